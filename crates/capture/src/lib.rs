@@ -1,0 +1,1 @@
+//! Gets a heap dump out of a JVM or a core, and guards the target.

@@ -1,0 +1,1 @@
+//! Classes, objects, roots and stacks from a JVM's memory.

@@ -1,0 +1,1 @@
+//! Parsers for the JVM's text logs.

@@ -1,0 +1,1 @@
+//! Stacks with weights, and their export formats.

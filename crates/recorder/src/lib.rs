@@ -1,0 +1,1 @@
+//! Carries the agent, loads it into a JVM and collects what it records.

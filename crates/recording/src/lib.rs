@@ -1,0 +1,1 @@
+//! The format that the agent writes and the command line reads.

@@ -1,0 +1,1 @@
+//! Native address to function, file and line.

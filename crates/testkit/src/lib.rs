@@ -1,0 +1,56 @@
+//! Real JDKs, JVMs and outside tools for tests and benchmarks.
+//!
+//! Whatever is missing is a visible skip for a user and a failure when `CI` is set.
+
+mod jdk;
+mod jvm;
+mod tools;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use jdk::Jdk;
+pub use jvm::Jvm;
+pub use tools::{cargo_tool, debian_package, maven_jar, prepared, program};
+
+/// The top of the checkout.
+pub fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("crates/testkit")
+}
+
+/// A file under `fixtures/`.
+pub fn fixture(name: &str) -> PathBuf {
+    workspace_root().join("fixtures").join(name)
+}
+
+/// A file of the public corpus, which `TENURE_CORPUS` names.
+pub fn corpus(name: &str) -> Option<PathBuf> {
+    std::env::var_os("TENURE_CORPUS")
+        .map(|folder| Path::new(&folder).join(name))
+        .filter(|path| path.exists())
+        .or_else(|| skip(&format!("{name} of the corpus; set TENURE_CORPUS")))
+}
+
+/// Reports that a test cannot run without `missing`.
+pub fn skip<T>(missing: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "CI needs {missing}");
+    // Not eprintln!, which the test harness hides when a test passes.
+    let _ = writeln!(std::io::stderr(), "SKIPPED: no {missing}");
+    None
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+pub fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}\n{stderr}", output.status);
+    stdout
+}
+
+/// Runs a command that must succeed and print JSON.
+pub fn json_of(command: &mut Command) -> serde_json::Value {
+    let text = stdout_of(command);
+    serde_json::from_str(&text).unwrap_or_else(|error| panic!("{command:?}: {error}\n{text}"))
+}

@@ -1,0 +1,92 @@
+//! Outside tools, fetched once into the developer's cache folder.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::skip;
+
+/// The folder `name` in the tool cache, filled by `fill` on first use.
+///
+/// Safe across threads and processes. A failed `fill` is tried afresh the next time.
+pub fn prepared(name: &str, fill: impl FnOnce(&Path) -> bool) -> Option<PathBuf> {
+    let tools = dirs::cache_dir()?.join("tenure-dev");
+    fs::create_dir_all(&tools).ok()?;
+    let folder = tools.join(name);
+    let done = tools.join(format!("{name}.done"));
+    let lock = File::create(tools.join(format!("{name}.lock"))).ok()?;
+    lock.lock().ok()?;
+    if !(done.exists() && folder.exists()) {
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir(&folder).ok()?;
+        fill(&folder).then_some(())?;
+        File::create(done).ok()?;
+    }
+    Some(folder)
+}
+
+pub(crate) fn succeeds(command: &mut Command) -> bool {
+    let Ok(output) = command.output() else { return false };
+    if !output.status.success() {
+        eprintln!(
+            "{command:?}: {}",
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+        );
+    }
+    output.status.success()
+}
+
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+}
+
+/// A program on `PATH`.
+pub fn program(name: &str) -> Option<PathBuf> {
+    on_path(name).or_else(|| skip(&format!("`{name}` on PATH")))
+}
+
+/// The program of a crate on crates.io; `arguments` go to `cargo install`.
+pub fn cargo_tool(name: &str, arguments: &[&str]) -> Option<PathBuf> {
+    prepared(name, |root| {
+        succeeds(
+            Command::new(env!("CARGO"))
+                .args(["install", "--locked", name, "--root"])
+                .arg(root)
+                .args(arguments),
+        )
+    })
+    .map(|root| root.join("bin").join(name))
+    .or_else(|| skip(&format!("{name} from `cargo install`")))
+}
+
+/// A jar from Maven Central, named `group:artifact:version`.
+pub fn maven_jar(coordinates: &str) -> Option<PathBuf> {
+    prepared(&coordinates.replace(':', "-"), |folder| {
+        succeeds(Command::new("mvn").current_dir(folder).args([
+            "-q",
+            "dependency:copy",
+            "-DoutputDirectory=.",
+            &format!("-Dartifact={coordinates}"),
+        ]))
+    })
+    .and_then(|folder| only_file(&folder))
+    .or_else(|| skip(&format!("{coordinates} from Maven")))
+}
+
+/// The unpacked files of a Debian package, which is not installed.
+pub fn debian_package(name: &str) -> Option<PathBuf> {
+    prepared(name, |folder| {
+        succeeds(Command::new("apt-get").current_dir(folder).args(["download", name]))
+            && only_file(folder).is_some_and(|archive| {
+                succeeds(Command::new("dpkg").arg("-x").arg(&archive).arg(folder))
+                    && fs::remove_file(archive).is_ok()
+            })
+    })
+    .or_else(|| skip(&format!("Debian package {name}")))
+}
+
+fn only_file(folder: &Path) -> Option<PathBuf> {
+    fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).find(|path| path.is_file())
+}

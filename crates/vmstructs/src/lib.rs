@@ -1,0 +1,1 @@
+//! HotSpot's exported layout tables and frame stepping, over any memory.

@@ -1,0 +1,67 @@
+//! `cargo xtask`: the project's tasks. Each sets up what it needs.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use tenure_testkit::{Jdk, workspace_root};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the tests; further arguments go to `cargo test`
+    Test {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Run the long tests, which `test` leaves out
+    Soak {
+        /// Only those whose name contains this
+        filter: Option<String>,
+    },
+    /// Measure tenure beside its peers (see docs/performance.md)
+    Bench {
+        /// A program in crates/bench/src/bin
+        name: String,
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Test { arguments } => {
+            announce_jdks();
+            run(cargo("test --workspace --locked").args(arguments))
+        }
+        Task::Soak { filter } => {
+            announce_jdks();
+            run(cargo("test --workspace --locked -- --ignored").args(filter))
+        }
+        Task::Bench { name, arguments } => {
+            run(&mut cargo("build --release --package tenure"))?;
+            run(cargo("run --release --package tenure-bench --bin")
+                .arg(name)
+                .arg("--")
+                .args(arguments))
+        }
+    }
+}
+
+fn announce_jdks() {
+    for jdk in Jdk::all() {
+        eprintln!("JDK {}: {}", jdk.version, jdk.home.display());
+    }
+}
+
+fn cargo(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(workspace_root()).args(arguments.split(' '));
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    Ok(())
+}
