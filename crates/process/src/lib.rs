@@ -1,1 +1,23 @@
 //! Memory, mappings and threads of a live process or a core, and the attach protocol.
+//!
+//! This crate knows nothing of Java objects. It is empty on anything but Linux x86-64.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod core_file;
+mod error;
+mod frozen;
+mod image;
+mod jvm;
+mod live;
+mod procfs;
+mod x86_64;
+
+pub use core_file::{Core, Death};
+pub use error::{Error, Result};
+pub use frozen::Frozen;
+pub use image::{Image, Mapping, Thread, Unreadable};
+pub use jvm::{Jvm, Need, Scratch};
+pub use live::Live;
+pub use procfs::{Pid, mappings};
+pub use x86_64::Registers;

@@ -1,0 +1,43 @@
+//! Cores as systemd-coredump and people store them: zstd, lz4, xz or gzip.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::x86_64::PAGE;
+
+const CHUNK: usize = 1 << 20;
+
+/// The contents of a compressed file, or `None` for any other.
+pub fn decoder(file: &File) -> io::Result<Option<Box<dyn Read + '_>>> {
+    let mut input = BufReader::with_capacity(CHUNK / 8, file);
+    Ok(Some(match input.fill_buf()? {
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
+        [0x04, 0x22, 0x4d, 0x18, ..] => Box::new(lz4_flex::frame::FrameDecoder::new(input)),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        _ => return Ok(None),
+    }))
+}
+
+/// Copies into a sparse file without a name. Damaged input ends the copy, and is returned beside it.
+pub fn inflate(mut input: impl Read, folder: &Path) -> io::Result<(File, Option<io::Error>)> {
+    let file = tempfile::tempfile_in(folder)?;
+    let mut chunk = Vec::with_capacity(CHUNK);
+    let mut length = 0;
+    loop {
+        chunk.clear();
+        let damage = input.by_ref().take(CHUNK as u64).read_to_end(&mut chunk).err();
+        for piece in chunk.chunks(16 * PAGE) {
+            if piece != &[0; 16 * PAGE][..piece.len()] {
+                file.write_all_at(piece, length)?;
+            }
+            length += piece.len() as u64;
+        }
+        if damage.is_some() || chunk.len() < CHUNK {
+            file.set_len(length)?;
+            return Ok((file, damage));
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A core file, from the kernel or gcore, laid over the files that its process had mapped.
+
+mod compressed;
+mod contents;
+mod notes;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use memmap2::Mmap;
+
+use self::contents::Contents;
+pub use self::notes::Death;
+use crate::error::Doing;
+use crate::x86_64::PAGE;
+use crate::{Error, Image, Mapping, Result, Thread, Unreadable};
+
+pub struct Core {
+    bytes: Mmap,
+    contents: Contents,
+    sysroot: PathBuf,
+    /// The file behind each mapping, opened when the core lacks a byte of it.
+    files: Vec<OnceLock<Option<Mmap>>>,
+}
+
+impl Core {
+    /// Whether this is a regular file that holds a core, compressed or not.
+    pub fn is_core(path: &Path) -> bool {
+        let mut start = [0; 18];
+        let mut read_start = || {
+            let file = File::open(path)?;
+            match compressed::decoder(&file)? {
+                Some(mut decoder) => decoder.read_exact(&mut start),
+                None => file.read_exact_at(&mut start, 0),
+            }
+        };
+        path.is_file()
+            && read_start().is_ok()
+            && matches!(
+                start,
+                [0x7f, b'E', b'L', b'F', .., 4, 0] | [0x7f, b'E', b'L', b'F', .., 0, 4]
+            )
+    }
+
+    /// Mapped files are sought under `sysroot`. A compressed core is inflated in `scratch`.
+    pub fn open(path: &Path, sysroot: Option<&Path>, scratch: &Path) -> Result<Core> {
+        let reading = || format!("read {}", path.display());
+        let bad = |problem: String| Error::BadCore { path: path.to_owned(), problem };
+        let file = File::open(path).doing(reading)?;
+        let bytes = match compressed::decoder(&file).doing(reading)? {
+            None => map(&file),
+            Some(decoder) => match compressed::inflate(decoder, scratch).doing(|| {
+                format!("inflate the core in {}; name another --cache-dir", scratch.display())
+            })? {
+                (_, Some(damage)) if damage.kind() != io::ErrorKind::UnexpectedEof => {
+                    return Err(bad(format!("its compression is damaged: {damage}")));
+                }
+                (inflated, _) => map(&inflated),
+            },
+        }
+        .doing(reading)?;
+        let contents = Contents::parse(&bytes).map_err(|problem| bad(problem.to_owned()))?;
+        let files = contents.mappings.iter().map(|_| OnceLock::new()).collect();
+        Ok(Core { bytes, contents, sysroot: sysroot.unwrap_or(Path::new("/")).to_owned(), files })
+    }
+
+    /// `None` for a core of a process that lived on.
+    pub fn death(&self) -> Option<Death> {
+        self.contents.notes.death
+    }
+
+    /// For a cut core, the bytes that it has and the bytes that it should have.
+    pub fn cut(&self) -> Option<(u64, u64)> {
+        let lengths = (self.bytes.len() as u64, self.contents.full_length);
+        (lengths.0 < lengths.1).then_some(lengths)
+    }
+
+    /// The file of a mapping, unless it is missing or differs from the core's copy of its first page.
+    pub fn file_of(&self, mapping: &Mapping) -> Result<PathBuf> {
+        let path = mapping.path.clone().unwrap_or_default();
+        let tried = self.sysroot.join(path.strip_prefix("/").unwrap_or(&path));
+        let Some(file) = tried.is_file().then(|| File::open(&tried).ok()).flatten() else {
+            return Err(Error::MissingFile { path, tried });
+        };
+        let first_page = (self.mappings().iter().enumerate())
+            .filter(|(_, other)| other.offset == 0 && other.path == mapping.path)
+            .find_map(|(index, _)| self.dumped(index).first_chunk::<PAGE>())
+            .filter(|page| page.starts_with(b"\x7fELF"));
+        let mut ours = [0; PAGE];
+        let matches = match first_page {
+            Some(page) => file.read_exact_at(&mut ours, 0).is_ok() && ours == *page,
+            None => !mapping.deleted,
+        };
+        if matches { Ok(tried) } else { Err(Error::MismatchedFile { path, tried }) }
+    }
+
+    fn dumped(&self, index: usize) -> &[u8] {
+        let stored = self.contents.stored[index];
+        let rest = self.bytes.get(stored.offset as usize..).unwrap_or_default();
+        &rest[..stored.present as usize]
+    }
+
+    fn left_out(&self, index: usize, skipped: usize) -> Option<&[u8]> {
+        static ZEROS: [u8; 4 * PAGE] = [0; 4 * PAGE];
+        let mapping = &self.mappings()[index];
+        if mapping.path.is_none() {
+            // The kernel leaves out private memory that was never written.
+            return mapping.writable.then_some(&ZEROS);
+        }
+        let open = || map(&File::open(self.file_of(mapping).ok()?).ok()?).ok();
+        self.files[index].get_or_init(open).as_ref()?.get(mapping.offset as usize..)?.get(skipped..)
+    }
+}
+
+impl Image for Core {
+    fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Unreadable> {
+        let mut done = 0;
+        while done < into.len() {
+            let address = address.saturating_add(done as u64);
+            let bytes = self.borrow(address).ok_or(Unreadable { address })?;
+            let length = bytes.len().min(into.len() - done);
+            into[done..][..length].copy_from_slice(&bytes[..length]);
+            done += length;
+        }
+        Ok(())
+    }
+
+    fn borrow(&self, address: u64) -> Option<&[u8]> {
+        let index = self.mappings().partition_point(|it| it.start <= address).checked_sub(1)?;
+        let mapping = &self.mappings()[index];
+        let room = mapping.end.checked_sub(address)? as usize;
+        let skipped = address - mapping.start;
+        // What was dumped and then cut off may have differed from its file, so it stays missing.
+        let bytes = if skipped < self.contents.stored[index].dumped {
+            self.dumped(index).get(skipped as usize..)?
+        } else {
+            self.left_out(index, skipped as usize)?
+        };
+        Some(&bytes[..bytes.len().min(room)]).filter(|bytes| !bytes.is_empty())
+    }
+
+    fn mappings(&self) -> &[Mapping] {
+        &self.contents.mappings
+    }
+
+    fn threads(&self) -> &[Thread] {
+        &self.contents.notes.threads
+    }
+
+    fn locate(&self, mapping: &Mapping) -> Option<PathBuf> {
+        self.file_of(mapping).ok()
+    }
+}
+
+#[allow(unsafe_code, reason = "a core can be larger than memory, and is read at random")]
+fn map(file: &File) -> io::Result<Mmap> {
+    // SAFETY: cores and libraries do not change in place, and every byte is treated as untrusted.
+    unsafe { Mmap::map(file) }
+}

@@ -1,0 +1,96 @@
+//! A process that is known to be a HotSpot JVM, in whatever namespaces and of whatever user.
+
+mod attach;
+mod folder;
+mod owner;
+mod scratch;
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{PidfdFlags, pidfd_open};
+
+use self::owner::Owner;
+pub use self::scratch::{Need, Scratch};
+use crate::procfs::Status;
+use crate::{Error, Pid, Result, mappings};
+
+pub struct Jvm {
+    pid: Pid,
+    inner_pid: u32,
+    owner: Owner,
+    /// Names this very process, even once its pid is reused. Old kernels have none.
+    handle: Option<OwnedFd>,
+}
+
+impl Jvm {
+    /// Looks only: nothing is sent to the process.
+    pub fn find(pid: Pid) -> Result<Jvm> {
+        let handle = system_pid(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+        let status = Status::of(pid)?;
+        let not_jvm = |reason: &str| Err(Error::NotJvm { pid, reason: reason.to_owned() });
+        if status.has_ended() {
+            return Err(Error::Ended(pid));
+        }
+        if let Some(process) = status.numbers("Tgid").find(|&process| process != pid.0) {
+            return not_jvm(&format!("it is a thread of process {process}"));
+        }
+        let mappings = mappings(pid)?;
+        if !mappings.iter().any(|mapping| mapping.executable && mapping.is_of("libjvm.so")) {
+            return not_jvm("it has not loaded libjvm.so");
+        }
+        let names = || mappings.iter().filter_map(|it| it.path.as_ref()?.file_name()?.to_str());
+        if names().any(|name| name.starts_with("libj9vm")) {
+            return not_jvm("it is OpenJ9");
+        }
+        // The code cache, which every started HotSpot has.
+        if !mappings.iter().any(|mapping| mapping.executable && mapping.writable) {
+            return not_jvm("it has loaded libjvm.so, but not started it");
+        }
+        let inner_pid = status.inner_id().unwrap_or(pid.0);
+        Ok(Jvm { pid, inner_pid, owner: Owner::of(&status), handle })
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
+    /// The pid as the JVM knows it.
+    pub fn inner_pid(&self) -> u32 {
+        self.inner_pid
+    }
+
+    /// The effective user and group.
+    pub fn owner(&self) -> (u32, u32) {
+        (self.owner.user.as_raw(), self.owner.group.as_raw())
+    }
+
+    /// Our way to a path that the JVM names.
+    pub fn outside(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.pid.outside(path.as_ref())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        Status::of(self.pid).is_ok_and(|status| !status.has_ended())
+    }
+
+    /// The program and its arguments.
+    pub fn command_line(&self) -> Vec<OsString> {
+        let text = self.pid.read("cmdline").unwrap_or_default();
+        let words = text.strip_suffix(b"\0").unwrap_or(&text).split(|&byte| byte == 0);
+        words.map(|word| OsString::from_vec(word.to_vec())).collect()
+    }
+
+    /// The bytes of memory that are resident or swapped out.
+    pub fn memory_bytes(&self) -> Result<u64> {
+        let status = Status::of(self.pid)?;
+        Ok(status.numbers("VmRSS").chain(status.numbers("VmSwap")).map(u64::from).sum::<u64>()
+            << 10)
+    }
+}
+
+fn system_pid(pid: Pid) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(pid.0.try_into().ok()?)
+}

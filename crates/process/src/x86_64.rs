@@ -1,0 +1,27 @@
+//! What depends on the processor.
+
+pub(crate) const ELF_MACHINE: object::elf::Machine = object::elf::EM_X86_64;
+pub(crate) const PAGE: usize = 4096;
+
+/// The size of the kernel's `user_regs_struct`, which ptrace and cores both give.
+pub(crate) const REGISTER_BYTES: usize = size_of::<libc::user_regs_struct>();
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
+    /// In DWARF's order: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15.
+    pub general: [u64; 16],
+}
+
+impl Registers {
+    pub(crate) fn from_kernel(bytes: &[u8; REGISTER_BYTES]) -> Registers {
+        use libc::{R8, R9, R10, R11, R12, R13, R14, R15};
+        use libc::{RAX, RBP, RBX, RCX, RDI, RDX, RIP, RSI, RSP};
+        let word = |index: libc::c_int| u64::from_le_bytes(bytes.as_chunks().0[index as usize]);
+        let general =
+            [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15];
+        Registers { pc: word(RIP), sp: word(RSP), fp: word(RBP), general: general.map(word) }
+    }
+}
