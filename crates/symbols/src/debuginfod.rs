@@ -1,0 +1,29 @@
+//! Fetches a debug file by build id from a server that the user named.
+
+use std::fs::File;
+use std::io;
+use std::time::Duration;
+
+use ureq::Agent;
+
+use crate::hex;
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// A server may have to unpack a large package before its first byte.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(90);
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30 * 60);
+const LARGEST_FILE: u64 = 8 << 30;
+
+pub fn download(server: &str, build_id: &[u8], into: &mut File) -> Result<(), ureq::Error> {
+    let agent: Agent = Agent::config_builder()
+        .user_agent(concat!("tenure/", env!("CARGO_PKG_VERSION")))
+        .timeout_connect(Some(CONNECT_PATIENCE))
+        .timeout_recv_response(Some(ANSWER_PATIENCE))
+        .timeout_recv_body(Some(DOWNLOAD_PATIENCE))
+        .build()
+        .into();
+    let url = format!("{}/buildid/{}/debuginfo", server.trim_end_matches('/'), hex(build_id));
+    let body = agent.get(url).call()?.into_body();
+    io::copy(&mut body.into_with_config().limit(LARGEST_FILE).reader(), into)?;
+    Ok(())
+}

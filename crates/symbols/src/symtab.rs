@@ -1,0 +1,129 @@
+//! The symbols of `.symtab`, `.gnu_debugdata` and `.dynsym`, sorted by address.
+
+use bytemuck::{Pod, Zeroable};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+use crate::elf::Elf;
+use crate::table::{TextId, text_at};
+use crate::{Address, Symbol};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Row {
+    address: u64,
+    size: u64,
+    name: TextId,
+    /// Among aliases, the highest is shown.
+    rank: u32,
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    rows: Vec<Row>,
+    names: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SymbolsView<'a> {
+    pub rows: &'a [Row],
+    pub names: &'a [u8],
+}
+
+impl Symbols {
+    pub fn read(file: &Elf, debug_file: Option<&Elf>) -> Symbols {
+        let mut symbols = Symbols::default();
+        let mut with_symtab = debug_file.into_iter().chain([file]).filter_map(Elf::object);
+        if let Some(object) = with_symtab.find(|object| object.symbols().next().is_some()) {
+            symbols.add(&object, object.symbols());
+            symbols.sort();
+            symbols.extend_unsized(&object);
+            return symbols;
+        }
+        // The embedded table leaves out what .dynsym has.
+        let embedded = embedded_file(file);
+        if let Some(object) = embedded.as_ref().and_then(Elf::object) {
+            symbols.add(&object, object.symbols());
+        }
+        if let Some(object) = file.object() {
+            symbols.add(&object, object.dynamic_symbols());
+        }
+        symbols.sort();
+        symbols
+    }
+
+    pub fn view(&self) -> SymbolsView<'_> {
+        SymbolsView { rows: &self.rows, names: &self.names }
+    }
+
+    fn add(&mut self, object: &object::File<'_>, symbols: object::SymbolIterator<'_, '_>) {
+        for symbol in symbols.filter(|symbol| symbol.address() != 0) {
+            let Some(section) = symbol.section_index() else { continue };
+            // `$x` and the like mark runs of code and data on Arm.
+            let name = symbol.name_bytes().ok().filter(|name| !matches!(name, [] | [b'$', ..]));
+            let wanted = matches!(
+                symbol.kind(),
+                SymbolKind::Text | SymbolKind::Data | SymbolKind::Label | SymbolKind::Unknown
+            ) && object.section_by_index(section).is_ok_and(|s| s.address() != 0);
+            let (Some(name), Ok(at), true) = (name, u32::try_from(self.names.len()), wanted) else {
+                continue;
+            };
+            let rank = 4 * u32::from(symbol.size() > 0)
+                + 2 * u32::from(symbol.is_global())
+                + u32::from(!name.starts_with(b"__"));
+            let (address, size) = (symbol.address(), symbol.size());
+            self.rows.push(Row { address, size, name: TextId(at), rank });
+            self.names.extend_from_slice(name);
+            self.names.push(0);
+        }
+    }
+
+    fn sort(&mut self) {
+        self.rows.sort_by_key(|row| (row.address, row.rank));
+    }
+
+    /// Assembly often gives no sizes. In a full table such a symbol reaches to the next one.
+    fn extend_unsized(&mut self, object: &object::File<'_>) {
+        let Some(text) = object.section_by_name(".text") else { return };
+        let text = text.address()..text.address().saturating_add(text.size());
+        let mut next = text.end;
+        for aliases in self.rows.chunk_by_mut(|a, b| a.address == b.address).rev() {
+            let Some(shown) = aliases.last_mut().filter(|row| text.contains(&row.address)) else {
+                continue;
+            };
+            if shown.size == 0 {
+                shown.size = next - shown.address;
+            }
+            next = shown.address;
+        }
+    }
+}
+
+/// Fedora's "MiniDebugInfo": an xz-compressed ELF file that holds only function symbols.
+fn embedded_file(file: &Elf) -> Option<Elf> {
+    let compressed = file.section(".gnu_debugdata").ok()??.read().ok()?;
+    let mut plain = Vec::new();
+    lzma_rs::xz_decompress(&mut &*compressed, &mut plain).ok()?;
+    Elf::parse(&file.path, plain.into()).ok()
+}
+
+impl SymbolsView<'_> {
+    /// Never merely the nearest: in a stripped file, that is some unrelated function.
+    pub fn covering(&self, Address(address): Address) -> Option<Symbol> {
+        let row = self.rows[..self.rows.partition_point(|row| row.address <= address)].last()?;
+        (address.wrapping_sub(row.address) < row.size.max(1)).then(|| self.symbol(row))
+    }
+
+    pub fn named(&self, name: &str) -> Option<Symbol> {
+        let matches = |row: &&Row| text_at(self.names, row.name) == Some(name.as_bytes());
+        self.rows.iter().find(matches).map(|row| self.symbol(row))
+    }
+
+    pub fn all(&self) -> Vec<Symbol> {
+        self.rows.iter().map(|row| self.symbol(row)).collect()
+    }
+
+    fn symbol(&self, row: &Row) -> Symbol {
+        let name = String::from_utf8_lossy(text_at(self.names, row.name).unwrap_or_default());
+        Symbol { name: name.into_owned(), address: Address(row.address), size: row.size }
+    }
+}
