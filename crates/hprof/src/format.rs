@@ -245,6 +245,24 @@ impl Root {
 }
 
 impl RootKind {
+    pub(crate) fn from_tag(tag: u8) -> Option<RootKind> {
+        use RootKind::*;
+        let hotspot = [
+            JniGlobal,
+            JniLocal,
+            JavaFrame,
+            NativeStack,
+            StickyClass,
+            ThreadBlock,
+            MonitorUsed,
+            ThreadObject,
+            Unknown,
+        ];
+        let android =
+            [InternedString, Finalizing, Debugger, ReferenceCleanup, VmInternal, JniMonitor];
+        hotspot.into_iter().chain(android).find(|&kind| kind as u8 == tag)
+    }
+
     /// How many of `thread` and `position` follow the object's id.
     pub(crate) fn numbers(self) -> usize {
         match self {

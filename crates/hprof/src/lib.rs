@@ -2,6 +2,7 @@
 
 pub mod facts;
 mod format;
+pub mod read;
 pub mod write;
 
 pub use format::{

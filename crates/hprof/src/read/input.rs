@@ -1,0 +1,230 @@
+//! The inflated bytes of a dump, readable at any offset from any thread.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use flate2::bufread::MultiGzDecoder;
+use positioned_io::ReadAt;
+use serde::{Deserialize, Serialize};
+
+use super::blocks::{self, Blocks, GZIP_MAGIC, Member};
+use super::{Damage, Error, Progress, Spool, foreign};
+
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+/// `pzstd` starts with a skippable frame.
+const ZSTD_SKIPPABLE_MAGIC: &[u8] = b"\x50\x2a\x4d\x18";
+
+/// A dump's file, followed by the `.p0`, `.p1` parts that a killed JVM left beside it.
+pub struct Input {
+    pieces: Vec<Piece>,
+    damage: Vec<Damage>,
+}
+
+/// What opening an input learned, so that opening the same files again is quick.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Shortcuts(Vec<Option<Vec<Member>>>);
+
+struct Piece {
+    path: PathBuf,
+    range: Range<u64>,
+    bytes: Bytes,
+}
+
+enum Bytes {
+    Plain(File),
+    Blocks(Blocks),
+    Inflated(File),
+}
+
+impl Input {
+    /// Opens a plain, gzip or zstd file. `-` is standard input.
+    pub fn open(path: &Path, spool: &Spool, progress: Progress) -> Result<Input, Error> {
+        Self::reopen(path, &Shortcuts::default(), spool, progress)
+    }
+
+    /// Opens files that have not changed since they gave these shortcuts.
+    pub fn reopen(
+        path: &Path,
+        shortcuts: &Shortcuts,
+        spool: &Spool,
+        progress: Progress,
+    ) -> Result<Input, Error> {
+        let mut input = Input { pieces: Vec::new(), damage: Vec::new() };
+        for (number, path) in Self::files(path).into_iter().enumerate() {
+            let opener = Opener { path: &path, has_header: number == 0, spool, progress };
+            let (bytes, damage) = opener.open(shortcuts.0.get(number).cloned().flatten())?;
+            let len = match &bytes {
+                Bytes::Plain(file) | Bytes::Inflated(file) => {
+                    file.metadata().map_err(|error| opener.failed(error))?.len()
+                }
+                Bytes::Blocks(blocks) => blocks.len(),
+            };
+            let start = input.end();
+            input.damage.extend(
+                damage.into_iter().map(|damage| Damage { offset: start + damage.offset, ..damage }),
+            );
+            input.pieces.push(Piece { path, range: start..start + len, bytes });
+        }
+        Ok(input)
+    }
+
+    /// The file and its parts. The JVM removes each part once it is merged, so the first need not be `.p0`.
+    pub fn files(path: &Path) -> Vec<PathBuf> {
+        let prefix = format!("{}.p", path.file_name().unwrap_or_default().to_string_lossy());
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let siblings = folder.read_dir().into_iter().flatten().flatten();
+        let mut parts: Vec<(u32, PathBuf)> = siblings
+            .filter_map(|entry| {
+                Some((
+                    entry.file_name().to_str()?.strip_prefix(&prefix)?.parse().ok()?,
+                    entry.path(),
+                ))
+            })
+            .collect();
+        parts.sort();
+        std::iter::once(path.to_owned()).chain(parts.into_iter().map(|(_, part)| part)).collect()
+    }
+
+    pub fn shortcuts(&self) -> Shortcuts {
+        let members = |piece: &Piece| match &piece.bytes {
+            Bytes::Blocks(blocks) => Some(blocks.members().to_vec()),
+            _ => None,
+        };
+        Shortcuts(self.pieces.iter().map(members).collect())
+    }
+
+    /// The working copy, if the whole input had to be inflated into one. It is a plain dump.
+    pub fn inflated_copy(&self) -> Option<&File> {
+        match self.pieces.as_slice() {
+            [Piece { bytes: Bytes::Inflated(file), .. }] => Some(file),
+            _ => None,
+        }
+    }
+
+    /// The offset after the last byte.
+    pub fn end(&self) -> u64 {
+        self.pieces.last().map_or(0, |piece| piece.range.end)
+    }
+
+    pub fn read_exact_at(&self, mut offset: u64, mut out: &mut [u8]) -> Result<(), Error> {
+        while !out.is_empty() {
+            let piece = &self.pieces[self
+                .pieces
+                .partition_point(|piece| piece.range.end <= offset)
+                .min(self.pieces.len() - 1)];
+            let read = match &piece.bytes {
+                Bytes::Plain(file) | Bytes::Inflated(file) => {
+                    file.read_at(offset - piece.range.start, out)
+                }
+                Bytes::Blocks(blocks) => blocks.read_at(offset - piece.range.start, out),
+            };
+            let len = read
+                .and_then(|len| {
+                    if len > 0 {
+                        Ok(len)
+                    } else {
+                        Err(io::Error::other("it shrank while it was being read"))
+                    }
+                })
+                .map_err(|source| Error::Read { path: piece.path.clone(), source })?;
+            offset += len as u64;
+            out = &mut out[len..];
+        }
+        Ok(())
+    }
+
+    pub(super) fn pieces(&self) -> impl Iterator<Item = (&Path, Range<u64>)> {
+        self.pieces.iter().map(|piece| (piece.path.as_path(), piece.range.clone()))
+    }
+
+    pub(super) fn damage(&self) -> &[Damage] {
+        &self.damage
+    }
+}
+
+struct Opener<'a> {
+    path: &'a Path,
+    has_header: bool,
+    spool: &'a Spool,
+    progress: Progress<'a>,
+}
+
+impl Opener<'_> {
+    fn open(&self, members: Option<Vec<Member>>) -> Result<(Bytes, Vec<Damage>), Error> {
+        let file = self.seekable_file()?;
+        let mut start = [0; 4];
+        file.read_at(0, &mut start).map_err(|error| self.failed(error))?;
+        if start.starts_with(GZIP_MAGIC) {
+            let members = match members {
+                None => blocks::find_members(&file, self.progress)
+                    .map_err(|error| self.failed(error))?,
+                known => known,
+            };
+            let Some(members) = members else {
+                return self.inflate(&file, MultiGzDecoder::new(BufReader::new(&file)));
+            };
+            let blocks = Blocks::new(file, members);
+            let damage = blocks.damage().collect();
+            Ok((Bytes::Blocks(blocks), damage))
+        } else if is_zstd(&start) {
+            let mut decoder = zstd::Decoder::new(&file).map_err(|error| self.failed(error))?;
+            // As much as `zstd --long=31` needs.
+            decoder
+                .window_log_max(if cfg!(target_pointer_width = "64") { 31 } else { 30 })
+                .map_err(|error| self.failed(error))?;
+            self.inflate(&file, decoder)
+        } else {
+            Ok((Bytes::Plain(file), Vec::new()))
+        }
+    }
+
+    fn seekable_file(&self) -> Result<File, Error> {
+        let stream: Box<dyn Read> = if self.path == Path::new("-") {
+            Box::new(io::stdin().lock())
+        } else {
+            let file = File::open(self.path).map_err(|error| self.failed(error))?;
+            match file.metadata().map_err(|error| self.failed(error))?.file_type() {
+                kind if kind.is_file() => return Ok(file),
+                kind if kind.is_dir() => {
+                    return Err(self.foreign("it is a folder; name a file in it"));
+                }
+                _ => Box::new(file),
+            }
+        };
+        let check = |start: &[u8]| {
+            if start.starts_with(GZIP_MAGIC) || is_zstd(start) { Ok(()) } else { self.check(start) }
+        };
+        Ok(self.spool.copy(stream, check, || (self.progress)("Reading the pipe", 0, 1))?.file)
+    }
+
+    fn inflate(&self, mut file: &File, decoder: impl Read) -> Result<(Bytes, Vec<Damage>), Error> {
+        file.rewind().map_err(|error| self.failed(error))?;
+        let total = file.metadata().map_err(|error| self.failed(error))?.len();
+        let progress =
+            || (self.progress)("Inflating", { file }.stream_position().unwrap_or(0), total);
+        let copy = self.spool.copy(decoder, |start| self.check(start), progress)?;
+        Ok((Bytes::Inflated(copy.file), copy.damage.into_iter().collect()))
+    }
+
+    fn check(&self, start: &[u8]) -> Result<(), Error> {
+        if self.has_header && !start.starts_with(foreign::MAGIC) {
+            return Err(self.foreign(foreign::describe(&start[..start.len().min(512)])));
+        }
+        Ok(())
+    }
+
+    fn foreign(&self, what: &str) -> Error {
+        Error::Foreign { path: self.path.to_owned(), what: what.to_owned() }
+    }
+
+    fn failed(&self, source: io::Error) -> Error {
+        Error::Read { path: self.path.to_owned(), source }
+    }
+}
+
+fn is_zstd(start: &[u8]) -> bool {
+    start.starts_with(ZSTD_MAGIC) || start.starts_with(ZSTD_SKIPPABLE_MAGIC)
+}

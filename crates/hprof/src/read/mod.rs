@@ -1,0 +1,49 @@
+//! Reads HPROF: an [`Input`] gives the bytes, an [`Outline`] the top-level records, and
+//! [`Records`] the contents of a heap segment. Damage is reported beside what is whole.
+
+mod blocks;
+mod cursor;
+mod foreign;
+mod framing;
+mod input;
+mod outline;
+mod records;
+mod spool;
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use input::{Input, Shortcuts};
+pub use outline::{Dump, LoadedClass, Outline};
+pub use records::{Record, Records, read_id, read_value};
+pub use spool::Spool;
+
+/// Told a phase's name, the work done and the total.
+pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot read {}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write a working copy in {}; free space there, or name another folder with --cache-dir", folder.display())]
+    Spool { folder: PathBuf, source: io::Error },
+    #[error("{} is not an HPROF heap dump: {what}", path.display())]
+    Foreign { path: PathBuf, what: String },
+}
+
+/// A place where data was lost. The offset counts inflated bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Damage {
+    pub offset: u64,
+    pub what: String,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "at offset {}: {}", self.offset, self.what)
+    }
+}

@@ -1,0 +1,67 @@
+//! Working copies of inputs that cannot be read at random: pipes, zstd, and gzip of large members.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Damage, Error};
+
+/// Where working copies go.
+#[derive(Clone, Debug)]
+pub struct Spool {
+    pub folder: PathBuf,
+}
+
+pub(super) struct Copy {
+    pub file: File,
+    /// Why the stream ended early.
+    pub damage: Option<Damage>,
+}
+
+impl Spool {
+    /// Copies a stream to a nameless file. `check` sees the first bytes, so that the wrong kind of file is refused at once.
+    pub(super) fn copy(
+        &self,
+        mut stream: impl Read,
+        check: impl FnOnce(&[u8]) -> Result<(), Error>,
+        progress: impl Fn(),
+    ) -> Result<Copy, Error> {
+        let failed = |source| Error::Spool { folder: self.folder.clone(), source };
+        let mut file = tempfile::tempfile_in(&self.folder).map_err(failed)?;
+        let (mut block, mut offset, mut check) = (Vec::new(), 0, Some(check));
+        loop {
+            block.clear();
+            let outcome = (&mut stream).take(1 << 20).read_to_end(&mut block);
+            check.take().map_or(Ok(()), |check| check(&block))?;
+            write_sparsely(&mut file, &block).map_err(failed)?;
+            offset += block.len() as u64;
+            progress();
+            let damage = match outcome {
+                Ok(0) => None,
+                Ok(_) => continue,
+                Err(error) => Some(Damage {
+                    offset,
+                    what: format!("the compressed stream is cut short or corrupt ({error})"),
+                }),
+            };
+            file.set_len(offset).map_err(failed)?;
+            return Ok(Copy { file, damage });
+        }
+    }
+}
+
+impl From<&Path> for Spool {
+    fn from(folder: &Path) -> Spool {
+        Spool { folder: folder.to_owned() }
+    }
+}
+
+/// Heaps hold long runs of zeros, which need no disk.
+fn write_sparsely(file: &mut File, block: &[u8]) -> io::Result<()> {
+    static ZEROS: [u8; 4096] = [0; 4096];
+    if block.chunks(ZEROS.len()).all(|page| *page == ZEROS[..page.len()]) {
+        file.seek(SeekFrom::Current(block.len() as i64)).map(drop)
+    } else {
+        file.write_all(block)
+    }
+}
