@@ -1,1 +1,35 @@
-//! Stacks with weights, and their export formats.
+//! Stacks with weights: reads a recording, finds its allocation sites, and exports it.
+
+mod export;
+mod frame;
+mod load;
+mod profile;
+mod recording;
+mod sites;
+mod symbolizer;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use export::Format;
+pub use frame::{Frame, FrameKind};
+pub use profile::{Detail, Profile};
+pub use recording::{HugeArray, Recording, Share};
+pub use sites::{Site, SiteChange, compare};
+pub use symbolizer::Symbolizer;
+pub use tenure_recording::Pause;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {cause}", path.display())]
+pub struct Error {
+    path: PathBuf,
+    cause: tenure_recording::ReadError,
+}
+
+/// Whether a regular file starts as a recording does. A pipe is left unread.
+pub fn is_recording(path: &Path) -> bool {
+    let mut start = [0; tenure_recording::MAGIC.len()];
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == tenure_recording::MAGIC
+}

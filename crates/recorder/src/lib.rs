@@ -1,1 +1,16 @@
 //! Carries the agent, loads it into a JVM and collects what it records.
+//!
+//! This crate is empty on anything but Linux x86-64.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod agent;
+mod connect;
+mod error;
+mod stream;
+mod writer;
+
+pub use agent::Agent;
+pub use connect::{Connection, Launch, attach};
+pub use error::{Error, Result};
+pub use stream::Stream;
+pub use writer::Writer;

@@ -1,0 +1,102 @@
+//! Samples of allocations on the Java heap.
+
+mod jdk8;
+mod symbol_table;
+mod threads;
+
+use tenure_recording::{Allocation, Class, ClassId, StackId, ThreadId};
+
+pub use jdk8::thread_started;
+pub use threads::ThreadNames;
+
+use crate::Result;
+use crate::journal::Fingerprint;
+use crate::jvm::{self, Jni, Object, Vm};
+use crate::session::Session;
+
+pub fn start(session: &Session, jni: Jni) -> Result<()> {
+    match session.vm.java {
+        8 => jdk8::start(session, jni),
+        9 | 10 => Err("JDK 9 and 10 cannot be recorded; 8, and 11 or later can".into()),
+        _ => session.vm.jvmti.start_sampling(session.settings.interval),
+    }
+}
+
+/// Does nothing when sampling is not on.
+pub fn stop(vm: &Vm) {
+    match vm.java {
+        8..=10 => jdk8::stop(vm),
+        _ => vm.jvmti.stop_sampling(),
+    }
+}
+
+/// The JVM's own sampler has chosen an object.
+pub fn sampled(
+    session: &Session,
+    jni: Jni,
+    thread: Object,
+    object: Object,
+    class: Object,
+    size: u64,
+) {
+    let vm = session.vm;
+    let java_thread = vm.threads.thread_of(jni);
+    // First, before a collection can take the TLAB away.
+    let in_tlab = vm.threads.is_in_tlab(java_thread, object.address(), size);
+    record(session, || {
+        if vm.checks_jni {
+            jni.check_exception();
+        }
+        let is_virtual = jni.is_virtual_thread(vm.java, thread);
+        let sample = Sample {
+            signature: &vm.jvmti.class_signature(class)?,
+            thread: threads::identify(session, is_virtual, || vm.jvmti.thread_name(jni, thread)),
+            stack: session.stacks.with_jvmti(session, jni, is_virtual)?,
+            size,
+            weight: weight(size, session.settings.interval),
+            in_tlab,
+        }
+        .define(session);
+        let followed =
+            session.survivors.as_ref().is_none_or(|all| all.follow(sample.id, jni, object));
+        followed.then_some(sample)
+    });
+}
+
+/// The JVM picks an object with probability `1 - exp(-size / interval)`; this undoes that.
+fn weight(size: u64, interval: u32) -> u64 {
+    let chance = -(-(size as f64) / f64::from(interval)).exp_m1();
+    (size as f64 / chance).round() as u64
+}
+
+/// Writes the sample that `take` makes, or counts it as dropped.
+fn record(session: &Session, take: impl FnOnce() -> Option<Allocation>) {
+    let has_room = session.journal().has_room();
+    match has_room.then(take).flatten() {
+        Some(allocation) => session.journal().write(allocation),
+        None => session.journal().count_dropped(),
+    }
+}
+
+struct Sample<'a> {
+    signature: &'a [u8],
+    thread: ThreadId,
+    stack: StackId,
+    size: u64,
+    weight: u64,
+    in_tlab: Option<bool>,
+}
+
+impl Sample<'_> {
+    /// Defines the class, and gives the sample's record.
+    fn define(self, session: &Session) -> Allocation {
+        let Sample { signature, thread, stack, size, weight, in_tlab } = self;
+        let class =
+            ClassId(session.journal().define(Fingerprint::of(("class", signature)), |id| Class {
+                id: ClassId(id),
+                signature: jvm::text(signature),
+            }));
+        let (id, at) = (session.next_sample(), session.now());
+        Allocation { id, at, thread, class, stack, size, weight, in_tlab }
+    }
+}

@@ -1,0 +1,177 @@
+//! How requests reach the agent: its options, and its socket.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::str::FromStr;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use tenure_recording::{Failure, Record, Request, Settings, socket_path, write_header};
+
+use crate::entry::complain;
+use crate::session::{self, Client, Ending};
+use crate::{Result, guarded};
+
+/// A command line that is silent for this long, or takes nothing that we send, counts as dead.
+const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_REQUEST: usize = 4096;
+
+/// What follows the `=` of `-agentpath`.
+#[derive(Default)]
+pub struct Options {
+    /// Record into this file from the start.
+    file: Option<String>,
+    /// Take a first request from the command line that listens here.
+    connect: Option<String>,
+    settings: Settings,
+}
+
+impl FromStr for Options {
+    type Err = Box<dyn std::error::Error + Send + Sync>;
+
+    fn from_str(text: &str) -> Result<Options> {
+        let mut options = Options::default();
+        // It is a path that we did not choose, which may hold commas.
+        if let Some(socket) = text.strip_prefix("connect=") {
+            return Ok(Options { connect: Some(socket.to_owned()), ..options });
+        }
+        for option in text.split(',').filter(|option| !option.is_empty()) {
+            match option.strip_prefix("file=") {
+                Some(file) => {
+                    options.file = Some(file.replace("%p", &std::process::id().to_string()));
+                }
+                None => options.settings.set(option).map_err(|error| {
+                    format!(
+                        "{error}; there are file=FILE.tenure, interval=SIZE, live and no-cstack"
+                    )
+                })?,
+            }
+        }
+        match &options.file {
+            Some(file) if !file.ends_with(".tenure") => {
+                Err("the agent writes only .tenure files; `tenure export` converts them".into())
+            }
+            None if !text.is_empty() => Err("the agent's options need file=FILE.tenure".into()),
+            _ => Ok(options),
+        }
+    }
+}
+
+/// Starts to listen, and returns once the recording that the options ask for is running.
+pub fn open(options: &Options) -> Result<()> {
+    let listening = listen();
+    // Nothing is sent: dropping the sender ends the wait.
+    let (started, wait) = mpsc::channel::<()>();
+    if let Some(path) = &options.file {
+        let file = File::create(path).map_err(|error| format!("cannot create {path}: {error}"))?;
+        let settings = options.settings.clone();
+        spawn(move || {
+            let outcome = session::record(settings, &mut Unattended(file), || drop(started));
+            outcome.unwrap_or_else(|error| complain(&error));
+        })?;
+    } else if let Some(socket) = &options.connect {
+        // A JVM that the launched one started inherits the option, and finds nobody there.
+        let Ok(stream) = UnixStream::connect(socket) else { return Ok(()) };
+        spawn(move || serve(stream, || drop(started)))?;
+    } else {
+        return listening;
+    }
+    let _ = wait.recv_timeout(PATIENCE);
+    Ok(())
+}
+
+pub fn close() {
+    let _ = fs::remove_file(socket_path(std::process::id()));
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    std::thread::Builder::new().name("tenure".to_owned()).spawn(|| guarded(work)).map(drop)
+}
+
+fn listen() -> Result<()> {
+    let path = socket_path(std::process::id());
+    let listener =
+        bind_privately(&path).map_err(|error| format!("cannot create {path}: {error}"))?;
+    Ok(spawn(move || {
+        for stream in listener.incoming() {
+            if stream.and_then(|stream| spawn(|| serve(stream, || ()))).is_err() {
+                // Out of descriptors or threads: do not spin.
+                std::thread::sleep(Duration::from_secs(1));
+            }
+        }
+    })?)
+}
+
+fn bind_privately(path: &str) -> io::Result<UnixListener> {
+    let _ = fs::remove_file(path);
+    let listener = UnixListener::bind(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    // Turn away whoever came in before the mode was set.
+    listener.set_nonblocking(true)?;
+    while listener.accept().is_ok() {}
+    listener.set_nonblocking(false)?;
+    Ok(listener)
+}
+
+fn serve(stream: UnixStream, started: impl FnOnce()) {
+    let mut client = Connected(stream);
+    let outcome = client.request().and_then(|request| match request {
+        Request::Record(settings) => session::record(settings, &mut client, started),
+        _ => Err("the agent cannot do that".into()),
+    });
+    if let Err(error) = outcome {
+        let mut refusal = Vec::new();
+        write_header(&mut refusal);
+        Record::from(Failure { message: error.to_string() }).write(&mut refusal);
+        let _ = client.send(&refusal);
+    }
+}
+
+struct Connected(UnixStream);
+
+impl Connected {
+    fn request(&mut self) -> Result<Request> {
+        self.0.set_read_timeout(Some(PATIENCE))?;
+        self.0.set_write_timeout(Some(PATIENCE))?;
+        // A byte at a time, to leave a `stop` that follows at once in the socket.
+        let (mut line, mut byte) = (Vec::new(), [0]);
+        while byte != *b"\n" && line.len() < LONGEST_REQUEST {
+            self.0.read_exact(&mut byte)?;
+            line.extend(byte);
+        }
+        str::from_utf8(&line)?.parse().map_err(|error| {
+            let version = env!("CARGO_PKG_VERSION");
+            format!("{error}: it is from tenure {version}, and stays until the JVM restarts").into()
+        })
+    }
+}
+
+impl Client for Connected {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes)
+    }
+
+    fn wait(&mut self, time: Duration) -> Option<Ending> {
+        let heard = self.0.set_read_timeout(Some(time)).and_then(|()| self.0.read(&mut [0; 64]));
+        match heard.map_err(|error| error.kind()) {
+            Err(ErrorKind::WouldBlock | ErrorKind::Interrupted) => None,
+            Ok(0) | Err(_) => Some(Ending::Deserted),
+            Ok(_) => Some(Ending::Asked),
+        }
+    }
+}
+
+struct Unattended(File);
+
+impl Client for Unattended {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes).inspect_err(|error| complain(&format!("recording stops: {error}")))
+    }
+
+    fn wait(&mut self, time: Duration) -> Option<Ending> {
+        std::thread::sleep(time);
+        None
+    }
+}

@@ -1,0 +1,122 @@
+//! The records that wait to be sent, and the memory of what has been defined.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
+
+use tenure_recording::{Dropped, Record, StackId, write_header};
+
+/// Past this backlog, samples are dropped.
+const MOST_BYTES: usize = 2 << 20;
+/// Past this, definitions are forgotten and made again as needed, with new ids.
+const MOST_DEFINITIONS: usize = 200_000;
+const SHORTCUTS: usize = 4096;
+
+/// Stands for a thing to be defined. Among so few, two of 64 bits do not collide.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    /// `parts` start with a word for their kind.
+    pub fn of(parts: impl Hash) -> Fingerprint {
+        let mut mixer = Mixer::default();
+        parts.hash(&mut mixer);
+        Fingerprint(mixer.finish())
+    }
+}
+
+/// A multiplication per word: whole stacks are hashed while the application waits.
+#[derive(Default)]
+struct Mixer(u64);
+
+impl Hasher for Mixer {
+    fn write(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(8) {
+            self.write_u64(chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+    }
+
+    fn write_u64(&mut self, word: u64) {
+        let product = u128::from(self.0 ^ word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+pub struct Journal {
+    unsent: Vec<u8>,
+    dropped: u64,
+    last_id: u64,
+    defined: HashMap<Fingerprint, u64, BuildHasherDefault<Mixer>>,
+    /// From physical frames straight to their stack.
+    shortcuts: Vec<Option<(Fingerprint, StackId)>>,
+}
+
+impl Journal {
+    pub fn new() -> Journal {
+        let mut unsent = Vec::new();
+        write_header(&mut unsent);
+        let (defined, shortcuts) = (HashMap::default(), vec![None; SHORTCUTS]);
+        Journal { unsent, dropped: 0, last_id: 0, defined, shortcuts }
+    }
+
+    /// Whether another sample fits. Once admitted, all of its records are kept.
+    pub fn has_room(&self) -> bool {
+        self.unsent.len() < MOST_BYTES
+    }
+
+    pub fn count_dropped(&mut self) {
+        self.dropped += 1;
+    }
+
+    pub fn write(&mut self, record: impl Into<Record>) {
+        record.into().write(&mut self.unsent);
+    }
+
+    pub fn find(&self, fingerprint: Fingerprint) -> Option<u64> {
+        self.defined.get(&fingerprint).copied()
+    }
+
+    /// The id of a thing. If it is new, `record` makes its definition from the id.
+    pub fn define<R: Into<Record>>(
+        &mut self,
+        fingerprint: Fingerprint,
+        record: impl FnOnce(u64) -> R,
+    ) -> u64 {
+        if let Some(id) = self.find(fingerprint) {
+            return id;
+        }
+        if self.defined.len() >= MOST_DEFINITIONS {
+            self.defined.clear();
+        }
+        self.last_id += 1;
+        self.defined.insert(fingerprint, self.last_id);
+        self.write(record(self.last_id));
+        self.last_id
+    }
+
+    pub fn shortcut(&self, physical: Fingerprint) -> Option<StackId> {
+        let (known, stack) = self.shortcuts[physical.0 as usize % SHORTCUTS]?;
+        (known == physical).then_some(stack)
+    }
+
+    pub fn add_shortcut(&mut self, physical: Fingerprint, stack: StackId) {
+        self.shortcuts[physical.0 as usize % SHORTCUTS] = Some((physical, stack));
+    }
+
+    /// Replaces `outbox` with the unsent records.
+    pub fn hand_over(&mut self, outbox: &mut Vec<u8>) {
+        if self.dropped > 0 {
+            let samples = std::mem::take(&mut self.dropped);
+            self.write(Dropped { samples });
+        }
+        outbox.clear();
+        std::mem::swap(outbox, &mut self.unsent);
+    }
+}

@@ -1,0 +1,64 @@
+//! The JVM's performance counters about collections. `-XX:-UsePerfData` leaves none.
+
+use tenure_vmstructs::{Address, Memory, Result};
+
+use super::{Own, Vm};
+
+#[derive(Default)]
+pub struct Counters {
+    cause: Option<Address>,
+    last_cause: Option<Address>,
+    /// Of the young and the old generation; a third collector counts the pauses of marking.
+    collections: Vec<Address>,
+    spaces_used: Vec<Address>,
+}
+
+impl Counters {
+    pub fn find(vm: &Vm) -> Result<Counters> {
+        let field = |at: Address, name| Own.u32(at + vm.tables.offset(name)?).map(u64::from);
+        let prologue = Own.pointer(vm.tables.address("PerfMemory::_prologue")?)?;
+        let mut entry = prologue + field(prologue, "PerfDataPrologue::entry_offset")?;
+        // The count rises before an entry is written; an unwritten one is all zeros.
+        let mut counters = Counters::default();
+        for _ in 0..field(prologue, "PerfDataPrologue::num_entries")? {
+            let name = Own.c_string(entry + field(entry, "PerfDataEntry::name_offset")?)?;
+            counters.note(&name, entry + field(entry, "PerfDataEntry::data_offset")?);
+            entry = entry + field(entry, "PerfDataEntry::entry_length")?;
+        }
+        Ok(counters)
+    }
+
+    fn note(&mut self, name: &str, value: Address) {
+        match name.split('.').collect::<Vec<_>>()[..] {
+            ["sun", "gc", "cause"] => self.cause = Some(value),
+            ["sun", "gc", "lastCause"] => self.last_cause = Some(value),
+            ["sun", "gc", "collector", "0" | "1", "invocations"] => self.collections.push(value),
+            ["sun", "gc", "generation", _, "space", _, "used"] => self.spaces_used.push(value),
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.collections.is_empty()
+    }
+
+    pub fn cause(&self) -> Option<String> {
+        Own.c_string(self.cause?).ok()
+    }
+
+    pub fn last_cause(&self) -> Option<String> {
+        Own.c_string(self.last_cause?).ok()
+    }
+
+    pub fn collections(&self) -> u64 {
+        sum(&self.collections)
+    }
+
+    pub fn used_bytes(&self) -> Option<u64> {
+        (!self.spaces_used.is_empty()).then(|| sum(&self.spaces_used))
+    }
+}
+
+fn sum(counters: &[Address]) -> u64 {
+    counters.iter().filter_map(|&counter| Own.u64(counter).ok()).sum()
+}

@@ -1,0 +1,287 @@
+//! The few JVMTI functions that we use, by their numbers in the JVMTI specification.
+#![allow(unsafe_code, reason = "calls the JVM through its function tables")]
+
+use std::ffi::{CStr, c_char};
+use std::ops::Deref;
+use std::ptr::{null, null_mut};
+
+use super::{JavaVm, Jni, Object};
+use crate::Result;
+
+/// Calls a function by its number, and is `Err` with the code of a failure.
+macro_rules! jvmti {
+    ($jvmti:expr, $number:literal $(, $argument:expr => $type:ty)*) => {
+        match call!($jvmti.0, $number - 1 $(, $argument => $type)*; u32) {
+            0 => Ok(()),
+            code => Err(Failed { function: $number, code }),
+        }
+    };
+}
+
+const SOURCE_FILES: u128 = 1 << 11;
+const LINE_NUMBERS: u128 = 1 << 12;
+const PAUSE_EVENTS: u128 = 1 << 31;
+const ALLOCATION_SAMPLES: u128 = 1 << 43;
+const NOT_AVAILABLE: u32 = 98;
+
+#[derive(Debug)]
+struct Failed {
+    function: u32,
+    code: u32,
+}
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "JVMTI function {} failed with error {}", self.function, self.code)
+    }
+}
+
+impl std::error::Error for Failed {}
+
+#[derive(Clone, Copy)]
+pub enum Event {
+    VmInit = 50,
+    VmDeath = 51,
+    ThreadStart = 52,
+    ThreadEnd = 53,
+    PauseStart = 81,
+    PauseEnd = 82,
+    SampledAllocation = 86,
+}
+
+/// A frame of the current thread, which keeps its method loaded.
+#[derive(Clone, Copy, Hash)]
+#[repr(C)]
+pub struct JavaFrame {
+    method: usize,
+    location: i64,
+}
+
+impl JavaFrame {
+    pub fn is_native(&self) -> bool {
+        self.location < 0
+    }
+}
+
+/// An array that JVMTI allocated for us.
+pub struct Owned<T> {
+    jvmti: Jvmti,
+    items: *mut T,
+    count: usize,
+}
+
+impl<T> Deref for Owned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: JVMTI filled that many items.
+        if self.count == 0 {
+            &[]
+        } else {
+            unsafe { std::slice::from_raw_parts(self.items, self.count) }
+        }
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: Deallocate.
+        let _ = unsafe { jvmti!(self.jvmti, 47, self.items.cast() => *mut u8) };
+    }
+}
+
+/// Decodes the JVM's modified UTF-8.
+pub fn text(bytes: &[u8]) -> String {
+    cesu8::from_java_cesu8(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes)).into_owned()
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Jvmti(*const *const usize);
+
+// SAFETY: a JVMTI environment works across threads.
+unsafe impl Send for Jvmti {}
+// SAFETY: as above.
+unsafe impl Sync for Jvmti {}
+
+impl Jvmti {
+    pub fn new(vm: JavaVm) -> Result<Jvmti> {
+        const JVMTI_1_2: i32 = 0x3001_0200;
+        let mut jvmti = Jvmti(null());
+        // SAFETY: GetEnv.
+        match unsafe { call!(vm.0, 6, &mut jvmti => *mut Jvmti, JVMTI_1_2 => i32; i32) } {
+            0 => Ok(jvmti),
+            _ => Err("this JVM was built without JVMTI".into()),
+        }
+    }
+
+    /// # Safety
+    /// Each function has the signature of its event.
+    pub unsafe fn set_callbacks(self, callbacks: &[(Event, *const ())]) -> Result<()> {
+        const FIRST: usize = Event::VmInit as usize;
+        let mut table = [null(); Event::SampledAllocation as usize + 1 - FIRST];
+        callbacks.iter().for_each(|&(event, function)| table[event as usize - FIRST] = function);
+        let size = size_of_val(&table) as i32;
+        // SAFETY: SetEventCallbacks, which copies as much as it knows.
+        Ok(unsafe { jvmti!(self, 122, table.as_ptr() => *const *const (), size => i32) }?)
+    }
+
+    pub fn notify(self, event: Event, on: bool) -> Result<()> {
+        // SAFETY: SetEventNotificationMode, for all threads.
+        Ok(unsafe {
+            jvmti!(self, 2, on.into() => i32, event as i32 => i32, Object::NULL => Object)
+        }?)
+    }
+
+    pub fn add_basic_capabilities(self) -> Result<()> {
+        let wanted = SOURCE_FILES | LINE_NUMBERS | PAUSE_EVENTS;
+        // SAFETY: AddCapabilities.
+        Ok(unsafe { jvmti!(self, 142, &wanted => *const u128) }?)
+    }
+
+    pub fn start_sampling(self, interval: u32) -> Result<()> {
+        // SAFETY: AddCapabilities; and SetHeapSamplingInterval, which exists if that is granted.
+        unsafe {
+            match jvmti!(self, 142, &ALLOCATION_SAMPLES => *const u128) {
+                Err(Failed { code: NOT_AVAILABLE, .. }) => Err(
+                    "another profiler holds this JVM's allocation sampler, and there is only one; \
+                     stop that profiler, or restart the JVM without it if it does not let go",
+                )?,
+                other => other?,
+            }
+            jvmti!(self, 156, interval as i32 => i32)?;
+        }
+        self.notify(Event::SampledAllocation, true)
+    }
+
+    /// Leaves the sampler to other profilers, with the interval that they expect.
+    pub fn stop_sampling(self) {
+        // SAFETY: SetHeapSamplingInterval, which fails without the capability; RelinquishCapabilities.
+        unsafe {
+            if jvmti!(self, 156, tenure_recording::DEFAULT_INTERVAL as i32 => i32).is_ok() {
+                let _ = self.notify(Event::SampledAllocation, false);
+                let _ = jvmti!(self, 143, &ALLOCATION_SAMPLES => *const u128);
+            }
+        }
+    }
+
+    pub fn collect_garbage(self) -> Result<()> {
+        // SAFETY: ForceGarbageCollection.
+        Ok(unsafe { jvmti!(self, 108) }?)
+    }
+
+    pub fn feature_release(self) -> u32 {
+        let mut version = 0;
+        // SAFETY: GetVersionNumber.
+        let _ = unsafe { jvmti!(self, 88, &mut version => *mut u32) };
+        // JVMTI was at 1.2 until it took the JDK's number, with 9.
+        (version >> 16 & 0xfff).max(8)
+    }
+
+    pub fn property(self, name: &CStr) -> Option<String> {
+        // SAFETY: GetSystemProperty.
+        let get =
+            |out| unsafe { jvmti!(self, 131, name.as_ptr() => *const c_char, out => *mut *mut u8) };
+        self.string(get).map(|value| text(&value))
+    }
+
+    pub fn current_thread(self) -> Option<Object> {
+        let mut thread = Object::NULL;
+        // SAFETY: GetCurrentThread.
+        unsafe { jvmti!(self, 18, &mut thread => *mut Object) }.ok().map(|()| thread)
+    }
+
+    pub fn all_threads(self) -> Option<Owned<Object>> {
+        // SAFETY: GetAllThreads.
+        self.array(|count, out| unsafe {
+            jvmti!(self, 4, count => *mut i32, out => *mut *mut Object)
+        })
+    }
+
+    pub fn thread_name(self, jni: Jni, thread: Object) -> Option<String> {
+        #[repr(C)]
+        struct Info(*mut u8, i32, u8, [Object; 2]);
+        let name = self.string(|out| {
+            let mut info = Info(null_mut(), 0, 0, [Object::NULL; 2]);
+            // SAFETY: GetThreadInfo.
+            unsafe { jvmti!(self, 9, thread => Object, &mut info => *mut Info) }?;
+            info.3.into_iter().for_each(|reference| jni.delete_local(reference));
+            // SAFETY: `string` passes a valid place.
+            unsafe { out.write(info.0) };
+            Ok(())
+        });
+        name.map(|name| text(&name))
+    }
+
+    pub fn class_signature(self, class: Object) -> Option<Owned<u8>> {
+        // SAFETY: GetClassSignature.
+        self.string(|out| unsafe {
+            jvmti!(self, 48, class => Object, out => *mut *mut u8, 0 => usize)
+        })
+    }
+
+    /// Replaces `frames` with the innermost `most` of the current thread.
+    pub fn stack_trace(self, most: usize, frames: &mut Vec<JavaFrame>) {
+        frames.clear();
+        frames.reserve(most);
+        let (buffer, mut count) = (frames.as_mut_ptr(), 0);
+        // SAFETY: GetStackTrace, which fills `count` frames of the room reserved.
+        unsafe {
+            let traced = jvmti!(self, 104, Object::NULL => Object, 0 => i32, most as i32 => i32,
+                buffer => *mut JavaFrame, &mut count => *mut u32);
+            frames.set_len(traced.map_or(0, |()| count as usize));
+        }
+    }
+
+    /// The frame's record, without an id.
+    pub fn describe(self, jni: Jni, frame: JavaFrame) -> Option<tenure_recording::JavaFrame> {
+        let mut class = Object::NULL;
+        // SAFETY: GetMethodDeclaringClass.
+        unsafe { jvmti!(self, 65, frame.method => usize, &mut class => *mut Object) }.ok()?;
+        let signature = self.class_signature(class);
+        // SAFETY: GetSourceFileName.
+        let file =
+            self.string(|out| unsafe { jvmti!(self, 50, class => Object, out => *mut *mut u8) });
+        jni.delete_local(class);
+        // SAFETY: GetMethodName.
+        let method = self.string(|out| unsafe {
+            jvmti!(self, 64, frame.method => usize, out => *mut *mut u8, 0 => usize, 0 => usize)
+        })?;
+        Some(tenure_recording::JavaFrame {
+            id: Default::default(),
+            class: text(signature?.strip_prefix(b"L")?.strip_suffix(b";")?),
+            method: text(&method),
+            file: file.map(|file| text(&file)),
+            line: self.line(frame),
+        })
+    }
+
+    fn line(self, frame: JavaFrame) -> Option<u32> {
+        #[repr(C)]
+        struct Entry {
+            start: i64,
+            line: u32,
+        }
+        // SAFETY: GetLineNumberTable.
+        let table = self.array(|count, out| unsafe {
+            jvmti!(self, 70, frame.method => usize, count => *mut i32, out => *mut *mut Entry)
+        })?;
+        let begun = table.iter().filter(|entry| entry.start <= frame.location);
+        begun.max_by_key(|entry| entry.start).map(|entry| entry.line)
+    }
+
+    fn string(self, get: impl FnOnce(*mut *mut u8) -> Status) -> Option<Owned<u8>> {
+        let mut items = null_mut();
+        get(&mut items).ok().filter(|()| !items.is_null())?;
+        // SAFETY: JVMTI's strings end with a NUL.
+        Some(Owned { jvmti: self, items, count: unsafe { libc::strlen(items.cast()) } })
+    }
+
+    fn array<T>(self, get: impl FnOnce(*mut i32, *mut *mut T) -> Status) -> Option<Owned<T>> {
+        let (mut count, mut items) = (0, null_mut());
+        get(&mut count, &mut items).ok()?;
+        Some(Owned { jvmti: self, items, count: count as usize })
+    }
+}
+
+type Status = std::result::Result<(), Failed>;

@@ -1,0 +1,111 @@
+//! The JVM that we are in: its interfaces, and the layout of its structures.
+
+/// Calls the function in a slot of the table behind `$env`, which is its first argument.
+macro_rules! call {
+    ($env:expr, $slot:expr $(, $argument:expr => $type:ty)*; $result:ty) => {{
+        type Function = unsafe extern "C" fn(*const *const usize $(, $type)*) -> $result;
+        std::mem::transmute::<usize, Function>(*(*$env).add($slot))($env $(, $argument)*)
+    }};
+}
+
+mod counters;
+mod jni;
+mod jvmti;
+mod memory;
+mod thread;
+
+use std::sync::OnceLock;
+
+use tenure_vmstructs::{CodeCache, Flags, Tables};
+
+pub use counters::Counters;
+pub use jni::{JavaVm, Jni, Object, Weak};
+pub use jvmti::{Event, JavaFrame, Jvmti, text};
+pub use memory::Own;
+pub use thread::{JavaThread, ThreadLayout};
+
+use crate::Result;
+
+static INTERFACES: OnceLock<(JavaVm, Jvmti)> = OnceLock::new();
+static VM: OnceLock<Vm> = OnceLock::new();
+
+const COLLECTORS: [(&str, &str); 7] = [
+    ("UseG1GC", "G1"),
+    ("UseZGC", "ZGC"),
+    ("UseShenandoahGC", "Shenandoah"),
+    ("UseParallelGC", "Parallel"),
+    ("UseConcMarkSweepGC", "CMS"),
+    ("UseEpsilonGC", "Epsilon"),
+    ("UseSerialGC", "Serial"),
+];
+
+/// Our JVMTI environment. There is one for good, since disposing of it races with its callbacks.
+pub fn connect(vm: JavaVm) -> Result<Jvmti> {
+    if let Some(&(_, jvmti)) = INTERFACES.get() {
+        return Ok(jvmti);
+    }
+    let jvmti = Jvmti::new(vm)?;
+    Ok(INTERFACES.get_or_init(|| (vm, jvmti)).1)
+}
+
+fn interfaces() -> Result<(JavaVm, Jvmti)> {
+    Ok(*INTERFACES.get().ok_or("the agent was not loaded by a JVM")?)
+}
+
+pub fn attach_this_thread() -> Result<jni::Attached> {
+    interfaces()?.0.attach()
+}
+
+pub struct Vm {
+    pub jvmti: Jvmti,
+    /// The feature release.
+    pub java: u32,
+    pub description: String,
+    pub collector: &'static str,
+    /// An address in libjvm's code.
+    pub landmark: u64,
+    pub tables: Tables,
+    pub code: CodeCache,
+    pub threads: ThreadLayout,
+    pub resizes_tlabs: bool,
+    pub checks_jni: bool,
+}
+
+impl Vm {
+    /// Needs a JVM that has started.
+    pub fn get(jni: Jni) -> Result<&'static Vm> {
+        if let Some(vm) = VM.get() {
+            return Ok(vm);
+        }
+        let vm = Vm::read(jni).map_err(|error| format!("this JVM is not supported: {error}"))?;
+        Ok(VM.get_or_init(|| vm))
+    }
+
+    fn read(jni: Jni) -> Result<Vm> {
+        let (java_vm, jvmti) = interfaces()?;
+        jvmti.add_basic_capabilities()?;
+        let landmark = java_vm.landmark();
+        let tables = Tables::read(&Own, |name| memory::export(landmark, name))?;
+        let flags = Flags::read(&Own, &tables)?;
+        let collector = COLLECTORS.iter().find(|(flag, _)| flags.is_on(&Own, flag));
+        let properties = [c"java.vm.name", c"java.vm.version"];
+        Ok(Vm {
+            jvmti,
+            java: jvmti.feature_release(),
+            description: properties.map(|name| jvmti.property(name).unwrap_or_default()).join(" "),
+            // JDK 8 chooses Serial by setting no flag.
+            collector: collector.map_or("Serial", |(_, name)| name),
+            landmark,
+            code: CodeCache::read(&Own, &tables)?,
+            threads: ThreadLayout::read(&tables, jvmti, jni)?,
+            resizes_tlabs: flags.is_on(&Own, "ResizeTLAB"),
+            checks_jni: flags.is_on(&Own, "CheckJNICalls"),
+            tables,
+        })
+    }
+
+    /// Whether objects are freed while the application runs.
+    pub fn collects_concurrently(&self) -> bool {
+        matches!(self.collector, "ZGC" | "Shenandoah")
+    }
+}

@@ -1,0 +1,111 @@
+//! HotSpot's structure for a thread.
+
+use std::ops::Range;
+
+use tenure_vmstructs::{Address, Frame, Memory, Tables};
+
+use super::{Jni, Jvmti, Own};
+use crate::Result;
+use crate::x86_64::RETURN_ADDRESS_SLOT;
+
+/// The address of a `JavaThread`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct JavaThread(pub Address);
+
+/// Where a stretch of Java frames ends: the thread has one, and so has each call from C to Java.
+#[derive(Clone, Copy)]
+pub struct Anchor(Address);
+
+pub struct ThreadLayout {
+    jni: u64,
+    stack_base: u64,
+    stack_size: u64,
+    tlab_start: u64,
+    tlab_top: u64,
+    tlab_desired_words: u64,
+    anchor: u64,
+    anchor_pc: u64,
+    anchor_sp: u64,
+    anchor_fp: u64,
+    call_wrapper_slot: i64,
+    call_wrapper_anchor: u64,
+}
+
+impl ThreadLayout {
+    pub fn read(tables: &Tables, jvmti: Jvmti, jni: Jni) -> Result<ThreadLayout> {
+        let current = jvmti.current_thread().and_then(|thread| jni.java_thread_of(thread));
+        let tlab = tables.offset("Thread::_tlab")?;
+        Ok(ThreadLayout {
+            jni: jni.address().since(current.ok_or("Thread.eetop is missing")?.0),
+            stack_base: tables.offset("JavaThread::_stack_base")?,
+            stack_size: tables.offset("JavaThread::_stack_size")?,
+            tlab_start: tlab + tables.offset("ThreadLocalAllocBuffer::_start")?,
+            tlab_top: tlab + tables.offset("ThreadLocalAllocBuffer::_top")?,
+            tlab_desired_words: tlab + tables.offset("ThreadLocalAllocBuffer::_desired_size")?,
+            anchor: tables.offset("JavaThread::_anchor")?,
+            anchor_pc: tables.offset("JavaFrameAnchor::_last_Java_pc")?,
+            anchor_sp: tables.offset("JavaFrameAnchor::_last_Java_sp")?,
+            anchor_fp: tables.offset("JavaFrameAnchor::_last_Java_fp")?,
+            call_wrapper_slot: tables.constant("frame::entry_frame_call_wrapper_offset")?,
+            call_wrapper_anchor: tables.offset("JavaCallWrapper::_anchor")?,
+        })
+    }
+
+    pub fn thread_of(&self, jni: Jni) -> JavaThread {
+        JavaThread(jni.address() - self.jni)
+    }
+
+    pub fn stack(&self, thread: JavaThread) -> Range<Address> {
+        let base = word(thread.0 + self.stack_base);
+        base - word(thread.0 + self.stack_size).0..base
+    }
+
+    pub fn anchor(&self, thread: JavaThread) -> Anchor {
+        Anchor(thread.0 + self.anchor)
+    }
+
+    /// The anchor that was current when C code made this entry frame.
+    pub fn anchor_before(&self, entry: &Frame) -> Anchor {
+        Anchor(word(entry.fp.words(self.call_wrapper_slot)) + self.call_wrapper_anchor)
+    }
+
+    /// None when there is no Java frame before the anchor.
+    pub fn last_frame(&self, Anchor(anchor): Anchor) -> Option<Frame> {
+        let sp = word(anchor + self.anchor_sp).non_null()?;
+        let pc = word(anchor + self.anchor_pc).non_null();
+        let pc = pc.unwrap_or_else(|| word(sp.words(RETURN_ADDRESS_SLOT)));
+        Some(Frame { pc, sp, fp: word(anchor + self.anchor_fp) })
+    }
+
+    /// Whether the object that the thread has just allocated is in its TLAB.
+    pub fn is_in_tlab(&self, thread: JavaThread, object: Address, size: u64) -> Option<bool> {
+        let start = || word(thread.0 + self.tlab_start);
+        if (start()..word(thread.0 + self.tlab_top)).contains(&object) && !start().is_null() {
+            Some(true)
+        } else {
+            // A collection takes the TLAB away, and with it the answer for an object that fits one.
+            (!start().is_null() || size > self.desired_tlab_bytes(thread)).then_some(false)
+        }
+    }
+
+    pub fn desired_tlab_bytes(&self, thread: JavaThread) -> u64 {
+        word(thread.0 + self.tlab_desired_words).0 * 8
+    }
+
+    /// Sets the size of the thread's next TLABs, until a collection works it out anew.
+    ///
+    /// # Safety
+    /// `thread` is the current one, and the JVM can give a TLAB of this size.
+    #[allow(unsafe_code, reason = "writes a tuning value of the JVM")]
+    pub unsafe fn set_desired_tlab_bytes(&self, thread: JavaThread, bytes: u64) {
+        // Any ObjectAlignmentInBytes divides 256.
+        let words = bytes.next_multiple_of(256) / 8;
+        // SAFETY: only a collection may write the field meanwhile, and either value will do.
+        unsafe { ((thread.0 + self.tlab_desired_words).0 as *mut u64).write(words) };
+    }
+}
+
+#[inline]
+fn word(at: Address) -> Address {
+    Own.pointer(at).unwrap_or_default()
+}

@@ -1,0 +1,224 @@
+//! One recording, from its start to its end. Its thread does all the writing.
+
+use std::io;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use tenure_recording::{End, Failure, SampleId, Settings, Start};
+
+use crate::alloc::{self, ThreadNames};
+use crate::journal::Journal;
+use crate::jvm::{self, Event, Jni, Vm};
+use crate::pauses::Pauses;
+use crate::stack::Stacks;
+use crate::survivors::Survivors;
+use crate::{Result, guarded, lock};
+
+/// How often records are sent, and so the most that a killed JVM takes with it.
+const TICK: Duration = Duration::from_millis(50);
+/// The longest that we hold up the JVM's exit.
+const EXIT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// What the hooks record into.
+static ACTIVE: RwLock<Option<Arc<Session>>> = RwLock::new(None);
+/// Set from before a recording starts until its last record is sent.
+static BUSY: AtomicBool = AtomicBool::new(false);
+static EXITING: AtomicBool = AtomicBool::new(false);
+static PANICKED: AtomicBool = AtomicBool::new(false);
+
+/// Who gets the records.
+pub trait Client {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()>;
+    /// Lets `time` pass, unless the client ends the recording first.
+    fn wait(&mut self, time: Duration) -> Option<Ending>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Asked,
+    Deserted,
+    JvmExit,
+    Panic,
+}
+
+pub struct Session {
+    pub vm: &'static Vm,
+    pub settings: Settings,
+    pub started: Instant,
+    pub stacks: Stacks,
+    pub pauses: Pauses,
+    pub survivors: Option<Survivors>,
+    pub thread_names: ThreadNames,
+    journal: Mutex<Journal>,
+    samples: AtomicU64,
+}
+
+/// Runs a hook, if there is a recording.
+pub fn with_active(hook: impl FnOnce(&Session)) {
+    guarded(|| {
+        let session = ACTIVE.read().unwrap_or_else(PoisonError::into_inner).clone();
+        session.as_deref().map(hook);
+    });
+}
+
+pub fn abandon() {
+    PANICKED.store(true, SeqCst);
+}
+
+pub fn finish_before_exit() {
+    EXITING.store(true, SeqCst);
+    let deadline = Instant::now() + EXIT_PATIENCE;
+    while BUSY.load(SeqCst) && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Records until the client or the JVM ends it. After an error, nothing has been sent.
+pub fn record(settings: Settings, client: &mut dyn Client, started: impl FnOnce()) -> Result<()> {
+    let _turn = Turn::take()?;
+    PANICKED.store(false, SeqCst);
+    let thread = jvm::attach_this_thread()?;
+    let session = Arc::new(Session::new(Vm::get(thread.jni())?, settings)?);
+    let hooks = Hooks::install(&session, thread.jni())?;
+    started();
+    let mut outbox = Vec::new();
+    let ending = loop {
+        session.collect(thread.jni(), false, &mut outbox);
+        if client.send(&outbox).is_err() {
+            return Ok(());
+        } else if EXITING.load(SeqCst) {
+            break Ending::JvmExit;
+        } else if PANICKED.load(SeqCst) {
+            break Ending::Panic;
+        } else if let Some(ending) = client.wait(TICK) {
+            break ending;
+        }
+    };
+    alloc::stop(session.vm);
+    if ending == Ending::Asked && session.settings.final_gc {
+        let before = session.last_sample();
+        if session.vm.jvmti.collect_garbage().is_ok() {
+            session.pauses.mark_judged(before);
+        }
+    }
+    session.collect(thread.jni(), true, &mut outbox);
+    drop(hooks);
+    if ending == Ending::Panic {
+        let message = "the agent stopped on an internal error; see the JVM's standard error".into();
+        tenure_recording::Record::from(Failure { message }).write(&mut outbox);
+    }
+    tenure_recording::Record::from(End { at: session.now() }).write(&mut outbox);
+    let _ = client.send(&outbox);
+    Ok(())
+}
+
+impl Session {
+    fn new(vm: &'static Vm, settings: Settings) -> Result<Session> {
+        let mut journal = Journal::new();
+        journal.write(Start {
+            started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            from: Duration::ZERO,
+            pid: std::process::id(),
+            java: vm.java,
+            vm: vm.description.clone(),
+            collector: vm.collector.to_owned(),
+            interval: settings.interval.into(),
+            live: settings.live,
+        });
+        Ok(Session {
+            vm,
+            started: Instant::now(),
+            stacks: Stacks::new(vm)?,
+            pauses: Pauses::new(vm),
+            survivors: settings.live.then(|| Survivors::new(vm)),
+            thread_names: ThreadNames::default(),
+            journal: Mutex::new(journal),
+            samples: AtomicU64::new(0),
+            settings,
+        })
+    }
+
+    pub fn now(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    pub fn journal(&self) -> MutexGuard<'_, Journal> {
+        lock(&self.journal)
+    }
+
+    pub fn next_sample(&self) -> SampleId {
+        SampleId(self.samples.fetch_add(1, Relaxed) + 1)
+    }
+
+    pub fn last_sample(&self) -> SampleId {
+        SampleId(self.samples.load(Relaxed))
+    }
+
+    /// Replaces `outbox` with everything that has happened since the previous call.
+    fn collect(&self, jni: Jni, last: bool, outbox: &mut Vec<u8>) {
+        let pauses = self.pauses.take();
+        if let Some(survivors) = &self.survivors {
+            survivors.tend(self, jni, last || !pauses.is_empty());
+        }
+        let mut journal = self.journal();
+        pauses.into_iter().for_each(|pause| journal.write(pause));
+        journal.hand_over(outbox);
+    }
+}
+
+/// The right to be the one recording.
+struct Turn;
+
+impl Turn {
+    fn take() -> Result<Turn> {
+        // A recording whose command line has just died ends at its next tick.
+        for _ in 0..20 {
+            if !BUSY.swap(true, SeqCst) {
+                return Ok(Turn);
+            }
+            std::thread::sleep(TICK);
+        }
+        Err("this JVM is already being recorded; end the other `tenure record` first".into())
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        BUSY.store(false, SeqCst);
+    }
+}
+
+/// Takes everything back out of the JVM when dropped, on any path.
+struct Hooks<'a> {
+    session: &'a Session,
+    jni: Jni,
+}
+
+impl<'a> Hooks<'a> {
+    fn install(session: &'a Arc<Session>, jni: Jni) -> Result<Hooks<'a>> {
+        let hooks = Hooks { session, jni };
+        *ACTIVE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(session));
+        session.vm.jvmti.notify(Event::PauseStart, true)?;
+        session.vm.jvmti.notify(Event::PauseEnd, true)?;
+        if let Some(survivors) = &session.survivors {
+            survivors.tend(session, jni, false);
+        }
+        alloc::start(session, jni)?;
+        Ok(hooks)
+    }
+}
+
+impl Drop for Hooks<'_> {
+    fn drop(&mut self) {
+        alloc::stop(self.session.vm);
+        for event in [Event::PauseStart, Event::PauseEnd] {
+            let _ = self.session.vm.jvmti.notify(event, false);
+        }
+        *ACTIVE.write().unwrap_or_else(PoisonError::into_inner) = None;
+        if let Some(survivors) = &self.session.survivors {
+            survivors.release(self.jni);
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Walks the physical frames of the current thread: C by its unwind tables, Java by HotSpot's layout.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use framehop::{FrameAddress, Unwinder as _};
+use tenure_vmstructs::{Address, Frame, FrameKind, Memory, Tables};
+
+use super::{Libraries, MOST_FRAMES, Stacks};
+use crate::Result;
+use crate::jvm::{JavaThread, Own};
+use crate::x86_64::{self, UnwindCache};
+
+const MOST_C_FRAMES_IN_A_ROW: usize = 256;
+
+thread_local! {
+    /// The JVM or its launcher started this thread, so its outermost C frames tell nothing.
+    static PLAIN_ROOT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A physical frame. Equal ones mean equal source frames, while no class is unloaded.
+#[derive(Clone, Copy, Hash)]
+pub enum Physical {
+    C {
+        return_address: Address,
+    },
+    /// C frames are missing here.
+    Gap,
+    /// The C frames before it are those that this native method called.
+    NativeMethod {
+        method: Address,
+    },
+    Interpreted {
+        method: Address,
+        bytecode: Address,
+    },
+    /// Code is freed and its place reused, but not its `compile_id`.
+    Compiled {
+        code: Address,
+        pc: Address,
+        compile_id: u32,
+    },
+}
+
+pub struct CodeLayout {
+    compile_id: u64,
+    original_pc_slot: u64,
+    deopt_handlers: Vec<Handler>,
+}
+
+enum Handler {
+    Address(u64),
+    Offset(u64),
+}
+
+impl CodeLayout {
+    pub fn read(tables: &Tables) -> Result<CodeLayout> {
+        let field = |name: &str| tables.offset(&format!("nmethod::{name}")).ok();
+        let addresses = ["_deopt_handler_begin", "_deopt_mh_handler_begin"].map(field);
+        let offsets = [
+            "_deoptimize_offset",
+            "_deoptimize_mh_offset",
+            "_deopt_handler_offset",
+            "_deopt_mh_handler_offset",
+        ];
+        let offsets = offsets.map(field).into_iter().flatten().map(Handler::Offset);
+        Ok(CodeLayout {
+            compile_id: tables.offset("nmethod::_compile_id")?,
+            original_pc_slot: tables.offset("nmethod::_orig_pc_offset")?,
+            deopt_handlers: addresses
+                .into_iter()
+                .flatten()
+                .map(Handler::Address)
+                .chain(offsets)
+                .collect(),
+        })
+    }
+
+    fn compiled(&self, code: Address, frame: &Frame) -> Option<Physical> {
+        // A deoptimized frame returns to a handler, and keeps its true pc in the frame.
+        let deoptimized = self.deopt_handlers.iter().any(|handler| match *handler {
+            Handler::Address(field) => Own.pointer(code + field).is_ok_and(|at| at == frame.pc),
+            Handler::Offset(field) => {
+                Own.u32(code + field).is_ok_and(|at| code + at.into() == frame.pc)
+            }
+        });
+        let pc = match deoptimized {
+            true => {
+                Own.pointer(frame.sp + Own.u32(code + self.original_pc_slot).ok()?.into()).ok()?
+            }
+            false => frame.pc,
+        };
+        Some(Physical::Compiled { code, pc, compile_id: Own.u32(code + self.compile_id).ok()? })
+    }
+}
+
+/// The frames found, and what finding them needs. It is reused, so that a walk seldom allocates.
+#[derive(Default)]
+pub struct Walker {
+    /// Innermost first.
+    pub frames: Vec<Physical>,
+    /// Those that the C frames belong to.
+    pub libraries: Option<Arc<Libraries>>,
+    cache: Option<UnwindCache>,
+}
+
+pub struct Goal {
+    pub thread: JavaThread,
+    pub c_frames: bool,
+    /// Stop after this many native methods.
+    pub native_methods: usize,
+}
+
+impl Walker {
+    /// True if the walk reached the thread's first frame.
+    #[inline(never)]
+    pub fn walk(&mut self, stacks: &Stacks, goal: &Goal) -> bool {
+        self.frames.clear();
+        self.libraries = None;
+        let complete = self.walk_from(x86_64::this_frame(), stacks, goal).is_some();
+        // No tail call: the frame that the walk starts from must stay.
+        std::hint::black_box(complete)
+    }
+
+    fn walk_from(&mut self, here: Frame, stacks: &Stacks, goal: &Goal) -> Option<()> {
+        let vm = stacks.vm;
+        let stack = here.sp..vm.threads.stack(goal.thread).end;
+        // C frames that no native method called are the VM at work for a bytecode, and are left out.
+        let mut callee = Some(here);
+        let mut native_methods = 0;
+        let mut next = vm.threads.last_frame(vm.threads.anchor(goal.thread));
+        while let Some(frame) = next {
+            let wanted = self.frames.len() < MOST_FRAMES && native_methods < goal.native_methods;
+            (wanted && stack.contains(&frame.sp)).then_some(())?;
+            let step = vm.code.step(&Own, frame)?;
+            next = Some(step.caller);
+            let found = match step.kind {
+                FrameKind::Stub(_) => continue,
+                FrameKind::Entry => {
+                    callee = Some(step.caller);
+                    next = vm.threads.last_frame(vm.threads.anchor_before(&frame));
+                    continue;
+                }
+                // A native method calls Java only through C, which saves a look at most methods.
+                kind => {
+                    let native = callee.is_some() && vm.code.is_native_method(&Own, &frame, kind);
+                    java_frame(stacks, &frame, kind, native)?
+                }
+            };
+            if let (Some(callee), Physical::NativeMethod { .. }) = (callee.take(), found) {
+                native_methods += 1;
+                if goal.c_frames && !self.unwind(stacks, callee, &stack) {
+                    self.frames.push(Physical::Gap);
+                }
+            }
+            self.frames.push(found);
+        }
+        if let Some(callee) = callee.filter(|_| goal.c_frames) {
+            self.unwind_root(stacks, callee, &stack);
+        }
+        Some(())
+    }
+
+    /// Adds the C frames at the bottom of a thread that native code started.
+    fn unwind_root(&mut self, stacks: &Stacks, callee: Frame, stack: &Range<Address>) {
+        let java_frames = self.frames.len();
+        if java_frames > 0 && PLAIN_ROOT.get() {
+            return;
+        }
+        self.unwind(stacks, callee, stack);
+        let libraries = self.libraries.as_deref();
+        let is_plain = |frame: &Physical| match frame {
+            Physical::C { return_address } => libraries
+                .and_then(|libraries| libraries.at(*return_address))
+                .is_some_and(|library| starts_java_threads(&library.path)),
+            _ => true,
+        };
+        if java_frames > 0 && self.frames[java_frames..].iter().all(is_plain) {
+            PLAIN_ROOT.set(true);
+            self.frames.truncate(java_frames);
+        }
+    }
+
+    /// Adds C frames; true if they led into generated code.
+    fn unwind(&mut self, stacks: &Stacks, start: Frame, stack: &Range<Address>) -> bool {
+        let libraries = self.libraries.get_or_insert_with(|| stacks.libraries());
+        let cache = self.cache.get_or_insert_with(UnwindCache::new);
+        let mut read = |at: u64| {
+            let inside = stack.start.0 <= at && at <= stack.end.0.saturating_sub(8);
+            inside.then(|| Own.u64(Address(at)).ok()).flatten().ok_or(())
+        };
+        let (mut pc, mut registers) = (start.pc, x86_64::unwind_registers(start));
+        for _ in 0..MOST_C_FRAMES_IN_A_ROW {
+            if stacks.vm.code.contains(pc) {
+                return true;
+            }
+            self.frames.push(Physical::C { return_address: pc });
+            let Some(address) = FrameAddress::from_return_address(pc.0) else { break };
+            match libraries.unwinder.unwind_frame(address, &mut registers, cache, &mut read) {
+                Ok(Some(caller)) => pc = Address(caller),
+                _ => break,
+            }
+        }
+        false
+    }
+}
+
+fn java_frame(stacks: &Stacks, frame: &Frame, kind: FrameKind, native: bool) -> Option<Physical> {
+    let vm = stacks.vm;
+    match kind {
+        _ if native => Some(Physical::NativeMethod { method: vm.code.method(&Own, frame, kind)? }),
+        FrameKind::Compiled(code) => stacks.code.compiled(code, frame),
+        _ => Some(Physical::Interpreted {
+            method: vm.code.method(&Own, frame, kind)?,
+            bytecode: Own.pointer(frame.fp.words(x86_64::bytecode_pointer_slot(vm.java))).ok()?,
+        }),
+    }
+}
+
+fn starts_java_threads(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let stem = name.split(['.', '-']).next().unwrap_or_default();
+    matches!(stem, "libjvm" | "libjli" | "libc" | "libpthread" | "ld" | "java")
+}

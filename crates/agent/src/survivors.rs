@@ -1,0 +1,123 @@
+//! Follows sampled objects through weak references, which keep nothing alive.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use tenure_recording::{Freed, SampleId, Swept};
+use tenure_vmstructs::Address;
+
+use crate::jvm::{Jni, Object, Vm, Weak};
+use crate::lock;
+use crate::session::Session;
+
+/// At the default interval, these stand for 100 GB.
+const MOST_FOLLOWED: usize = 200_000;
+/// The most samples of JDK 8 in one tick.
+const SPARES: usize = 4096;
+/// A concurrent collector clears references between its pauses.
+const CONCURRENT_SWEEP: Duration = Duration::from_millis(500);
+
+pub struct Survivors {
+    vm: &'static Vm,
+    state: Mutex<State>,
+}
+
+struct State {
+    followed: Vec<(SampleId, Weak)>,
+    /// Those that a sweep has taken out of `followed`.
+    being_swept: usize,
+    /// Made in advance on JDK 8, whose hook may not call JNI.
+    spares: Vec<Weak>,
+    swept: Instant,
+    released: bool,
+}
+
+impl Survivors {
+    pub fn new(vm: &'static Vm) -> Survivors {
+        let (followed, spares, swept) = (Vec::new(), Vec::new(), Instant::now());
+        let state = State { followed, being_swept: 0, spares, swept, released: false };
+        Survivors { vm, state: Mutex::new(state) }
+    }
+
+    /// False if the object cannot be followed.
+    pub fn follow(&self, sample: SampleId, jni: Jni, object: Object) -> bool {
+        let Some(weak) = jni.new_weak(object) else { return false };
+        let mut state = lock(&self.state);
+        if state.has_room() {
+            state.followed.push((sample, weak));
+            return true;
+        }
+        drop(state);
+        jni.delete_weak(weak);
+        false
+    }
+
+    /// As [`Self::follow`], for an object that this thread is allocating inside JDK 8.
+    #[allow(unsafe_code, reason = "points a weak handle of ours at the object")]
+    pub fn follow_address(&self, sample: SampleId, object: Address) -> bool {
+        let mut state = lock(&self.state);
+        let Some(weak) = state.has_room().then(|| state.spares.pop()).flatten() else {
+            return false;
+        };
+        // SAFETY: spares exist on JDK 8 only, and no collection starts before this thread leaves the VM.
+        unsafe { weak.aim_at(object) };
+        state.followed.push((sample, weak));
+        true
+    }
+
+    /// The periodic work of the recording's thread.
+    pub fn tend(&self, session: &Session, jni: Jni, after_pause: bool) {
+        let overdue = lock(&self.state).swept.elapsed() > CONCURRENT_SWEEP;
+        if after_pause || overdue && self.vm.collects_concurrently() {
+            self.sweep(session, jni);
+        }
+        if self.vm.java == 8 {
+            let missing = SPARES - lock(&self.state).spares.len();
+            let fresh: Vec<_> = (0..missing).filter_map(|_| jni.new_spare_weak()).collect();
+            lock(&self.state).spares.extend(fresh);
+        }
+    }
+
+    fn sweep(&self, session: &Session, jni: Jni) {
+        let judged = session.pauses.judged();
+        let mut kept = {
+            let mut state = lock(&self.state);
+            state.being_swept = state.followed.len();
+            std::mem::take(&mut state.followed)
+        };
+        // On JDK 8, asking JNI during G1's marking would keep the object alive.
+        let is_gone =
+            |weak: &Weak| if self.vm.java == 8 { weak.is_empty() } else { jni.is_cleared(weak) };
+        let mut freed = Vec::new();
+        for (sample, weak) in kept.extract_if(.., |(_, weak)| is_gone(weak)) {
+            jni.delete_weak(weak);
+            freed.push(sample);
+        }
+        {
+            let mut state = lock(&self.state);
+            kept.append(&mut state.followed);
+            (state.followed, state.being_swept, state.swept) = (kept, 0, Instant::now());
+        }
+        // A collection that took one sample has seen the older ones too.
+        let through = freed.iter().copied().fold(judged, SampleId::max);
+        let mut journal = session.journal();
+        freed.into_iter().for_each(|sample| journal.write(Freed { sample }));
+        journal.write(Swept { through });
+    }
+
+    pub fn release(&self, jni: Jni) {
+        let mut state = lock(&self.state);
+        state.released = true;
+        let (followed, spares) =
+            (std::mem::take(&mut state.followed), std::mem::take(&mut state.spares));
+        drop(state);
+        let all = followed.into_iter().map(|(_, weak)| weak).chain(spares);
+        all.for_each(|weak| jni.delete_weak(weak));
+    }
+}
+
+impl State {
+    fn has_room(&self) -> bool {
+        !self.released && self.followed.len() + self.being_swept < MOST_FOLLOWED
+    }
+}

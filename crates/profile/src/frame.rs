@@ -1,0 +1,136 @@
+//! A frame as people read it.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Frame {
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub kind: FrameKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FrameKind {
+    Java,
+    /// C, or any other language outside the JVM's own library.
+    Native,
+    Jvm,
+    /// Stands for missing frames.
+    Gap,
+    Thread,
+    /// The allocated class, where it is not known which of the next two it is.
+    Class,
+    InTlab,
+    OutsideTlab,
+}
+
+impl Frame {
+    pub(crate) fn named(function: impl Into<String>, kind: FrameKind) -> Frame {
+        Frame { function: function.into(), file: None, line: None, kind }
+    }
+
+    /// Whether this is Java code other than the platform's.
+    pub(crate) fn is_application(&self) -> bool {
+        const PLATFORM: [&str; 7] =
+            ["java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala."];
+        self.kind == FrameKind::Java
+            && !PLATFORM.iter().any(|prefix| self.function.starts_with(prefix))
+    }
+
+    /// `Socket.java:12`, without folders.
+    pub(crate) fn place(&self) -> Option<String> {
+        let file = self.file.as_deref().and_then(|file| file.rsplit('/').next());
+        Some(format!("{}:{}", file.unwrap_or("?"), self.line?))
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.function)?;
+        self.place().map_or(Ok(()), |place| write!(out, " ({place})"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct FrameIndex(pub u32);
+
+/// Distinct frames.
+#[derive(Default)]
+pub(crate) struct Frames {
+    pub all: Vec<Frame>,
+    indexes: FxHashMap<Frame, FrameIndex>,
+}
+
+impl Frames {
+    pub fn add(&mut self, frame: Frame) -> FrameIndex {
+        *self.indexes.entry(frame).or_insert_with_key(|frame| {
+            self.all.push(frame.clone());
+            FrameIndex(self.all.len() as u32 - 1)
+        })
+    }
+}
+
+impl std::ops::Index<FrameIndex> for Frames {
+    type Output = Frame;
+
+    fn index(&self, index: FrameIndex) -> &Frame {
+        &self.all[index.0 as usize]
+    }
+}
+
+/// `java/util/Map$Entry` as `java.util.Map$Entry`, less the numbers that change from run to run.
+pub(crate) fn class_name(internal: &str) -> String {
+    let numbered = |suffix: &str| suffix.starts_with(|c: char| c.is_ascii_digit());
+    let name = match internal.rsplit_once(['/', '.']) {
+        Some((name, suffix)) if numbered(suffix) => name,
+        _ => internal,
+    };
+    let name = match name.rsplit_once('$') {
+        Some((name, suffix)) if name.ends_with("$$Lambda") && numbered(suffix) => name,
+        _ => name,
+    };
+    name.replace('/', ".")
+}
+
+/// A type signature in source form.
+pub(crate) fn type_name(signature: &str) -> String {
+    let element = signature.trim_start_matches('[');
+    let name = match element {
+        "Z" => "boolean",
+        "B" => "byte",
+        "C" => "char",
+        "S" => "short",
+        "I" => "int",
+        "J" => "long",
+        "F" => "float",
+        "D" => "double",
+        _ => &class_name(element.strip_prefix('L').unwrap_or(element).trim_end_matches(';')),
+    };
+    format!("{name}{}", "[]".repeat(signature.len() - element.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::type_name;
+
+    #[test]
+    fn names_are_in_source_form_and_the_same_in_every_run() {
+        for (signature, name) in [
+            ("[[J", "long[][]"),
+            ("[Ljava/util/Map$Entry;", "java.util.Map$Entry[]"),
+            ("La/B$1;", "a.B$1"),
+            ("La/B$$Lambda$12/1831932724;", "a.B$$Lambda"),
+            ("La/B$$Lambda$3.0x0000000800c01000;", "a.B$$Lambda"),
+            ("La/B$$Lambda.0x000000007f042c00;", "a.B$$Lambda"),
+            ("LL;", "L"),
+        ] {
+            assert_eq!(type_name(signature), name);
+        }
+    }
+}

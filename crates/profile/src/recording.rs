@@ -1,0 +1,271 @@
+//! A recording in memory.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::ops::Range;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use tenure_recording::{Pause, ReadError, Start};
+use tenure_symbols::Search;
+
+use crate::frame::{FrameIndex, Frames};
+use crate::{Error, Frame};
+
+/// Half of the smallest region of G1, and of the default sampling interval.
+const HUGE: u64 = 256 * 1024;
+
+/// A place in one of the recording's lists of stacks, classes and threads.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Index(pub u32);
+
+impl Index {
+    pub fn of<T>(self, list: &[T]) -> &T {
+        &list[self.0 as usize]
+    }
+}
+
+pub(crate) struct Sample {
+    pub at: Duration,
+    pub size: u64,
+    pub weight: u64,
+    pub stack: Index,
+    pub class: Index,
+    pub thread: Index,
+    pub in_tlab: Option<bool>,
+    /// False for an object that did not survive in a `--live` recording.
+    pub counts: bool,
+}
+
+/// What some samples stand for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Weight {
+    pub bytes: u64,
+    pub objects: f64,
+    pub samples: u64,
+    pub outside_tlab: u64,
+    pub largest: u64,
+}
+
+impl Weight {
+    pub fn of(sample: &Sample) -> Weight {
+        Weight {
+            bytes: sample.weight,
+            objects: sample.weight as f64 / sample.size.max(1) as f64,
+            samples: 1,
+            outside_tlab: if sample.in_tlab == Some(false) { sample.weight } else { 0 },
+            largest: sample.size,
+        }
+    }
+}
+
+impl std::ops::AddAssign for Weight {
+    fn add_assign(&mut self, other: Weight) {
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.objects += other.objects;
+        self.samples += other.samples;
+        self.outside_tlab = self.outside_tlab.saturating_add(other.outside_tlab);
+        self.largest = self.largest.max(other.largest);
+    }
+}
+
+/// The estimated allocation of a class, a thread or a whole recording.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Share {
+    pub name: String,
+    pub bytes: u64,
+    pub objects: u64,
+    pub samples: u64,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HugeArray {
+    pub at: Duration,
+    pub class: String,
+    pub size: u64,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+}
+
+/// Times count from the start of recording, which for a rotated file lies in an earlier one.
+#[derive(Default)]
+pub struct Recording {
+    pub(crate) start: Start,
+    pub(crate) end: Duration,
+    pub(crate) frames: Frames,
+    /// Outermost frame first.
+    pub(crate) stacks: Vec<Vec<FrameIndex>>,
+    pub(crate) classes: Vec<String>,
+    pub(crate) threads: Vec<String>,
+    pub(crate) samples: Vec<Sample>,
+    pub(crate) pauses: Vec<Pause>,
+    pub(crate) dropped: u64,
+    pub(crate) too_young: u64,
+    /// Warnings that make the recording partial.
+    pub(crate) losses: Vec<String>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Recording, Error> {
+        Recording::open_with(path, &Search::default())
+    }
+
+    /// `search` serves the native frames that were recorded without a name.
+    pub fn open_with(path: &Path, search: &Search) -> Result<Recording, Error> {
+        File::open(path)
+            .map_err(ReadError::Io)
+            .and_then(|file| crate::load::load(BufReader::with_capacity(1 << 16, file), search))
+            .map_err(|cause| Error { path: path.to_owned(), cause })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.start.pid
+    }
+
+    /// The feature release.
+    pub fn java(&self) -> u32 {
+        self.start.java
+    }
+
+    pub fn vm(&self) -> &str {
+        &self.start.vm
+    }
+
+    pub fn collector(&self) -> &str {
+        &self.start.collector
+    }
+
+    /// The mean bytes between samples.
+    pub fn interval(&self) -> u64 {
+        self.start.interval
+    }
+
+    /// Whether only the objects that survived count.
+    pub fn is_live(&self) -> bool {
+        self.start.live
+    }
+
+    /// When this file begins.
+    pub fn started(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + self.start.started + self.start.from
+    }
+
+    /// The time at which this file ends.
+    pub fn duration(&self) -> Duration {
+        self.end
+    }
+
+    /// The time that this file covers.
+    pub fn length(&self) -> Duration {
+        self.end - self.start.from
+    }
+
+    pub fn dropped_samples(&self) -> u64 {
+        self.dropped
+    }
+
+    /// In a live recording, the samples left out since no collection has seen them yet.
+    pub fn too_young_samples(&self) -> u64 {
+        self.too_young
+    }
+
+    /// Whether this JVM's sampler is known to be biased.
+    pub fn is_approximate(&self) -> bool {
+        self.java() < 17
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.dropped > 0 || !self.losses.is_empty()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let dropped = (self.dropped > 0).then(|| {
+            format!(
+                "{} samples were dropped to bound the agent's memory, so the sizes are too low; \
+                 record with a larger interval (-i)",
+                self.dropped
+            )
+        });
+        let approximate = self.is_approximate().then(|| match self.java() {
+            8 => {
+                "sizes are approximate: JDK 8 shows only the objects that start a TLAB or miss it, \
+                  and a site can be off several times over"
+                    .to_owned()
+            }
+            java => {
+                format!("sizes are approximate: the sampler of JDK {java} can be off by a third")
+            }
+        });
+        let own = self.losses.iter().cloned().chain(dropped).chain(approximate);
+        own.chain(self.notes.iter().cloned()).collect()
+    }
+
+    pub fn pauses(&self) -> &[Pause] {
+        &self.pauses
+    }
+
+    /// All that was allocated, or in a live recording all that survived.
+    pub fn total(&self) -> Share {
+        let mut total = Weight::default();
+        self.counted().for_each(|sample| total += Weight::of(sample));
+        share("", total)
+    }
+
+    /// Most bytes first.
+    pub fn classes(&self) -> Vec<Share> {
+        self.shares(&self.classes, |sample| sample.class)
+    }
+
+    /// By name, most bytes first.
+    pub fn threads(&self) -> Vec<Share> {
+        self.shares(&self.threads, |sample| sample.thread)
+    }
+
+    /// The sampled arrays of 256 KiB and more, in the order of time.
+    pub fn huge_arrays(&self, window: Range<Duration>) -> Vec<HugeArray> {
+        let huge = self.during(window).filter(|sample| sample.size >= HUGE);
+        let mut arrays: Vec<_> = huge
+            .filter(|sample| sample.class.of(&self.classes).ends_with("[]"))
+            .map(|sample| HugeArray {
+                at: sample.at,
+                class: sample.class.of(&self.classes).clone(),
+                size: sample.size,
+                stack: self.innermost_first(&sample.stack.of(&self.stacks)[..]),
+            })
+            .collect();
+        arrays.sort_by_key(|array| array.at);
+        arrays
+    }
+
+    pub(crate) fn counted(&self) -> impl Iterator<Item = &Sample> {
+        self.samples.iter().filter(|sample| sample.counts)
+    }
+
+    /// Survivors that were carried over from earlier files are in no window.
+    pub(crate) fn during(&self, window: Range<Duration>) -> impl Iterator<Item = &Sample> {
+        let window = window.start.max(self.start.from)..window.end;
+        self.samples.iter().filter(move |sample| window.contains(&sample.at))
+    }
+
+    pub(crate) fn innermost_first(&self, stack: &[FrameIndex]) -> Vec<Frame> {
+        stack.iter().rev().map(|&frame| self.frames[frame].clone()).collect()
+    }
+
+    fn shares(&self, names: &[String], key: impl Fn(&Sample) -> Index) -> Vec<Share> {
+        let mut weights = vec![Weight::default(); names.len()];
+        self.counted().for_each(|sample| weights[key(sample).0 as usize] += Weight::of(sample));
+        let sampled = names.iter().zip(weights).filter(|(_, weight)| weight.samples > 0);
+        let mut shares: Vec<_> = sampled.map(|(name, weight)| share(name, weight)).collect();
+        shares.sort_by_key(|share| std::cmp::Reverse(share.bytes));
+        shares
+    }
+}
+
+fn share(name: &str, weight: Weight) -> Share {
+    let Weight { bytes, objects, samples, .. } = weight;
+    Share { name: name.to_owned(), bytes, objects: objects.round() as u64, samples }
+}

@@ -1,0 +1,140 @@
+//! Allocation sites, and how they change.
+//!
+//! A site is a class with the frames from its allocation out to the application's first: the callers
+//! of `ArrayList.grow` are separate sites, and the many ways into one of them are not.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::frame::FrameIndex;
+use crate::recording::{Index, Sample, Weight};
+use crate::{Frame, FrameKind, Recording};
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Site {
+    pub class: String,
+    pub bytes: u64,
+    pub objects: u64,
+    pub samples: u64,
+    pub outside_tlab_bytes: u64,
+    /// The size of the biggest sampled object.
+    pub largest: u64,
+    /// The frames that all of its samples share, innermost first.
+    pub stack: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SiteChange {
+    pub class: String,
+    pub old_bytes: u64,
+    pub new_bytes: u64,
+    pub bytes_delta: i64,
+    pub old_samples: u64,
+    pub new_samples: u64,
+    pub old_largest: u64,
+    pub new_largest: u64,
+    /// Innermost first; with the new lines, if the site still exists.
+    pub stack: Vec<Frame>,
+}
+
+impl Site {
+    /// The application's first frame, or else the first in Java.
+    pub fn origin(&self) -> Option<&Frame> {
+        origin(&self.stack)
+    }
+}
+
+impl SiteChange {
+    /// As [`Site::origin`].
+    pub fn origin(&self) -> Option<&Frame> {
+        origin(&self.stack)
+    }
+}
+
+fn origin(stack: &[Frame]) -> Option<&Frame> {
+    let java = || stack.iter().find(|frame| frame.kind == FrameKind::Java);
+    stack.iter().find(|frame| frame.is_application()).or_else(java).or(stack.first())
+}
+
+impl Recording {
+    /// All that was allocated in a window of time, whether or not it survived. Most bytes first.
+    pub fn sites(&self, window: Range<Duration>) -> Vec<Site> {
+        self.sites_of(self.during(window))
+    }
+
+    /// The sites that make up [`Recording::total`]. Most bytes first.
+    pub fn top_sites(&self) -> Vec<Site> {
+        self.sites_of(self.counted())
+    }
+
+    fn sites_of<'a>(&self, samples: impl Iterator<Item = &'a Sample>) -> Vec<Site> {
+        let mut by_stack = FxHashMap::<(Index, Index), Weight>::default();
+        for sample in samples {
+            *by_stack.entry((sample.class, sample.stack)).or_default() += Weight::of(sample);
+        }
+        let mut by_site = BTreeMap::<_, (&[FrameIndex], Weight)>::new();
+        for ((class, stack), weight) in by_stack {
+            let stack = &stack.of(&self.stacks)[..];
+            let own = stack.iter().rposition(|&frame| self.frames[frame].is_application());
+            let site = (class, &stack[own.unwrap_or(0)..]);
+            let (shared, sum) = by_site.entry(site).or_insert((stack, Weight::default()));
+            let alike = shared.iter().rev().zip(stack.iter().rev()).take_while(|(a, b)| a == b);
+            *shared = &stack[stack.len() - alike.count()..];
+            *sum += weight;
+        }
+        let sites = by_site.into_iter().map(|((class, _), (shared, weight))| Site {
+            class: class.of(&self.classes).clone(),
+            bytes: weight.bytes,
+            objects: weight.objects.round() as u64,
+            samples: weight.samples,
+            outside_tlab_bytes: weight.outside_tlab,
+            largest: weight.largest,
+            stack: self.innermost_first(shared),
+        });
+        let mut sites: Vec<_> = sites.collect();
+        sites.sort_by_key(|site| Reverse(site.bytes));
+        sites
+    }
+}
+
+/// Matches sites by class and functions, since lines move between builds. Most growth first.
+pub fn compare(old: &[Site], new: &[Site]) -> Vec<SiteChange> {
+    let mut changes = BTreeMap::<_, SiteChange>::new();
+    // The biggest new site comes first, and gives the stack.
+    for (site, is_new) in
+        new.iter().map(|site| (site, true)).chain(old.iter().map(|site| (site, false)))
+    {
+        let change = changes.entry(identity(site)).or_insert_with(|| SiteChange {
+            class: site.class.clone(),
+            stack: site.stack.clone(),
+            ..SiteChange::default()
+        });
+        let (bytes, samples, largest) = match is_new {
+            true => (&mut change.new_bytes, &mut change.new_samples, &mut change.new_largest),
+            false => (&mut change.old_bytes, &mut change.old_samples, &mut change.old_largest),
+        };
+        *bytes = bytes.saturating_add(site.bytes);
+        *samples += site.samples;
+        *largest = site.largest.max(*largest);
+        change.bytes_delta = change.new_bytes.wrapping_sub(change.old_bytes) as i64;
+    }
+    let mut changes: Vec<_> = changes.into_values().collect();
+    changes.sort_by_key(|change| Reverse(change.bytes_delta));
+    changes
+}
+
+fn identity(site: &Site) -> (&str, Vec<&str>) {
+    let own = site.stack.iter().position(Frame::is_application);
+    let frames = &site.stack[..own.map_or(site.stack.len(), |own| own + 1)];
+    // The JVM's frames differ between its builds.
+    let frames =
+        frames.iter().filter(|frame| matches!(frame.kind, FrameKind::Java | FrameKind::Native));
+    (&site.class, frames.map(|frame| frame.function.as_str()).collect())
+}

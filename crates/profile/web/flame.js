@@ -1,0 +1,242 @@
+/**
+ * What export/html.rs writes. A frame is its function, its place in the source and its kind. The
+ * numbers are the call tree, parents first, four to a node: depth, frame, bytes and samples.
+ *
+ * @typedef {{ name: string, colour: string }} Kind
+ * @typedef {{ subtitle: string, warnings: string[], kinds: Kind[], frames: [string, string, number][] }} Head
+ * @typedef {[Head, number[]]} Data
+ *
+ * @typedef {{ label: string, kind: number, bytes: number, samples: number, parent?: Box, children: Map<string, Box> }} Box
+ * @typedef {{ box: Box, x: number, width: number, depth: number, found: boolean }} Placed
+ */
+
+const ROW = 18;
+const NARROWEST = 0.4;
+/** Browsers draw nothing on a taller canvas. */
+const TALLEST = 32000;
+const FOUND = "#ff7bdc";
+const HINT = "Click a frame to zoom in. Escape zooms out.";
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} type
+ */
+function element(id, type) {
+  const found = document.getElementById(id);
+  if (found instanceof type) return found;
+  throw new Error(`the page has no #${id}`);
+}
+
+const [head, numbers] = /** @type {Data} */ (JSON.parse(element("data", HTMLElement).textContent));
+const canvas = element("graph", HTMLCanvasElement);
+const search = element("search", HTMLInputElement);
+const measure = element("measure", HTMLSelectElement);
+const reverse = element("reverse", HTMLInputElement);
+const lines = element("lines", HTMLInputElement);
+const reset = element("reset", HTMLButtonElement);
+const status = element("status", HTMLElement);
+
+let root = buildTree();
+let zoomed = root;
+/** @type {Placed[]} */
+let placed = [];
+
+/**
+ * Calls `visit` with the frames of each stack, outermost first.
+ * @param {(frames: number[], bytes: number, samples: number) => void} visit
+ */
+function eachStack(visit) {
+  /** @type {number[]} */
+  const frames = [];
+  for (let at = 0; at < numbers.length; at += 4) {
+    const [depth, frame, bytes, samples] = numbers.slice(at, at + 4);
+    frames.length = depth;
+    frames.push(frame);
+    // Only classes have bytes of their own, and they call nothing.
+    if (!(numbers[at + 4] > depth)) visit(frames, bytes, samples);
+  }
+}
+
+/** @returns {Box} */
+function buildTree() {
+  const labels = head.frames.map(([name, place]) => (place && lines.checked ? `${name} (${place})` : name));
+  const keys = labels.map((label, frame) => `${label}\n${head.frames[frame][2]}`);
+  /** @type {Box} */
+  const all = { label: "all", kind: -1, bytes: 0, samples: 0, children: new Map() };
+  eachStack((frames, bytes, samples) => {
+    let box = all;
+    all.bytes += bytes;
+    all.samples += samples;
+    for (const frame of reverse.checked ? frames.toReversed() : frames) {
+      let child = box.children.get(keys[frame]);
+      if (!child) {
+        const kind = head.frames[frame][2];
+        child = { label: labels[frame], kind, bytes: 0, samples: 0, parent: box, children: new Map() };
+        box.children.set(keys[frame], child);
+      }
+      box = child;
+      box.bytes += bytes;
+      box.samples += samples;
+    }
+  });
+  return all;
+}
+
+/** @param {Box} box */
+function weight(box) {
+  return measure.value === "bytes" ? box.bytes : box.samples;
+}
+
+/** @param {Box} box */
+function matches(box) {
+  const wanted = search.value.trim().toLowerCase();
+  return wanted !== "" && box !== root && box.label.toLowerCase().includes(wanted);
+}
+
+/**
+ * The weight of the stacks through `box` that have a matching frame at it or beyond.
+ * @param {Box} box
+ */
+function matchedWeight(box) {
+  let sum = 0;
+  const pending = [box];
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    if (matches(next)) sum += weight(next);
+    else next.children.forEach((child) => pending.push(child));
+  }
+  return sum;
+}
+
+/**
+ * The zoomed box and its callers take the whole width; children go from heaviest to lightest.
+ * @param {number} width
+ */
+function layOut(width) {
+  /** @type {Box[]} */
+  const callers = [];
+  for (let box = zoomed.parent; box; box = box.parent) callers.unshift(box);
+  const all = [...callers, zoomed].map((box, depth) => ({ box, x: 0, width, depth, found: matches(box) }));
+  const scale = width / weight(zoomed);
+  for (let at = callers.length; at < all.length; at++) {
+    let { x } = all[at];
+    for (const box of [...all[at].box.children.values()].sort((a, b) => weight(b) - weight(a))) {
+      const width = weight(box) * scale;
+      if (!(width >= NARROWEST)) break;
+      all.push({ box, x, width, depth: all[at].depth + 1, found: matches(box) });
+      x += width;
+    }
+  }
+  return all;
+}
+
+function draw() {
+  const width = canvas.clientWidth;
+  placed = layOut(width);
+  const height = placed.reduce((most, { depth }) => Math.max(most, depth + 1), 0) * ROW;
+  const density = Math.min(devicePixelRatio, TALLEST / height);
+  canvas.style.height = `${height}px`;
+  canvas.width = width * density;
+  canvas.height = height * density;
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+  pen.scale(density, density);
+  pen.font = "12px ui-monospace, monospace";
+  pen.textBaseline = "middle";
+  const character = pen.measureText("0").width;
+  for (const { box, x, width, depth, found } of placed) {
+    pen.fillStyle = found ? FOUND : (head.kinds[box.kind]?.colour ?? "#dddddd");
+    pen.fillRect(x, depth * ROW, Math.max(width - 1, width / 2), ROW - 1);
+    pen.fillStyle = "black";
+    pen.fillText(fitted(box.label, Math.floor((width - 8) / character)), x + 4, (depth + 0.5) * ROW);
+  }
+  reset.disabled = zoomed === root;
+  element("matched", HTMLOutputElement).value = search.value.trim() ? `${percent(matchedWeight(root))} matched` : "";
+}
+
+/**
+ * Drops the package first, then the end.
+ * @param {string} label
+ * @param {number} room
+ */
+function fitted(label, room) {
+  if (label.length <= room) return label;
+  const short = label.replace(/^([a-z_][a-z\d_]*\.)+(?=[A-Z])/, "");
+  if (short.length <= room) return short;
+  return room < 3 ? "" : `${short.slice(0, room - 1)}…`;
+}
+
+/** @param {number} part */
+function percent(part) {
+  return `${((100 * part) / (weight(root) || 1)).toFixed(2)}%`;
+}
+
+/** @param {number} bytes */
+function size(bytes) {
+  const power = Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
+  return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(2)} ${" KMGTPE"[power]}iB`;
+}
+
+/** @param {Box} box */
+function figures(box) {
+  return `${size(box.bytes)}, ${box.samples.toLocaleString("en")} ${box.samples === 1 ? "sample" : "samples"}`;
+}
+
+/** @param {MouseEvent} event */
+function boxAt({ offsetX, offsetY }) {
+  const row = Math.floor(offsetY / ROW);
+  return placed.find(({ x, width, depth }) => depth === row && x <= offsetX && offsetX < x + width)?.box;
+}
+
+/** @param {Box | undefined} box */
+function describe(box) {
+  if (!box) {
+    status.textContent = root.samples ? HINT : "Nothing was sampled.";
+    return;
+  }
+  const kind = box === root ? "" : ` · ${head.kinds[box.kind].name}`;
+  status.textContent = `${box.label}${kind} · ${figures(box)} · ${percent(weight(box))}`;
+}
+
+/** @param {Box | undefined} box */
+function zoom(box) {
+  zoomed = box ?? zoomed;
+  draw();
+}
+
+function showHeading() {
+  element("subtitle", HTMLElement).textContent = `${figures(root)} · ${head.subtitle}`;
+  for (const warning of head.warnings) {
+    element("warnings", HTMLElement).appendChild(document.createElement("p")).textContent = warning;
+  }
+  for (const { name, colour } of head.kinds) {
+    const swatch = document.createElement("i");
+    swatch.style.background = colour;
+    element("legend", HTMLElement).append(swatch, name);
+  }
+}
+
+for (const toggle of [reverse, lines]) {
+  toggle.addEventListener("change", () => {
+    root = buildTree();
+    zoom(root);
+  });
+}
+search.addEventListener("input", draw);
+measure.addEventListener("change", draw);
+reset.addEventListener("click", () => zoom(root));
+canvas.addEventListener("click", (event) => zoom(boxAt(event)));
+canvas.addEventListener("mousemove", (event) => describe(boxAt(event)));
+canvas.addEventListener("mouseleave", () => describe(undefined));
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") zoom(root);
+  if (event.key === "/" && event.target !== search) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+addEventListener("resize", draw);
+
+showHeading();
+describe(undefined);
+draw();

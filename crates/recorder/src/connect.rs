@@ -1,0 +1,110 @@
+//! Reaches the agent: in a JVM that runs, or in one that we start.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::process::{Child, Command};
+
+use rustix::net::sockopt::socket_peercred;
+use tempfile::TempDir;
+use tenure_process::{Jvm, Need, Pid};
+use tenure_recording::socket_path;
+
+use crate::{Agent, Error, Result};
+
+const LIBRARY: &str = "libtenure.so";
+
+/// An agent that waits for a request.
+pub struct Connection {
+    pub(crate) socket: UnixStream,
+    pub(crate) pid: Pid,
+}
+
+impl Connection {
+    fn new(socket: UnixStream) -> Option<Connection> {
+        let pid = Pid(socket_peercred(&socket).ok()?.pid.as_raw_nonzero().get() as u32);
+        Some(Connection { socket, pid })
+    }
+}
+
+/// Connects to the JVM's agent, and loads one first if it has none. It stays until the JVM ends.
+pub fn attach(pid: Pid, agent: &Agent) -> Result<Connection> {
+    let jvm = Jvm::find(pid)?;
+    let path = socket_path(jvm.inner_pid());
+    // Anybody can put a socket in /tmp.
+    let connect = || {
+        Connection::new(UnixStream::connect(jvm.outside(&path)).ok()?).filter(|it| it.pid == pid)
+    };
+    if let Some(connection) = connect() {
+        return Ok(connection);
+    }
+    agent.check_libc(pid)?;
+    let folder = jvm.scratch(Need::Executable)?;
+    jvm.load_agent(&folder.place(LIBRARY, agent.bytes())?, "").map_err(explain)?;
+    let reason = format!("the agent is loaded, but does not answer on the JVM's {path}");
+    connect().ok_or(Error::CannotLoad { reason })
+}
+
+fn explain(error: tenure_process::Error) -> Error {
+    use tenure_process::Error::{AgentFailed, NoAnswer, NoFolder, Refused};
+    let reason = match &error {
+        Refused { reply, .. } if reply.contains("EnableDynamicAgentLoading") => {
+            "the JVM loads no agents while it runs; -XX:+EnableDynamicAgentLoading allows that"
+                .to_owned()
+        }
+        AgentFailed { .. } => format!("{error}; the JVM's standard error may say why"),
+        Refused { .. } | NoAnswer { .. } | NoFolder { .. } => error.to_string(),
+        _ => return error.into(),
+    };
+    Error::CannotLoad { reason }
+}
+
+/// A program that we started with the agent.
+pub struct Launch {
+    pub child: Child,
+    /// Gone once the first JVM has connected.
+    listener: Option<UnixListener>,
+    _folder: TempDir,
+}
+
+impl Launch {
+    /// `java` gets the agent as an argument; any other program, through `JAVA_TOOL_OPTIONS`.
+    pub fn start(program: &OsStr, arguments: &[OsString], agent: &Agent) -> Result<Launch> {
+        let prepare = || {
+            let folder = tempfile::Builder::new().prefix("tenure-").tempdir()?;
+            std::fs::write(folder.path().join(LIBRARY), agent.bytes())?;
+            let listener = UnixListener::bind(folder.path().join("socket"))?;
+            listener.set_nonblocking(true)?;
+            Ok((folder, listener))
+        };
+        let (folder, listener) = prepare().map_err(Error::io("put the agent in $TMPDIR"))?;
+        let option =
+            format!("-agentpath:{0}/{LIBRARY}=connect={0}/socket", folder.path().display());
+        let mut command = Command::new(program);
+        if Path::new(program).file_name() == Some(OsStr::new("java")) {
+            command.arg(option);
+        } else {
+            let mut options = std::env::var_os("JAVA_TOOL_OPTIONS").unwrap_or_default();
+            options.push(format!(" \"{option}\""));
+            command.env("JAVA_TOOL_OPTIONS", options);
+        }
+        let child = command.args(arguments).spawn();
+        let child = child.map_err(Error::io(format!("start {}", program.display())))?;
+        Ok(Launch { child, listener: Some(listener), _folder: folder })
+    }
+
+    /// The agent of the first JVM, once that has started. It waits for our request before `main`.
+    pub fn try_connect(&mut self) -> Result<Option<Connection>> {
+        match self.listener.as_ref().map(UnixListener::accept) {
+            Some(Ok((socket, _))) => {
+                self.listener = None;
+                Ok(Connection::new(socket))
+            }
+            Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => {
+                Err(Error::io("wait for the agent")(error))
+            }
+            _ => Ok(None),
+        }
+    }
+}

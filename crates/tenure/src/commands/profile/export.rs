@@ -1,0 +1,144 @@
+//! `export RECORDING -o FILE`, and the writing of profiles that `record` shares.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde::Serialize;
+use tenure_profile::{Detail, Format, Recording};
+
+use super::caveats;
+use crate::commands::Global;
+use crate::commands::native::DebugArgs;
+use crate::exit::UsageError;
+use crate::output::{self, Caveats};
+use crate::text::{bytes, counted, printable};
+
+pub const FORMATS: &str = ".html, .svg, .collapsed or .pb.gz";
+
+#[derive(Args)]
+pub struct Export {
+    /// A .tenure file from `tenure record` or from the agent
+    recording: PathBuf,
+    /// A .html, .svg, .collapsed or .pb.gz file, or - for collapsed stacks on standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    detail: DetailArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
+}
+
+#[derive(Args)]
+pub struct DetailArgs {
+    /// Start each exported stack with its thread
+    #[arg(short, long)]
+    threads: bool,
+    /// Merge exported frames that differ only in their line
+    #[arg(long)]
+    no_lines: bool,
+}
+
+/// What a command that writes a profile prints.
+#[derive(Serialize)]
+pub struct Written {
+    pub output: String,
+    live: bool,
+    bytes: u64,
+    samples: u64,
+    dropped_samples: u64,
+    seconds: f64,
+    #[serde(skip)]
+    pub caveats: Caveats,
+}
+
+impl Export {
+    pub fn run(self, global: &Global) -> Result<ExitCode> {
+        let Some(format) = format_of(&self.output) else {
+            bail!(UsageError(format!("the name after -o must end in {FORMATS}")));
+        };
+        if self
+            .output
+            .canonicalize()
+            .is_ok_and(|output| self.recording.canonicalize().is_ok_and(|it| it == output))
+        {
+            bail!(UsageError(
+                "the output would replace the recording; give it another name".into()
+            ));
+        }
+        let recording = Recording::open_with(&self.recording, &self.debug.search(global))?;
+        write(&recording, format, &self.detail, &self.output)?;
+        Written::of(&recording, &self.output).print(global, is_stdout(&self.output))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub fn format_of(path: &Path) -> Option<Format> {
+    if is_stdout(path) { Some(Format::Collapsed) } else { Format::of(path) }
+}
+
+pub fn write(
+    recording: &Recording,
+    format: Format,
+    arguments: &DetailArgs,
+    path: &Path,
+) -> Result<()> {
+    let mut detail = Detail::default();
+    (detail.threads, detail.lines) = (arguments.threads, !arguments.no_lines);
+    let profile = recording.profile(detail);
+    if is_stdout(path) {
+        return Ok(profile.write(format, std::io::stdout().lock())?);
+    }
+    File::create(path)
+        .and_then(|file| profile.write(format, file))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+impl Written {
+    pub fn of(recording: &Recording, output: &Path) -> Written {
+        let total = recording.total();
+        Written {
+            output: output.to_string_lossy().into_owned(),
+            live: recording.is_live(),
+            bytes: total.bytes,
+            samples: total.samples,
+            dropped_samples: recording.dropped_samples(),
+            seconds: recording.length().as_secs_f64(),
+            caveats: caveats(recording),
+        }
+    }
+
+    /// `aside` is for when standard output is taken.
+    pub fn print(&self, global: &Global, aside: bool) -> Result<()> {
+        if !aside {
+            return output::print(global, self, &self.caveats, |written| written.text() + "\n");
+        }
+        if global.json {
+            return output::write_json(std::io::stderr(), self, &self.caveats);
+        }
+        self.tell();
+        Ok(())
+    }
+
+    pub fn tell(&self) {
+        self.caveats.warnings.iter().for_each(|warning| output::warn(warning));
+        output::tell(&self.text());
+    }
+
+    fn text(&self) -> String {
+        format!(
+            "Wrote {}: {} {} in {:.1} s, from {}",
+            printable(&self.output),
+            bytes(self.bytes),
+            if self.live { "survived" } else { "allocated" },
+            self.seconds,
+            counted(self.samples, "sample", "samples"),
+        )
+    }
+}

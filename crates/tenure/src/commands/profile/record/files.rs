@@ -1,0 +1,154 @@
+//! The files of a recording: their names, their rotation, and their conversion when finished.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+use tenure_profile::{Format, Recording};
+use tenure_recorder::Writer;
+use tenure_recording::Record;
+
+use crate::commands::profile::export::{self, FORMATS, Written, format_of, is_stdout};
+use crate::exit::UsageError;
+
+/// Fails now for what would otherwise fail after the JVM has been touched.
+pub fn check(arguments: &super::Record) -> Result<()> {
+    let output = &arguments.output;
+    if format_of(output).is_none() && output.extension().is_none_or(|ending| ending != "tenure") {
+        bail!(UsageError(format!("the name after -o must end in .tenure, {FORMATS}")));
+    }
+    if is_stdout(output) {
+        ensure!(
+            arguments.rotate.is_none(),
+            UsageError("--rotate needs a file's name after -o".into())
+        );
+        return Ok(());
+    }
+    let folder =
+        output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let writable = match File::options().write(true).open(output) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => tempfile::tempfile_in(folder),
+        existing => existing,
+    };
+    writable.map(drop).with_context(|| format!("cannot write {}", output.display()))
+}
+
+/// One output. Its records go to disk as they come, so that they outlast a kill.
+struct Part {
+    output: PathBuf,
+    format: Option<Format>,
+    records: PathBuf,
+}
+
+pub struct Files<'a> {
+    arguments: &'a super::Record,
+    writer: Writer<File>,
+    current: Part,
+    started: (Instant, SystemTime),
+    /// When the current file began.
+    from: Duration,
+    finished: VecDeque<PathBuf>,
+}
+
+impl<'a> Files<'a> {
+    pub fn create(arguments: &'a super::Record) -> Result<Files<'a>> {
+        let started = (Instant::now(), SystemTime::now());
+        let (current, file) = Part::create(arguments, started.1)?;
+        let writer = Writer::new(file, arguments.rotate.is_some());
+        Ok(Files {
+            arguments,
+            writer,
+            current,
+            started,
+            from: Duration::ZERO,
+            finished: VecDeque::new(),
+        })
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.0.elapsed()
+    }
+
+    pub fn write(&mut self, records: Vec<Record>) -> Result<()> {
+        self.writer.write(records).with_context(|| self.current.write_failure())
+    }
+
+    pub fn rotate_when_due(&mut self) -> Result<()> {
+        let now = self.elapsed();
+        if self.arguments.rotate.is_none_or(|period| now - self.from < period) {
+            return Ok(());
+        }
+        let (next, file) = Part::create(self.arguments, self.started.1 + now)?;
+        self.writer.rotate(now, file).with_context(|| self.current.write_failure())?;
+        self.from = now;
+        let done = std::mem::replace(&mut self.current, next);
+        done.finish(self.arguments, &mut self.finished)?.tell();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Written> {
+        self.current.finish(self.arguments, &mut self.finished)
+    }
+}
+
+impl Part {
+    fn create(arguments: &super::Record, now: SystemTime) -> Result<(Part, File)> {
+        let format = format_of(&arguments.output);
+        let output = match arguments.rotate {
+            Some(_) => stamped(&arguments.output, now),
+            None => arguments.output.clone(),
+        };
+        let (file, records) = match format {
+            None => File::create(&output).map(|file| (file, output.clone())),
+            Some(_) => spool_for(&output),
+        }
+        .with_context(|| format!("cannot write {}", output.display()))?;
+        Ok((Part { output, format, records }, file))
+    }
+
+    fn write_failure(&self) -> String {
+        format!("cannot write {}, which keeps what was recorded until now", self.records.display())
+    }
+
+    fn finish(
+        &self,
+        arguments: &super::Record,
+        finished: &mut VecDeque<PathBuf>,
+    ) -> Result<Written> {
+        let recording = Recording::open(&self.records)?;
+        if let Some(format) = self.format {
+            export::write(&recording, format, &arguments.detail, &self.output)
+                .with_context(|| format!("the recording is kept in {}", self.records.display()))?;
+            let _ = fs::remove_file(&self.records);
+        }
+        finished.push_back(self.output.clone());
+        if arguments.keep.is_some_and(|keep| finished.len() > keep.get()) {
+            finished.pop_front().map(fs::remove_file);
+        }
+        Ok(Written::of(&recording, &self.output))
+    }
+}
+
+/// `flame.html` is recorded into `flame.html.XXXXXX.tenure`.
+fn spool_for(output: &Path) -> std::io::Result<(File, PathBuf)> {
+    let beside = if is_stdout(output) {
+        std::env::temp_dir().join("stacks")
+    } else {
+        std::path::absolute(output)?
+    };
+    let mut prefix = beside.file_name().unwrap_or_default().to_owned();
+    prefix.push(".");
+    let folder = beside.parent().unwrap_or(&beside);
+    Ok(tempfile::Builder::new().prefix(&prefix).suffix(".tenure").tempfile_in(folder)?.keep()?)
+}
+
+/// `app.tenure` as `app-20300131T120000Z.tenure`.
+fn stamped(output: &Path, time: SystemTime) -> PathBuf {
+    let name = output.file_name().unwrap_or_default().to_string_lossy();
+    let dot = name.strip_suffix(".gz").unwrap_or(&name).rfind('.').unwrap_or(name.len());
+    let stamp = humantime::format_rfc3339_seconds(time).to_string().replace(['-', ':'], "");
+    output.with_file_name(OsString::from(format!("{}-{stamp}{}", &name[..dot], &name[dot..])))
+}

@@ -1,0 +1,172 @@
+//! `report RECORDING`: the top allocation sites.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+use tenure_profile::{Recording, Share, Site};
+
+use super::{caveats, stack_text};
+use crate::commands::Global;
+use crate::output;
+use crate::text::{FAINT, STRONG, Table, bytes, count, counted, percent, printable, shell_word};
+
+const TEXT_ROWS: usize = 10;
+
+#[derive(Serialize)]
+struct Report {
+    recording: About,
+    alloc: Allocations,
+    gc: Pauses,
+}
+
+#[derive(Serialize)]
+struct About {
+    pid: u32,
+    java: u32,
+    vm: String,
+    collector: String,
+    /// Since the Unix epoch.
+    started_s: f64,
+    seconds: f64,
+}
+
+#[derive(Serialize)]
+struct Allocations {
+    live: bool,
+    approximate: bool,
+    interval: u64,
+    bytes: u64,
+    objects: u64,
+    samples: u64,
+    dropped_samples: u64,
+    too_young_samples: u64,
+    sites: Vec<Site>,
+    classes: Vec<Share>,
+    threads: Vec<Share>,
+}
+
+#[derive(Serialize)]
+struct Pauses {
+    pauses: u64,
+    total_ms: f64,
+    longest_ms: f64,
+}
+
+pub fn report(path: &Path, limit: Option<usize>, global: &Global) -> Result<ExitCode> {
+    let recording = Recording::open(path)?;
+    let rows = limit.unwrap_or(if global.json { usize::MAX } else { TEXT_ROWS });
+    output::print(global, &Report::of(&recording, rows), &caveats(&recording), |report| {
+        let file = path.to_string_lossy();
+        let next = format!("tenure export {} -o flame.html", shell_word(&file));
+        format!("{}\n{FAINT}For the flame graph:{FAINT:#} {next}\n", report.text())
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Report {
+    fn of(recording: &Recording, rows: usize) -> Report {
+        let total = recording.total();
+        let pauses = || recording.pauses().iter().map(|pause| pause.length.as_secs_f64() * 1e3);
+        let started = recording.started().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        Report {
+            recording: About {
+                pid: recording.pid(),
+                java: recording.java(),
+                vm: recording.vm().to_owned(),
+                collector: recording.collector().to_owned(),
+                started_s: started.as_secs_f64(),
+                seconds: recording.length().as_secs_f64(),
+            },
+            alloc: Allocations {
+                live: recording.is_live(),
+                approximate: recording.is_approximate(),
+                interval: recording.interval(),
+                bytes: total.bytes,
+                objects: total.objects,
+                samples: total.samples,
+                dropped_samples: recording.dropped_samples(),
+                too_young_samples: recording.too_young_samples(),
+                sites: recording.top_sites().into_iter().take(rows).collect(),
+                classes: recording.classes().into_iter().take(rows).collect(),
+                threads: recording.threads().into_iter().take(rows).collect(),
+            },
+            gc: Pauses {
+                pauses: pauses().len() as u64,
+                total_ms: pauses().fold(0.0, |sum, pause| sum + pause),
+                longest_ms: pauses().fold(0.0, f64::max),
+            },
+        }
+    }
+
+    fn text(&self) -> String {
+        let mut text = self.summary();
+        let alloc = &self.alloc;
+        if alloc.samples == 0 {
+            return text;
+        }
+        let _ = writeln!(text, "\n{STRONG}Sites{STRONG:#}");
+        for (number, site) in (1..).zip(&alloc.sites) {
+            let outside = match site.outside_tlab_bytes {
+                0 => String::new(),
+                outside => format!(", {} outside TLABs", percent(outside, site.bytes)),
+            };
+            let _ = write!(
+                text,
+                "{number:>3}. {STRONG}{}{STRONG:#}  {} ({}), {}, largest {}{outside}\n{}",
+                printable(&site.class),
+                bytes(site.bytes),
+                percent(site.bytes, alloc.bytes),
+                counted(site.samples, "sample", "samples"),
+                bytes(site.largest),
+                stack_text(&site.stack, site.origin()),
+            );
+        }
+        for (title, shares) in [("Class", &alloc.classes), ("Thread", &alloc.threads)] {
+            let mut table =
+                Table::new([">Bytes", ">Share", ">Objects", ">Samples", title]).indented(2);
+            for share in shares {
+                let (size, part) = (bytes(share.bytes), percent(share.bytes, alloc.bytes));
+                table.row([
+                    size,
+                    part,
+                    count(share.objects),
+                    count(share.samples),
+                    share.name.clone(),
+                ]);
+            }
+            let _ = write!(text, "\n{table}");
+        }
+        text
+    }
+
+    fn summary(&self) -> String {
+        let Report { recording, alloc, gc } = self;
+        let (size, seconds) = (bytes(alloc.bytes), recording.seconds);
+        let amount = if alloc.live {
+            format!("{STRONG}{size} survived{STRONG:#}")
+        } else {
+            let rate = bytes((alloc.bytes as f64 / seconds.max(1e-3)) as u64);
+            format!("{STRONG}{size} allocated{STRONG:#}, {rate}/s")
+        };
+        let young = match alloc.too_young_samples {
+            0 => String::new(),
+            young => format!("; {} more are newer than the last collection", count(young)),
+        };
+        format!(
+            "{seconds:.1} s of pid {} ({}, {})\n\
+             {amount}, estimated from {} at one per {}{young}\n\
+             {}, {:.1} ms in all, the longest {:.1} ms\n",
+            recording.pid,
+            printable(&recording.vm),
+            printable(&recording.collector),
+            counted(alloc.samples, "sample", "samples"),
+            bytes(alloc.interval),
+            counted(gc.pauses, "GC pause", "GC pauses"),
+            gc.total_ms,
+            gc.longest_ms,
+        )
+    }
+}
