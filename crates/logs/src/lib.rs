@@ -1,5 +1,6 @@
 //! Parsers for the JVM's text logs.
 
+pub mod gc;
 mod input;
 pub mod native;
 

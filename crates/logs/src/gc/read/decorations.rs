@@ -1,0 +1,120 @@
+//! The bracketed fields before a message of unified logging, of which any may be switched off.
+
+use super::numbers::{self, decimal};
+use super::pieces::Stamp;
+
+/// As milliseconds, an uptime above this (30 years) is a Unix time.
+const LONGEST_UPTIME_MS: f64 = 1e12;
+
+/// A line of the JVM's about collection.
+#[derive(Default)]
+pub struct Line<'a> {
+    seconds: Option<&'a str>,
+    date: Option<&'a str>,
+    /// The JVM prints the clock's before the uptime's.
+    millis: [Option<&'a str>; 2],
+    nanos: [Option<&'a str>; 2],
+    /// Debug or trace level.
+    pub verbose: bool,
+    /// What follows `gc,`; empty for plain `gc`.
+    pub tags: Option<&'a str>,
+    pub id: Option<u32>,
+    pub message: &'a str,
+}
+
+impl<'a> Line<'a> {
+    /// Anything may precede the fields: a collector's timestamp, or unfinished program output.
+    pub fn parse(text: &'a str) -> Option<Line<'a>> {
+        let mut from = 0;
+        while let Some(found) = memchr::memchr(b'[', &text.as_bytes()[from..]) {
+            let mut line = Line::default();
+            let rest = line.read_fields(&text[from + found..]);
+            line.read_message(rest);
+            if line.is_about_gc() {
+                return Some(line.dated_by(text));
+            }
+            from = (text.len() - rest.len()).max(from + found + 1);
+        }
+        let mut starts = memchr::memchr_iter(b'G', text.as_bytes());
+        let start = starts.find(|&at| text[at..].starts_with("GC(")).unwrap_or(0);
+        let mut line = Line::default();
+        line.read_message(&text[start..]);
+        line.is_about_gc().then(|| line.dated_by(text))
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        let millis = self.millis.map(|text| decimal(text?));
+        let millis = |is_uptime| {
+            let mut found = millis.iter().flatten();
+            found.find(|&&ms| (ms < LONGEST_UPTIME_MS) == is_uptime).map(|ms| ms / 1e3)
+        };
+        let [first_nanos, second_nanos] = self.nanos.map(|text| Some(decimal(text?)? / 1e9));
+        Stamp {
+            uptime: self.seconds.and_then(decimal).or_else(|| millis(true)).or(second_nanos),
+            wall: self.date.and_then(numbers::date).or_else(|| millis(false)),
+            monotonic: first_nanos,
+        }
+    }
+
+    fn is_about_gc(&self) -> bool {
+        self.tags.is_some() || self.id.is_some() || collector(self.message).is_some()
+    }
+
+    /// `kubectl logs --timestamps` and the like start each line with a date.
+    fn dated_by(mut self, text: &'a str) -> Self {
+        if self.date.is_none() && numbers::looks_like_date(text) {
+            self.date = text.split_whitespace().next();
+        }
+        self
+    }
+
+    fn read_fields(&mut self, mut text: &'a str) -> &'a str {
+        while text.starts_with('[')
+            && let Some(end) = memchr::memchr(b']', text.as_bytes())
+        {
+            self.read_field(text[1..end].trim_ascii_end());
+            text = &text[end + 1..];
+        }
+        text
+    }
+
+    fn read_field(&mut self, field: &'a str) {
+        let first_free = |pair: &mut [Option<&'a str>; 2]| {
+            pair[usize::from(pair[0].is_some())] = Some(&field[..field.len() - 2]);
+        };
+        match field.as_bytes() {
+            b"gc" => self.tags = Some(""),
+            [b'g', b'c', b',', ..] => self.tags = Some(&field[3..]),
+            b"debug" | b"trace" => self.verbose = true,
+            [b'0'..=b'9', .., b'0'..=b'9', b's'] => self.seconds = Some(&field[..field.len() - 1]),
+            [b'0'..=b'9', .., b'm', b's'] => first_free(&mut self.millis),
+            [b'0'..=b'9', .., b'n', b's'] => first_free(&mut self.nanos),
+            _ if numbers::looks_like_date(field) => self.date = Some(field),
+            _ => {}
+        }
+    }
+
+    fn read_message(&mut self, text: &'a str) {
+        let text = text.trim_start();
+        let numbered = text.strip_prefix("GC(").and_then(|rest| {
+            let end = rest.bytes().position(|byte| byte == b')')?;
+            Some((rest[..end].parse().ok()?, &rest[end + 1..]))
+        });
+        self.id = numbered.map(|(id, _)| id);
+        self.message = numbered.map_or(text, |(_, message)| message.trim_start());
+    }
+}
+
+/// The collector that a JVM's first message names.
+pub fn collector(message: &str) -> Option<&'static str> {
+    Some(match message.strip_prefix("Using ")? {
+        "G1" => "G1",
+        "Serial" => "Serial",
+        "Parallel" => "Parallel",
+        "Shenandoah" => "Shenandoah",
+        "Epsilon" => "Epsilon",
+        "The Z Garbage Collector" => "ZGC",
+        "Concurrent Mark Sweep" => "CMS",
+        _ => return None,
+    })
+}

@@ -1,0 +1,245 @@
+//! The messages of `-Xlog:gc*`, JDK 9 and later.
+
+use super::decorations::{self, Line};
+use super::numbers::{last_word, size, trailing_ms, transition, worker_average};
+use super::{Sink, name_and_remarks};
+use crate::gc::{HeapSample, Pause, Phase, Reach};
+
+/// With the collector that alone has each. ZGC's debug level has parts of pauses that are also
+/// called "Pause", so under other tags than `gc` only these count.
+const PAUSES: [(&str, Option<&str>); 16] = [
+    ("Young", None),
+    ("Full", None),
+    ("Remark", None),
+    ("Initial Mark", None),
+    ("Mixed", Some("G1")),
+    ("Cleanup", Some("G1")),
+    ("Mark Start", Some("ZGC")),
+    ("Mark End", Some("ZGC")),
+    ("Relocate Start", Some("ZGC")),
+    ("Init Mark", Some("Shenandoah")),
+    ("Final Mark", Some("Shenandoah")),
+    ("Final Evac", Some("Shenandoah")),
+    ("Init Update Refs", Some("Shenandoah")),
+    ("Final Update Refs", Some("Shenandoah")),
+    ("Final Roots", Some("Shenandoah")),
+    ("Degenerated GC", Some("Shenandoah")),
+];
+
+/// How the messages under plain `gc` begin that hold nothing we use.
+const REMARKS: &str = "Trigger|Cancel|Heuristics|Min heap|Using|Initializ|To-space exhausted|\
+    Attempting|Failed to allocate|Soft Max|Consider -XX|Periodic GC|Upgrad|Degenerated GC|\
+    Terminating|Coalescing|Free|Good progress|Bad progress|Uncommit|Clearing|Heap|Safepointing|\
+    Allocation Throttle|Evacuation Reserve";
+
+/// The tags after `gc` whose lines are detail.
+const DETAIL_TAGS: &str = "start|heap|phases|cpu|task|metaspace|marking|init|stats|ergo|age|ref|\
+    reloc|load|mmu|nmethod|free|exit|alloc|thread|stringtable|stringdedup|remset|humongous|\
+    region|plab|tlab|ihop|refine|verify|promotion|jni|cds|director|barrier|workgang|periodic|\
+    classhisto|compaction|scavenge|sweep|survivor|liveness|freelist|state|metadata|bot|arguments";
+
+#[derive(Default)]
+pub struct Parser {
+    /// Of the pause in progress, which is logged after them.
+    phases: Vec<Phase>,
+    phases_of: Option<u32>,
+    /// An old collection has ended; the next young one shows what it left.
+    old_collected: bool,
+    /// From ZGC's tables since its last sample.
+    reclaimed: Option<u64>,
+    live: Vec<(Option<u32>, u64)>,
+    /// The collection whose cleanup gave the last sample.
+    cleaned_by: Option<u32>,
+    lacks_tables: bool,
+}
+
+impl Parser {
+    /// Returns whether the line is one of unified logging about collection.
+    pub fn read(&mut self, text: &str, sink: &mut Sink) -> bool {
+        let Some(line) = Line::parse(text) else { return false };
+        if let Some(collector) = decorations::collector(line.message) {
+            sink.collector(collector);
+            sink.pieces.start_jvm();
+        }
+        if line.id.is_none() || sink.pieces.is_fresh() {
+            sink.pieces.observe(line.stamp());
+        }
+        if !self.understand(&line, sink) && !line.verbose {
+            sink.unknown(sink.line, text);
+        }
+        true
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let warning = "the allocation rate leaves out what was allocated during ZGC's cycles, \
+                       and its pauses are only logged with -Xlog:gc*";
+        self.lacks_tables.then(|| warning.to_owned())
+    }
+
+    fn understand(&mut self, line: &Line<'_>, sink: &mut Sink) -> bool {
+        // Generational ZGC says which generation speaks.
+        let message = match line.message.as_bytes() {
+            [b'y' | b'Y' | b'O', b':', b' ', ..] => line.message[3..].trim_ascii_start(),
+            _ => line.message,
+        };
+        let (main, phases, heap) = match line.tags {
+            None => (true, true, true),
+            Some("") => (true, false, false),
+            Some("phases") => (false, true, false),
+            Some("heap") => (false, false, true),
+            Some(tags) => {
+                let first = tags.split(',').next().unwrap_or(tags);
+                return matches!(first, "start" | "cpu" | "task" | "metaspace" | "marking")
+                    || DETAIL_TAGS.split('|').any(|known| known == first);
+            }
+        };
+        if let Some(pause) = message.strip_prefix("Pause ").filter(|_| main || phases) {
+            // Without tags, the line that announces a pause looks like one that was cut.
+            let announces = || line.tags.is_none() && !pause.contains('>');
+            return self.pause(line, pause, sink).is_some() || announces();
+        }
+        if message.starts_with("Concurrent ") {
+            self.concurrent(line, message, sink);
+            return true;
+        }
+        if main && self.zgc_event(line, message, sink) {
+            return true;
+        }
+        if heap {
+            self.heap_detail(line.id, message, sink);
+        }
+        if phases {
+            self.phase(line.id, message, sink);
+        }
+        line.tags != Some("") || REMARKS.split('|').any(|start| message.starts_with(start))
+    }
+
+    /// `Young (Normal) (G1 Evacuation Pause) 51M->26M(100M) 20.955ms`
+    fn pause(&mut self, line: &Line<'_>, text: &str, sink: &mut Sink) -> Option<()> {
+        let (text, mut ms) = trailing_ms(text)?;
+        let (title, sizes) = last_word(text);
+        let sizes = transition(sizes);
+        let (name, remarks) = name_and_remarks(if sizes.is_some() { title } else { text });
+        match PAUSES.iter().find(|(known, _)| *known == name) {
+            Some((_, collector)) => collector.iter().for_each(|name| sink.collector(name)),
+            None if line.tags == Some("") && !name.contains('>') => {}
+            None => return (line.tags != Some("")).then_some(()),
+        }
+        let (mut kind, mut cause, mut young) = (name, None, false);
+        for remark in remarks {
+            match remark {
+                "Mixed" => kind = "Mixed",
+                "Young" => young = true,
+                "Normal" | "Concurrent Start" | "Prepare Mixed" | "unload classes" | "Major" => {}
+                _ => cause = cause.or(Some(remark)),
+            }
+        }
+        if cause.is_some_and(|cause| cause.starts_with("G1 ")) {
+            sink.collector("G1");
+        }
+        let mut reach = self.reach(kind, cause, young, sizes.is_some());
+        let end_s = sink.pieces.pause_time(line.stamp());
+        let start_s = end_s - ms / 1000.0;
+        let piece = sink.pieces.current();
+        // Before JDK 13, Serial and CMS log a full collection inside the young one that failed.
+        if let Some(inner) = piece.pauses.last()
+            && inner.id > line.id
+            && (&*inner.kind, kind) == ("Full", "Young")
+            && inner.ms <= ms
+        {
+            ms = ((ms - inner.ms) * 1000.0).round() / 1000.0;
+            piece.heap.pop();
+            reach = Reach::Whole;
+        }
+        piece.heap.extend(sizes.map(|sizes| sample(end_s, sizes, reach)));
+        let phases = self.phases.drain(..).filter(|_| self.phases_of == line.id).collect();
+        let (kind, cause) = (sink.name(kind), cause.map(|cause| sink.name(cause)));
+        sink.pieces.add(Pause { at_s: start_s, ms, kind, cause, id: line.id, phases });
+        Some(())
+    }
+
+    fn reach(&mut self, kind: &str, cause: Option<&str>, young: bool, sized: bool) -> Reach {
+        let evacuates = matches!(kind, "Young") || (kind == "Initial Mark" && cause.is_some());
+        let reach = match kind {
+            "Degenerated GC" if young => Reach::Young,
+            "Full" | "Degenerated GC" => Reach::Whole,
+            "Mixed" => Reach::SomeOld,
+            _ if evacuates && self.old_collected => Reach::SomeOld,
+            _ if evacuates => Reach::Young,
+            _ => Reach::Nothing,
+        };
+        self.old_collected = sized && kind == "Cleanup";
+        reach
+    }
+
+    /// Shenandoah frees memory in the one or two cleanups of a cycle.
+    fn concurrent(&mut self, line: &Line<'_>, message: &str, sink: &mut Sink) {
+        let Some((text, _)) = trailing_ms(message) else { return };
+        self.old_collected |= text == "Concurrent Sweep";
+        let Some(sizes) = transition(last_word(text).1) else { return };
+        let at_s = sink.pieces.observe(line.stamp());
+        let heap = &mut sink.pieces.current().heap;
+        let mut reach = Reach::Nothing;
+        if text.starts_with("Concurrent cleanup") {
+            reach = if text.contains("(Young)") { Reach::Young } else { Reach::Whole };
+            let earlier = heap.iter_mut().rev().take(8).find(|s| s.reach != Reach::Nothing);
+            if let Some(earlier) = earlier.filter(|_| self.cleaned_by == line.id) {
+                earlier.reach = Reach::Nothing;
+            }
+            self.cleaned_by = line.id;
+        }
+        heap.push(sample(at_s, sizes, reach));
+    }
+
+    /// A stall, or the start or end of a cycle: `Major Collection (Warmup) 12M(25%)->18M(38%)`.
+    fn zgc_event(&mut self, line: &Line<'_>, message: &str, sink: &mut Sink) -> bool {
+        if message.starts_with("Allocation Stall") || message.starts_with("Relocation Stall") {
+            return trailing_ms(message).map(|(_, ms)| sink.log.timeline.stalls.push(ms)).is_some();
+        }
+        let reach = match message.split_at_checked(16).map(|(start, _)| start) {
+            Some("Garbage Collecti" | "Major Collection") => Reach::Whole,
+            Some("Minor Collection") => Reach::Nothing,
+            _ => return false,
+        };
+        sink.collector("ZGC");
+        let Some(sizes) = message.rsplit(' ').take(2).find_map(transition) else { return true };
+        let mut sample = sample(sink.pieces.observe(line.stamp()), sizes, reach);
+        self.lacks_tables |= self.reclaimed.is_none() && sink.pieces.current().pauses.is_empty();
+        sample.freed = self.reclaimed.take().or(sample.freed);
+        // A major collection may go over the young generation twice; the old one comes last.
+        let own = self.live.iter().rev().filter(|(id, _)| *id == line.id);
+        sample.live = own.take(2).map(|&(_, bytes)| bytes).reduce(u64::saturating_add);
+        self.live.retain(|(id, _)| *id != line.id);
+        sink.pieces.current().heap.push(sample);
+        true
+    }
+
+    fn heap_detail(&mut self, id: Option<u32>, message: &str, sink: &mut Sink) {
+        let last_size = |row: &str| row.split_whitespace().rev().find_map(size);
+        if let Some(bytes) = message.strip_prefix("Reclaimed:").and_then(last_size) {
+            self.reclaimed = Some(bytes.saturating_add(self.reclaimed.unwrap_or(0)));
+        } else if let Some(row) = message.strip_prefix("Live:") {
+            // The first figure is the one at the end of marking. Few cycles overlap.
+            self.live.drain(..self.live.len().saturating_sub(8));
+            self.live.extend(row.split_whitespace().find_map(size).map(|bytes| (id, bytes)));
+        } else if message.starts_with("DefNew:") {
+            sink.collector("Serial");
+        } else if message.starts_with("PSYoungGen:") {
+            sink.collector("Parallel");
+        }
+    }
+
+    /// `Evacuate Collection Set: 20.3ms`, `Phase 1: Mark live objects 14.039ms`
+    fn phase(&mut self, id: Option<u32>, message: &str, sink: &mut Sink) {
+        let timed = trailing_ms(message).or_else(|| worker_average(message));
+        let Some((name, ms)) = timed.filter(|_| id.is_some()) else { return };
+        if std::mem::replace(&mut self.phases_of, id) != id {
+            self.phases.clear();
+        }
+        self.phases.push(Phase { name: sink.name(name.strip_suffix(':').unwrap_or(name)), ms });
+    }
+}
+
+pub fn sample(at_s: f64, (before, after): (u64, u64), reach: Reach) -> HeapSample {
+    HeapSample { freed: Some(before.saturating_sub(after)), ..HeapSample::new(at_s, after, reach) }
+}
