@@ -27,11 +27,17 @@ pub struct Address(pub u64);
 
 /// One function at an address. Where code was inlined, an address has several.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Frame {
-    /// As the linker knows it; see [`demangle`].
-    pub function: Option<String>,
-    pub file: Option<String>,
+pub struct Frame<Text = String> {
+    /// As the linker knows it; see [`demangle()`].
+    pub function: Option<Text>,
+    pub file: Option<Text>,
     pub line: Option<u32>,
+}
+
+impl From<Frame<&str>> for Frame {
+    fn from(Frame { function, file, line }: Frame<&str>) -> Frame {
+        Frame { function: function.map(str::to_owned), file: file.map(str::to_owned), line }
+    }
 }
 
 /// A function or variable of a symbol table.

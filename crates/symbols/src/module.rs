@@ -85,14 +85,19 @@ impl Module {
     /// The functions at an address, the innermost inlined one first. Without debug information
     /// it is one frame with only a name. For a return address, ask for the byte before it.
     pub fn frames(&self, address: Address) -> Result<Vec<Frame>, Unresolved> {
-        let symbol = || self.symbol_at(address).map(|symbol| symbol.name);
+        Ok(self.borrowed_frames(address)?.into_iter().map(Frame::from).collect())
+    }
+
+    /// The same without copying the names.
+    pub fn borrowed_frames(&self, address: Address) -> Result<Vec<Frame<&str>>, Unresolved> {
+        let symbol = || self.symbol_table().name_at(address);
         let mut frames = self.debug_frames(address).or_else(|reason| {
             let function = symbol().ok_or(reason)?;
             Ok::<_, Unresolved>(vec![Frame { function: Some(function), ..Frame::default() }])
         })?;
         // DWARF has only the bare name of a C++ function with internal linkage.
         if let Some(Frame { function, .. }) = frames.last_mut()
-            && !function.as_deref().is_some_and(is_mangled)
+            && !function.is_some_and(is_mangled)
             && let Some(name) = symbol().filter(|name| function.is_none() || is_mangled(name))
         {
             *function = Some(name);
@@ -161,7 +166,7 @@ impl Module {
         spans.map(|(span, unit)| (address(span.start)..address(span.end), unit)).collect()
     }
 
-    fn debug_frames(&self, address: Address) -> Result<Vec<Frame>, Unresolved> {
+    fn debug_frames(&self, address: Address) -> Result<Vec<Frame<&str>>, Unresolved> {
         let offset = self.file.code.offset(address).ok_or(Unresolved::OutsideCode)?;
         let frames = match &self.index {
             Some(index) => index.table().frames(offset),

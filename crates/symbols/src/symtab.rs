@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use crate::elf::Elf;
-use crate::table::{TextId, text_at};
+use crate::table::{TextId, push_text, text_at};
 use crate::{Address, Symbol};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -64,16 +64,12 @@ impl Symbols {
                 symbol.kind(),
                 SymbolKind::Text | SymbolKind::Data | SymbolKind::Label | SymbolKind::Unknown
             ) && object.section_by_index(section).is_ok_and(|s| s.address() != 0);
-            let (Some(name), Ok(at), true) = (name, u32::try_from(self.names.len()), wanted) else {
-                continue;
-            };
+            let Some(name) = name.filter(|_| wanted) else { continue };
             let rank = 4 * u32::from(symbol.size() > 0)
                 + 2 * u32::from(symbol.is_global())
                 + u32::from(!name.starts_with(b"__"));
             let (address, size) = (symbol.address(), symbol.size());
-            self.rows.push(Row { address, size, name: TextId(at), rank });
-            self.names.extend_from_slice(name);
-            self.names.push(0);
+            self.rows.push(Row { address, size, name: push_text(&mut self.names, name), rank });
         }
     }
 
@@ -106,15 +102,23 @@ fn embedded_file(file: &Elf) -> Option<Elf> {
     Elf::parse(&file.path, plain.into()).ok()
 }
 
-impl SymbolsView<'_> {
+impl<'a> SymbolsView<'a> {
+    pub fn covering(&self, address: Address) -> Option<Symbol> {
+        self.row_at(address).map(|row| self.symbol(row))
+    }
+
+    pub fn name_at(&self, address: Address) -> Option<&'a str> {
+        text_at(self.names, self.row_at(address)?.name)
+    }
+
     /// Never merely the nearest: in a stripped file, that is some unrelated function.
-    pub fn covering(&self, Address(address): Address) -> Option<Symbol> {
+    fn row_at(&self, Address(address): Address) -> Option<&'a Row> {
         let row = self.rows[..self.rows.partition_point(|row| row.address <= address)].last()?;
-        (address.wrapping_sub(row.address) < row.size.max(1)).then(|| self.symbol(row))
+        (address.wrapping_sub(row.address) < row.size.max(1)).then_some(row)
     }
 
     pub fn named(&self, name: &str) -> Option<Symbol> {
-        let matches = |row: &&Row| text_at(self.names, row.name) == Some(name.as_bytes());
+        let matches = |row: &&Row| text_at(self.names, row.name) == Some(name);
         self.rows.iter().find(matches).map(|row| self.symbol(row))
     }
 
@@ -123,7 +127,7 @@ impl SymbolsView<'_> {
     }
 
     fn symbol(&self, row: &Row) -> Symbol {
-        let name = String::from_utf8_lossy(text_at(self.names, row.name).unwrap_or_default());
-        Symbol { name: name.into_owned(), address: Address(row.address), size: row.size }
+        let name = text_at(self.names, row.name).unwrap_or_default();
+        Symbol { name: name.to_owned(), address: Address(row.address), size: row.size }
     }
 }

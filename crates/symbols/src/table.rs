@@ -1,8 +1,5 @@
 //! Decoded debug information as flat arrays: the form of one unit in memory, and of the index.
 
-use std::borrow::Cow;
-use std::ffi::CStr;
-
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
@@ -52,13 +49,21 @@ pub struct TableView<'a> {
     pub text: &'a [u8],
 }
 
-pub fn text_at(text: &[u8], id: TextId) -> Option<&[u8]> {
-    Some(CStr::from_bytes_until_nul(text.get(id.0 as usize..)?).ok()?.to_bytes())
+pub fn text_at(text: &[u8], id: TextId) -> Option<&str> {
+    let rest = text.get(id.0 as usize..)?;
+    str::from_utf8(&rest[..memchr::memchr(0, rest)?]).ok()
 }
 
-impl TableView<'_> {
+pub fn push_text(text: &mut Vec<u8>, more: &[u8]) -> TextId {
+    let Ok(id) = u32::try_from(text.len()) else { return TextId(NONE) };
+    text.extend_from_slice(String::from_utf8_lossy(more).as_bytes());
+    text.push(0);
+    TextId(id)
+}
+
+impl<'a> TableView<'a> {
     /// The innermost first; empty if the table knows nothing of the offset.
-    pub fn frames(&self, offset: CodeOffset) -> Vec<Frame> {
+    pub fn frames(&self, offset: CodeOffset) -> Vec<Frame<&'a str>> {
         let mut place = PlaceId(steps::value_at(self.place_steps, offset));
         let mut id = steps::value_at(self.scope_steps, offset);
         let mut frames = Vec::new();
@@ -73,8 +78,8 @@ impl TableView<'_> {
         frames
     }
 
-    fn frame(&self, name: TextId, place: PlaceId) -> Frame {
-        let string = |id| text_at(self.text, id).map(String::from_utf8_lossy).map(Cow::into_owned);
+    fn frame(&self, name: TextId, place: PlaceId) -> Frame<&'a str> {
+        let string = |id| text_at(self.text, id);
         let place = self.places.get(place.0 as usize);
         Frame {
             function: string(name),
@@ -113,9 +118,7 @@ impl Builder {
         if let Some(&id) = self.texts.get(text) {
             return id;
         }
-        let Ok(id) = u32::try_from(self.table.text.len()).map(TextId) else { return TextId(NONE) };
-        self.table.text.extend_from_slice(text);
-        self.table.text.push(0);
+        let id = push_text(&mut self.table.text, text);
         self.texts.insert(text.into(), id);
         id
     }
@@ -163,7 +166,8 @@ impl<'a> Source<'a> {
     }
 
     fn copy_text(&mut self, id: TextId, into: &mut Builder) -> TextId {
-        let copy = || text_at(self.view.text, id).map_or(TextId(NONE), |text| into.text(text));
+        let copy =
+            || text_at(self.view.text, id).map_or(TextId(NONE), |text| into.text(text.as_bytes()));
         *self.texts.entry(id).or_insert_with(copy)
     }
 

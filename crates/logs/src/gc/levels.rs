@@ -75,7 +75,8 @@ fn partition(logs: &[f64], shortest: usize) -> Vec<usize> {
     for end in shortest..=logs.len() {
         for start in 0..=end - shortest {
             // The sum of squares is the same for every partition, and left out.
-            let cost = best[start].0 + price - (sums[end] - sums[start]).powi(2) / (end - start) as f64;
+            let cost =
+                best[start].0 + price - (sums[end] - sums[start]).powi(2) / (end - start) as f64;
             if cost < best[end].0 {
                 best[end] = (cost, start);
             }
@@ -118,7 +119,8 @@ fn merge(logs: &[f64], bounds: &mut Vec<usize>, criteria: Criteria) {
 fn describe(values: &[f64], mut bounds: Vec<usize>, criteria: Criteria) -> Vec<Change> {
     for number in 1..bounds.len() - 1 {
         let (start, end) = (bounds[number - 1], bounds[number + 1]);
-        bounds[number] = start + best_split(&values[start..end], bounds[number] - start);
+        bounds[number] =
+            start + best_split(&values[start..end], bounds[number] - start, criteria.shortest);
     }
     let change = |bounds: &[usize]| {
         let (before, after) = (bounds[0]..bounds[1], bounds[1]..bounds[2]);
@@ -132,14 +134,14 @@ fn describe(values: &[f64], mut bounds: Vec<usize>, criteria: Criteria) -> Vec<C
     bounds.windows(3).filter_map(change).collect()
 }
 
-/// Where the values are closest to the median of their side. Each counts by at most the distance
-/// between the two, so a spike cannot pull the split.
-fn best_split(values: &[f64], rough: usize) -> usize {
+/// Where the values are closest to the median of their side. A spike counts no more than any
+/// other value beyond a median.
+fn best_split(values: &[f64], rough: usize, shortest: usize) -> usize {
     let (from, to) = (median_of(&values[..rough]), median_of(&values[rough..]));
     let (mut cost, mut best) = (0.0, (f64::INFINITY, rough));
     for (value, split) in values.iter().zip(1..values.len()) {
         cost += (value - from).abs() - (value - to).abs();
-        if cost < best.0 {
+        if cost < best.0 && split.min(values.len() - split) >= shortest {
             best = (cost, split);
         }
     }
@@ -170,7 +172,9 @@ mod tests {
                 let found = changes(&series(seed, length, spread, |_| 200.0), CRITERIA);
                 assert!(found.is_empty(), "seed {seed}, spread {spread}: {found:?}");
             }
-            let two_modes = |at| if fastrand::Rng::with_seed(seed << 20 | at as u64).bool() { 5.0 } else { 20.0 };
+            let two_modes = |at| {
+                if fastrand::Rng::with_seed(seed << 20 | at as u64).bool() { 5.0 } else { 20.0 }
+            };
             assert!(changes(&series(seed, length, 0.1, two_modes), CRITERIA).is_empty(), "{seed}");
         }
     }

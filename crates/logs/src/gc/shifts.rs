@@ -63,7 +63,8 @@ impl Timeline {
         let mut shifts: Vec<_> = kinds.iter().flat_map(of_kind).collect();
         if kinds.len() > 1 {
             let number = |at_s| self.pauses.partition_point(|pause| pause.at_s < at_s);
-            let mut mixed = self.shifts(None, &self.pauses.iter().collect::<Vec<_>>(), OF_ALL_KINDS);
+            let mut mixed =
+                self.shifts(None, &self.pauses.iter().collect::<Vec<_>>(), OF_ALL_KINDS);
             mixed.retain(|all| {
                 let near = |one: &PauseShift| {
                     number(one.at_s).abs_diff(number(all.at_s)) <= OF_ALL_KINDS.shortest
@@ -133,7 +134,8 @@ fn phase_changes(pauses: &[&Pause], change: &Change) -> Vec<PhaseChange> {
         before_ms: before.get(name).copied().unwrap_or(0.0),
         after_ms: after.get(name).copied().unwrap_or(0.0),
     };
-    let share = |phase: &PhaseChange| (phase.after_ms - phase.before_ms) / (change.to - change.from);
+    let share =
+        |phase: &PhaseChange| (phase.after_ms - phase.before_ms) / (change.to - change.from);
     let mut changes: Vec<_> = names.map(compare).filter(|phase| share(phase) >= 0.1).collect();
     changes.sort_by(|a, b| share(b).total_cmp(&share(a)).then_with(|| a.name.cmp(&b.name)));
     changes.truncate(3);
@@ -146,7 +148,8 @@ fn phase_medians<'a>(pauses: &[&'a Pause]) -> FxHashMap<&'a str, f64> {
     let mut lengths: FxHashMap<&str, Vec<f64>> = FxHashMap::default();
     for (number, pause) in sample.iter().enumerate() {
         for phase in &pause.phases {
-            lengths.entry(&phase.name).or_insert_with(|| vec![0.0; sample.len()])[number] += phase.ms;
+            lengths.entry(&phase.name).or_insert_with(|| vec![0.0; sample.len()])[number] +=
+                phase.ms;
         }
     }
     lengths.into_iter().map(|(name, mut lengths)| (name, median(&mut lengths))).collect()

@@ -61,7 +61,8 @@ impl Timeline {
             .collect();
         kinds.sort_by(|a, b| b.total_ms.total_cmp(&a.total_ms));
         let observed: f64 = self.covered.iter().map(|stretch| stretch.end - stretch.start).sum();
-        let duration_s = Some(observed).filter(|&s| s > 0.0 && self.clock != Clock::None);
+        let duration_s =
+            Some((observed * 1e6).round() / 1e6).filter(|&s| s > 0.0 && self.clock != Clock::None);
         Summary {
             duration_s,
             throughput: duration_s.map(|s| (1.0 - all.total_ms / 1000.0 / s).max(0.0)),

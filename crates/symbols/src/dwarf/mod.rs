@@ -30,6 +30,7 @@ pub struct Dwarf {
     declared_ranges: Vec<Step>,
     /// The same with the gaps filled from the units themselves, which means reading them all.
     all_ranges: OnceLock<Vec<Step>>,
+    first_damaged_unit: OnceLock<Unresolved>,
     /// What is missing.
     pub notes: Vec<String>,
 }
@@ -89,7 +90,15 @@ impl Dwarf {
         }
         let main = File::open(elf)?;
         let declared_ranges = steps::flatten(aranges(&main, code));
-        Ok(Dwarf { main, supplement, code, declared_ranges, all_ranges: OnceLock::new(), notes })
+        Ok(Dwarf {
+            main,
+            supplement,
+            code,
+            declared_ranges,
+            all_ranges: OnceLock::new(),
+            first_damaged_unit: OnceLock::new(),
+            notes,
+        })
     }
 
     /// The offset of the unit that has the code.
@@ -99,7 +108,7 @@ impl Dwarf {
     }
 
     pub fn table_at(&self, offset: CodeOffset) -> Result<&Table, Unresolved> {
-        let missing = || self.main.units.damage().cloned().unwrap_or(Unresolved::NotCovered);
+        let missing = || self.damage().cloned().unwrap_or(Unresolved::NotCovered);
         self.table_of(self.unit_at(offset).ok_or_else(missing)?)
     }
 
@@ -116,7 +125,7 @@ impl Dwarf {
             let view = self.table_of(unit).ok()?.view();
             merged.append(sources.entry(unit).or_insert_with(|| Source::new(view)), span);
         }
-        self.main.units.damage().is_none().then_some(merged.table)
+        self.damage().is_none().then_some(merged.table)
     }
 
     pub fn all_ranges(&self) -> &[Step] {
@@ -125,19 +134,32 @@ impl Dwarf {
             let mut claims: Vec<_> =
                 declared.map(|(span, value)| Claim { span, rank: u32::MAX, value }).collect();
             for unit in self.main.units.iter() {
-                // A unit that cannot be decoded says so if .debug_aranges leads to it.
-                let Ok(table) = self.table(unit) else { continue };
-                let known =
-                    steps::spans(&table.place_steps).chain(steps::spans(&table.scope_steps));
-                let mut own: Vec<Span> = known.map(|(span, _)| span).collect();
-                own.dedup_by(|next, last| {
-                    let adjoins = last.end == next.start;
-                    last.end = if adjoins { next.end } else { last.end };
-                    adjoins
-                });
-                claims.extend(own.into_iter().filter_map(|span| claim(span, unit.offset)));
+                let own = self.own_spans(unit).into_iter();
+                claims.extend(own.filter_map(|span| claim(span, unit.offset)));
             }
             steps::flatten(claims)
+        })
+    }
+
+    /// The first damage met so far, which may be why an address has no unit.
+    fn damage(&self) -> Option<&Unresolved> {
+        self.main.units.damage().or(self.first_damaged_unit.get())
+    }
+
+    /// What a unit says that it covers, or else what it has lines for.
+    fn own_spans(&self, unit: &Unit) -> Vec<Span> {
+        let declared = || -> gimli::Result<Vec<Span>> {
+            let sections = self.main.borrow(self.supplement.as_ref());
+            let mut ranges = sections.unit_ranges(&self.main.parse(&sections, unit)?)?;
+            let mut spans = Vec::new();
+            while let Some(range) = ranges.next()? {
+                spans.extend(self.code.span(range.begin, range.end));
+            }
+            Ok(spans)
+        };
+        declared().ok().filter(|spans| !spans.is_empty()).unwrap_or_else(|| {
+            let lines = self.table(unit).map_or(&[][..], |table| &table.place_steps);
+            steps::spans(lines).map(|(span, _)| span).collect()
         })
     }
 
@@ -151,7 +173,11 @@ impl Dwarf {
     }
 
     fn table<'a>(&self, unit: &'a Unit) -> Result<&'a Table, Unresolved> {
-        let located = |error| Unresolved::Damaged(format!("unit at {:#x}: {error}", unit.offset));
+        let located = |error| {
+            let damage = Unresolved::Damaged(format!("unit at {:#x}: {error}", unit.offset));
+            self.first_damaged_unit.get_or_init(|| damage.clone());
+            damage
+        };
         unit.table.get_or_init(|| self.decode(unit).map_err(located)).as_ref().map_err(Clone::clone)
     }
 

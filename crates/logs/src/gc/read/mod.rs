@@ -130,7 +130,8 @@ impl Sink {
 
 /// Splits `Young (Normal) (System.gc())` into `Young` and its parenthesised remarks.
 fn name_and_remarks(text: &str) -> (&str, impl Iterator<Item = &str> + Clone) {
-    let (name, mut rest) = text.split_at(text.bytes().position(|b| b == b'(').unwrap_or(text.len()));
+    let (name, mut rest) =
+        text.split_at(text.bytes().position(|b| b == b'(').unwrap_or(text.len()));
     let remarks = std::iter::from_fn(move || {
         let inside = rest.trim_ascii_start().strip_prefix('(')?;
         let mut depth = 1;

@@ -10,8 +10,8 @@ use crate::gc::{Clock, HeapSample, Pause, Timeline};
 
 /// Dates and uptimes drift apart, as when the clock is set; a restart moves them further.
 const SAME_START_S: f64 = 1.0;
-/// Concurrent cycles take numbers too, so pauses skip a few.
-const LONGEST_SKIP: u32 = 3;
+/// A collection that is called off leaves no line.
+const LONGEST_SKIP: u32 = 2;
 
 /// A line's times, in seconds.
 #[derive(Clone, Copy, Default)]
@@ -26,6 +26,8 @@ pub struct Stamp {
 pub struct Piece {
     pub pauses: Vec<Pause>,
     pub heap: Vec<HeapSample>,
+    /// The numbers of collections that ran concurrently, perhaps without any pause.
+    pub cycles: Vec<u32>,
     span: Option<Range<f64>>,
     epoch_s: Option<f64>,
     starts_jvm: bool,
@@ -106,7 +108,8 @@ impl Pieces {
         let runs = runs(self.done);
         if runs.len() > 1 {
             let count = runs.len();
-            log.warnings.push(format!("the log has {count} runs of a JVM, shown one after another"));
+            log.warnings
+                .push(format!("the log has {count} runs of a JVM, shown one after another"));
         }
         timeline.epoch_s = runs.first().and_then(|run| run.epoch_s);
         let mut missing = 0;
@@ -124,7 +127,8 @@ impl Pieces {
         }
         if missing > 0 {
             log.partial = true;
-            log.warnings.push(format!("{missing} collections are missing; is a rotated file left out?"));
+            log.warnings
+                .push(format!("{missing} collections are missing; is a rotated file left out?"));
         }
         if timeline.clock == Clock::None && !timeline.pauses.is_empty() {
             let cure = "log with the uptime decorator, or with -XX:+PrintGCTimeStamps";
@@ -183,6 +187,7 @@ impl Piece {
         self.cover(other.span());
         self.pauses.extend(other.pauses);
         self.heap.extend(other.heap);
+        self.cycles.extend(other.cycles);
         self.starts_jvm |= other.starts_jvm;
         self.epoch_s = self.epoch_s.or(other.epoch_s);
     }
@@ -205,11 +210,17 @@ impl Piece {
     fn append_to(mut self, timeline: &mut Timeline) -> u64 {
         let Range { mut start, end } = self.span();
         let (mut missing, mut highest) = (0, None);
+        self.cycles.sort_unstable();
+        self.cycles.dedup();
+        let cycles_below = |id: u32| self.cycles.partition_point(|&cycle| cycle < id) as u32;
+        let unseen = |(low, high): (u32, u32)| {
+            (low < high).then(|| high - low - 1 - (cycles_below(high) - cycles_below(low + 1)))
+        };
         for (last, next) in self.pauses.iter().zip(self.pauses.iter().skip(1)) {
             highest = highest.max(last.id);
-            let skip = next.id.zip(highest).map_or(0, |(next, highest)| next.saturating_sub(highest));
+            let skip = highest.zip(next.id).and_then(unseen).unwrap_or(0);
             if skip > LONGEST_SKIP {
-                missing += u64::from(skip - 1);
+                missing += u64::from(skip);
                 timeline.covered.push(start..last.end_s());
                 start = next.at_s;
             }

@@ -174,6 +174,8 @@ impl Parser {
 
     /// Shenandoah frees memory in the one or two cleanups of a cycle.
     fn concurrent(&mut self, line: &Line<'_>, message: &str, sink: &mut Sink) {
+        let cycles = &mut sink.pieces.current().cycles;
+        cycles.extend(line.id.filter(|id| cycles.last() != Some(id)));
         let Some((text, _)) = trailing_ms(message) else { return };
         self.old_collected |= text == "Concurrent Sweep";
         let Some(sizes) = transition(last_word(text).1) else { return };

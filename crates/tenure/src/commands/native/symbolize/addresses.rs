@@ -1,7 +1,7 @@
 //! `symbolize -e`: GNU addr2line's flags, input and output.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -43,9 +43,9 @@ pub struct Style {
     basenames: bool,
 }
 
-struct Answer {
+struct Answer<'a> {
     address: Address,
-    frames: Vec<Frame>,
+    frames: Vec<Frame<&'a str>>,
     unresolved: Option<Unresolved>,
 }
 
@@ -104,11 +104,11 @@ fn waiting_lines(input: &mut BufReader<io::Stdin>) -> io::Result<Option<Vec<Stri
     Ok(Some(lines).filter(|lines| !lines.is_empty()))
 }
 
-fn look_up(module: &Module, questions: &[String]) -> Vec<Answer> {
+fn look_up<'a>(module: &'a Module, questions: &[String]) -> Vec<Answer<'a>> {
     let answer = |question: &String| {
         // As addr2line does; perf relies on it to find the end of an answer.
         let address = parse(module, question).unwrap_or(Address(0));
-        let frames = module.frames(address).unwrap_or_default();
+        let frames = module.borrowed_frames(address).unwrap_or_default();
         let lacks_line = frames.first().is_none_or(|frame| frame.line.is_none());
         Answer { address, frames, unresolved: lacks_line.then(|| module.why_no_line(address)) }
     };
@@ -132,32 +132,39 @@ fn parse(module: &Module, question: &str) -> Option<Address> {
     module.symbol(name)?.address.0.checked_add(offset.ok()?).map(Address)
 }
 
-impl From<Answer> for AnswerJson {
+impl From<Answer<'_>> for AnswerJson {
     fn from(answer: Answer) -> Self {
         AnswerJson {
             address: format!("{:#x}", answer.address.0),
-            frames: answer.frames.into_iter().map(SourceFrame::from).collect(),
+            frames: answer.frames.into_iter().map(|frame| Frame::from(frame).into()).collect(),
             unresolved: answer.unresolved.map(|reason| reason.to_string()),
         }
     }
 }
 
-type Spellings<'a> = HashMap<&'a str, Cow<'a, str>>;
+/// By where the text lies in the module, which is quicker to hash than the text.
+type Spellings<'a> = HashMap<usize, Cow<'a, str>>;
 
 impl Style {
-    fn shown<'a>(&self, answer: &'a Answer) -> &'a [Frame] {
+    fn shown<'a, 'b>(&self, answer: &'b Answer<'a>) -> &'b [Frame<&'a str>] {
         if self.inlines { &answer.frames } else { answer.frames.get(..1).unwrap_or_default() }
     }
 
     /// Demangling costs more than all the rest, so each name is spelled once.
-    fn spellings<'a>(&self, answers: &'a [Answer]) -> Spellings<'a> {
-        let frames = answers.iter().filter(|_| self.functions).flat_map(|a| self.shown(a));
-        let names: HashSet<_> = frames.filter_map(|frame| frame.function.as_deref()).collect();
-        let spell = |name| match self.demangle.then(|| demangle(name)) {
-            Some(plain) => (name, printable(&plain).into_owned().into()),
-            None => (name, printable(name)),
+    fn spellings<'a>(&self, answers: &[Answer<'a>]) -> Spellings<'a> {
+        let distinct = |text: fn(&Frame<&'a str>) -> Option<&'a str>| -> HashMap<usize, &'a str> {
+            let frames = answers.iter().flat_map(|answer| self.shown(answer));
+            frames.filter_map(text).map(|text| (text.as_ptr().addr(), text)).collect()
         };
-        names.into_par_iter().map(spell).collect()
+        let (functions, files) =
+            rayon::join(|| distinct(|frame| frame.function), || distinct(|frame| frame.file));
+        let function = |name| match (self.demangle && self.functions).then(|| demangle(name)) {
+            Some(plain) => printable(&plain).into_owned().into(),
+            None => printable(name),
+        };
+        let file = |path| printable(if self.basenames { base_name(path) } else { path });
+        let functions = functions.into_par_iter().map(|(at, name)| (at, function(name)));
+        functions.chain(files.into_par_iter().map(|(at, path)| (at, file(path)))).collect()
     }
 
     fn render(&self, answers: &[Answer], digits: usize) -> Vec<String> {
@@ -184,11 +191,11 @@ impl Style {
                 text.push_str(" (inlined by) ");
             }
             if self.functions {
-                let name = frame.function.as_deref().and_then(|name| spellings.get(name));
+                let name = frame.function.and_then(|name| spellings.get(&name.as_ptr().addr()));
                 text.extend([name.map_or("??", |name| name), or_newline(" at ")]);
             }
-            let file = frame.file.as_deref().unwrap_or("??");
-            text.push_str(&printable(if self.basenames { base_name(file) } else { file }));
+            let file = frame.file.and_then(|file| spellings.get(&file.as_ptr().addr()));
+            text.push_str(file.map_or("??", |file| file));
             let _ = match frame.line {
                 Some(line) => writeln!(text, ":{line}"),
                 None => writeln!(text, ":?"),

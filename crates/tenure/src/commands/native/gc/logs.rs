@@ -1,0 +1,78 @@
+//! Reads the files of a GC log.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tenure_logs::gc::{GcLog, LogReader};
+
+use super::Input;
+use crate::output::Caveats;
+use crate::progress::Progress;
+use crate::text::{counted, shell_word};
+
+/// A text log has no NUL among its first bytes, unless `copytruncate` left a hole before it.
+const SNIFFED: u64 = 64;
+
+pub fn read(paths: &[PathBuf]) -> Result<Input> {
+    let mut reader = LogReader::default();
+    let mut caveats = Caveats::default();
+    let progress = Progress::start();
+    let total = paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
+    let mut done = 0;
+    for path in paths {
+        let text = open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let watched = Watched(text, |read| {
+            done += read;
+            progress.update("Reading the log", done.min(total), total);
+        });
+        if let Err(error) = reader.read(&path.to_string_lossy(), watched) {
+            caveats.partial = true;
+            caveats.warnings.push(format!("{} was read only in part: {error}", path.display()));
+        }
+    }
+    let GcLog { timeline, gc_lines, unknown_count, unknown, partial, warnings, .. } =
+        reader.finish();
+    ensure!(
+        gc_lines > 0,
+        "{} has no lines of a GC log; run the JVM with -Xlog:gc*:file=gc.log \
+         (JDK 8: -XX:+PrintGCDetails -Xloggc:gc.log)",
+        paths[0].display()
+    );
+    caveats.partial |= partial;
+    caveats.warnings.extend(warnings);
+    if unknown_count > 0 {
+        let lines = counted(unknown_count, "line about GC was", "lines about GC were");
+        caveats.warnings.push(format!("{lines} not understood"));
+    }
+    if let [path] = paths {
+        caveats.warnings.extend(rotation_hint(path));
+    }
+    Ok(Input { timeline, unknown_count, unknown, caveats })
+}
+
+fn open(path: &Path) -> Result<impl Read> {
+    let mut text = tenure_logs::open(path)?;
+    let mut start = Vec::new();
+    text.by_ref().take(SNIFFED).read_to_end(&mut start)?;
+    if start.contains(&0) && start.first() != Some(&0) {
+        bail!("it is binary, and neither a GC log nor a recording by itself");
+    }
+    Ok(io::Cursor::new(start).chain(text))
+}
+
+/// The JVM rotates `gc.log` to `gc.log.0`, `gc.log.1` and so on.
+fn rotation_hint(path: &Path) -> Option<String> {
+    let mut first = path.as_os_str().to_owned();
+    first.push(".0");
+    let name = shell_word(path.to_str()?);
+    Path::new(&first).exists().then(|| format!("older parts lie beside it; try: tenure gc {name}*"))
+}
+
+struct Watched<R, F: FnMut(u64)>(R, F);
+
+impl<R: Read, F: FnMut(u64)> Read for Watched<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| (self.1)(length as u64))
+    }
+}

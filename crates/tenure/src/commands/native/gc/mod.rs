@@ -1,0 +1,82 @@
+//! `tenure gc`.
+
+mod chart;
+mod html;
+mod logs;
+mod report;
+mod text;
+mod words;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tenure_logs::gc::{Timeline, UnknownLine};
+
+use self::report::Report;
+use crate::commands::Global;
+use crate::exit::UsageError;
+use crate::output::{self, Caveats};
+
+#[derive(Args)]
+pub struct Gc {
+    /// A GC log (- for standard input), its rotated files in any order, or a recording
+    #[arg(value_name = "LOG | RECORDING", required = true)]
+    inputs: Vec<PathBuf>,
+    /// Also write the charts to this HTML file, which works offline
+    #[arg(short, long, value_name = "FILE.html")]
+    output: Option<PathBuf>,
+    /// List only the N longest pauses [default: 5, and all in JSON]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+/// What the inputs held.
+struct Input {
+    timeline: Timeline,
+    unknown_count: u64,
+    unknown: Vec<UnknownLine>,
+    caveats: Caveats,
+}
+
+impl Gc {
+    pub fn run(self, global: &Global) -> Result<()> {
+        self.check_output()?;
+        let input = logs::read(&self.inputs)?;
+        let mut report = Report::of(&input, self.limit);
+        let page = |report: &Report<'_>| html::page(report, &self.inputs, &input.caveats);
+        match &self.output {
+            Some(path) if path == Path::new("-") => {
+                input.caveats.warnings.iter().for_each(|warning| output::warn(warning));
+                return Ok(std::io::stdout().write_all(page(&report).as_bytes())?);
+            }
+            Some(path) => {
+                std::fs::write(path, page(&report))
+                    .with_context(|| format!("cannot write {}", path.display()))?;
+                output::tell(&format!("Wrote {}", path.display()));
+            }
+            None => {}
+        }
+        if global.json {
+            report.prepare_json(self.limit);
+        }
+        output::print(global, &report, &input.caveats, text::render)
+    }
+
+    fn check_output(&self) -> Result<()> {
+        let Some(path) = self.output.as_ref().filter(|path| *path != Path::new("-")) else {
+            return Ok(());
+        };
+        let is_html = path.extension().is_some_and(|end| end == "html" || end == "htm");
+        ensure!(is_html, UsageError("-o writes an HTML page; name it FILE.html".into()));
+        let real = path.canonicalize().ok();
+        let is_input =
+            self.inputs.iter().any(|input| real.is_some() && input.canonicalize().ok() == real);
+        ensure!(
+            !is_input,
+            UsageError(format!("{} is an input; -o needs another name", path.display()))
+        );
+        Ok(())
+    }
+}
