@@ -1,6 +1,6 @@
 //! The `gHotSpotVM*` tables, in which libjvm describes its own structures.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::{Address, Error, Memory, Result};
 
@@ -24,6 +24,8 @@ struct Type {
 #[derive(Default)]
 pub struct Tables {
     fields: HashMap<String, Place>,
+    /// The fields that hold an `OopHandle`: a pointer to a reference.
+    handles: HashSet<String>,
     types: HashMap<String, Type>,
     constants: HashMap<String, i64>,
 }
@@ -37,13 +39,19 @@ impl Tables {
         let source = Source { memory, symbol: &symbol };
         let name = |cell| memory.c_string(memory.pointer(cell)?);
         let mut tables = Tables::default();
-        let columns = ["TypeName", "FieldName", "IsStatic", "Offset", "Address"];
-        for [holder, field, is_static, offset, address] in source.rows("Struct", columns)? {
+        let columns = ["TypeName", "FieldName", "TypeString", "IsStatic", "Offset", "Address"];
+        for [holder, field, declared, is_static, offset, address] in
+            source.rows("Struct", columns)?
+        {
             let place = match memory.u32(is_static)? {
                 0 => Place::Offset(bounded(memory, offset)?),
                 _ => Place::Static(memory.pointer(address)?),
             };
-            tables.fields.insert(format!("{}::{}", name(holder)?, name(field)?), place);
+            let field = format!("{}::{}", name(holder)?, name(field)?);
+            if !memory.pointer(declared)?.is_null() && name(declared)? == "OopHandle" {
+                tables.handles.insert(field.clone());
+            }
+            tables.fields.insert(field, place);
         }
         for [own, parent, size] in source.rows("Type", ["TypeName", "SuperclassName", "Size"])? {
             let superclass =
@@ -62,6 +70,11 @@ impl Tables {
     /// Whether a field is exported, by its type or a superclass.
     pub fn has(&self, field: &str) -> bool {
         self.place(field).is_some()
+    }
+
+    /// Whether a field holds a pointer to a reference, where older releases hold the reference.
+    pub fn is_handle(&self, field: &str) -> bool {
+        self.handles.contains(field)
     }
 
     /// The offset of an instance field, its type's own or inherited.

@@ -69,6 +69,15 @@ impl<W: Write> Writer<W> {
         self.framed(tag::SEGMENT, segment.as_bytes())
     }
 
+    /// Starts a segment too large to hold in memory. [`Writer::part`] must add `length` bytes.
+    pub fn begin_segment(&mut self, length: u32) -> io::Result<()> {
+        self.frame_header(tag::SEGMENT, length)
+    }
+
+    pub fn part(&mut self, part: &Segment) -> io::Result<()> {
+        self.out.write_all(part.as_bytes())
+    }
+
     /// Marks the dump as whole, and hands back the flushed output.
     pub fn finish(mut self) -> io::Result<W> {
         self.framed(tag::END, &[])?;
@@ -85,8 +94,12 @@ impl<W: Write> Writer<W> {
     fn framed(&mut self, tag: u8, body: &[u8]) -> io::Result<()> {
         let length = u32::try_from(body.len())
             .map_err(|_| io::Error::other("an HPROF record cannot pass 4 GiB"))?;
-        self.out.write_all(&[tag, 0, 0, 0, 0])?;
-        self.out.write_all(&length.to_be_bytes())?;
+        self.frame_header(tag, length)?;
         self.out.write_all(body)
+    }
+
+    fn frame_header(&mut self, tag: u8, length: u32) -> io::Result<()> {
+        self.out.write_all(&[tag, 0, 0, 0, 0])?;
+        self.out.write_all(&length.to_be_bytes())
     }
 }

@@ -1,0 +1,23 @@
+//! Parallel: three young spaces and an old one.
+
+use tenure_vmstructs::Result;
+
+use super::Space;
+use crate::Vm;
+use crate::memory::Reader;
+
+pub(super) fn spaces(vm: &Vm, reader: &Reader) -> Result<Vec<Space>> {
+    let young = vm.global("ParallelScavengeHeap::_young_gen")?;
+    let old = vm.global("ParallelScavengeHeap::_old_gen")?;
+    [
+        (young, "PSYoungGen::_eden_space"),
+        (young, "PSYoungGen::_from_space"),
+        (young, "PSYoungGen::_to_space"),
+        (old, "PSOldGen::_object_space"),
+    ]
+    .into_iter()
+    .map(|(holder, field)| {
+        Space::read(vm, reader, vm.follow(reader, holder, field)?, "MutableSpace")
+    })
+    .collect()
+}

@@ -1,0 +1,91 @@
+//! Scattered small reads, through a cache of pages.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+use tenure_vmstructs::{Address, Error, Memory, Result};
+
+use super::{Target, number};
+
+const PAGE: usize = 4096;
+const CACHED_PAGES: usize = 512;
+/// No array that the VM keeps outside the heap is larger.
+const LARGEST_ARRAY: u64 = 256 << 20;
+
+struct Page {
+    start: Option<Address>,
+    bytes: Box<[u8; PAGE]>,
+}
+
+/// One thread's view of the target.
+pub(crate) struct Reader<'a> {
+    pub target: &'a dyn Target,
+    pages: RefCell<Vec<Option<Page>>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(target: &'a dyn Target) -> Reader<'a> {
+        Reader { target, pages: RefCell::new((0..CACHED_PAGES).map(|_| None).collect()) }
+    }
+
+    pub fn bytes(&self, at: Address, length: u64) -> Result<Vec<u8>> {
+        if length > LARGEST_ARRAY {
+            return Err(Error::Damaged { what: "array", at });
+        }
+        let mut bytes = vec![0; length as usize];
+        self.read(at, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn words(&self, at: Address, count: u64) -> Result<Vec<u64>> {
+        let bytes = self.bytes(at, count.saturating_mul(8))?;
+        Ok(bytes.chunks_exact(8).map(|word| number::<8>(word, 0)).collect())
+    }
+
+    /// The words of a range with their addresses, without those that cannot be read.
+    pub fn scan(&self, range: Range<Address>) -> impl Iterator<Item = (Address, u64)> {
+        let slots = (range.start.0 & !7..range.end.0).step_by(8).map(Address);
+        slots.filter_map(|slot| Some((slot, self.u64(slot).ok()?)))
+    }
+
+    /// The nodes of a linked list, whose link is `next` bytes into each. A loop is an error.
+    pub fn list(&self, head: Address, next: u64) -> impl Iterator<Item = Result<Address>> {
+        let mut seen = FxHashSet::default();
+        std::iter::successors(head.non_null().map(Ok), move |node: &Result<Address>| {
+            let at = *node.as_ref().ok()?;
+            if !seen.insert(at) {
+                return Some(Err(Error::Damaged { what: "list", at }));
+            }
+            self.pointer(at + next).map(Address::non_null).transpose()
+        })
+    }
+
+    /// `false` if the bytes are not within one readable page.
+    fn read_cached(&self, at: Address, into: &mut [u8]) -> bool {
+        let offset = at.0 as usize % PAGE;
+        if offset + into.len() > PAGE {
+            return false;
+        }
+        let start = at - offset as u64;
+        let mut pages = self.pages.borrow_mut();
+        let page = pages[at.0 as usize / PAGE % CACHED_PAGES]
+            .get_or_insert_with(|| Page { start: None, bytes: Box::new([0; PAGE]) });
+        if page.start != Some(start) {
+            page.start = self.target.read(start, &mut page.bytes[..]).ok().map(|()| start);
+        }
+        into.copy_from_slice(&page.bytes[offset..][..into.len()]);
+        page.start.is_some()
+    }
+}
+
+impl Memory for Reader<'_> {
+    fn read(&self, at: Address, into: &mut [u8]) -> Result<()> {
+        if let Some(bytes) = self.target.mapped(at).and_then(|bytes| bytes.get(..into.len())) {
+            into.copy_from_slice(bytes);
+        } else if !self.read_cached(at, into) {
+            self.target.read(at, into)?;
+        }
+        Ok(())
+    }
+}

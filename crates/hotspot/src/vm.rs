@@ -1,0 +1,137 @@
+//! A JVM's description of itself.
+
+use tenure_vmstructs::{Address, Error, Flags, Memory, Result, Tables};
+
+use crate::Target;
+use crate::collector::Collector;
+use crate::memory::{Reader, Stream};
+
+/// Declares a struct of field offsets, each under the names that releases have given it.
+macro_rules! offsets {
+    ($(#[$doc:meta])* $name:ident { $($field:ident: $($exported:literal)|+),+ $(,)? }) => {
+        $(#[$doc])*
+        struct $name { $($field: u64),+ }
+
+        impl $name {
+            fn read(tables: &tenure_vmstructs::Tables) -> tenure_vmstructs::Result<$name> {
+                Ok($name { $($field: tables.offset_of_any(&[$($exported),+])?),+ })
+            }
+        }
+    };
+}
+pub(crate) use offsets;
+
+offsets!(SymbolLayout { length: "Symbol::_length", body: "Symbol::_body" });
+
+/// A HotSpot JVM. Opening one is cheap, and safe while it runs.
+pub struct Vm<'a> {
+    pub(crate) target: &'a dyn Target,
+    pub(crate) tables: Tables,
+    pub(crate) collector: Collector,
+    /// The `CollectedHeap`.
+    pub(crate) heap: Address,
+    flags: Flags,
+    version: String,
+    gc_active: Address,
+    symbol: SymbolLayout,
+    constant_pool_header: u64,
+    stream_bias: u8,
+}
+
+impl<'a> Vm<'a> {
+    pub fn open(target: &'a dyn Target) -> Result<Vm<'a>> {
+        let reader = &Reader::new(target);
+        let tables = Tables::read(reader, |name| target.symbol(name))?;
+        let flags = Flags::read(reader, &tables)?;
+        let heap = reader.pointer(tables.address("Universe::_collectedHeap")?)?;
+        if heap.is_null() {
+            return Err(Error::Unsupported(
+                "the JVM has no heap yet: it had not finished starting",
+            ));
+        }
+        let release = reader.pointer(tables.address("Abstract_VM_Version::_s_vm_release")?)?;
+        let version = reader.c_string(release)?;
+        let gc_active = ["CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active"];
+        // No table announces the bias, which came one release before the field stream.
+        let is_biased = tables.has("InstanceKlass::_fieldinfo_stream") || version.starts_with("20");
+        Ok(Vm {
+            target,
+            collector: Collector::choose(&tables, |flag| flags.is_on(reader, flag))?,
+            heap,
+            gc_active: heap + tables.offset_of_any(&gc_active)?,
+            symbol: SymbolLayout::read(&tables)?,
+            constant_pool_header: tables.size("ConstantPool")?,
+            stream_bias: is_biased.into(),
+            version: jdk_version(version, &tables),
+            flags,
+            tables,
+        })
+    }
+
+    /// Such as `21.0.4+7` or `1.8.0_472-b08`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Such as `G1`.
+    pub fn collector(&self) -> &str {
+        self.collector.name()
+    }
+
+    /// Whether a collection has stopped the application, and may be moving objects.
+    pub fn in_gc_pause(&self) -> bool {
+        self.target.u8(self.gc_active).is_ok_and(|active| active != 0)
+    }
+
+    /// The bytes that objects take, garbage included; zero if the heap cannot be read.
+    pub fn used_bytes(&self) -> u64 {
+        self.collector.spaces(self, &self.reader()).map_or(0, |spaces| spaces.bytes())
+    }
+
+    pub(crate) fn reader(&self) -> Reader<'a> {
+        Reader::new(self.target)
+    }
+
+    pub(crate) fn is_on(&self, flag: &str) -> bool {
+        self.flags.is_on(self.target, flag)
+    }
+
+    /// The value of a flag that is a small number.
+    pub(crate) fn flag(&self, name: &str) -> Result<u32> {
+        self.target.u32(self.flags.address(name).ok_or_else(|| Error::Missing(name.to_owned()))?)
+    }
+
+    /// The pointer in a static field.
+    pub(crate) fn global(&self, field: &str) -> Result<Address> {
+        self.target.pointer(self.tables.address(field)?)
+    }
+
+    /// The pointer in an instance field.
+    pub(crate) fn follow(&self, reader: &Reader, holder: Address, field: &str) -> Result<Address> {
+        reader.pointer(holder + self.tables.offset(field)?)
+    }
+
+    /// The text, in modified UTF-8, of the `Symbol` that `slot` points to.
+    pub(crate) fn symbol(&self, reader: &Reader, slot: Address) -> Result<Box<[u8]>> {
+        let symbol = reader.pointer(slot)?;
+        let length = reader.u16(symbol + self.symbol.length)?;
+        Ok(reader.bytes(symbol + self.symbol.body, length.into())?.into())
+    }
+
+    /// The first entry of a constant pool.
+    pub(crate) fn constants(&self, pool: Address) -> Address {
+        pool + self.constant_pool_header
+    }
+
+    pub(crate) fn stream<'r>(&self, reader: &'r Reader<'r>, at: Address) -> Stream<'r> {
+        Stream::new(reader, at, self.stream_bias)
+    }
+}
+
+/// In JDK 8 HotSpot had numbers of its own: `25.472-b08` is in `1.8.0_472-b08`.
+fn jdk_version(release: String, tables: &Tables) -> String {
+    match release.strip_prefix("25.") {
+        Some(update) if tables.has("Flag::flags") => format!("1.8.0_{update}"),
+        _ => release,
+    }
+}
