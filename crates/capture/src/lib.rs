@@ -1,1 +1,20 @@
 //! Gets a heap dump out of a JVM or a core, and guards the target.
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod convert;
+mod deadlock;
+mod error;
+mod job;
+mod output;
+mod redact;
+mod rewrite;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod target;
+
+pub use deadlock::deadlocks;
+pub use error::{Error, Result};
+pub use job::{Job, Outcome};
+pub use output::Output;
+pub use rewrite::HprofFile;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub use target::{CoreDump, Listed, Method, Running, StackFrame, Stacks, list};

@@ -25,3 +25,19 @@ impl Registers {
         Registers { pc: word(RIP), sp: word(RSP), fp: word(RBP), general: general.map(word) }
     }
 }
+
+/// The words of the kernel's signal frame, from its `ucontext` to the start of its `siginfo`.
+pub(crate) const SIGNAL_FRAME_WORDS: usize = 39;
+
+/// The signal being handled, if these words, found on a stack at `address`, are a signal frame.
+pub(crate) fn handled_signal(address: u64, words: &[u64]) -> Option<i32> {
+    const USER_CODE_SEGMENT: u16 = 0x33;
+    let (flags, link, segments, vector_state, signal) =
+        (words[0], words[1], words[23], words[28], words[38] as i32);
+    // The vector registers are saved just above the frame.
+    let is_frame = flags < 8
+        && link == 0
+        && segments as u16 == USER_CODE_SEGMENT
+        && vector_state.wrapping_sub(address) < PAGE as u64;
+    is_frame.then_some(signal)
+}

@@ -15,7 +15,7 @@ use memmap2::Mmap;
 use self::contents::Contents;
 pub use self::notes::Death;
 use crate::error::Doing;
-use crate::x86_64::PAGE;
+use crate::x86_64::{PAGE, SIGNAL_FRAME_WORDS, handled_signal};
 use crate::{Error, Image, Mapping, Result, Thread, Unreadable};
 
 pub struct Core {
@@ -72,6 +72,18 @@ impl Core {
         self.contents.notes.death
     }
 
+    /// The fault that the dying thread was handling: a JVM answers one with a report and `abort`.
+    pub fn fault(&self) -> Option<i32> {
+        const FAULTS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+        const HANDLER_STACK_WORDS: usize = 8 << 10;
+        let sp = self.death().and(self.threads().first())?.registers.sp & !7;
+        let stack = self.borrow(sp)?.as_chunks().0.iter().take(HANDLER_STACK_WORDS);
+        let stack: Vec<_> = stack.map(|&word| u64::from_le_bytes(word)).collect();
+        (stack.windows(SIGNAL_FRAME_WORDS).zip(0..))
+            .find_map(|(words, index)| handled_signal(sp.wrapping_add(8 * index), words))
+            .filter(|signal| FAULTS.contains(signal))
+    }
+
     /// For a cut core, the bytes that it has and the bytes that it should have.
     pub fn cut(&self) -> Option<(u64, u64)> {
         let lengths = (self.bytes.len() as u64, self.contents.full_length);
@@ -95,6 +107,14 @@ impl Core {
             None => !mapping.deleted,
         };
         if matches { Ok(tried) } else { Err(Error::MismatchedFile { path, tried }) }
+    }
+
+    /// Why each file that a read has needed so far could not be used.
+    pub fn lacking(&self) -> Vec<Error> {
+        let lacked = self.mappings().iter().zip(&self.files);
+        let mut lacked: Vec<_> = lacked.filter(|it| matches!(it.1.get(), Some(None))).collect();
+        lacked.dedup_by_key(|(mapping, _)| &mapping.path);
+        lacked.into_iter().filter_map(|(mapping, _)| self.file_of(mapping).err()).collect()
     }
 
     fn dumped(&self, index: usize) -> &[u8] {

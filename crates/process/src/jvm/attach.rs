@@ -92,7 +92,7 @@ impl Jvm {
     }
 
     fn connect(&self, patient: &mut dyn FnMut(Duration) -> bool) -> Result<UnixStream> {
-        if Status::of(self.pid)?.is_stopped() {
+        if self.is_stopped() {
             return Err(self.no_answer("it is stopped"));
         }
         let temp = Folder::open(self.pid, Path::new("/tmp"))

@@ -76,6 +76,11 @@ impl Jvm {
         Status::of(self.pid).is_ok_and(|status| !status.has_ended())
     }
 
+    /// By a signal or a debugger.
+    pub fn is_stopped(&self) -> bool {
+        Status::of(self.pid).is_ok_and(|status| status.is_stopped())
+    }
+
     /// The program and its arguments.
     pub fn command_line(&self) -> Vec<OsString> {
         let text = self.pid.read("cmdline").unwrap_or_default();

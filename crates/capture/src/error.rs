@@ -1,0 +1,45 @@
+//! Why no dump was written, and what to do about it.
+
+use std::io;
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{} exists; pass --force to replace it", .0.display())]
+    Exists(PathBuf),
+    #[error("cannot create {}", .path.display())]
+    Create { path: PathBuf, source: io::Error },
+    #[error("the disk is full, so no dump was written; try --gz 1, or another disk")]
+    DiskFull,
+    #[error("cannot write the dump")]
+    Write(#[source] io::Error),
+    #[error(transparent)]
+    Read(#[from] tenure_hprof::read::Error),
+    #[error("interrupted")]
+    Cancelled,
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[error(transparent)]
+    Process(#[from] tenure_process::Error),
+    #[error("the JVM could not write its dump: {0}; --method freeze needs no help from it")]
+    Dumper(String),
+    /// The memory is not that of a JVM that we can read.
+    #[error("{0}")]
+    Unreadable(String),
+    #[error(
+        "the output took nothing for {0} seconds, so the JVM was let go and the dump is cut; \
+         write to a file, or to a faster reader"
+    )]
+    Stalled(u64),
+}
+
+impl Error {
+    pub(crate) fn writing(error: io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::DiskFull,
+            _ => Error::Write(error),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What is asked of a dump, and what came of it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tenure_hprof::facts::Facts;
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Job<'a> {
+    /// Unreachable objects too.
+    pub all: bool,
+    pub redact: bool,
+    /// The level of compression.
+    pub gzip: Option<u32>,
+    /// Takes a phase's name, the work done and the total.
+    pub progress: &'a (dyn Fn(&str, u64, u64) + Sync),
+    /// Stops the JVM's own dumper from being waited for, and removes its file.
+    pub cancel: Option<&'a AtomicBool>,
+}
+
+impl<'a> Job<'a> {
+    /// A plain dump of the reachable objects.
+    pub fn new(progress: &'a (dyn Fn(&str, u64, u64) + Sync)) -> Self {
+        Job { all: false, redact: false, gzip: None, progress, cancel: None }
+    }
+
+    pub(crate) fn check_cancel(&self) -> Result<()> {
+        match self.cancel {
+            Some(cancel) if cancel.load(Ordering::Relaxed) => Err(Error::Cancelled),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Instances and arrays.
+    pub objects: u64,
+    /// How long the JVM stood still.
+    pub pause: Duration,
+    pub facts: Facts,
+    /// What `facts` does not say.
+    pub warnings: Vec<String>,
+    /// A core needed files that are not here, so a later try may give more.
+    pub lacked_files: bool,
+}

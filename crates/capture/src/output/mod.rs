@@ -1,0 +1,118 @@
+//! Where a dump goes.
+
+mod draft;
+mod gzip;
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use self::draft::Draft;
+use self::gzip::BlockGzip;
+use crate::{Error, Result};
+
+/// A file that appears only when `finish` is called, or a stream.
+pub struct Output {
+    sink: Sink,
+    bytes: u64,
+}
+
+enum Sink {
+    File { draft: Draft, path: PathBuf, replace: bool },
+    Stream(Box<dyn Write + Send>),
+}
+
+impl Output {
+    /// A pipe or a device is written to. Anything else that exists needs `replace`.
+    pub fn file(path: &Path, replace: bool) -> Result<Output> {
+        let failed = |source| Error::Create { path: path.to_owned(), source };
+        match path.metadata() {
+            Ok(metadata) if !metadata.is_file() => {
+                return File::options().write(true).open(path).map(Output::stream).map_err(failed);
+            }
+            _ if !replace && path.symlink_metadata().is_ok() => {
+                return Err(Error::Exists(path.to_owned()));
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
+            _ => {}
+        }
+        // The file that a link names is replaced, and the link stays.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failed)?;
+        let draft = Draft::create_in(path.parent().unwrap_or(&path)).map_err(failed)?;
+        Ok(Output { sink: Sink::File { draft, path, replace }, bytes: 0 })
+    }
+
+    pub fn stream(out: impl Write + Send + 'static) -> Output {
+        Output { sink: Sink::Stream(Box::new(out)), bytes: 0 }
+    }
+
+    /// Standard output, without the standard library's search for line ends.
+    pub fn standard() -> Result<Output> {
+        #[cfg(unix)]
+        let out = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(File::from);
+        #[cfg(not(unix))]
+        let out = Ok(io::stdout());
+        out.map(Output::stream).map_err(Error::writing)
+    }
+
+    /// Gives a file its name, and tells the bytes written.
+    pub fn finish(mut self) -> Result<u64> {
+        self.flush().map_err(Error::writing)?;
+        if let Sink::File { draft, path, replace } = self.sink {
+            draft.publish(&path, replace).map_err(|source| match source.kind() {
+                ErrorKind::AlreadyExists => Error::Exists(path),
+                _ => Error::Create { path, source },
+            })?;
+        }
+        Ok(self.bytes)
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        match &self.sink {
+            Sink::File { draft, .. } => Some(draft.folder()),
+            Sink::Stream(_) => None,
+        }
+    }
+
+    /// Takes a finished file as the contents, if `move_to` can move it to the path it is given.
+    pub(crate) fn adopt(&mut self, file: &File, move_to: impl FnOnce(&Path) -> bool) -> bool {
+        let (Sink::File { draft, .. }, Ok(metadata)) = (&mut self.sink, file.metadata()) else {
+            return false;
+        };
+        let adopted = draft.replace_with(file, move_to);
+        if adopted {
+            self.bytes = metadata.len();
+        }
+        adopted
+    }
+
+    /// Lets `fill` write the contents, compressed at a level or not at all.
+    pub(crate) fn fill<T>(
+        &mut self,
+        gzip: Option<u32>,
+        fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+    ) -> Result<T> {
+        let Some(level) = gzip else { return fill(self) };
+        let mut encoder = BlockGzip::new(self, level);
+        let value = fill(&mut encoder)?;
+        encoder.finish().map_err(Error::writing)?;
+        Ok(value)
+    }
+
+    fn writer(&mut self) -> &mut dyn Write {
+        match &mut self.sink {
+            Sink::File { draft, .. } => &mut draft.file,
+            Sink::Stream(out) => out,
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer().write(bytes).inspect(|&written| self.bytes += written as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer().flush()
+    }
+}

@@ -1,0 +1,77 @@
+//! A dump by the JVM's own dumper, into a file in the JVM's filesystem that never stays there.
+
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use tenure_process::{Jvm, Need, Scratch};
+
+use crate::{Error, HprofFile, Job, Outcome, Output, Result};
+
+const FILE: &str = "heap.hprof";
+/// Room for the symbols and classes, which are no part of the heap.
+const SLACK: u64 = 32 << 20;
+/// A JVM that cannot tell its version in this time is hung.
+const GREETING_PATIENCE: Duration = Duration::from_secs(10);
+/// The least time that the file may go without growing, as it does during the collection.
+const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn dump(
+    jvm: &Jvm,
+    heap_used: u64,
+    pause: Duration,
+    job: &Job,
+    out: &mut Output,
+) -> Result<Outcome> {
+    // Ids take eight bytes whatever the size of a reference, and each record has a header.
+    let bytes = heap_used.saturating_add(heap_used / 2 + SLACK);
+    let scratch = jvm.scratch_near(out.folder(), Need::Disk { bytes })?;
+    let greeting = jvm.command_while("jcmd", &["VM.version"], &mut |waited| {
+        waited < GREETING_PATIENCE && job.check_cancel().is_ok()
+    });
+    job.check_cancel()?;
+    greeting?;
+
+    let start = Instant::now();
+    write_in(&scratch, jvm, bytes, LEAST_PATIENCE.max(20 * pause), job)?;
+    let pause = start.elapsed();
+
+    let file = scratch.open(FILE)?;
+    let as_it_is = !job.redact && job.gzip.is_none();
+    let adopted = as_it_is && out.adopt(&file, |path| scratch.move_out(FILE, path));
+    // The open file outlives its name.
+    drop(scratch);
+    let by_descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let hprof = HprofFile::open(Path::new(&by_descriptor), &std::env::temp_dir(), job)?;
+    let outcome = if adopted { hprof.outcome() } else { hprof.dump(job, out)? };
+    Ok(Outcome { pause, ..outcome })
+}
+
+fn write_in(
+    scratch: &Scratch,
+    jvm: &Jvm,
+    expected: u64,
+    patience: Duration,
+    job: &Job,
+) -> Result<()> {
+    let path = scratch.inside(FILE);
+    let arguments = [&*path.to_string_lossy(), if job.all { "-all" } else { "-live" }];
+    let (mut written, mut grew_at) = (0, Duration::ZERO);
+    let reply = jvm.command_while("dumpheap", &arguments, &mut |waited| {
+        let bytes = scratch.bytes();
+        if bytes != written {
+            (written, grew_at) = (bytes, waited);
+        }
+        (job.progress)("The JVM writes its heap", written.min(expected), expected);
+        waited < grew_at + patience && job.check_cancel().is_ok()
+    });
+    job.check_cancel()?;
+    // The status is 0 whatever happened.
+    let reply = reply?;
+    match reply.contains("Heap dump file created") {
+        true => Ok(()),
+        false => {
+            Err(Error::Dumper(reply.trim().lines().last().unwrap_or("no reason given").into()))
+        }
+    }
+}

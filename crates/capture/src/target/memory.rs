@@ -1,0 +1,60 @@
+//! A process or a core, as the reader of HotSpot's structures wants it.
+
+use std::ops::Range;
+
+use tenure_hotspot::{Address, Memory, Registers, Target};
+use tenure_process::Image;
+
+use super::libjvm::Libjvm;
+use crate::{Error, Result};
+
+pub const LIBJVM: &str = "libjvm.so";
+const TABLES: &str = "gHotSpotVMStructs";
+
+pub struct JvmMemory<'a> {
+    image: &'a dyn Image,
+    libjvm: Libjvm,
+}
+
+impl<'a> JvmMemory<'a> {
+    pub fn find(image: &'a dyn Image) -> Result<Self> {
+        let libjvm = match image.library(LIBJVM) {
+            Some(mapping) => Libjvm::read(image, mapping.start),
+            // gcore writes the names of files last, so a cut core has none.
+            None => (image.mappings().iter().filter(|mapping| mapping.path.is_none()))
+                .filter_map(|mapping| Libjvm::read(image, mapping.start))
+                .find(|library| library.symbols.contains_key(TABLES)),
+        };
+        let missing = || Error::Unreadable(format!("the symbols of {LIBJVM} cannot be read"));
+        Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)? })
+    }
+}
+
+impl Memory for JvmMemory<'_> {
+    fn read(&self, at: Address, into: &mut [u8]) -> tenure_vmstructs::Result<()> {
+        let unreadable = tenure_vmstructs::Error::Unreadable;
+        self.image.read(at.0, into).map_err(|error| unreadable(Address(error.address)))
+    }
+}
+
+impl Target for JvmMemory<'_> {
+    fn symbol(&self, name: &str) -> Option<Address> {
+        self.libjvm.symbols.get(name).copied().map(Address)
+    }
+
+    fn library_data(&self) -> Vec<Range<Address>> {
+        self.libjvm.data.iter().map(|range| Address(range.start)..Address(range.end)).collect()
+    }
+
+    fn registers(&self) -> Vec<Registers> {
+        let of_thread = |thread: &tenure_process::Thread| {
+            let tenure_process::Registers { pc, sp, fp, general } = thread.registers;
+            Registers { thread: thread.tid, pc, sp, fp, general: general.to_vec() }
+        };
+        self.image.threads().iter().map(of_thread).collect()
+    }
+
+    fn mapped(&self, at: Address) -> Option<&[u8]> {
+        self.image.borrow(at.0)
+    }
+}

@@ -1,0 +1,16 @@
+//! Running JVMs and their cores.
+
+mod core_dump;
+mod counters;
+mod dumper;
+mod freeze;
+mod libjvm;
+mod list;
+mod memory;
+mod reading;
+mod running;
+
+pub use core_dump::CoreDump;
+pub use list::{Listed, list};
+pub use reading::{StackFrame, Stacks};
+pub use running::{Method, Running};

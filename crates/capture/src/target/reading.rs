@@ -1,0 +1,82 @@
+//! What a frozen process and a core share: reading the JVM in them.
+
+use std::io::Write;
+use std::time::Duration;
+
+use tenure_hotspot::Vm;
+use tenure_hprof::facts::Facts;
+
+use crate::convert::{self, Options};
+use crate::{Error, Job, Outcome, Result};
+
+/// What the memory itself does not tell.
+#[derive(Default)]
+pub struct Circumstances {
+    pub method: &'static str,
+    /// The fatal signal, and the id of the thread that took it.
+    pub crash: Option<(String, u32)>,
+    /// Why memory is missing.
+    pub partial: Vec<String>,
+}
+
+impl Circumstances {
+    pub fn of(method: &'static str) -> Circumstances {
+        Circumstances { method, ..Circumstances::default() }
+    }
+
+    fn options(self, all: bool) -> Options {
+        Options { all, method: self.method.to_owned(), crash: self.crash, partial: self.partial }
+    }
+}
+
+/// The threads of a JVM, without its heap.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stacks {
+    pub facts: Facts,
+    /// For each of `facts.threads`, the innermost frame first.
+    pub frames: Vec<Vec<StackFrame>>,
+    pub pause: Duration,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StackFrame {
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+pub fn hprof(
+    vm: &Vm,
+    circumstances: Circumstances,
+    job: &Job,
+    out: &mut (dyn Write + Send),
+) -> Result<Outcome> {
+    let summary = convert::write_hprof(vm, &circumstances.options(job.all), out, job.progress)
+        .map_err(failure)?;
+    let convert::Summary { objects, facts, warnings } = summary;
+    Ok(Outcome { objects, facts, warnings, ..Outcome::default() })
+}
+
+pub fn stacks(vm: &Vm, circumstances: Circumstances) -> Result<Stacks> {
+    let stacks = convert::stacks(vm, &circumstances.options(false)).map_err(failure)?;
+    let frame = |it: convert::StackFrame| StackFrame {
+        function: it.function,
+        file: it.file,
+        line: it.line,
+    };
+    let frames = stacks.frames.into_iter().map(|it| it.into_iter().map(frame).collect()).collect();
+    Ok(Stacks { facts: stacks.facts, frames, pause: Duration::ZERO })
+}
+
+pub fn refusal(error: tenure_hotspot::Error) -> Error {
+    Error::Unreadable(error.to_string())
+}
+
+fn failure(error: convert::Error) -> Error {
+    match error {
+        convert::Error::Read(error) => refusal(error),
+        convert::Error::Write(error) => Error::writing(error),
+    }
+}

@@ -1,0 +1,104 @@
+//! A running JVM, and the methods of dumping it.
+
+use std::time::Duration;
+
+use tenure_hotspot::Vm;
+use tenure_process::{Jvm, Live, Pid};
+
+use super::memory::JvmMemory;
+use super::{Stacks, dumper, freeze};
+use crate::{Error, Job, Outcome, Output, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// The JVM's own dumper, asked over the attach protocol.
+    Jvm,
+    /// Stop the process from outside, and read its memory.
+    Freeze,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Method::Jvm => "jvm",
+            Method::Freeze => "freeze",
+        }
+    }
+
+    /// Measured on heaps of small objects, which take the longest.
+    fn seconds_per_gib(self, job: &Job) -> f64 {
+        match (self, job.gzip) {
+            (Method::Jvm, _) => 3.0,
+            (Method::Freeze, None) => 2.0,
+            (Method::Freeze, Some(level)) => 4.0 + 2.0 * f64::from(level),
+        }
+    }
+}
+
+/// What can be read of a JVM while it runs.
+pub struct Glance {
+    pub version: String,
+    pub collector: String,
+    pub heap_used: u64,
+}
+
+impl Glance {
+    /// `None` without the right to read its memory.
+    pub fn at(pid: Pid) -> Option<Glance> {
+        let live = Live::open(pid).ok()?;
+        let memory = JvmMemory::find(&live).ok()?;
+        let vm = Vm::open(&memory).ok()?;
+        let (version, collector) = (vm.version().to_owned(), vm.collector().to_owned());
+        Some(Glance { version, collector, heap_used: vm.used_bytes() })
+    }
+}
+
+pub struct Running {
+    jvm: Jvm,
+    heap_used: u64,
+}
+
+impl Running {
+    /// Looks only: nothing is sent to the process.
+    pub fn find(pid: u32) -> Result<Running> {
+        let jvm = Jvm::find(Pid(pid))?;
+        let whole_process = jvm.memory_bytes()?;
+        let heap_used = Glance::at(jvm.pid()).map_or(whole_process, |glance| glance.heap_used);
+        Ok(Running { jvm, heap_used: heap_used.min(whole_process) })
+    }
+
+    /// The heap in use, garbage included; or else all the memory of the process.
+    pub fn heap_used(&self) -> u64 {
+        self.heap_used
+    }
+
+    /// About how long a dump would stop the JVM.
+    pub fn pause(&self, method: Method, job: &Job) -> Duration {
+        let gibs = self.heap_used as f64 / f64::from(1 << 30);
+        Duration::from_secs_f64(gibs * method.seconds_per_gib(job))
+    }
+
+    /// After an error for which `another_may_work`, nothing has been written to `out`.
+    pub fn dump(&self, method: Method, job: &Job, out: &mut Output) -> Result<Outcome> {
+        match method {
+            Method::Jvm => {
+                dumper::dump(&self.jvm, self.heap_used, self.pause(method, job), job, out)
+            }
+            Method::Freeze => freeze::dump(&self.jvm, job, out),
+        }
+    }
+
+    /// Freezes the JVM for as long as it takes to read its threads.
+    pub fn stacks(&self) -> Result<Stacks> {
+        freeze::stacks(&self.jvm)
+    }
+}
+
+impl Error {
+    /// Whether only this method failed, before it could begin.
+    pub fn another_may_work(&self) -> bool {
+        use tenure_process::Error::{NoAnswer, NoFolder};
+        matches!(self, Error::Process(NoAnswer { .. } | NoFolder { .. }))
+    }
+}

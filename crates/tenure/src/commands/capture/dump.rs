@@ -1,0 +1,158 @@
+//! `tenure dump`.
+
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use serde::Serialize;
+use tenure_capture::{HprofFile, Job, Output};
+use tenure_hprof::facts::Crash;
+
+use super::platform;
+use super::source::{MethodChoice, Source, SourceArgs, Taken, caveats_of, work_folder};
+use crate::commands::Global;
+use crate::exit::UsageError;
+use crate::output;
+use crate::progress::Progress;
+use crate::text::{self, printable, shell_word};
+
+const GUESSED_ROOTS: &str = "some threads were not at a safepoint, so their stacks were scanned \
+                             conservatively and the roots may be a superset of the true ones";
+
+#[derive(Args)]
+pub struct DumpArgs {
+    /// A pid, a core file or an HPROF file
+    source: OsString,
+    /// The file to write; - is standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Compress, from 1 (fast) to 9 (small) [default: 1 when FILE ends in .gz]
+    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u32).range(1..=9))]
+    gz: Option<u32>,
+    /// Write unreachable objects too
+    #[arg(long)]
+    all: bool,
+    /// Blank strings, numbers and other data; sizes and references stay
+    #[arg(long)]
+    redact: bool,
+    /// Replace FILE if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    how: SourceArgs,
+}
+
+#[derive(Serialize)]
+struct Written {
+    path: String,
+    method: &'static str,
+    objects: u64,
+    bytes: u64,
+    pause_ms: f64,
+    jvm_version: Option<String>,
+    collector: Option<String>,
+    roots_guessed: bool,
+    redacted: bool,
+    crash: Option<Crash>,
+}
+
+pub fn run(args: &DumpArgs, global: &Global) -> Result<()> {
+    let source = Source::of(&args.source);
+    if !matches!(source, Source::Pid(_)) && args.how.method != MethodChoice::Auto {
+        bail!(UsageError("--method is for a running JVM, and SOURCE is a file".into()));
+    }
+    let mut out = open_output(args)?;
+    let Taken { method, outcome } = take(source, args, global, &mut out)?;
+    let bytes = out.finish()?;
+
+    let mut caveats = caveats_of(&outcome.facts, &outcome.warnings);
+    caveats.warnings.extend(outcome.facts.roots_guessed.then(|| GUESSED_ROOTS.to_owned()));
+    let written = Written {
+        path: args.output.display().to_string(),
+        method,
+        objects: outcome.objects,
+        bytes,
+        pause_ms: outcome.pause.as_micros() as f64 / 1e3,
+        jvm_version: outcome.facts.jvm_version,
+        collector: outcome.facts.collector,
+        roots_guessed: outcome.facts.roots_guessed,
+        redacted: outcome.facts.redacted,
+        crash: outcome.facts.crash,
+    };
+    if !is_standard_output(&args.output) {
+        return output::print(global, &written, &caveats, describe);
+    }
+    if global.json {
+        return output::write_json(std::io::stderr().lock(), &written, &caveats);
+    }
+    caveats.warnings.iter().for_each(|warning| output::warn(warning));
+    describe(&written).lines().for_each(output::tell);
+    Ok(())
+}
+
+fn take(source: Source, args: &DumpArgs, global: &Global, out: &mut Output) -> Result<Taken> {
+    let progress = Progress::start();
+    let update = |phase: &str, done, total| progress.update(phase, done, total);
+    let mut job = Job::new(&update);
+    job.gzip = args.gz.or(args.output.extension().is_some_and(|it| it == "gz").then_some(1));
+    (job.all, job.redact) = (args.all, args.redact);
+    // A pod may have no cache folder, and most sources need no working copy.
+    let scratch = || work_folder(global).unwrap_or_else(|_| std::env::temp_dir());
+    match source {
+        Source::Pid(pid) => platform::dump_pid(pid, &args.how, &job, out),
+        Source::Core(path) => platform::dump_core(path, &args.how, &scratch(), &job, out),
+        Source::Other(path) => {
+            let outcome = HprofFile::open(path, &scratch(), &job)?.dump(&job, out)?;
+            Ok(Taken { method: "hprof", outcome })
+        }
+    }
+}
+
+fn is_standard_output(path: &Path) -> bool {
+    ["-", "/dev/stdout"].iter().any(|name| path == Path::new(name))
+}
+
+fn open_output(args: &DumpArgs) -> Result<Output> {
+    if is_standard_output(&args.output) {
+        if std::io::stdout().is_terminal() {
+            bail!(UsageError("a dump is binary: pipe it somewhere, or name a file".into()));
+        }
+        return Ok(Output::standard()?);
+    }
+    let real_path = |path: &Path| path.canonicalize().ok();
+    if real_path(&args.output).is_some_and(|it| Some(it) == real_path(Path::new(&args.source))) {
+        bail!(UsageError("FILE is SOURCE itself, and an input is never changed".into()));
+    }
+    Ok(Output::file(&args.output, args.force)?)
+}
+
+fn describe(written: &Written) -> String {
+    let is_stream = is_standard_output(Path::new(&written.path));
+    let mut lines = format!(
+        "Wrote {}{} ({}) to {}.\n",
+        text::counted(written.objects, "object", "objects"),
+        if written.redacted { ", redacted" } else { "" },
+        text::bytes(written.bytes),
+        if is_stream { "standard output".into() } else { printable(&written.path) },
+    );
+    if written.pause_ms > 0.0 {
+        let pause = text::count(written.pause_ms.ceil() as u64);
+        let _ = writeln!(lines, "The JVM stood still for {pause} ms (method {}).", written.method);
+    }
+    if let Some(crash) = &written.crash {
+        let _ = writeln!(lines, "{}", crash_text(crash));
+    }
+    if !is_stream {
+        let _ = writeln!(lines, "Next: tenure report {}", shell_word(&written.path));
+    }
+    lines
+}
+
+pub fn crash_text(crash: &Crash) -> String {
+    let thread = crash.thread.as_ref().map(|name| format!(" in thread \"{name}\""));
+    let text = format!("The process died of {}{}.", crash.signal, thread.unwrap_or_default());
+    printable(&text).into_owned()
+}

@@ -1,0 +1,57 @@
+//! Holds a signal back while acting on it would harm the target.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::flag;
+
+/// Ending us would leave the JVM's file on its disk.
+pub static ENDING: LazyLock<Signals> =
+    LazyLock::new(|| Signals::new(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]));
+/// Ctrl-Z would leave a frozen JVM frozen.
+pub static SUSPENDING: LazyLock<Signals> = LazyLock::new(|| Signals::new(&[SIGTSTP]));
+
+pub struct Signals {
+    /// While this is set, the signals have their usual effect.
+    released: Arc<AtomicBool>,
+    arrived: Arc<AtomicBool>,
+    each_arrived: Vec<(i32, Arc<AtomicBool>)>,
+}
+
+impl Signals {
+    fn new(signals: &[i32]) -> Signals {
+        let (released, arrived) = (Arc::new(AtomicBool::new(true)), Arc::<AtomicBool>::default());
+        let register = |&signal: &i32| {
+            let this_one = Arc::<AtomicBool>::default();
+            flag::register_conditional_default(signal, released.clone()).ok()?;
+            flag::register(signal, this_one.clone()).ok()?;
+            flag::register(signal, arrived.clone()).ok()?;
+            Some((signal, this_one))
+        };
+        let each_arrived =
+            signals.iter().filter(|&&it| !is_ignored(it)).filter_map(register).collect();
+        Signals { released, arrived, each_arrived }
+    }
+
+    /// `work` is told when a signal has arrived, and the signal takes effect once it returns.
+    pub fn hold_during<T>(&self, work: impl FnOnce(&AtomicBool) -> T) -> T {
+        let flags = self.each_arrived.iter().map(|(_, flag)| flag).chain([&self.arrived]);
+        flags.for_each(|flag| flag.store(false, Ordering::SeqCst));
+        self.released.store(false, Ordering::SeqCst);
+        let value = work(&self.arrived);
+        self.released.store(true, Ordering::SeqCst);
+        for (signal, _) in self.each_arrived.iter().filter(|it| it.1.load(Ordering::SeqCst)) {
+            let _ = signal_hook::low_level::emulate_default_handler(*signal);
+        }
+        value
+    }
+}
+
+/// As under `nohup`, which a handler would undo.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}

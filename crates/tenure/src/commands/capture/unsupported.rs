@@ -1,0 +1,41 @@
+//! Where processes and cores cannot be read, only dumps pass.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use tenure_capture::{Job, Output};
+
+use super::source::{Resolved, SourceArgs, Taken, is_pid};
+use crate::commands::Global;
+
+fn refuse<T>() -> Result<T> {
+    bail!("running JVMs and cores are read on Linux x86-64 only; take a dump with jcmd")
+}
+
+pub fn is_core(_: &Path) -> bool {
+    false
+}
+
+pub fn resolve(source: &OsStr, _: &SourceArgs, _: &Global) -> Result<Resolved> {
+    if is_pid(source) { refuse() } else { Ok(Resolved::at(source)) }
+}
+
+pub use resolve as resolve_with_states;
+
+pub fn stacks_only(_: &OsStr, _: &SourceArgs, _: &Global) -> Result<ExitCode> {
+    refuse()
+}
+
+pub fn dump_pid(_: u32, _: &SourceArgs, _: &Job, _: &mut Output) -> Result<Taken> {
+    refuse()
+}
+
+pub fn dump_core(_: &Path, _: &SourceArgs, _: &Path, _: &Job, _: &mut Output) -> Result<Taken> {
+    refuse()
+}
+
+pub fn ps(_: Option<usize>, _: &Global) -> Result<()> {
+    refuse()
+}

@@ -1,0 +1,13 @@
+//! `dump`, `ps`, and pids and cores as a SOURCE, on real JVMs.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod attach;
+mod container;
+mod cores;
+mod freeze;
+mod output;
+mod readers;
+mod redact;
+mod support;
+mod threads;

@@ -1,0 +1,42 @@
+//! Thread states, locks and deadlocks.
+
+use serde_json::{Value, json};
+use tenure_testkit::{Jdk, stdout_of};
+
+use crate::support::*;
+
+fn assert_deadlocked(result: &Value) {
+    let thread = |name| result["threads"].as_array().unwrap().iter().find(|it| it["name"] == name);
+    let (left, right) = (thread("left").unwrap(), thread("right").unwrap());
+    assert_eq!((&left["state"], &right["state"]), (&json!("WAITING"), &json!("BLOCKED")));
+    assert_says(&left["waiting_for"], &["ReentrantLock", "right"]);
+    assert_says(&right["waiting_for"], &["java.lang.StringBuilder", "left"]);
+    assert_says(&right["frames"][0], &["Subject.lambda$deadlock", "Subject.java"]);
+    let cycles = [json!([{"threads": ["left", "right"]}]), json!([{"threads": ["right", "left"]}])];
+    assert!(cycles.contains(&result["deadlocks"]), "{}", result["deadlocks"]);
+}
+
+#[test]
+fn stacks_only_finds_a_deadlock_and_takes_no_dump() {
+    for jdk in Jdk::all() {
+        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &[]));
+        order(&mut jvm, "deadlock");
+        let arguments = format!("threads {} --stacks-only", jvm.pid());
+        assert_deadlocked(&desk.json(&arguments));
+        assert_says(stdout_of(&mut desk.tenure(&arguments)), &["Deadlock", "held by \"left\""]);
+        assert_eq!(names_in(&desk.path("cache/tenure-dumps")), [""; 0]);
+    }
+}
+
+#[test]
+fn threads_has_states_for_every_method_and_for_a_core() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    order(&mut jvm, "deadlock");
+    for method in ["jvm", "freeze"] {
+        assert_deadlocked(&desk.json(&format!("threads {} --method {method}", jvm.pid())));
+    }
+    let Some(()) = desk.gcore(jvm.pid()) else { return };
+    assert_deadlocked(&desk.json("threads core"));
+    assert_deadlocked(&desk.json("threads core --stacks-only"));
+}
