@@ -24,8 +24,14 @@ impl Circumstances {
         Circumstances { method, ..Circumstances::default() }
     }
 
-    fn options(self, all: bool) -> Options {
-        Options { all, method: self.method.to_owned(), crash: self.crash, partial: self.partial }
+    fn options(self, all: bool, redact: bool) -> Options {
+        Options {
+            all,
+            redact,
+            method: self.method.to_owned(),
+            crash: self.crash,
+            partial: self.partial,
+        }
     }
 }
 
@@ -53,14 +59,15 @@ pub fn hprof(
     job: &Job,
     out: &mut (dyn Write + Send),
 ) -> Result<Outcome> {
-    let summary = convert::write_hprof(vm, &circumstances.options(job.all), out, job.progress)
-        .map_err(failure)?;
+    let summary =
+        convert::write_hprof(vm, &circumstances.options(job.all, job.redact), out, job.progress)
+            .map_err(failure)?;
     let convert::Summary { objects, facts, warnings } = summary;
     Ok(Outcome { objects, facts, warnings, ..Outcome::default() })
 }
 
 pub fn stacks(vm: &Vm, circumstances: Circumstances) -> Result<Stacks> {
-    let stacks = convert::stacks(vm, &circumstances.options(false)).map_err(failure)?;
+    let stacks = convert::stacks(vm, &circumstances.options(false, false)).map_err(failure)?;
     let frame = |it: convert::StackFrame| StackFrame {
         function: it.function,
         file: it.file,
