@@ -47,9 +47,17 @@ pub fn keeps(class: &str, field: &str) -> bool {
             true
         }
         "jdk.internal.vm.StackChunk" => among(&["bottom", "size", "sp"]),
-        class if class.starts_with("java.nio.") && class.contains("Buffer") => {
-            among(&["address", "capacity", "limit", "mark", "offset", "position", "size"])
-        }
+        class if class.starts_with("java.lang.ref.") => true,
+        class if class.starts_with("java.nio.") && class.contains("Buffer") => among(&[
+            "address",
+            "capacity",
+            "isReadOnly",
+            "limit",
+            "mark",
+            "offset",
+            "position",
+            "size",
+        ]),
         class if class.starts_with("java.util.") => among(&COLLECTION_FIELDS),
         _ => false,
     }

@@ -15,7 +15,7 @@ pub enum Error {
     #[error("process {pid} is not a HotSpot JVM: {reason}; `tenure ps` lists the JVMs")]
     NotJvm { pid: Pid, reason: String },
     #[error(
-        "not allowed to look into process {0}; run as its user or as root, \
+        "not allowed to look into process {0}; run as its user and group or as root, \
          and in a container with the SYS_PTRACE capability"
     )]
     Denied(Pid),

@@ -1,9 +1,12 @@
-//! Gzip in the JVM's own format: members of one block each, which readers can seek to.
+//! Gzip in the JVM's own format: members of at most one block, which readers can seek to.
+//! Each heap segment starts a member.
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use flate2::{Compression, GzBuilder};
+
+use super::framing::Framing;
 
 const BLOCK: usize = 1 << 20;
 /// One at work and one waiting, so that no worker idles while the output is written.
@@ -13,6 +16,7 @@ const BLOCKS_PER_WORKER: usize = 2;
 pub struct BlockGzip<W: Write> {
     out: W,
     block: Vec<u8>,
+    framing: Framing,
     /// Block `n` goes to worker `n % workers.len()`, which keeps the order.
     workers: Vec<Worker>,
     sent: usize,
@@ -46,13 +50,11 @@ impl<W: Write> BlockGzip<W> {
     pub fn new(out: W, level: u32) -> Self {
         let start = |_| Worker::start(Compression::new(level.min(9)));
         let workers = (0..rayon::current_num_threads().min(16)).map(start).collect();
-        BlockGzip { out, block: Vec::with_capacity(BLOCK), workers, sent: 0, written: 0 }
+        BlockGzip { out, block: Vec::new(), framing: Framing::new(), workers, sent: 0, written: 0 }
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        if !self.block.is_empty() {
-            self.send()?;
-        }
+        self.send()?;
         self.drain_to(0)?;
         self.out.flush()
     }
@@ -77,10 +79,10 @@ impl<W: Write> BlockGzip<W> {
 
 impl<W: Write> Write for BlockGzip<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.block.len() == BLOCK {
+        if self.block.len() == BLOCK || self.framing.segment_starts(bytes) {
             self.send()?;
         }
-        let taken = bytes.len().min(BLOCK - self.block.len());
+        let taken = self.framing.advance(&bytes[..bytes.len().min(BLOCK - self.block.len())]);
         self.block.extend_from_slice(&bytes[..taken]);
         Ok(taken)
     }

@@ -1,6 +1,7 @@
 //! Where a dump goes.
 
 mod draft;
+mod framing;
 mod gzip;
 
 use std::fs::File;
@@ -8,6 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use self::draft::Draft;
+pub(crate) use self::framing::SEGMENT_TAG;
 use self::gzip::BlockGzip;
 use crate::{Error, Result};
 

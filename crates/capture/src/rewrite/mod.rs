@@ -12,10 +12,10 @@ use tenure_hprof::read::{Input, Outline, Spool};
 
 use self::blanks::Blanks;
 use self::survey::Survey;
+use crate::output::SEGMENT_TAG;
 use crate::{Error, Job, Outcome, Output, Result, redact};
 
 const PIECE: u64 = 1 << 20;
-const SEGMENT_TAG: u8 = 0x1c;
 const END_RECORD: [u8; 9] = [0x2c, 0, 0, 0, 0, 0, 0, 0, 0];
 
 /// An HPROF file that has been checked from end to end.

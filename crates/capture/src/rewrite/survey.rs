@@ -9,8 +9,8 @@ use tenure_hprof::{Class, Id, IdSize};
 
 use crate::{Job, Result};
 
-/// The size that segments are cut to, where their records allow.
-const RUN_BYTES: u64 = 1 << 20;
+/// The size that segments are cut to, where their records allow: with its header, a block of gzip.
+const RUN_BYTES: u64 = (1 << 20) - 9;
 
 #[derive(Default)]
 pub struct Survey {

@@ -77,7 +77,7 @@ fn describe(pid: Pid) -> Option<Listed> {
         version: (counters.text("java.property.java.version"))
             .or_else(|| Some(glance.as_ref()?.version.clone())),
         collector: glance.as_ref().map(|it| it.collector.clone()).or_else(counted_collector),
-        heap_used: glance.map(|glance| glance.heap_used),
+        heap_used: glance.and_then(|glance| glance.heap_used),
     })
 }
 

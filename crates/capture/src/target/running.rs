@@ -40,7 +40,7 @@ impl Method {
 pub struct Glance {
     pub version: String,
     pub collector: String,
-    pub heap_used: u64,
+    pub heap_used: Option<u64>,
 }
 
 impl Glance {
@@ -50,7 +50,7 @@ impl Glance {
         let memory = JvmMemory::find(&live).ok()?;
         let vm = Vm::open(&memory).ok()?;
         let (version, collector) = (vm.version().to_owned(), vm.collector().to_owned());
-        Some(Glance { version, collector, heap_used: vm.used_bytes() })
+        Some(Glance { version, collector, heap_used: Some(vm.used_bytes()).filter(|&it| it > 0) })
     }
 }
 
@@ -64,8 +64,8 @@ impl Running {
     pub fn find(pid: u32) -> Result<Running> {
         let jvm = Jvm::find(Pid(pid))?;
         let whole_process = jvm.memory_bytes()?;
-        let heap_used = Glance::at(jvm.pid()).map_or(whole_process, |glance| glance.heap_used);
-        Ok(Running { jvm, heap_used: heap_used.min(whole_process) })
+        let heap_used = Glance::at(jvm.pid()).and_then(|glance| glance.heap_used);
+        Ok(Running { jvm, heap_used: heap_used.unwrap_or(whole_process) })
     }
 
     /// The heap in use, garbage included; or else all the memory of the process.

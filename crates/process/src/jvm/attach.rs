@@ -95,8 +95,10 @@ impl Jvm {
         if self.is_stopped() {
             return Err(self.no_answer("it is stopped"));
         }
-        let temp = Folder::open(self.pid, Path::new("/tmp"))
-            .map_err(|_| self.no_answer("it has no /tmp to put the socket in"))?;
+        let temp = Folder::open(self, Path::new("/tmp")).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => Error::Denied(self.pid),
+            _ => self.no_answer("it has no /tmp to put the socket in"),
+        })?;
         if let Some(socket) = self.try_connect(&temp)? {
             return Ok(socket);
         }
@@ -105,7 +107,7 @@ impl Jvm {
         }
         // Without this file, SIGQUIT asks for a thread dump.
         let name = format!(".attach_pid{}", self.inner_pid);
-        let current = Folder::current(self.pid).ok();
+        let current = Folder::current(self).ok();
         let trigger = ([&temp].into_iter().chain(&current).map(|it| it.path().join(&name)))
             .find(|path| self.owner.act(|| create_trigger(path)).is_ok())
             .ok_or(self.no_answer("it can write neither to its /tmp nor to its working folder"))?;

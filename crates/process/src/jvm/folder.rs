@@ -4,10 +4,10 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2};
+use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat, openat2};
 use rustix::io::Errno;
 
-use crate::Pid;
+use super::Jvm;
 
 /// Held open, so that it can be cleaned after the JVM and its mounts are gone.
 pub struct Folder {
@@ -17,21 +17,28 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn open(pid: Pid, inside: &Path) -> io::Result<Folder> {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let root = open(pid.entry("root"), flags, Mode::empty())?;
+    /// Fails where the JVM's user could not get there.
+    pub fn open(jvm: &Jvm, inside: &Path) -> io::Result<Folder> {
+        let (flags, mode) = (OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+        let root = open(jvm.pid.entry("root"), flags, mode)?;
         // A container's absolute links must be followed from its root, not from ours.
-        let handle = match openat2(root, inside, flags, Mode::empty(), ResolveFlags::IN_ROOT) {
-            // Before Linux 5.6, or under an old seccomp profile.
-            Err(Errno::NOSYS | Errno::PERM) => open(pid.outside(inside), flags, Mode::empty()),
-            opened => opened,
-        }?;
+        let handle =
+            jvm.owner.act(|| match openat2(&root, inside, flags, mode, ResolveFlags::IN_ROOT) {
+                // Before Linux 5.6, under an old seccomp profile, or during a mount or a rename.
+                Err(Errno::NOSYS | Errno::PERM | Errno::AGAIN) => Ok(openat(
+                    &root,
+                    Path::new(".").join(inside.strip_prefix("/").unwrap_or(inside)),
+                    flags,
+                    mode,
+                )?),
+                opened => Ok(opened?),
+            })?;
         Ok(Folder { handle, inside: inside.to_owned() })
     }
 
     /// The JVM's working folder.
-    pub fn current(pid: Pid) -> io::Result<Folder> {
-        Folder::open(pid, &pid.entry("cwd").read_link()?)
+    pub fn current(jvm: &Jvm) -> io::Result<Folder> {
+        Folder::open(jvm, &jvm.pid.entry("cwd").read_link()?)
     }
 
     /// Our way to it, short enough for a socket's address.

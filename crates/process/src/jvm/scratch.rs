@@ -1,6 +1,8 @@
 //! A private folder in the JVM's own filesystem, for files that it reads or writes.
 
+use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -53,18 +55,17 @@ impl Jvm {
         let usual = ["/tmp", "/var/tmp"].map(PathBuf::from);
         let current = self.pid.entry("cwd").read_link().ok();
         let mut rejected = Vec::new();
-        let mut tried = Vec::new();
+        let mut tried = HashSet::new();
         for path in shared.into_iter().chain(usual).chain(current).chain(self.volumes()) {
-            let Some(parent) =
-                Folder::open(self.pid, &path).ok().filter(|_| !tried.contains(&path))
-            else {
+            if !tried.insert(path.clone()) {
                 continue;
-            };
-            match Scratch::create_in(parent, &self.owner, need) {
+            }
+            match Folder::open(self, &path).and_then(|it| Scratch::create_in(it, &self.owner, need))
+            {
                 Ok(scratch) => return Ok(scratch),
+                Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {}
                 Err(reason) => rejected.push(format!("{}: {reason}", path.display())),
             }
-            tried.push(path);
         }
         let purpose = match need {
             Need::Executable => "a library".to_owned(),

@@ -81,5 +81,5 @@ fn another_users_jvm_is_refused_with_the_cure() {
     let mut command = Command::new(copy);
     command.current_dir(&public).uid(NOBODY).gid(NOBODY);
     command.args(["dump", &jvm.pid().to_string(), "-o", "out", "--method", "freeze"]);
-    assert_says(failure_of(&mut command, 1), &["as its user or as root", "SYS_PTRACE"]);
+    assert_says(failure_of(&mut command, 1), &["as its user and group or as root", "SYS_PTRACE"]);
 }

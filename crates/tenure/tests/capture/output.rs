@@ -48,13 +48,19 @@ fn gzip_is_in_the_blocks_of_the_jvm() {
     desk.json(&format!("dump {} -o plain --method freeze", jvm.pid()));
     desk.json("dump plain -o packed.gz");
     let packed = fs::read(desk.path("packed.gz")).unwrap();
-    let (mut rest, mut inflated) = (&packed[..], Vec::new());
+    let (mut rest, mut inflated, mut starts) = (&packed[..], Vec::new(), Vec::new());
     while !rest.fill_buf().unwrap().is_empty() {
+        starts.push(inflated.len());
         let mut member = GzDecoder::new(&mut rest);
         assert!(member.read_to_end(&mut inflated).unwrap() <= 1 << 20);
         assert_eq!(member.header().unwrap().comment().unwrap(), b"HPROF BLOCKSIZE=1048576");
     }
     assert!(inflated.len() > 8 << 20 && inflated == fs::read(desk.path("plain")).unwrap());
+    let mut record = 31;
+    while let Some(&[tag, _, _, _, _, length @ ..]) = inflated[record..].first_chunk::<9>() {
+        assert!(tag != 0x1c || starts.contains(&record), "the segment at {record}");
+        record += 9 + u32::from_be_bytes(length) as usize;
+    }
 
     for method in ["jvm", "freeze"] {
         let result = desk.json(&format!("dump {} -o {method} --gz 2 --method {method}", jvm.pid()));

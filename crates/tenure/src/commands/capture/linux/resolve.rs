@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -43,7 +43,9 @@ pub fn resolve_with_states(source: &OsStr, args: &SourceArgs, global: &Global) -
 fn from_pid(pid: u32, args: &SourceArgs, global: &Global) -> Result<(Resolved, Taken)> {
     let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
     let name = format!("pid{pid}-{}.hprof", now.replace([':', '-'], ""));
-    let (resolved, taken) = store(&name, global, |job, out| dump_pid(pid, args, job, out))?;
+    let (resolved, taken) = store(&trimmed_folder(global)?.join(name), global, |job, out| {
+        dump_pid(pid, args, job, out)
+    })?;
     let pause = text::count(taken.outcome.pause.as_millis() as u64);
     output::tell(&format!("JVM {pid} stood still for {pause} ms (method {}).", taken.method));
     if !resolved.is_temporary() {
@@ -53,19 +55,27 @@ fn from_pid(pid: u32, args: &SourceArgs, global: &Global) -> Result<(Resolved, T
 }
 
 fn from_core(core: &Path, args: &SourceArgs, global: &Global) -> Result<Resolved> {
-    let folder = work_folder(global)?;
+    let folder = trimmed_folder(global)?;
     let name = format!("core-{:016x}.hprof", fingerprint(core, args)?);
     if !global.no_cache && folder.join(&name).is_file() {
         return Ok(Resolved::at(folder.join(name)));
     }
     let convert = |job: &Job, out: &mut Output| dump_core(core, args, &folder, job, out);
-    let (mut resolved, taken) = store(&name, global, convert)?;
+    let (mut resolved, taken) = store(&folder.join(name), global, convert)?;
     // Not to be found again: by then the missing files may be there.
     if taken.outcome.lacked_files && !resolved.is_temporary() {
         let aside = resolved.path.with_extension("partial.hprof");
         std::fs::rename(std::mem::replace(&mut resolved.path, aside.clone()), aside)?;
     }
     Ok(resolved)
+}
+
+/// Where dumps go, rid of those that have expired.
+fn trimmed_folder(global: &Global) -> Result<PathBuf> {
+    if !global.no_cache {
+        Cache::locate(global)?.trim();
+    }
+    work_folder(global)
 }
 
 /// Changes with whatever could change a core's dump.
@@ -79,19 +89,18 @@ fn fingerprint(core: &Path, args: &SourceArgs) -> Result<u64> {
 }
 
 fn store(
-    name: &str,
+    path: &Path,
     global: &Global,
     take: impl FnOnce(&Job, &mut Output) -> Result<Taken>,
 ) -> Result<(Resolved, Taken)> {
-    let folder = work_folder(global)?;
     let (mut resolved, mut out) = if global.no_cache {
-        let file = tempfile::tempfile_in(&folder)
+        let folder = path.parent().unwrap_or(path);
+        let file = tempfile::tempfile_in(folder)
             .with_context(|| format!("cannot write in {}", folder.display()))?;
         let (path, out) = (format!("/proc/self/fd/{}", file.as_raw_fd()), file.try_clone()?);
         (Resolved { nameless: Some(file), ..Resolved::at(path) }, Output::stream(out))
     } else {
-        Cache::locate(global)?.trim();
-        (Resolved::at(folder.join(name)), Output::file(&folder.join(name), true)?)
+        (Resolved::at(path), Output::file(path, true)?)
     };
     let progress = Progress::start();
     let taken =
