@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tenure_hotspot::Vm;
-use tenure_process::{Frozen, Jvm};
+use tenure_process::{Frozen, Jvm, Live};
 
 use super::memory::JvmMemory;
 use super::reading::{self, Circumstances};
@@ -15,6 +15,7 @@ use crate::{Error, Job, Outcome, Output, Result};
 
 /// A collection that takes longer than this is salvaged.
 const GC_PATIENCE: Duration = Duration::from_secs(10);
+const GC_POLL: Duration = Duration::from_micros(200);
 /// The JVM is let go when the output takes nothing for this long.
 const STALL_SECONDS: u64 = 10;
 /// So that a slow output is not taken for a stalled one.
@@ -36,31 +37,39 @@ pub fn stacks(jvm: &Jvm) -> Result<Stacks> {
     while_frozen(jvm, read).map(|(stacks, pause)| Stacks { pause, ..stacks })
 }
 
-/// Stops the JVM outside a collection if it can, and tells how long the last stop took.
+/// Gives the result of `read`, and how long the JVM stood still for it.
 fn while_frozen<T>(
     jvm: &Jvm,
     read: impl FnOnce(&Frozen, &Vm) -> Result<T>,
 ) -> Result<(T, Duration)> {
+    let (frozen, since) = stop_between_collections(jvm)?;
+    let memory = JvmMemory::find(&frozen)?;
+    let value = read(&frozen, &Vm::open(&memory).map_err(reading::refusal)?);
+    // Reads of a process that was killed meanwhile fail, which would pass for damage.
+    if !jvm.is_alive() {
+        return Err(tenure_process::Error::Ended(jvm.pid()).into());
+    }
+    frozen.release();
+    Ok((value?, since.elapsed()))
+}
+
+/// A collection is watched from outside while it runs, so waiting for its end does not slow it.
+fn stop_between_collections(jvm: &Jvm) -> Result<(Frozen, Instant)> {
+    // Whatever fails here fails again once the JVM is frozen, and is reported then.
+    let live = Live::open(jvm.pid()).ok().filter(|_| !jvm.is_stopped());
+    let memory = live.as_ref().and_then(|live| JvmMemory::find(live).ok());
+    let vm = memory.as_ref().and_then(|memory| Vm::open(memory).ok());
     let deadline = Instant::now() + GC_PATIENCE;
+    let must_wait = || vm.as_ref().is_some_and(Vm::in_gc_pause) && Instant::now() < deadline;
     loop {
-        let start = Instant::now();
-        let frozen = Frozen::stop(jvm.pid())?;
-        let memory = JvmMemory::find(&frozen)?;
-        let vm = Vm::open(&memory).map_err(reading::refusal)?;
-        let may_retry = start < deadline && !jvm.is_stopped();
-        if !(vm.in_gc_pause() && may_retry) {
-            let value = read(&frozen, &vm);
-            // Reads of a process that was killed meanwhile fail, which would pass for damage.
-            let ended = !jvm.is_alive();
-            frozen.release();
-            return match ended {
-                true => Err(tenure_process::Error::Ended(jvm.pid()).into()),
-                false => Ok((value?, start.elapsed())),
-            };
+        while must_wait() {
+            std::thread::sleep(GC_POLL);
         }
-        frozen.release();
-        // Mostly running, so that the collection gets done.
-        std::thread::sleep((4 * start.elapsed()).min(Duration::from_millis(200)));
+        let since = Instant::now();
+        let frozen = Frozen::stop(jvm.pid())?;
+        if !must_wait() {
+            return Ok((frozen, since));
+        }
     }
 }
 

@@ -13,6 +13,12 @@ fn abort(jvm: &mut Jvm) {
     signal(jvm.pid(), Signal::ABORT);
 }
 
+/// JDK 8 leaves its libraries out, and has no class space with these options.
+fn small_core(desk: &Desk) -> Option<()> {
+    let options = ["-Xmx8m", "-Xss256k", "-Xint", "-XX:-UseCompressedClassPointers"];
+    desk.kernel_core(subject_on(&Jdk::get(8)?, &options), abort)
+}
+
 fn cut(path: &Path, keep: impl FnOnce(u64) -> u64) {
     let file = File::options().write(true).open(path).unwrap();
     file.set_len(keep(file.metadata().unwrap().len())).unwrap();
@@ -45,9 +51,7 @@ fn a_crash_is_named_and_its_core_is_converted_once() {
 #[test]
 fn a_compressed_core_gives_the_same_dump() {
     let desk = Desk::new();
-    let Some(()) = subject(&["-Xmx16m"]).and_then(|jvm| desk.kernel_core(jvm, abort)) else {
-        return;
-    };
+    let Some(()) = small_core(&desk) else { return };
     let plain = desk.json("dump core -o plain");
     assert_eq!(plain["crash"]["signal"], "SIGABRT");
     for (name, level) in [("zstd", "-1"), ("lz4", "-1"), ("xz", "-0"), ("gzip", "-1")] {
@@ -142,9 +146,7 @@ fn a_core_of_something_else_is_named() {
 fn damage_anywhere_in_a_core_never_ends_in_a_panic() {
     use std::os::unix::fs::FileExt;
     let desk = Desk::new();
-    let Some(()) = subject(&["-Xmx16m"]).and_then(|jvm| desk.kernel_core(jvm, abort)) else {
-        return;
-    };
+    let Some(()) = small_core(&desk) else { return };
     let file = File::options().write(true).open(desk.path("core")).unwrap();
     let bytes = fs::read(desk.path("core")).unwrap();
     let words = bytes.as_chunks::<8>().0;

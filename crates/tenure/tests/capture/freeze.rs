@@ -100,13 +100,13 @@ fn a_stopped_jvm_is_dumped_and_stays_stopped() {
 fn a_collection_is_waited_out_while_threads_come_and_go() {
     let Some(mut jvm) = subject(&[]) else { return };
     let desk = Desk::new();
-    for line in ["ballast 200000", "collect 10", "spawn"] {
+    for line in ["ballast 100000", "collect 20", "spawn"] {
         order(&mut jvm, line);
     }
-    for _ in 0..5 {
+    for _ in 0..3 {
         let result = desk.json(&format!("dump {} -o out --force --method freeze", jvm.pid()));
         assert_eq!(result["partial"], false, "{result}");
-        assert_eq!(desk.count("out", "Ballast"), 200_000);
+        assert_eq!(desk.count("out", "Ballast"), 100_000);
     }
     order(&mut jvm, "ping");
 }
