@@ -79,7 +79,7 @@ impl<'h> Cursor<'h> {
         let lock_names = ["init_lock", "<init_lock>", "componentType"];
         Mirror {
             loader: first(owner, &["classLoader"]),
-            signers: first(owner, &["signers"]),
+            signers: first(owner, &["signers", "signers_name"]),
             protection_domain: first(owner, &["protectionDomain", "protection_domain"]),
             init_lock: if class.is_array() { Address::NULL } else { first(owner, &lock_names) },
             resolved_references: self.handle(class.resolved_references),

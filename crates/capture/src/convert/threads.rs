@@ -76,8 +76,10 @@ impl Traces {
             id,
             method: names.id(writer, &method.name)?,
             signature: names.id(writer, &method.signature)?,
-            source_file: names
-                .id(writer, method.source_file.as_deref().unwrap_or(b"Unknown Source"))?,
+            source_file: method
+                .source_file
+                .as_ref()
+                .map_or(Ok(Id::NULL), |file| names.id(writer, file))?,
             class_serial: classes::serial(method.class),
             line: match frame.line {
                 Line::Number(line) => line as i32,

@@ -107,7 +107,15 @@ impl Threads {
         if matches!(state, "NEW" | "TERMINATED") {
             return None;
         }
-        let continuation = unwinder.cursor.follow(object, "cont")?;
+        // `Thread` has another field of this name.
+        let field = unwinder
+            .cursor
+            .object(object)?
+            .class
+            .fields
+            .iter()
+            .find(|field| *field.name == *b"cont")?;
+        let continuation = Address(unwinder.cursor.value(object, field)?);
         let stack = unwinder.continuation_stack(continuation);
         let cursor = &mut unwinder.cursor;
         let mut thread = Thread::new(cursor, object, state, stack);

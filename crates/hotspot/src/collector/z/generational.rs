@@ -2,7 +2,7 @@
 
 use tenure_vmstructs::{Address, Error, Memory, Result};
 
-use super::{Colour, Forwardings, Variant};
+use super::{Colour, Forwardings, MOST_GRANULES, Variant};
 use crate::Vm;
 use crate::memory::Reader;
 
@@ -81,9 +81,13 @@ fn forwarding_table(z: Variant, vm: &Vm, reader: &Reader, id: u8) -> Result<Addr
     let heap = z.heap(vm)?;
     let allocator = heap + z.offset(vm, "#Heap::_page_allocator")?;
     let page_table = heap + z.offset(vm, "#Heap::_page_table")?;
-    let expected = [allocator.0, page_table.0, reader.u64(page_table)?];
+    let is_generation = |words: &[u64]| {
+        words[0] as u8 == id
+            && words[1..3] == [allocator.0, page_table.0]
+            && (1..=MOST_GRANULES).contains(&words[3])
+    };
     let words = reader.words(heap, vm.tables.size("ZHeap")? / 8)?;
-    let found = words.windows(4).position(|words| words[0] as u8 == id && words[1..] == expected);
+    let found = words.windows(4).position(is_generation);
     found
         .map(|start| heap.words(start as i64 + 3))
         .ok_or_else(|| Error::Missing("ZGeneration::_forwarding_table".to_owned()))

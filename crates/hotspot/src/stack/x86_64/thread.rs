@@ -231,7 +231,8 @@ impl Unwinder<'_> {
     }
 
     /// A continuation whose older frames are still in the heap returns to a barrier. Above that is
-    /// its entry, which names it in the second word. Adds those frames, and returns the entry's caller.
+    /// its entry, which names it in its second or third word. Adds those frames, and returns the
+    /// entry's caller.
     fn cross_barrier(
         &mut self,
         thread: &ThreadStack,
@@ -243,7 +244,7 @@ impl Unwinder<'_> {
         if walk.frames.is_empty() || !matches!(kind, Some(FrameKind::Stub(_))) {
             return None;
         }
-        let (continuation, caller) = (-2..MOST_ARGUMENTS).find_map(|words| {
+        let (continuation, caller) = (0..MOST_ARGUMENTS).find_map(|words| {
             let (entry, reader) = (frame.sp.words(words), &self.cursor.reader);
             let sp = entry + self.layout.frames.continuation_entry;
             let word = |at| reader.pointer(at).ok();
@@ -254,10 +255,12 @@ impl Unwinder<'_> {
             };
             self.layout.code_cache.find_blob(reader, caller.pc)?;
             let colour = thread.colours.of_frame(entry);
-            let object = self.cursor.heap.references.on_stack(reader, word(entry + 8)?.0, colour);
-            self.cursor
-                .is_instance(object, "jdk/internal/vm/Continuation")
-                .then_some((object, caller))
+            let references = &self.cursor.heap.references;
+            let named = [word(entry + 8)?, word(entry + 16)?]
+                .map(|it| references.on_stack(reader, it.0, colour));
+            let is_continuation =
+                |object: &Address| self.cursor.is_instance(*object, "jdk/internal/vm/Continuation");
+            Some((named.into_iter().find(is_continuation)?, caller))
         })?;
         walk.frames.extend(self.continuation_frames(continuation, stack));
         walk.carrier = Some(walk.frames.len());
