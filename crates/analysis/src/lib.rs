@@ -1,1 +1,25 @@
-//! Answers to questions about a heap, as plain values.
+//! Answers to questions about a heap, as plain values: a module for each question.
+
+mod brief;
+pub mod diff;
+pub mod histogram;
+mod inspector;
+mod jdk;
+mod owner;
+mod path;
+pub mod report;
+pub mod show;
+mod summary;
+pub mod suspects;
+mod target;
+pub mod threads;
+pub mod top;
+pub mod waste;
+pub mod why;
+
+pub use brief::{Brief, ClassAmount};
+pub use inspector::Inspector;
+pub use jdk::Scalar;
+pub use path::{Path, Root, Step};
+pub use summary::{Summary, Totals, warnings};
+pub use target::TargetError;

@@ -1,1 +1,74 @@
 //! The object graph of a heap dump, its dominators, and their index on disk.
+//!
+//! [`Census::take`] counts every class in one pass. [`Heap::with`] builds or reuses the index.
+
+mod build;
+mod class;
+mod contents;
+mod graph;
+mod heap;
+mod layout;
+mod lookup;
+mod scan;
+mod store;
+mod tree;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use class::{Class, ClassIndex, ClassKind, Classes, Field};
+pub use contents::{Array, Contents, Instance, Pieces, Visit};
+pub use graph::{Link, Strength};
+pub use heap::Heap;
+pub use layout::{Evidence, LayoutOverride, Sizes};
+pub use scan::{Amount, Census, Frame, Thread};
+pub use tenure_hprof::read::Progress;
+pub use tenure_hprof::{Id, RootKind, Type, Value, facts};
+pub use tree::{ClassUse, Object, Reach};
+
+/// Objects and classes are numbered in 32 bits, less a few markers.
+pub const MAX_OBJECTS: u64 = 4_294_000_000;
+
+/// How to read a dump.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which of the file's dumps, from 0.
+    pub dump: usize,
+    /// Use Eclipse MAT's edges and size formula.
+    pub like_mat: bool,
+    pub layout: LayoutOverride,
+    /// Past this many resident bytes, work from disk. The default is 60% of what is available.
+    pub max_memory: Option<u64>,
+    /// Where the index and working files go.
+    pub folder: PathBuf,
+    /// Reuse an index in `folder`, and leave one there.
+    pub keep_index: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Input(#[from] tenure_hprof::read::Error),
+    #[error("{} holds no heap: it ends at offset {end}, before the first heap record; take the dump again", path.display())]
+    NoHeap { path: PathBuf, end: u64 },
+    #[error("there is no dump {wanted} in this file: it has {count}, counted from 1")]
+    NoSuchDump { wanted: usize, count: usize },
+    #[error(
+        "the dump has more than {MAX_OBJECTS} objects, which is the limit; `tenure histo` without --live has none"
+    )]
+    TooManyObjects,
+    #[error("the dump changed while it was being read; wait until it is written whole")]
+    Changed,
+    #[error("the index needs about {} MiB in {}, which has {} MiB free; free space there, or name another folder with --cache-dir", needed >> 20, folder.display(), free >> 20)]
+    NoSpace { folder: PathBuf, needed: u64, free: u64 },
+    #[error("cannot build the index in {}; check the space there and the memory, or name another folder with --cache-dir", folder.display())]
+    Index { folder: PathBuf, source: io::Error },
+}
+
+impl Options {
+    fn index_error(&self, source: io::Error) -> Error {
+        Error::Index { folder: self.folder.clone(), source }
+    }
+}

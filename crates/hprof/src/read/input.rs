@@ -197,11 +197,13 @@ impl Opener<'_> {
         let check = |start: &[u8]| {
             if start.starts_with(GZIP_MAGIC) || is_zstd(start) { Ok(()) } else { self.check(start) }
         };
-        Ok(self.spool.copy(stream, check, || (self.progress)("Reading the pipe", 0, 1))?.file)
+        let mut file =
+            self.spool.copy(stream, check, || (self.progress)("Reading the pipe", 0, 1))?.file;
+        file.rewind().map_err(|error| self.failed(error))?;
+        Ok(file)
     }
 
-    fn inflate(&self, mut file: &File, decoder: impl Read) -> Result<(Bytes, Vec<Damage>), Error> {
-        file.rewind().map_err(|error| self.failed(error))?;
+    fn inflate(&self, file: &File, decoder: impl Read) -> Result<(Bytes, Vec<Damage>), Error> {
         let total = file.metadata().map_err(|error| self.failed(error))?.len();
         let progress =
             || (self.progress)("Inflating", { file }.stream_position().unwrap_or(0), total);

@@ -1,0 +1,315 @@
+//! Walks two heaps in step from their roots, matching objects by their paths.
+//!
+//! A group is all the objects that one path leads to, with any index. Addresses play no part.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+use tenure_heap::{ClassIndex, Contents, Object};
+
+use super::delta;
+use crate::Inspector;
+use crate::jdk::{Role, stable_name};
+
+/// The fields of so many objects in a group are read; past that, what they hold is matched by class.
+const MOST_READ: usize = 20_000;
+const DEEPEST: usize = 48;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pair<T> {
+    pub old: T,
+    pub new: T,
+}
+
+impl<T: Send> Pair<T> {
+    /// Works on both sides at once.
+    pub fn map<U: Send>(self, work: impl Fn(T) -> U + Sync) -> Pair<U> {
+        let (old, new) = rayon::join(|| work(self.old), || work(self.new));
+        Pair { old, new }
+    }
+
+    pub fn zip<U>(self, other: Pair<U>) -> Pair<(T, U)> {
+        Pair { old: (self.old, other.old), new: (self.new, other.new) }
+    }
+
+    pub fn as_ref(&self) -> Pair<&T> {
+        Pair { old: &self.old, new: &self.new }
+    }
+}
+
+pub(super) struct Grown {
+    /// Sorted; none dominates another.
+    pub objects: Pair<Vec<Object>>,
+    /// With the nested ones.
+    pub counts: Pair<usize>,
+    pub retained: Pair<u64>,
+}
+
+/// Objects by the name of the step that leads to them.
+type Steps = BTreeMap<String, Held>;
+
+#[derive(Default)]
+struct Held {
+    /// Those whose shortest path this is.
+    own: Vec<Object>,
+    borrowed: Vec<Object>,
+}
+
+/// What a group inherits from the way to it.
+#[derive(Clone, Copy)]
+struct Way {
+    depth: usize,
+    /// It is in a field of an ordinary object, or a root.
+    is_owned: bool,
+    /// Some group on the way has more members than before, so what is below grew by their arrival.
+    has_newcomers: bool,
+    /// The growth of the nearest holder on the way.
+    explained: i64,
+}
+
+struct Descent<'a, 'h> {
+    sides: Pair<&'a Inspector<'h>>,
+    least: i64,
+    /// In the new heap, the objects on the way to something large that they do not retain.
+    passing: FxHashSet<Object>,
+    grown: Vec<Grown>,
+}
+
+/// The holders that grew, those that explain most first. One whose growth deeper ones explain is left out.
+pub(super) fn grown_holders(sides: Pair<&Inspector>) -> Vec<Grown> {
+    let totals = sides.map(|side| side.heap.retained(Object::ROOT));
+    let least = (totals.new.abs_diff(totals.old) / 100).max(totals.new / 10_000).max(256);
+    let mut descent = Descent {
+        sides,
+        least: least as i64,
+        passing: passing(sides.new, least),
+        grown: Vec::new(),
+    };
+    descent.follow(
+        sides.map(starts),
+        Way { depth: 0, is_owned: true, has_newcomers: false, explained: 0 },
+    );
+
+    // From the deepest up, take each holder's growth from the nearest one that dominates it.
+    let mut grown = descent.grown;
+    let growth = |grown: &Grown| delta(grown.retained.old, grown.retained.new);
+    let mut unexplained: Vec<i64> = grown.iter().map(growth).collect();
+    for inner in &grown {
+        let example = sides.new.heap.largest(inner.objects.new.iter().copied(), 1)[0];
+        let is_around = |outer: &Grown| {
+            outer.retained.new > inner.retained.new
+                && sides.new.is_under(&outer.objects.new, example)
+        };
+        if let Some((nearest, _)) = grown
+            .iter()
+            .enumerate()
+            .filter(|(_, outer)| is_around(outer))
+            .min_by_key(|(_, outer)| outer.retained.new)
+        {
+            unexplained[nearest] -= growth(inner);
+        }
+    }
+    let mut ranked: Vec<_> = unexplained.into_iter().zip(grown.drain(..)).collect();
+    ranked.retain(|(own, grown)| *own >= descent.least && *own >= growth(grown) / 5);
+    ranked.sort_by_key(|(own, _)| Reverse(*own));
+    ranked.into_iter().map(|(_, grown)| grown).collect()
+}
+
+impl Descent<'_, '_> {
+    fn follow(&mut self, mut steps: Pair<Steps>, way: Way) {
+        for (name, new) in steps.new.into_iter().filter(|(_, held)| !held.own.is_empty()) {
+            // The shortest path to an object may have been another one before.
+            let old = steps.old.remove(&name).unwrap_or_default();
+            self.visit(
+                Pair { old: if old.own.is_empty() { old.borrowed } else { old.own }, new: new.own },
+                way,
+            );
+        }
+    }
+
+    fn visit(&mut self, group: Pair<Vec<Object>>, way: Way) {
+        let (sides, example) = (self.sides, group.new[0]);
+        let is_passing =
+            |objects: &[Object]| objects.iter().any(|object| self.passing.contains(object));
+        let is_small = |objects: &[Object]| (sides.new.retained_by(objects) as i64) < self.least;
+        if way.depth > DEEPEST
+            || (group.new.len() < MOST_READ
+                && is_small(&group.new)
+                && !is_passing(&group.new)
+                && !self.is_linked(example))
+        {
+            return;
+        }
+        let group = sides.zip(group).map(|(side, objects)| with_linked(side, objects));
+        let counts = Pair { old: group.old.len(), new: group.new.len() };
+        let objects =
+            sides.zip(group.as_ref()).map(|(side, objects)| side.outermost(objects.clone()));
+        let retained = sides.zip(objects.as_ref()).map(|(side, objects)| side.retained_by(objects));
+        let (growth, is_plumbing) =
+            (delta(retained.old, retained.new), sides.new.is_plumbing(example));
+
+        // Growth that the holder above does not retain is shared with another, and would go unnamed.
+        let is_shared = growth > way.explained + way.explained / 4 + self.least;
+        let is_holder = growth >= self.least && ((way.is_owned && !way.has_newcomers) || is_shared);
+        // One field's growth can hide behind another's shrinking.
+        let goes_on = growth >= self.least
+            || (!is_plumbing && retained.new as i64 >= self.least)
+            || is_passing(&group.new);
+        if is_holder {
+            self.grown.push(Grown { objects, counts, retained });
+        }
+        if goes_on {
+            let by_field = !is_plumbing && counts.old.max(counts.new) <= MOST_READ;
+            let way = Way {
+                depth: way.depth + 1,
+                is_owned: !is_plumbing,
+                has_newcomers: way.has_newcomers || counts.new > counts.old + counts.old / 5,
+                explained: if is_holder { growth } else { way.explained },
+            };
+            self.follow(
+                sides.zip(group).map(|(side, objects)| {
+                    if by_field { by_fields(side, &objects) } else { by_classes(side, &objects) }
+                }),
+                way,
+            );
+        }
+    }
+
+    /// The head of a doubly linked list retains only itself.
+    fn is_linked(&self, object: Object) -> bool {
+        self.sides
+            .new
+            .heap
+            .references(object)
+            .any(|link| self.sides.new.is_same_kind(object, link.to))
+    }
+}
+
+/// The first steps: static fields, and the roots that are not classes.
+fn starts(side: &Inspector) -> Steps {
+    let heap = side.heap;
+    let classes = heap
+        .classes()
+        .iter()
+        .map(|(class, _)| heap.class_object(class))
+        .filter(|&class| heap.is_reachable(class));
+    let mut steps = by_fields(side, &classes.collect::<Vec<_>>());
+    let roots = heap
+        .children(Object::ROOT)
+        .filter(|&object| heap.holder(object).is_none() && side.role(object) != Role::Class);
+    let mut names = rustc_hash::FxHashMap::<_, Vec<Object>>::default();
+    roots.for_each(|root| {
+        names.entry((side.root_kind(root), heap.class_of(root))).or_default().push(root)
+    });
+    for ((kind, class), roots) in names {
+        steps
+            .entry(format!("{kind:?} {}", stable_name(&heap.classes()[class].name)))
+            .or_default()
+            .own
+            .extend(roots);
+    }
+    steps
+}
+
+fn by_fields(side: &Inspector, holders: &[Object]) -> Steps {
+    let (heap, mut steps) = (side.heap, Steps::new());
+    for &holder in holders {
+        let mut held: Vec<(String, _)> = match heap.contents(holder) {
+            Contents::Instance(instance) => instance
+                .fields()
+                .filter_map(|(field, value)| Some((field.name.clone(), value.as_id()?)))
+                .collect(),
+            Contents::Class(class) => {
+                let (class, name) =
+                    (&heap.classes()[class], stable_name(&heap.classes()[class].name));
+                class
+                    .statics
+                    .iter()
+                    .filter_map(|(field, value)| Some((format!("{name}.{field}"), value.as_id()?)))
+                    .collect()
+            }
+            Contents::Array(_) => Vec::new(),
+        };
+        // By class, since a local's frame changes as the thread runs.
+        let locals = side.thread(holder).into_iter().flat_map(|thread| &thread.locals);
+        held.extend(locals.filter_map(|&(_, id, _)| {
+            Some((format!("<local> {}", stable_name(&side.class(heap.find(id)?).name)), id))
+        }));
+        let mut seen = FxHashSet::default();
+        for (name, object) in held.into_iter().filter_map(|(name, id)| Some((name, heap.find(id)?)))
+        {
+            if side.role(object) != Role::Class && !side.is_same_kind(holder, object) {
+                let step = steps.entry(name).or_default();
+                if heap.holder(object) == Some(holder) && seen.insert(object) {
+                    &mut step.own
+                } else {
+                    &mut step.borrowed
+                }
+                .push(object);
+            }
+        }
+    }
+    steps
+}
+
+fn by_classes(side: &Inspector, holders: &[Object]) -> Steps {
+    let heap = side.heap;
+    let mut classes = rustc_hash::FxHashMap::<ClassIndex, Vec<Object>>::default();
+    for &holder in holders {
+        let held = own_references(side, holder).filter(|&object| {
+            side.role(object) != Role::Class && !side.is_same_kind(holder, object)
+        });
+        held.for_each(|object| classes.entry(heap.class_of(object)).or_default().push(object));
+    }
+    let mut steps = Steps::new();
+    for (class, objects) in classes {
+        steps.entry(stable_name(&heap.classes()[class].name)).or_default().own.extend(objects);
+    }
+    steps
+}
+
+fn own_references(side: &Inspector, holder: Object) -> impl Iterator<Item = Object> {
+    side.heap
+        .references(holder)
+        .map(|link| link.to)
+        .filter(move |&object| side.heap.holder(object) == Some(holder))
+}
+
+/// Adds the rest of each linked list or tree, and drops repeats.
+fn with_linked(side: &Inspector, mut objects: Vec<Object>) -> Vec<Object> {
+    objects.sort_unstable();
+    objects.dedup();
+    let mut next = 0;
+    while let Some(&holder) = objects.get(next) {
+        let mut linked: Vec<_> = side
+            .heap
+            .references(holder)
+            .map(|link| link.to)
+            .filter(|&object| {
+                side.is_same_kind(holder, object) && side.heap.holder(object) == Some(holder)
+            })
+            .collect();
+        linked.sort_unstable();
+        linked.dedup();
+        objects.append(&mut linked);
+        next += 1;
+    }
+    objects
+}
+
+fn passing(side: &Inspector, least: u64) -> FxHashSet<Object> {
+    let heap = side.heap;
+    let (mut passing, mut pending) = (FxHashSet::default(), vec![Object::ROOT]);
+    while let Some(parent) = pending.pop() {
+        for large in heap.children_retaining(parent, least) {
+            let way = std::iter::successors(
+                heap.holder(large).filter(|&holder| holder != parent),
+                |&object| heap.holder(object),
+            );
+            way.take_while(|&object| passing.insert(object)).for_each(drop);
+            pending.push(large);
+        }
+    }
+    passing
+}

@@ -1,0 +1,70 @@
+//! How much there is of each class.
+
+use serde::Serialize;
+use tenure_heap::{Amount, Census, ClassIndex, Heap, Id};
+
+use crate::Totals;
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Histogram {
+    pub summary: Totals,
+    /// Only reachable objects are counted.
+    pub live: bool,
+    /// Of all rows, even if `classes` is cut.
+    pub total_count: u64,
+    pub total_shallow: u64,
+    /// The classes that have instances, the most bytes first.
+    pub classes: Vec<Row>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Row {
+    pub name: String,
+    /// `0x0` is the boot loader.
+    pub loader: Id,
+    pub count: u64,
+    pub shallow: u64,
+    /// What the instances retain one by one, nested ones counted once. Together they may retain more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retained: Option<u64>,
+}
+
+impl Histogram {
+    pub fn all(census: &Census) -> Histogram {
+        Histogram::new(census, false, |class| (census.instances(class), None))
+    }
+
+    pub fn live(heap: &Heap) -> Histogram {
+        Histogram::new(heap.census(), true, |class| {
+            (heap.class_use(class).live, Some(heap.class_use(class).retained))
+        })
+    }
+
+    fn new(
+        census: &Census,
+        live: bool,
+        figures: impl Fn(ClassIndex) -> (Amount, Option<u64>),
+    ) -> Histogram {
+        let rows = census.classes.iter().filter_map(|(index, class)| {
+            let (Amount { count, bytes }, retained) = figures(index);
+            (count > 0).then(|| Row {
+                name: class.name.clone(),
+                loader: class.loader,
+                count,
+                shallow: bytes,
+                retained,
+            })
+        });
+        let mut classes: Vec<Row> = rows.collect();
+        classes.sort_by(|one, other| {
+            other.shallow.cmp(&one.shallow).then_with(|| one.name.cmp(&other.name))
+        });
+        let (total_count, total_shallow) = (
+            classes.iter().map(|row| row.count).sum(),
+            classes.iter().map(|row| row.shallow).sum(),
+        );
+        Histogram { summary: Totals::of(census), live, total_count, total_shallow, classes }
+    }
+}

@@ -1,0 +1,92 @@
+//! What we know about the JDK's own classes.
+
+mod collections;
+mod storage;
+mod values;
+
+use tenure_heap::{Class, ClassKind, Id};
+
+pub(crate) use collections::Entry;
+pub(crate) use storage::Storage;
+pub use values::Scalar;
+pub(crate) use values::is_box;
+
+/// The part that an object plays when we say who holds what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// An array, a collection, its nodes, a string or a reference: it holds things for its own holder.
+    Plumbing,
+    Class,
+    Loader,
+    Thread,
+    Data,
+}
+
+impl Role {
+    pub fn of(class: &Class, inherited: Role, is_collection: bool) -> Role {
+        let name = class.name.as_str();
+        match name {
+            "java.lang.Class" => Role::Class,
+            "java.lang.ClassLoader" => Role::Loader,
+            "java.lang.Thread" => Role::Thread,
+            _ if matches!(inherited, Role::Loader | Role::Thread) => inherited,
+            _ if class.kind != ClassKind::Instance => Role::Plumbing,
+            "java.lang.String" | "java.lang.StringBuilder" | "java.lang.StringBuffer" => {
+                Role::Plumbing
+            }
+            _ if class.loader != Id::NULL => Role::Data,
+            _ if is_collection || is_node(name) => Role::Plumbing,
+            _ => Role::Data,
+        }
+    }
+}
+
+fn is_node(name: &str) -> bool {
+    let prefixes = [
+        "java.lang.ref.",
+        "java.lang.ThreadLocal$ThreadLocalMap",
+        "java.util.concurrent.atomic.AtomicReference",
+    ];
+    let suffixes = ["Node", "Entry", "$TreeBin", "$Segment", "Index"];
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+        || (name.starts_with("java.util.")
+            && name.contains('$')
+            && suffixes.iter().any(|suffix| name.ends_with(suffix)))
+}
+
+/// The JDK's own loaders live as long as the JVM, or hold one generated class each.
+pub(crate) fn is_builtin_loader(name: &str) -> bool {
+    ["jdk.internal.", "sun.misc.Launcher", "sun.reflect."]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+/// A class's name without the parts that differ from run to run, as those of lambdas and proxies do.
+pub(crate) fn stable_name(name: &str) -> String {
+    let element = name.trim_end_matches("[]");
+    let stable = match element.find("$$Lambda") {
+        Some(start) => &element[..start + "$$Lambda".len()],
+        None => element.split_once("/0x").map_or(element, |(before, _)| before),
+    };
+    let unnumbered = stable.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_generated = unnumbered.ends_with("$Proxy")
+        || (unnumbered.contains("reflect.Generated") && unnumbered.ends_with("Accessor"));
+    format!("{}{}", if is_generated { unnumbered } else { stable }, &name[element.len()..])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn generated_names_lose_their_numbers() {
+        for (name, stable) in [
+            ("a.Main$$Lambda$17/0x0000000800c01", "a.Main$$Lambda"),
+            ("a.Main$$Lambda/0x00007f01[]", "a.Main$$Lambda[]"),
+            ("a.Main$$Lambda$3", "a.Main$$Lambda"),
+            ("java.lang.invoke.LambdaForm$MH/0x7f", "java.lang.invoke.LambdaForm$MH"),
+            ("com.sun.proxy.$Proxy12", "com.sun.proxy.$Proxy"),
+            ("a.Main$1", "a.Main$1"),
+        ] {
+            assert_eq!(super::stable_name(name), stable);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! How each of the JDK's collections stores its entries. A list of names covers several releases.
+
+use tenure_heap::{Class, Id};
+
+pub(super) type Names = &'static [&'static str];
+
+pub(crate) struct Storage {
+    pub(super) form: Form,
+    /// The field that counts the entries; without one they are counted one by one.
+    pub(super) size: Names,
+    pub is_map: bool,
+}
+
+pub(super) enum Form {
+    /// The first elements of an array.
+    Prefix {
+        array: Names,
+    },
+    /// An array that is used from `head` on, and wraps around.
+    Ring {
+        array: Names,
+        head: Names,
+    },
+    /// The elements of an array that are not null.
+    Slots {
+        array: Names,
+    },
+    /// Keys and values that alternate in an array.
+    Pairs,
+    /// Nodes linked by `next`. With a sentinel, the first holds nothing.
+    Chain {
+        first: Names,
+        sentinel: bool,
+    },
+    /// A hash table of chained nodes.
+    Buckets,
+    /// A `ConcurrentHashMap` up to JDK 7: an array of hash tables.
+    Segments,
+    /// A `LinkedHashMap`, in its order.
+    Linked,
+    Tree,
+    /// The values of an `EnumMap`, beside its keys.
+    Enums,
+    /// One or two entries in fields.
+    Inline {
+        fields: Names,
+    },
+    /// Another collection does the work; a set takes a map's keys.
+    Wrapper {
+        inner: Names,
+    },
+}
+
+impl Storage {
+    pub fn of(class: &Class) -> Option<&'static Storage> {
+        use Form::*;
+        macro_rules! list {
+            ($form:expr $(, $size:literal)*) => { &Storage { form: $form, size: &[$($size),*], is_map: false } };
+        }
+        macro_rules! map {
+            ($form:expr $(, $size:literal)*) => { &Storage { form: $form, size: &[$($size),*], is_map: true } };
+        }
+        if class.loader != Id::NULL {
+            return None;
+        }
+        let name = class.name.strip_prefix("java.")?;
+        Some(match name.strip_prefix("util.").unwrap_or(name).trim_start_matches("concurrent.") {
+            "ArrayList" | "Vector" => {
+                list!(Prefix { array: &["elementData", "array"] }, "size", "elementCount")
+            }
+            "PriorityQueue"
+            | "PriorityBlockingQueue"
+            | "ScheduledThreadPoolExecutor$DelayedWorkQueue" => {
+                list!(Prefix { array: &["queue"] }, "size")
+            }
+            "CopyOnWriteArrayList" | "Arrays$ArrayList" | "ImmutableCollections$ListN" => {
+                list!(Prefix { array: &["array", "a", "elements"] })
+            }
+            "ArrayDeque" => list!(Ring { array: &["elements"], head: &["head"] }),
+            "ArrayBlockingQueue" => {
+                list!(Ring { array: &["items"], head: &["takeIndex"] }, "count")
+            }
+            "ImmutableCollections$SetN" => list!(Slots { array: &["elements"] }, "size"),
+            "LinkedList" if class.fields.iter().any(|field| field.name == "first") => {
+                list!(Chain { first: &["first"], sentinel: false }, "size")
+            }
+            "LinkedList" => list!(Chain { first: &["header", "voidLink"], sentinel: true }, "size"),
+            "LinkedBlockingQueue" => list!(Chain { first: &["head"], sentinel: true }, "count"),
+            "LinkedBlockingDeque" => list!(Chain { first: &["first"], sentinel: false }, "count"),
+            "ConcurrentLinkedQueue" | "ConcurrentLinkedDeque" => {
+                list!(Chain { first: &["head"], sentinel: false })
+            }
+            "ConcurrentSkipListMap" => map!(Chain { first: &["head"], sentinel: true }),
+            "Properties" if class.fields.iter().any(|field| field.name == "map") => {
+                map!(Wrapper { inner: &["map"] })
+            }
+            "HashMap"
+            | "Hashtable"
+            | "WeakHashMap"
+            | "lang.ThreadLocal$ThreadLocalMap"
+            | "ConcurrentHashMap$Segment" => {
+                map!(Buckets, "size", "count")
+            }
+            "ConcurrentHashMap" if class.fields.iter().any(|field| field.name == "segments") => {
+                map!(Segments)
+            }
+            "ConcurrentHashMap" => map!(Buckets, "baseCount"),
+            "LinkedHashMap" => map!(Linked, "size"),
+            "IdentityHashMap" | "ImmutableCollections$MapN" => map!(Pairs, "size"),
+            "TreeMap" => map!(Tree, "size"),
+            "EnumMap" => map!(Enums, "size"),
+            "ImmutableCollections$List12" | "ImmutableCollections$Set12" => {
+                list!(Inline { fields: &["e0", "e1"] })
+            }
+            "Collections$SingletonList" | "Collections$SingletonSet" => {
+                list!(Inline { fields: &["element"] })
+            }
+            "Collections$SingletonMap" => map!(Inline { fields: &["k", "v"] }),
+            "ImmutableCollections$Map1" => map!(Inline { fields: &["k0", "v0"] }),
+            "Collections$EmptyList" | "Collections$EmptySet" => list!(Inline { fields: &[] }),
+            "Collections$EmptyMap" => map!(Inline { fields: &[] }),
+            "HashSet"
+            | "TreeSet"
+            | "ConcurrentSkipListSet"
+            | "ConcurrentHashMap$KeySetView"
+            | "Collections$SetFromMap" => {
+                list!(Wrapper { inner: &["map", "m", "backingMap"] })
+            }
+            "CopyOnWriteArraySet" | "DelayQueue" => list!(Wrapper { inner: &["al", "q"] }),
+            "Collections$UnmodifiableCollection"
+            | "Collections$SynchronizedCollection"
+            | "Collections$CheckedCollection" => {
+                list!(Wrapper { inner: &["c"] })
+            }
+            "Collections$UnmodifiableMap"
+            | "Collections$SynchronizedMap"
+            | "Collections$CheckedMap" => map!(Wrapper { inner: &["m"] }),
+            _ => return None,
+        })
+    }
+
+    pub fn is_wrapper(&self) -> bool {
+        matches!(self.form, Form::Wrapper { .. })
+    }
+
+    /// The fields that may hold its array, if it keeps one with room to spare.
+    pub fn array_fields(&self) -> Names {
+        match self.form {
+            Form::Prefix { array } | Form::Ring { array, .. } => array,
+            Form::Buckets | Form::Linked | Form::Pairs => &["table"],
+            _ => &[],
+        }
+    }
+}

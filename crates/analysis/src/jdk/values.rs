@@ -1,0 +1,120 @@
+//! Strings, boxes, enums and primitives as values.
+
+use serde::Serialize;
+use tenure_heap::{Array, ClassKind, Instance, Object, Type, Value};
+
+use crate::Inspector;
+
+/// A value that needs no further explanation.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Scalar {
+    Boolean(bool),
+    Integer(i64),
+    Number(f64),
+    Text(String),
+    /// An enum constant, or a number that JSON lacks.
+    Word(String),
+}
+
+impl Scalar {
+    /// `None` for a reference.
+    pub(crate) fn of(value: Value) -> Option<Scalar> {
+        let number = |number: f64| {
+            if number.is_finite() {
+                Scalar::Number(number)
+            } else {
+                Scalar::Word(number.to_string())
+            }
+        };
+        Some(match value.ty {
+            Type::Boolean => Scalar::Boolean(value.bits != 0),
+            Type::Char => Scalar::Text(String::from_utf16_lossy(&[value.bits as u16])),
+            // By way of its shortest digits, or 0.1f would read 0.10000000149011612.
+            Type::Float => number(f32::from_bits(value.bits as u32).to_string().parse().ok()?),
+            Type::Double => number(f64::from_bits(value.bits)),
+            _ => Scalar::Integer(value.as_integer()?),
+        })
+    }
+}
+
+pub(crate) fn is_box(class: &str) -> bool {
+    let boxes = ["Boolean", "Byte", "Character", "Double", "Float", "Integer", "Long", "Short"];
+    class.strip_prefix("java.lang.").is_some_and(|name| boxes.contains(&name))
+}
+
+impl Inspector<'_> {
+    /// The value of a string, a box, an atomic number or an enum. Longer text ends in an ellipsis.
+    pub(crate) fn scalar(&self, object: Object, most_chars: usize) -> Option<Scalar> {
+        let name = self.class(object).name.as_str();
+        let is_atomic = name
+            .strip_prefix("java.util.concurrent.atomic.Atomic")
+            .is_some_and(|name| ["Integer", "Long"].contains(&name));
+        if is_box(name) || is_atomic {
+            Scalar::of(self.heap.instance(object)?.field("value")?)
+        } else if self.heap.classes().extends(self.heap.class_of(object), "java.lang.Enum") {
+            self.text(self.field(object, "name")?, most_chars).map(Scalar::Word)
+        } else {
+            self.text(object, most_chars).map(Scalar::Text)
+        }
+    }
+
+    /// The text of a `String`, a builder or a `char[]`.
+    pub(crate) fn text(&self, object: Object, most_chars: usize) -> Option<String> {
+        let class = self.class(object);
+        if class.kind == ClassKind::Array(Type::Char) {
+            return Some(self.decode(&self.heap.array(object)?, None, most_chars));
+        }
+        if !matches!(
+            class.name.as_str(),
+            "java.lang.String" | "java.lang.StringBuilder" | "java.lang.StringBuffer"
+        ) {
+            return None;
+        }
+        let string = self.heap.instance(object)?;
+        Some(self.decode(&self.heap.array(string.object("value")?)?, Some(&string), most_chars))
+    }
+
+    fn decode(&self, array: &Array, string: Option<&Instance>, most_chars: usize) -> String {
+        let number = |name| string.and_then(|string| usize::try_from(string.integer(name)?).ok());
+        let is_utf16_in_bytes = array.element == Type::Byte && number("coder") == Some(1);
+        let elements_per_char = if is_utf16_in_bytes { 2 } else { 1 };
+        let start = number("offset").unwrap_or(0);
+        let chars =
+            number("count").unwrap_or(usize::MAX).min(array.length as usize / elements_per_char);
+        let bytes =
+            array.bytes(start..start.saturating_add(chars.min(most_chars) * elements_per_char));
+        let units = |unit: fn([u8; 2]) -> u16| {
+            bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>()
+        };
+        let mut text = match array.element {
+            Type::Byte if !is_utf16_in_bytes => {
+                bytes.iter().map(|&latin1| char::from(latin1)).collect()
+            }
+            Type::Byte if !self.is_big_endian() => {
+                String::from_utf16_lossy(&units(u16::from_le_bytes))
+            }
+            _ => String::from_utf16_lossy(&units(u16::from_be_bytes)),
+        };
+        text.extend((chars > most_chars).then_some('…'));
+        text
+    }
+
+    /// UTF-16 in a `byte[]` is in the byte order of the JVM's machine.
+    fn is_big_endian(&self) -> bool {
+        let constant =
+            |class, field| self.heap.classes().system(class)?.static_value(field)?.as_integer();
+        constant("java.lang.StringUTF16", "HI_BYTE_SHIFT")
+            .or_else(|| constant("jdk.internal.misc.UnsafeConstants", "BIG_ENDIAN"))
+            > Some(0)
+    }
+
+    pub(crate) fn thread_name(&self, thread: Object) -> String {
+        let name = self
+            .field(thread, "name")
+            .and_then(|name| self.text(name, 200))
+            .filter(|name| !name.is_empty());
+        let number = || Some(format!("#{}", self.heap.instance(thread)?.integer("tid")?));
+        name.or_else(number).unwrap_or_else(|| self.heap.id(thread).to_string())
+    }
+}

@@ -1,0 +1,112 @@
+//! Names the field that holds an object, looking through collections and their nodes.
+
+use rustc_hash::FxHashMap;
+use tenure_heap::{Object, RootKind};
+
+use crate::Inspector;
+use crate::path::Via;
+
+/// A field such as `com.example.Cache.entries`, or else a root in words.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Owner {
+    pub name: String,
+    pub is_field: bool,
+}
+
+pub(crate) struct Owners<'a, 'h> {
+    inspector: &'a Inspector<'h>,
+    /// Remembered, since the nodes of a long list share most of their way up.
+    outermost: FxHashMap<Object, Object>,
+}
+
+impl<'a, 'h> Owners<'a, 'h> {
+    pub fn new(inspector: &'a Inspector<'h>) -> Self {
+        Owners { inspector, outermost: FxHashMap::default() }
+    }
+
+    /// The owner on the shortest path.
+    pub fn of(&mut self, object: Object) -> Owner {
+        let outermost = self.outermost(object);
+        match self.inspector.heap.holder(outermost) {
+            Some(holder) => self.inspector.owner(holder, self.inspector.via(holder, outermost)),
+            None => self.inspector.root_owner(outermost),
+        }
+    }
+
+    /// The owners on the paths that end with this reference.
+    pub fn through(&mut self, holder: Object, object: Object) -> Vec<Owner> {
+        if self.inspector.holds_for_another(holder, object) {
+            return vec![self.of(holder)];
+        }
+        self.inspector
+            .vias(holder, object)
+            .into_iter()
+            .map(|via| self.inspector.owner(holder, via))
+            .collect()
+    }
+
+    /// The collection or the head of the list that the object is part of, which the owner holds directly.
+    pub fn outermost(&mut self, object: Object) -> Object {
+        let (mut way, mut current) = (Vec::new(), object);
+        let outermost = loop {
+            if let Some(&known) = self.outermost.get(&current) {
+                break known;
+            }
+            match self
+                .inspector
+                .heap
+                .holder(current)
+                .filter(|&holder| self.inspector.holds_for_another(holder, current))
+            {
+                Some(holder) => way.push(std::mem::replace(&mut current, holder)),
+                None => break current,
+            }
+        };
+        // Every so many is enough to keep later walks short.
+        self.outermost
+            .extend(way.into_iter().skip(15).step_by(16).map(|passed| (passed, outermost)));
+        outermost
+    }
+}
+
+impl Inspector<'_> {
+    #[inline]
+    pub(crate) fn holds_for_another(&self, holder: Object, object: Object) -> bool {
+        self.is_plumbing(holder) || self.is_same_kind(holder, object)
+    }
+
+    pub(crate) fn owner(&self, holder: Object, via: Via) -> Owner {
+        let class = self
+            .heap
+            .as_class(holder)
+            .map_or(&self.class(holder).name, |class| &self.heap.classes()[class].name);
+        let name = match via {
+            Via::Field(field) | Via::Static(field) => {
+                return Owner { name: format!("{class}.{field}"), is_field: true };
+            }
+            Via::Local(_, frame) => match self.frame(holder, frame) {
+                Some(frame) => format!("a local variable of {}", frame.function),
+                None => "a thread's stack".to_owned(),
+            },
+            Via::Loader => "the classes that it loaded".to_owned(),
+            Via::Superclass => "a subclass".to_owned(),
+            Via::Class | Via::Element => format!("instances of {class}"),
+        };
+        Owner { name, is_field: false }
+    }
+
+    pub(crate) fn root_owner(&self, root: Object) -> Owner {
+        let name = match self.root_kind(root) {
+            RootKind::JniGlobal => "a JNI global reference",
+            RootKind::ThreadObject => "a running thread",
+            RootKind::MonitorUsed | RootKind::JniMonitor => "a held lock",
+            RootKind::JavaFrame
+            | RootKind::JniLocal
+            | RootKind::NativeStack
+            | RootKind::ThreadBlock => "a thread's stack",
+            RootKind::Unknown => "an unknown root",
+            _ => "the JVM",
+        };
+        Owner { name: name.to_owned(), is_field: false }
+    }
+}

@@ -1,0 +1,251 @@
+//! Paths from GC roots, with the name of each reference.
+
+use serde::Serialize;
+use tenure_heap::{Contents, Frame, Id, Object, RootKind};
+
+use crate::Inspector;
+
+/// More neighbours of one class than this are a linked structure, and become one step.
+const LONGEST_RUN: usize = 3;
+/// The references at either end of a run that are read to name it.
+const RUN_SAMPLE: usize = 8;
+const MOST_STEPS: usize = 64;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Path {
+    pub root: Root,
+    /// From the root object down.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Root {
+    /// `unknown` too where a partial dump made us guess.
+    pub kind: RootKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<Frame>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    pub id: Id,
+    pub class: String,
+    /// How the step before holds this one: a field, `[7]`, or one of `<root>`, `<class>`, `<super>`, `<loader>`.
+    pub via: String,
+    #[serde(rename = "static", skip_serializing_if = "std::ops::Not::not")]
+    pub is_static: bool,
+    /// The step stands for this many objects in a row; the id is the last one's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<u64>,
+}
+
+/// How one object holds another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Via<'h> {
+    Field(&'h str),
+    Static(&'h str),
+    Element,
+    Class,
+    Superclass,
+    Loader,
+    /// From a thread's stack, with the frame's number.
+    Local(RootKind, Option<u32>),
+}
+
+impl<'h> Inspector<'h> {
+    /// Every way in which `holder` holds `object`. There is at least one.
+    pub(crate) fn vias(&self, holder: Object, object: Object) -> Vec<Via<'h>> {
+        let is_own_class = self.heap.as_class(object) == Some(self.heap.class_of(holder));
+        let holds = |id: Option<Id>| id.is_some_and(|id| self.heap.find(id) == Some(object));
+        let mut vias: Vec<Via> = match self.heap.contents(holder) {
+            Contents::Array(_) => Vec::from_iter((!is_own_class).then_some(Via::Element)),
+            Contents::Instance(instance) => instance
+                .fields()
+                .filter(|(_, value)| holds(value.as_id()))
+                .map(|(field, _)| Via::Field(&field.name))
+                .collect(),
+            Contents::Class(class) => {
+                let class = &self.heap.classes()[class];
+                let statics = class
+                    .statics
+                    .iter()
+                    .filter(|(_, value)| holds(value.as_id()))
+                    .map(|(name, _)| Via::Static(name));
+                let is_superclass =
+                    class.superclass.is_some() && class.superclass == self.heap.as_class(object);
+                statics
+                    .chain(is_superclass.then_some(Via::Superclass))
+                    .chain(holds(Some(class.loader)).then_some(Via::Loader))
+                    .collect()
+            }
+        };
+        if let Some(thread) = self.thread(holder) {
+            // The outermost frame holds it longest.
+            let local = thread
+                .locals
+                .iter()
+                .filter(|&&(_, id, _)| holds(Some(id)))
+                .max_by_key(|&&(_, _, frame)| frame);
+            vias.extend(local.map(|&(kind, _, frame)| Via::Local(kind, frame)));
+        }
+        vias.extend(vias.is_empty().then_some(Via::Class));
+        vias
+    }
+
+    pub(crate) fn via(&self, holder: Object, object: Object) -> Via<'h> {
+        self.vias(holder, object)[0]
+    }
+
+    /// The objects on the shortest path, from the root to `object`.
+    pub(crate) fn chain_to(&self, object: Object) -> Vec<Object> {
+        let mut chain: Vec<_> =
+            std::iter::successors(Some(object), |&object| self.heap.holder(object)).collect();
+        chain.reverse();
+        chain
+    }
+
+    /// The shortest path to a reachable object.
+    pub fn path(&self, object: Object) -> Path {
+        self.path_along(&self.chain_to(object))
+    }
+
+    pub(crate) fn path_along(&self, mut chain: &[Object]) -> Path {
+        let thread = self.thread(chain[0]).map(|_| self.thread_name(chain[0]));
+        let mut root = Root { kind: self.root_kind(chain[0]), thread, frame: None };
+        if let [thread, local, ..] = *chain
+            && let Via::Local(kind, frame) = self.via(thread, local)
+        {
+            (root.kind, root.frame, chain) =
+                (kind, self.frame(thread, frame).cloned(), &chain[1..]);
+        }
+        let mut spans = Vec::new();
+        let mut start = 1;
+        for run in chain[1..].chunk_by(|&one, &other| self.is_same_kind(one, other)) {
+            // A run's first object is held from outside it, so it keeps its own step.
+            let single = if run.len() > LONGEST_RUN { 1 } else { run.len() };
+            spans.extend((start..start + single).map(|place| place..place + 1));
+            spans.extend((single < run.len()).then_some(start + single..start + run.len()));
+            start += run.len();
+        }
+        if spans.len() > MOST_STEPS {
+            let middle = MOST_STEPS / 2..spans.len() - MOST_STEPS / 2;
+            let joined = spans[middle.start].start..spans[middle.end].start;
+            spans.splice(middle, [joined]);
+        }
+        let first = self.step(chain[0], "<root>".to_owned());
+        let steps = spans.into_iter().map(|span| self.span(&chain[span.start - 1..span.end]));
+        Path { root, steps: std::iter::once(first).chain(steps).collect() }
+    }
+
+    pub(crate) fn root_kind(&self, object: Object) -> RootKind {
+        let telling =
+            |kind: &RootKind| matches!(kind, RootKind::ThreadObject | RootKind::StickyClass);
+        self.heap
+            .root_kinds(object)
+            .find(telling)
+            .or_else(|| self.heap.root_kinds(object).next())
+            .unwrap_or(RootKind::Unknown)
+    }
+
+    pub(crate) fn frame(&self, thread: Object, number: Option<u32>) -> Option<&'h Frame> {
+        self.heap.frames(self.thread(thread)?).nth(number? as usize)
+    }
+
+    /// Whether both are instances or arrays of one class.
+    #[inline]
+    pub(crate) fn is_same_kind(&self, one: Object, other: Object) -> bool {
+        self.heap.class_of(one) == self.heap.class_of(other) && self.heap.as_class(one).is_none()
+    }
+
+    /// One step for all of `chain` but its first object.
+    fn span(&self, chain: &[Object]) -> Step {
+        let last = chain[chain.len() - 1];
+        if let [holder, object] = *chain {
+            let via = self.via(holder, object);
+            return Step {
+                is_static: matches!(via, Via::Static(_)),
+                ..self.step(object, self.via_name(via, holder, object))
+            };
+        }
+        let sample =
+            chain.windows(2).take(RUN_SAMPLE).chain(chain.windows(2).rev().take(RUN_SAMPLE));
+        let mut names: Vec<_> = sample.map(|pair| self.via(pair[0], pair[1]).name()).collect();
+        names.sort_unstable();
+        names.dedup();
+        Step { repeat: Some(chain.len() as u64 - 1), ..self.step(last, names.join("|")) }
+    }
+
+    fn step(&self, object: Object, via: String) -> Step {
+        Step {
+            id: self.heap.id(object),
+            class: self.label(object),
+            via,
+            is_static: false,
+            repeat: None,
+        }
+    }
+
+    /// With the index, for an element.
+    pub(crate) fn via_name(&self, via: Via, holder: Object, object: Object) -> String {
+        let position = || self.heap.array(holder)?.position(self.heap.id(object));
+        (via == Via::Element)
+            .then(position)
+            .flatten()
+            .map_or_else(|| via.name().to_owned(), |position| format!("[{position}]"))
+    }
+}
+
+impl<'h> Via<'h> {
+    pub fn name(self) -> &'h str {
+        match self {
+            Via::Field(name) | Via::Static(name) => name,
+            Via::Element => "[*]",
+            Via::Class => "<class>",
+            Via::Superclass => "<super>",
+            Via::Loader => "<loader>",
+            Via::Local(..) => "<local>",
+        }
+    }
+}
+
+impl Path {
+    /// Hides the indexes, for a path that stands for many.
+    pub(crate) fn generalized(mut self) -> Path {
+        self.steps
+            .iter_mut()
+            .filter(|step| step.via.starts_with('['))
+            .for_each(|step| step.via = Via::Element.name().to_owned());
+        self
+    }
+
+    /// Equal for like paths: the classes and fields from the last static field on, without links within a structure.
+    pub(crate) fn signature(&self) -> Vec<(String, String)> {
+        let start = self
+            .steps
+            .iter()
+            .rposition(|step| step.is_static)
+            .map_or(0, |field| field.saturating_sub(1));
+        let mut signature: Vec<_> = self
+            .clone()
+            .generalized()
+            .steps
+            .drain(start..)
+            .map(|step| (step.class, step.via))
+            .collect();
+        signature.dedup_by(|later, earlier| later.0 == earlier.0);
+        if let Some((_, via)) = signature.first_mut() {
+            let function = self.root.frame.as_ref().map(|frame| &frame.function);
+            *via = if start == 0 {
+                format!("{:?} {function:?}", self.root.kind)
+            } else {
+                String::new()
+            };
+        }
+        signature
+    }
+}

@@ -1,0 +1,58 @@
+//! The diagnosis: what fills the heap, and who holds it.
+
+use serde::Serialize;
+use tenure_heap::facts::Crash;
+use tenure_heap::{Object, Progress};
+
+use crate::suspects::Suspect;
+use crate::threads::Thread;
+use crate::waste::Waste;
+use crate::{Brief, ClassAmount, Inspector, Summary};
+
+const MOST_ROWS: usize = 5;
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub summary: Summary,
+    /// What ended the process of a core.
+    pub crash: Option<Crash>,
+    /// The thread that threw the `OutOfMemoryError`.
+    pub out_of_memory: Option<Thread>,
+    /// Empty when nothing stands out.
+    pub suspects: Vec<Suspect>,
+    /// The top of the dominator tree.
+    pub largest_objects: Vec<Brief>,
+    /// By the shallow size of the reachable instances.
+    pub largest_classes: Vec<ClassAmount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waste: Option<Waste>,
+}
+
+impl Inspector<'_> {
+    /// `limit` bounds the suspects and each list of waste. Looking for waste reads the whole dump again.
+    pub fn report(&self, limit: usize, with_waste: bool, progress: Progress) -> Report {
+        let heap = self.heap;
+        let largest =
+            || heap.children_retaining(Object::ROOT, (heap.retained(Object::ROOT) / 1000).max(1));
+        Report {
+            summary: self.summary(),
+            crash: heap.census().facts.crash.clone(),
+            out_of_memory: self.out_of_memory_thread(),
+            suspects: self.suspects(limit),
+            largest_objects: largest()
+                .into_iter()
+                .take(MOST_ROWS)
+                .map(|object| self.brief(object))
+                .collect(),
+            largest_classes: self.class_amounts(
+                heap.classes()
+                    .iter()
+                    .map(|(class, _)| (class, heap.class_use(class).live))
+                    .filter(|(_, live)| live.count > 0),
+                MOST_ROWS,
+            ),
+            waste: with_waste.then(|| self.waste(limit, progress)),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! One object: its fields, elements or entries, and who refers to it.
+
+use serde::Serialize;
+use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
+
+use crate::jdk::Entry;
+use crate::{Brief, ClassAmount, Inspector, Path, Scalar};
+
+const MOST_CHARS: usize = 10_000;
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Shown {
+    #[serde(flatten)]
+    pub object: Brief,
+    /// Of its class, or of the class that it stands for.
+    pub loader: Id,
+    pub retained_objects: u64,
+    pub reachable: bool,
+    pub roots: Vec<RootKind>,
+    /// An instance's fields, or a class's statics.
+    pub fields: Vec<Field>,
+    #[serde(flatten)]
+    pub array: Option<Elements>,
+    /// The first entries of a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries: Option<Vec<ShownEntry>>,
+    pub dominator: Option<Brief>,
+    /// All of them, garbage included; `referrers` has the first.
+    pub referrer_count: u64,
+    pub referrers: Vec<Referrer>,
+    pub path: Option<Path>,
+}
+
+/// What a field or an element holds. An object that has a value shows both.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Held {
+    /// Null for null, and for an object that has no value.
+    pub value: Option<Scalar>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<Brief>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Field {
+    pub name: String,
+    #[serde(flatten)]
+    pub held: Held,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Elements {
+    /// For a primitive array, its length.
+    pub non_null: u64,
+    pub elements_by_class: Vec<ClassAmount>,
+    /// The first that are not null.
+    pub elements: Vec<Element>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Element {
+    pub index: u64,
+    #[serde(flatten)]
+    pub held: Held,
+}
+
+/// `None` is null.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum ShownEntry {
+    Pair { key: Option<Brief>, value: Option<Brief> },
+    Single { value: Option<Brief> },
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Referrer {
+    #[serde(flatten)]
+    pub object: Brief,
+    pub via: String,
+    pub strength: Strength,
+    pub reachable: bool,
+}
+
+impl Inspector<'_> {
+    /// `limit` bounds the elements, the entries and the referrers.
+    pub fn show(&self, object: Object, limit: usize) -> Shown {
+        let heap = self.heap;
+        let field = |name: &str, value| Field { name: name.to_owned(), held: self.held(value) };
+        let (fields, array) = match heap.contents(object) {
+            Contents::Class(class) => (
+                heap.classes()[class]
+                    .statics
+                    .iter()
+                    .map(|(name, value)| field(name, *value))
+                    .collect(),
+                None,
+            ),
+            Contents::Instance(instance) => (
+                instance.fields().map(|(declared, value)| field(&declared.name, value)).collect(),
+                None,
+            ),
+            Contents::Array(array) => (Vec::new(), Some(self.elements(object, array, limit))),
+        };
+        let mut links = heap.referrers(&[object]);
+        let holder = heap.holder(object);
+        links.sort_by_key(|link| {
+            (
+                Some(link.from) != holder,
+                !heap.is_reachable(link.from),
+                heap.dominates(object, link.from),
+                link.strength,
+            )
+        });
+        let referrers = links.iter().take(limit).map(|link| {
+            let names: Vec<_> = self
+                .vias(link.from, object)
+                .into_iter()
+                .map(|via| self.via_name(via, link.from, object))
+                .collect();
+            Referrer {
+                object: self.brief(link.from),
+                via: names.join(", "),
+                strength: link.strength,
+                reachable: heap.is_reachable(link.from),
+            }
+        });
+        let brief = self.brief(object);
+        Shown {
+            object: Brief {
+                value: self.scalar(object, MOST_CHARS).or(brief.value.clone()),
+                ..brief
+            },
+            loader: heap.classes()[heap.as_class(object).unwrap_or(heap.class_of(object))].loader,
+            retained_objects: heap.retained_objects(object).len() as u64,
+            reachable: heap.is_reachable(object),
+            roots: heap.root_kinds(object).collect(),
+            fields,
+            array,
+            entries: self.storage(object).map(|_| self.first_entries(object, limit)),
+            dominator: heap
+                .dominator(object)
+                .filter(|&dominator| dominator != Object::ROOT)
+                .map(|dominator| self.brief(dominator)),
+            referrer_count: links.len() as u64,
+            referrers: referrers.collect(),
+            path: heap.is_reachable(object).then(|| self.path(object)),
+        }
+    }
+
+    pub(crate) fn first_entries(&self, collection: Object, limit: usize) -> Vec<ShownEntry> {
+        let is_map = self.storage(collection).is_some_and(|storage| storage.is_map);
+        let brief = |object: Option<Object>| object.map(|object| self.brief(object));
+        let shown = |Entry { key, value }| match is_map {
+            true => ShownEntry::Pair { key: brief(key), value: brief(value) },
+            false => ShownEntry::Single { value: brief(value) },
+        };
+        self.entries(collection).take(limit).map(shown).collect()
+    }
+
+    fn held(&self, value: Value) -> Held {
+        let object =
+            value.as_id().and_then(|id| self.heap.find(id)).map(|object| self.brief(object));
+        Held {
+            value: object.as_ref().map_or_else(|| Scalar::of(value), |object| object.value.clone()),
+            object,
+        }
+    }
+
+    fn elements(&self, object: Object, array: Array, limit: usize) -> Elements {
+        let heap = self.heap;
+        let by_class = match array.element {
+            Type::Object => {
+                self.by_class(heap.elements(object).map(|element| (element, heap.shallow(element))))
+            }
+            _ => Vec::new(),
+        };
+        let non_null = if array.element == Type::Object {
+            by_class.iter().map(|(_, amount)| amount.count).sum()
+        } else {
+            array.length.into()
+        };
+        let present = (0..)
+            .zip(array.into_values())
+            .filter(|(_, value)| value.as_id().is_none_or(|id| heap.find(id).is_some()));
+        let elements = present
+            .take(limit.min(non_null as usize))
+            .map(|(index, value)| Element { index, held: self.held(value) })
+            .collect();
+        let mut elements_by_class = self.class_amounts(by_class, usize::MAX);
+        elements_by_class.sort_by_key(|row| std::cmp::Reverse(row.count));
+        Elements { non_null, elements_by_class, elements }
+    }
+}

@@ -1,0 +1,159 @@
+//! Memory that is held to no purpose, by the field that holds it.
+
+mod ownership;
+mod sweep;
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use tenure_heap::{Amount, Object, Progress};
+
+use crate::Inspector;
+use ownership::Ownership;
+use sweep::{Findings, Sweep};
+
+const MOST_CHARS: usize = 60;
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Waste {
+    /// Every copy but one, with its array.
+    pub duplicate_strings: Category,
+    /// Every copy but one of a primitive array.
+    pub duplicate_arrays: Category,
+    /// All that they retain.
+    pub empty_collections: Category,
+    /// The unused slots of collections that are less than a quarter full.
+    pub sparse_collections: Category,
+    /// The boxes' whole size.
+    pub boxed_numbers: Category,
+    /// Native memory, outside the heap: the capacity of the buffers that own theirs.
+    pub direct_buffers: Category,
+    /// The strings whose copies take most.
+    pub repeated_strings: Vec<RepeatedString>,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Category {
+    pub count: u64,
+    pub bytes: u64,
+    /// The largest first.
+    pub holders: Vec<Holder>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Holder {
+    /// Such as `com.example.Order.currency`, looking through collections; or a root in words.
+    pub field: String,
+    pub count: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct RepeatedString {
+    pub value: String,
+    /// The strings that have it, the first too.
+    pub count: u64,
+    /// Of every copy but one.
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+struct Duplicates {
+    strings: Vec<(Object, u64)>,
+    arrays: Vec<(Object, u64)>,
+    /// One of the strings, how many there are, and the bytes of the copies.
+    repeated: Vec<(Object, Amount)>,
+}
+
+impl Inspector<'_> {
+    /// Reads the whole dump. `limit` bounds each list.
+    pub fn waste(&self, limit: usize, progress: Progress) -> Waste {
+        let mut ownership = Ownership::new(self);
+        let sweeps =
+            self.heap.visit("Looking for waste", progress, || Sweep::new(self, &ownership));
+        let mut found = Findings::joined(sweeps);
+        // Blanked arrays would all look alike.
+        let mut duplicates = if self.heap.census().facts.redacted {
+            Duplicates::default()
+        } else {
+            self.duplicates(&mut found)
+        };
+        duplicates
+            .repeated
+            .sort_unstable_by_key(|&(string, amount)| (Reverse(amount.bytes), string));
+        let repeated =
+            duplicates.repeated.iter().take(limit).map(|&(string, Amount { count, bytes })| {
+                RepeatedString {
+                    value: self.text(string, MOST_CHARS).unwrap_or_default(),
+                    count,
+                    bytes,
+                }
+            });
+        let mut category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);
+        Waste {
+            duplicate_strings: category(&duplicates.strings),
+            duplicate_arrays: category(&duplicates.arrays),
+            empty_collections: category(&found.empty),
+            sparse_collections: category(&found.sparse),
+            boxed_numbers: category(&found.boxes),
+            direct_buffers: category(&found.buffers),
+            repeated_strings: repeated.collect(),
+        }
+    }
+
+    fn duplicates(&self, found: &mut Findings) -> Duplicates {
+        let heap = self.heap;
+        found.arrays.par_sort_unstable();
+        found.strings.par_sort_unstable();
+        let strings_of = |array: Object| {
+            let rest = &found.strings[found.strings.partition_point(|&(other, _)| other < array)..];
+            rest.iter().take_while(move |&&(other, _)| other == array).map(|&(_, string)| string)
+        };
+        let mut duplicates = Duplicates::default();
+        for equal in
+            found.arrays.chunk_by(|one, other| one.0 == other.0).filter(|equal| equal.len() > 1)
+        {
+            let (mut first_string, mut has_plain, mut copies) = (None, false, Amount::default());
+            for &(_, array) in equal {
+                let mut strings = strings_of(array).peekable();
+                if strings.peek().is_none() && std::mem::replace(&mut has_plain, true) {
+                    duplicates.arrays.push((array, heap.shallow(array)));
+                }
+                // Strings may share an array, which then counts once.
+                let mut array_bytes = heap.shallow(array);
+                for string in strings {
+                    let bytes = heap.shallow(string) + std::mem::take(&mut array_bytes);
+                    if *first_string.get_or_insert(string) != string {
+                        duplicates.strings.push((string, bytes));
+                        copies += Amount::one(bytes);
+                    }
+                }
+            }
+            duplicates.repeated.extend(
+                first_string
+                    .filter(|_| copies.count > 0)
+                    .map(|first| (first, Amount { count: copies.count + 1, ..copies })),
+            );
+        }
+        duplicates
+    }
+}
+
+fn category(by_owner: FxHashMap<String, Amount>, limit: usize) -> Category {
+    let Amount { count, bytes } = by_owner.values().copied().sum();
+    let mut holders: Vec<_> = by_owner
+        .into_iter()
+        .map(|(field, Amount { count, bytes })| Holder { field, count, bytes })
+        .collect();
+    holders.sort_by(|one, other| {
+        other.bytes.cmp(&one.bytes).then_with(|| one.field.cmp(&other.field))
+    });
+    holders.truncate(limit);
+    Category { count, bytes, holders }
+}

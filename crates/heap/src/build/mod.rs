@@ -1,0 +1,196 @@
+//! Builds the index: edges, reachability, dominators, and the tree in its final order.
+//!
+//! Each step writes its columns as soon as they are final and frees them, which keeps the peak low.
+
+mod dominators;
+mod edges;
+mod mark;
+mod order;
+mod plan;
+mod search;
+
+use std::io;
+use std::path::Path;
+
+use tenure_hprof::read::{Input, Progress};
+use tenure_hprof::{Id, RootKind};
+
+use crate::graph::{Graph, Node};
+use crate::heap::{Meta, Sections};
+use crate::lookup::{Lookup, Runs};
+use crate::scan::{Purpose, Scan};
+use crate::store::{Column, Fingerprint, IndexWriter, Memory};
+use crate::tree::{Shape, ShapeIndex};
+use crate::{ClassKind, ClassUse, Error, MAX_OBJECTS, Options, Reach};
+use plan::Plan;
+
+/// The index's size for each object, with a typical number of edges.
+const INDEX_BYTES_PER_OBJECT: u64 = 34;
+/// The most that the work takes in memory, for each object and each edge.
+const WORK_BYTES: (u64, u64) = (24, 12);
+
+pub(crate) fn index(
+    input: &Input,
+    path: &Path,
+    options: &Options,
+    memory: &mut Memory,
+    progress: Progress,
+) -> Result<(IndexWriter, Meta), Error> {
+    let mut scan = Scan::run(input, path, options, Purpose::Index, progress)?;
+    let nodes = 1
+        + scan.census.classes.0.len() as u64
+        + scan.chunks.iter().map(|chunk| u64::from(chunk.objects)).sum::<u64>();
+    if nodes > MAX_OBJECTS {
+        return Err(Error::TooManyObjects);
+    }
+    check_space(nodes, options, memory)?;
+    let failed = |error| options.index_error(error);
+    let index = IndexWriter::new(&options.folder).map_err(failed)?;
+
+    let (lookup, chunks) = number(&mut scan);
+    if lookup.repeated > 0 {
+        scan.census.losses.push(format!(
+            "{} records repeat the id of an earlier one, and count as unreachable",
+            lookup.repeated
+        ));
+    }
+    let (threads, frames, roots) = scan.threads_and_roots();
+    let roots_guessed = roots.is_empty() || !scan.census.losses.is_empty();
+    let roots = resolve_roots(&scan, &lookup, &roots);
+    let plan = Plan::new(&scan, &lookup, &threads, &roots, options.like_mat);
+    let written = edges::write(input, &plan, &chunks, nodes as usize, &index, options, progress)?;
+    let mut sections = written.sections;
+    sections.entries = index.column(&lookup.entries).map_err(failed)?;
+    sections.scattered = index.column(&lookup.scattered).map_err(failed)?;
+
+    let trie = lookup.trie;
+    let Scan { census, .. } = scan;
+    drop(lookup);
+    let mut meta = Meta {
+        fingerprint: Fingerprint::default(),
+        shortcuts: input.shortcuts(),
+        census,
+        reach: Reach { roots_guessed, dangling: written.dangling, ..Reach::default() },
+        class_use: Vec::new(),
+        shapes: written.shapes,
+        chunks,
+        roots,
+        threads,
+        frames,
+        trie,
+        wraps: written.wraps,
+        sections,
+    };
+    memory.expect(WORK_BYTES.0 * nodes + WORK_BYTES.1 * written.edges);
+    analyse(&mut meta, &index, memory, progress).map_err(failed)?;
+    Ok((index, meta))
+}
+
+fn check_space(nodes: u64, options: &Options, memory: &Memory) -> Result<(), Error> {
+    let work = (WORK_BYTES.0 + 2 * WORK_BYTES.1) * nodes;
+    let needed = INDEX_BYTES_PER_OBJECT * nodes + if memory.fits(work) { 0 } else { work };
+    let free = fs4::available_space(&options.folder).map_err(|error| options.index_error(error))?;
+    if free < needed {
+        Err(Error::NoSpace { folder: options.folder.clone(), needed, free })
+    } else {
+        Ok(())
+    }
+}
+
+/// Gives every class and object its node.
+fn number(scan: &mut Scan) -> (Lookup, Vec<(Node, std::ops::Range<u64>)>) {
+    let mut lists = Vec::new();
+    for (index, class) in scan.census.classes.iter().filter(|(_, class)| class.recorded) {
+        let mut runs = Runs::default();
+        runs.push(class.id);
+        lists.push((Node::of_class(index), runs));
+    }
+    let (mut chunks, mut next) = (Vec::new(), 1 + scan.census.classes.0.len() as u32);
+    for chunk in std::mem::take(&mut scan.chunks) {
+        chunks.push((Node(next), chunk.range));
+        lists.push((Node(next), chunk.ids));
+        next += chunk.objects;
+    }
+    (Lookup::new(&lists), chunks)
+}
+
+/// The roots that have a record. Without sticky classes the boot classes stand in, and without any roots all classes.
+fn resolve_roots(
+    scan: &Scan,
+    lookup: &Lookup,
+    records: &[(RootKind, Id)],
+) -> Vec<(Node, RootKind)> {
+    let mut roots: Vec<_> =
+        records.iter().filter_map(|&(kind, id)| Some((lookup.find(id)?, kind))).collect();
+    if !records.iter().any(|&(kind, _)| kind == RootKind::StickyClass) {
+        let roots_are_lost = records.is_empty() || !scan.census.losses.is_empty();
+        for (index, class) in scan.census.classes.iter().filter(|(_, class)| class.recorded) {
+            if class.loader == Id::NULL && class.kind == ClassKind::Instance {
+                roots.push((Node::of_class(index), RootKind::StickyClass));
+            } else if roots_are_lost {
+                roots.push((Node::of_class(index), RootKind::Unknown));
+            }
+        }
+    }
+    roots.sort_unstable();
+    roots.dedup();
+    roots
+}
+
+/// Everything that follows from the edges.
+fn analyse(
+    meta: &mut Meta,
+    index: &IndexWriter,
+    memory: &Memory,
+    progress: Progress,
+) -> io::Result<()> {
+    let step = |number| progress("Finding what holds what", number, 10);
+    let Meta { sections, reach, wraps, roots, shapes, class_use, census, .. } = meta;
+    let node_shapes = Column::<ShapeIndex>::map(index.file(), &sections.shapes, memory)?;
+    let forest = {
+        let starts = Column::<u32>::map(index.file(), &sections.starts, memory)?;
+        let edges = Column::<Node>::map(index.file(), &sections.edges, memory)?;
+        let graph = Graph { starts: starts.all(), edges: edges.all(), wraps };
+        step(0);
+        let shape_of = |node: Node| shapes[node_shapes.get(node.get()).0 as usize];
+        let mark::Marks { holders, strong, roots } =
+            mark::run(graph, roots, &shape_of, reach, memory)?;
+        node_shapes.release();
+        step(2);
+        let save = || {
+            let holders = holders;
+            io::Result::Ok((index.column(&holders)?, index.column(strong.words())?))
+        };
+        let (forest, saved) = rayon::join(|| search::run(graph, &roots, &strong, memory), save);
+        (sections.holders, sections.strong) = saved?;
+        forest?
+    };
+    step(5);
+    let (numbers, dominators) = dominators::run(forest, memory)?;
+    step(8);
+    *class_use = vec![ClassUse::default(); census.classes.0.len()];
+    let tree = order::Tree::new(numbers, dominators, node_shapes, memory)?;
+    finish_tree(&tree, shapes, class_use, reach, sections, index)
+}
+
+fn finish_tree(
+    tree: &order::Tree,
+    shapes: &[Shape],
+    class_use: &mut [ClassUse],
+    reach: &mut Reach,
+    sections: &mut Sections,
+    index: &IndexWriter,
+) -> io::Result<()> {
+    let save = || {
+        sections.objects = index.column(&tree.objects)?;
+        sections.nodes = index.column(&tree.nodes)?;
+        sections.counts = index.column(&tree.counts)?;
+        sections.shapes = index.replace(&sections.shapes, &tree.shapes)?;
+        io::Result::Ok(())
+    };
+    let ((sums, ends), saved) = rayon::join(|| tree.totals(shapes, class_use, reach), save);
+    saved?;
+    sections.sums = index.column(&sums)?;
+    sections.ends = index.column(&ends)?;
+    Ok(())
+}

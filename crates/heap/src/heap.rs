@@ -1,0 +1,234 @@
+//! An indexed heap: opening it, and what it knows apart from the graph and the tree.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tenure_hprof::read::{Input, Progress, Shortcuts, Spool};
+use tenure_hprof::{Id, RootKind};
+
+use crate::graph::{Node, Wraps};
+use crate::lookup::{Entry, Trie};
+use crate::store::{Abandon, Column, Fingerprint, Memory, Section, Slot, read_meta};
+use crate::tree::{Shape, ShapeIndex};
+use crate::{
+    Census, ClassIndex, ClassUse, Classes, Error, Frame, Object, Options, Reach, Thread, build,
+};
+
+/// All of the index that is small enough to load whole.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Meta {
+    pub fingerprint: Fingerprint,
+    pub shortcuts: Shortcuts,
+    pub census: Census,
+    pub reach: Reach,
+    pub class_use: Vec<ClassUse>,
+    pub shapes: Vec<Shape>,
+    /// Stretches of the dump, each with the node of its first object.
+    pub chunks: Vec<(Node, Range<u64>)>,
+    /// Sorted by node.
+    pub roots: Vec<(Node, RootKind)>,
+    pub threads: Vec<Thread>,
+    pub frames: Vec<Frame>,
+    pub trie: Trie,
+    pub wraps: Wraps,
+    pub sections: Sections,
+}
+
+/// Declares each column once, for the file and for its mapping.
+macro_rules! columns {
+    ($($(#[$doc:meta])* $name:ident: $item:ty,)*) => {
+        #[derive(Default, Serialize, Deserialize)]
+        pub(crate) struct Sections { $(pub $name: Section,)* }
+
+        pub(crate) struct Columns { $($(#[$doc])* pub $name: Column<$item>,)* }
+
+        impl Columns {
+            fn release(&self) {
+                $(self.$name.release();)*
+            }
+
+            fn map(file: &File, sections: &Sections, memory: &Memory) -> io::Result<Columns> {
+                Ok(Columns { $($name: Column::map(file, &sections.$name, memory)?,)* })
+            }
+        }
+    };
+}
+
+columns! {
+    /// The trie from ids to nodes.
+    entries: Entry,
+    scattered: Node,
+    /// The offset in the dump of every so many nodes.
+    anchors: u64,
+    /// By node: the low bits of where its edges start.
+    starts: u32,
+    edges: Node,
+    /// By node: the one before it on a shortest path.
+    holders: Node,
+    /// By node, a bit: strongly reachable.
+    strong: u64,
+    /// By node.
+    objects: Object,
+    /// By object.
+    nodes: Node,
+    /// By object.
+    shapes: ShapeIndex,
+    /// By object: how many it retains, itself included.
+    counts: u32,
+    /// By stride of objects: the size of all before it.
+    sums: u64,
+    /// By stride of objects: where the furthest of their subtrees ends.
+    ends: u32,
+}
+
+/// A dump with its index.
+pub struct Heap {
+    pub(crate) meta: Meta,
+    pub(crate) columns: Columns,
+    pub(crate) input: Input,
+    /// Holds the mapped pages to the budget while it lives.
+    _memory: Memory,
+}
+
+impl Heap {
+    /// Opens a dump, with its cached index or a new one, and asks a question of it.
+    ///
+    /// If the index turns out to be damaged, it is rebuilt and the question is asked again.
+    pub fn with<T>(
+        path: &Path,
+        options: &Options,
+        progress: Progress,
+        mut question: impl FnMut(&Heap) -> T,
+    ) -> Result<T, Error> {
+        let slot = Slot::of(path, options);
+        let mut cached =
+            slot.as_ref().and_then(|slot| Heap::from_cache(path, slot, options, progress));
+        loop {
+            let (was_cached, heap) = match cached.take() {
+                Some(heap) => (true, heap),
+                None => (false, Heap::from_dump(path, slot.as_ref(), options, progress)?),
+            };
+            let payload = match catch_unwind(AssertUnwindSafe(|| question(&heap))) {
+                Ok(answer) => return Ok(answer),
+                Err(payload) => payload,
+            };
+            match *payload.downcast::<Abandon>().unwrap_or_else(|panic| resume_unwind(panic)) {
+                Abandon::DamagedIndex if was_cached => {}
+                // A fresh index is never checked, so the damage is in a heap that an outer call opened.
+                Abandon::DamagedIndex => Abandon::DamagedIndex.unwind(),
+                Abandon::Failed(error) => return Err(error),
+            }
+        }
+    }
+
+    fn from_cache(path: &Path, slot: &Slot, options: &Options, progress: Progress) -> Option<Heap> {
+        let file = slot.open_index()?;
+        let meta: Meta =
+            read_meta(&file).filter(|meta: &Meta| meta.fingerprint == slot.fingerprint)?;
+        let path = if slot.inflated.exists() { &slot.inflated } else { path };
+        let input =
+            Input::reopen(path, &meta.shortcuts, &Spool::from(options.folder.as_path()), progress)
+                .ok()?;
+        let whole = meta.chunks.last().is_none_or(|(_, chunk)| chunk.end <= input.end());
+        Heap::assemble(&file, meta, input, Memory::new(options)).ok().filter(|_| whole)
+    }
+
+    fn from_dump(
+        path: &Path,
+        slot: Option<&Slot>,
+        options: &Options,
+        progress: Progress,
+    ) -> Result<Heap, Error> {
+        slot.inspect(|slot| slot.clear());
+        let input = Input::open(path, &Spool::from(options.folder.as_path()), progress)?;
+        let mut memory = Memory::new(options);
+        let (index, mut meta) = build::index(&input, path, options, &mut memory, progress)?;
+        meta.fingerprint = slot.map(|slot| slot.fingerprint).unwrap_or_default();
+        let finish = || {
+            let file = index.finish(&meta)?;
+            if let Some(slot) = slot {
+                input.inflated_copy().map_or(Ok(()), |copy| Slot::publish(copy, &slot.inflated))?;
+                Slot::publish(&file, &slot.index)?;
+            }
+            Heap::assemble(&file, meta, input, memory)
+        };
+        finish().map_err(|error| options.index_error(error))
+    }
+
+    fn assemble(file: &File, meta: Meta, input: Input, mut memory: Memory) -> io::Result<Heap> {
+        memory.expect(file.metadata()?.len());
+        Ok(Heap {
+            columns: Columns::map(file, &meta.sections, &memory)?,
+            meta,
+            input,
+            _memory: memory,
+        })
+    }
+
+    /// Gives back the pages that earlier questions touched.
+    pub fn release_memory(&self) {
+        self.columns.release();
+    }
+
+    pub fn census(&self) -> &Census {
+        &self.meta.census
+    }
+
+    #[inline]
+    pub fn classes(&self) -> &Classes {
+        &self.meta.census.classes
+    }
+
+    pub fn reach(&self) -> &Reach {
+        &self.meta.reach
+    }
+
+    pub fn class_use(&self, class: ClassIndex) -> ClassUse {
+        self.meta.class_use[class.get()]
+    }
+
+    pub fn threads(&self) -> &[Thread] {
+        &self.meta.threads
+    }
+
+    /// A thread's stack, the innermost frame first.
+    pub fn frames<'a>(&'a self, thread: &'a Thread) -> impl ExactSizeIterator<Item = &'a Frame> {
+        thread.frames.iter().map(|&frame| &self.meta.frames[frame as usize])
+    }
+
+    /// The GC roots, but for those that are locals of a thread.
+    pub fn roots(&self) -> impl Iterator<Item = (Object, RootKind)> {
+        self.meta.roots.iter().map(|&(node, kind)| (self.object(node), kind))
+    }
+
+    /// Why an object is a GC root, if it is one. Being a local of a thread does not count.
+    pub fn root_kinds(&self, object: Object) -> impl Iterator<Item = RootKind> {
+        let node = self.node(object);
+        let roots = &self.meta.roots[self.meta.roots.partition_point(|&(root, _)| root < node)..];
+        roots.iter().take_while(move |&&(root, _)| root == node).map(|&(_, kind)| kind)
+    }
+
+    #[inline]
+    pub fn find(&self, id: Id) -> Option<Object> {
+        let node = self.meta.trie.find(
+            id,
+            |place| self.columns.entries.get(place),
+            |place| self.columns.scattered.get(place),
+        );
+        node.filter(|_| id != Id::NULL).map(|node| self.object(node))
+    }
+
+    #[inline]
+    pub(crate) fn node(&self, object: Object) -> Node {
+        self.columns.nodes.get(object.get())
+    }
+
+    #[inline]
+    pub(crate) fn object(&self, node: Node) -> Object {
+        self.columns.objects.get(node.get())
+    }
+}

@@ -1,0 +1,209 @@
+//! The first pass over a dump: its classes, roots and threads, and how much there is of each class.
+
+mod classes;
+mod sweep;
+mod threads;
+
+use std::ops::{AddAssign, Range};
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use tenure_hprof::facts::Facts;
+use tenure_hprof::read::{Damage, Input, Outline, Progress, Spool, read_value};
+use tenure_hprof::{Id, IdSize, Root, Type};
+
+pub(crate) use sweep::{Chunk, Purpose, Spacing};
+pub use threads::{Frame, Thread};
+
+use crate::layout::Sizes;
+use crate::{ClassIndex, ClassKind, Classes, Error, Options};
+use sweep::Sweep;
+
+pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
+/// A badly damaged file would otherwise bury the result in warnings.
+const MOST_DAMAGE_SHOWN: usize = 20;
+
+/// A number of objects and their bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amount {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    #[inline]
+    pub fn one(bytes: u64) -> Amount {
+        Amount { count: 1, bytes }
+    }
+}
+
+impl AddAssign for Amount {
+    #[inline]
+    fn add_assign(&mut self, other: Amount) {
+        self.count += other.count;
+        self.bytes += other.bytes;
+    }
+}
+
+impl std::iter::Sum for Amount {
+    fn sum<I: Iterator<Item = Amount>>(amounts: I) -> Amount {
+        let mut total = Amount::default();
+        amounts.for_each(|amount| total += amount);
+        total
+    }
+}
+
+/// What one pass over a dump tells, reachable or not.
+#[derive(Serialize, Deserialize)]
+pub struct Census {
+    /// Such as `JAVA PROFILE 1.0.2`.
+    pub format: String,
+    pub unix_millis: u64,
+    /// How many dumps the file holds.
+    pub dumps: usize,
+    pub classes: Classes,
+    pub sizes: Sizes,
+    /// Root records, repeats included.
+    pub root_records: u64,
+    pub facts: Facts,
+    /// Where and why data was lost.
+    pub losses: Vec<String>,
+    pub(crate) id_size: IdSize,
+    instances: Vec<Amount>,
+}
+
+/// The census, and what the graph builder needs besides.
+pub(crate) struct Scan {
+    pub census: Census,
+    pub outline: Outline,
+    pub class_by_id: FxHashMap<Id, ClassIndex>,
+    /// By [`Type`] code.
+    pub primitive_arrays: [ClassIndex; 12],
+    /// The longest field data of an instance, by class.
+    pub longest_instance: Vec<usize>,
+    pub roots: Vec<Root>,
+    pub chunks: Vec<Chunk>,
+}
+
+impl Census {
+    /// Reads the dump once, and builds no index.
+    pub fn take(path: &Path, options: &Options, progress: Progress) -> Result<Census, Error> {
+        let input = Input::open(path, &Spool::from(options.folder.as_path()), progress)?;
+        Ok(Scan::run(&input, path, options, Purpose::Count, progress)?.census)
+    }
+
+    /// The instances or arrays of a class, with their shallow size.
+    pub fn instances(&self, class: ClassIndex) -> Amount {
+        self.instances[class.get()]
+    }
+
+    /// Where a field lies in an instance's record.
+    pub(crate) fn field_range(&self, class: ClassIndex, name: &str) -> Option<Range<usize>> {
+        let mut offset = 0;
+        self.classes.fields(class).find_map(|(_, field)| {
+            let range = offset..offset + field.ty.size(self.id_size);
+            offset = range.end;
+            (field.name == name).then_some(range)
+        })
+    }
+
+    /// The size of a virtual thread's stack chunk, whose `size` field counts its words.
+    pub(crate) fn stack_chunk_size(&self, class: ClassIndex, fields: &[u8]) -> u64 {
+        let words = self
+            .field_range(class, "size")
+            .and_then(|range| read_value(fields.get(range)?, Type::Int, self.id_size));
+        self.sizes.stack_chunk(class, words.map_or(0, |words| words.bits))
+    }
+}
+
+impl Scan {
+    pub fn run(
+        input: &Input,
+        path: &Path,
+        options: &Options,
+        purpose: Purpose,
+        progress: Progress,
+    ) -> Result<Scan, Error> {
+        let mut outline = Outline::read(input)?;
+        let dump = match (outline.dumps.get(options.dump), outline.dumps.len()) {
+            (Some(dump), _) => dump.clone(),
+            (None, 0) => return Err(Error::NoHeap { path: path.to_owned(), end: input.end() }),
+            (None, count) => return Err(Error::NoSuchDump { wanted: options.dump + 1, count }),
+        };
+        let names = classes::names(&outline);
+        let stack_chunk = names.iter().find(|(_, name)| *name == STACK_CHUNK).map(|(&id, _)| id);
+        let mut sweep =
+            Sweep::run(input, outline.id_size, &dump.segments, stack_chunk, purpose, progress)?;
+        let mut damage = dump.damage;
+        damage.append(&mut sweep.damage);
+        let table = classes::Table::new(&outline, &names, &sweep, &mut damage);
+        let facts = outline.facts.take().unwrap_or_default();
+        let mut census = Census {
+            format: outline.format.clone(),
+            unix_millis: outline.unix_millis,
+            dumps: outline.dumps.len(),
+            sizes: Sizes::infer(&table.classes, &outline, &facts, &sweep.spacing, options),
+            instances: vec![Amount::default(); table.classes.0.len()],
+            classes: table.classes,
+            root_records: sweep.roots.len() as u64,
+            losses: losses(damage, &facts),
+            facts,
+            id_size: outline.id_size,
+        };
+        let mut longest_instance = vec![0; census.instances.len()];
+        for (id, tally) in &sweep.instances {
+            let class = table.by_id[id];
+            longest_instance[class.get()] = tally.longest;
+            let bytes = match stack_chunk == Some(*id) {
+                true => sweep
+                    .stack_chunks
+                    .iter()
+                    .map(|fields| census.stack_chunk_size(class, fields))
+                    .sum(),
+                false => tally.count * census.sizes.instance(class),
+            };
+            census.instances[class.get()] += Amount { count: tally.count, bytes };
+        }
+        let object_arrays = sweep
+            .object_arrays
+            .iter()
+            .map(|(id, lengths)| (table.by_id[id], Type::Object, lengths));
+        let primitive_arrays = Type::PRIMITIVES.map(|ty| {
+            (table.primitive_arrays[ty as usize], ty, &sweep.primitive_arrays[ty as usize])
+        });
+        for (class, element, lengths) in object_arrays.chain(primitive_arrays) {
+            census.instances[class.get()] += lengths
+                .amount(|length| census.sizes.array(element, length), census.sizes.width(element));
+        }
+        Ok(Scan {
+            census,
+            outline,
+            class_by_id: table.by_id,
+            primitive_arrays: table.primitive_arrays,
+            longest_instance,
+            roots: sweep.roots.into_iter().map(|(_, root)| root).collect(),
+            chunks: sweep.chunks,
+        })
+    }
+
+    /// Whether the class has instances whose references can be followed.
+    pub fn has_instances(&self, class: ClassIndex) -> bool {
+        self.census.classes[class].kind == ClassKind::Instance
+            && self.census.instances(class).count > 0
+    }
+}
+
+fn losses(mut damage: Vec<Damage>, facts: &Facts) -> Vec<String> {
+    damage.sort_by_key(|damage| damage.offset);
+    let mut losses = facts.partial.clone();
+    losses.extend(damage.iter().take(MOST_DAMAGE_SHOWN).map(Damage::to_string));
+    if let Some(more) = damage.get(MOST_DAMAGE_SHOWN) {
+        losses.push(format!(
+            "from offset {}: {} more places are damaged",
+            more.offset,
+            damage.len() - MOST_DAMAGE_SHOWN
+        ));
+    }
+    losses
+}

@@ -1,0 +1,246 @@
+//! Sweeps the heap segments in parallel, counting by class id.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use rustc_hash::FxHashMap;
+use tenure_hprof::read::{Damage, Input, Progress, Record, Records};
+use tenure_hprof::{Class, Id, IdSize, Root};
+
+use super::Amount;
+use crate::lookup::Runs;
+use crate::{Error, MAX_OBJECTS};
+
+/// Later passes share out the file in pieces of about this size, whatever its segments.
+const CHUNK_BYTES: u64 = 2 << 20;
+/// The largest object alignment: lengths that differ by this waste the same padding.
+const PADDING_PERIOD: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Count,
+    /// Also note every object's id.
+    Index,
+}
+
+/// A stretch of whole records.
+pub(crate) struct Chunk {
+    pub range: Range<u64>,
+    pub objects: u32,
+    pub ids: Runs,
+}
+
+/// What the ids say about the layout, where they are addresses.
+#[derive(Default)]
+pub(crate) struct Spacing {
+    pub objects: u64,
+    /// All ids, or-ed together.
+    pub id_bits: u64,
+    /// Object arrays that the next object would overlap if references took 8 bytes.
+    pub tight_arrays: u64,
+    pub roomy_arrays: u64,
+}
+
+pub(super) struct Tally {
+    pub count: u64,
+    pub longest: usize,
+    pub first_offset: u64,
+}
+
+/// Enough about arrays' lengths to give their exact size under any layout.
+#[derive(Clone)]
+pub(super) struct Lengths {
+    total: u64,
+    by_remainder: Box<[u64; PADDING_PERIOD]>,
+}
+
+impl Default for Lengths {
+    fn default() -> Self {
+        Lengths { total: 0, by_remainder: Box::new([0; PADDING_PERIOD]) }
+    }
+}
+
+impl Lengths {
+    #[inline]
+    fn add(&mut self, length: u32) {
+        self.total += u64::from(length);
+        self.by_remainder[length as usize % PADDING_PERIOD] += 1;
+    }
+
+    fn merge(&mut self, other: &Lengths) {
+        self.total += other.total;
+        self.by_remainder
+            .iter_mut()
+            .zip(other.by_remainder.iter())
+            .for_each(|(sum, count)| *sum += count);
+    }
+
+    pub fn amount(&self, size: impl Fn(u64) -> u64, element_bytes: u64) -> Amount {
+        let overhead =
+            |(length, &count): (u64, &u64)| count * (size(length) - length * element_bytes);
+        let overhead: u64 = (0..).zip(self.by_remainder.iter()).map(overhead).sum();
+        Amount {
+            count: self.by_remainder.iter().sum(),
+            bytes: overhead + self.total * element_bytes,
+        }
+    }
+}
+
+/// Classes and roots carry their offsets, to restore the file's order.
+#[derive(Default)]
+pub(super) struct Sweep {
+    pub instances: FxHashMap<Id, Tally>,
+    pub object_arrays: FxHashMap<Id, Lengths>,
+    pub primitive_arrays: [Lengths; 12],
+    /// The field data of stack chunks, whose sizes vary.
+    pub stack_chunks: Vec<Box<[u8]>>,
+    pub classes: Vec<(u64, Class)>,
+    pub roots: Vec<(u64, Root)>,
+    pub chunks: Vec<Chunk>,
+    pub spacing: Spacing,
+    pub damage: Vec<Damage>,
+}
+
+impl Sweep {
+    pub fn run(
+        input: &Input,
+        id_size: IdSize,
+        segments: &[Range<u64>],
+        stack_chunk: Option<Id>,
+        purpose: Purpose,
+        progress: Progress,
+    ) -> Result<Sweep, Error> {
+        let total = segments.iter().map(|segment| segment.end - segment.start).sum();
+        let (next, bytes_done, objects_done) =
+            (AtomicUsize::new(0), AtomicU64::new(0), AtomicU64::new(0));
+        let sweeps = rayon::broadcast(|_| {
+            let (mut sweep, mut records) = (Sweep::default(), Records::new(input, id_size));
+            while let Some(segment) = segments.get(next.fetch_add(1, Ordering::Relaxed)) {
+                records.enter(segment.clone());
+                while let Some(chunk) = sweep.chunk(&mut records, stack_chunk, purpose)? {
+                    progress(
+                        "Reading objects",
+                        bytes_done
+                            .fetch_add(chunk.range.end - chunk.range.start, Ordering::Relaxed),
+                        total,
+                    );
+                    if objects_done.fetch_add(chunk.objects.into(), Ordering::Relaxed) > MAX_OBJECTS
+                        && purpose == Purpose::Index
+                    {
+                        return Err(Error::TooManyObjects);
+                    }
+                    sweep.chunks.extend((chunk.objects > 0).then_some(chunk));
+                }
+                sweep.damage.extend(records.take_damage());
+            }
+            Ok(sweep)
+        });
+        let mut whole = Sweep::default();
+        for sweep in sweeps {
+            whole.merge(sweep?);
+        }
+        whole.classes.sort_by_key(|&(offset, _)| offset);
+        whole.roots.sort_by_key(|&(offset, _)| offset);
+        whole.chunks.sort_by_key(|chunk| chunk.range.start);
+        Ok(whole)
+    }
+
+    fn chunk(
+        &mut self,
+        records: &mut Records,
+        stack_chunk: Option<Id>,
+        purpose: Purpose,
+    ) -> Result<Option<Chunk>, Error> {
+        let start = records.offset();
+        let (mut objects, mut ids, mut id_bits) = (0, Runs::default(), 0);
+        // Where the last object would lie if it is an array of 8-byte references.
+        let mut wide_array: Option<Range<u64>> = None;
+        let mut offset = start;
+        while offset - start < CHUNK_BYTES {
+            let Some(record) = records.next_record()? else { break };
+            let previous_array = wide_array.take();
+            let id = match record {
+                Record::Instance { id, class, fields } => {
+                    let tally = self.instances.entry(class).or_insert(Tally {
+                        count: 0,
+                        longest: 0,
+                        first_offset: offset,
+                    });
+                    tally.count += 1;
+                    tally.longest = tally.longest.max(fields.len());
+                    if Some(class) == stack_chunk {
+                        self.stack_chunks.push(fields.into());
+                    }
+                    Some(id)
+                }
+                Record::ObjectArray { id, class, length } => {
+                    self.object_arrays.entry(class).or_default().add(length);
+                    wide_array = (length >= 4)
+                        .then(|| id.0..id.0.saturating_add(16 + 8 * u64::from(length)));
+                    Some(id)
+                }
+                Record::PrimitiveArray { id, element, length } => {
+                    self.primitive_arrays[element as usize].add(length);
+                    Some(id)
+                }
+                other => {
+                    self.rare(offset, other);
+                    None
+                }
+            };
+            if let Some(id) = id {
+                objects += 1;
+                id_bits |= id.0;
+                if let Some(array) = previous_array.filter(|array| id.0 > array.start) {
+                    *if id.0 < array.end {
+                        &mut self.spacing.tight_arrays
+                    } else {
+                        &mut self.spacing.roomy_arrays
+                    } += 1;
+                }
+                if purpose == Purpose::Index {
+                    ids.push(id);
+                }
+            }
+            offset = records.offset();
+        }
+        self.spacing.objects += u64::from(objects);
+        self.spacing.id_bits |= id_bits;
+        ids.shrink();
+        Ok((offset > start).then_some(Chunk { range: start..offset, objects, ids }))
+    }
+
+    #[cold]
+    fn rare(&mut self, offset: u64, record: Record) {
+        match record {
+            Record::Root(root) => self.roots.push((offset, root)),
+            Record::Class(class) => self.classes.push((offset, *class)),
+            _ => {}
+        }
+    }
+
+    fn merge(&mut self, mut other: Sweep) {
+        for (class, tally) in other.instances {
+            let sum = self.instances.entry(class).or_insert(Tally { count: 0, ..tally });
+            sum.count += tally.count;
+            sum.longest = sum.longest.max(tally.longest);
+            sum.first_offset = sum.first_offset.min(tally.first_offset);
+        }
+        for (class, lengths) in &other.object_arrays {
+            self.object_arrays.entry(*class).or_default().merge(lengths);
+        }
+        self.primitive_arrays
+            .iter_mut()
+            .zip(&other.primitive_arrays)
+            .for_each(|(sum, lengths)| sum.merge(lengths));
+        self.stack_chunks.append(&mut other.stack_chunks);
+        self.classes.append(&mut other.classes);
+        self.roots.append(&mut other.roots);
+        self.chunks.append(&mut other.chunks);
+        self.damage.append(&mut other.damage);
+        self.spacing.objects += other.spacing.objects;
+        self.spacing.id_bits |= other.spacing.id_bits;
+        self.spacing.tight_arrays += other.spacing.tight_arrays;
+        self.spacing.roomy_arrays += other.spacing.roomy_arrays;
+    }
+}

@@ -1,0 +1,137 @@
+//! The index file: a magic line, the columns, a description of them, and a trailer that finds it.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::Pod;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::column::{BLOCK, Section};
+
+/// Change the number with any change to what the index holds or how it is computed.
+pub(super) const MAGIC: &[u8] =
+    concat!("tenure index 1 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+const ALIGNMENT: u64 = 4096;
+/// The description's offset and its checksum.
+type Trailer = [u64; 2];
+
+/// Writes an index into a file that has no name until it is whole.
+pub(crate) struct IndexWriter {
+    file: File,
+    end: AtomicU64,
+    /// Held from a seek to the end of its write.
+    writing: Mutex<()>,
+}
+
+impl IndexWriter {
+    pub fn new(folder: &Path) -> io::Result<IndexWriter> {
+        let mut file = tempfile::tempfile_in(folder)?;
+        file.write_all(MAGIC)?;
+        Ok(IndexWriter { file, end: AtomicU64::new(ALIGNMENT), writing: Mutex::default() })
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn column<T: Pod>(&self, items: &[T]) -> io::Result<Section> {
+        self.reserve(size_of_val(items) as u64).write_whole(items)
+    }
+
+    /// Replaces a column with one of the same size.
+    pub fn replace<T: Pod>(&self, section: &Section, items: &[T]) -> io::Result<Section> {
+        self.writer_at(section.range.start).write_whole(items)
+    }
+
+    /// Room for a column that arrives in pieces. Only the last one reserved may outgrow its room.
+    pub fn reserve(&self, bytes: u64) -> SectionWriter<'_> {
+        self.writer_at(self.end.fetch_add(bytes.next_multiple_of(ALIGNMENT), Ordering::Relaxed))
+    }
+
+    pub fn finish(self, meta: &impl Serialize) -> io::Result<File> {
+        let offset = self.end.load(Ordering::Relaxed);
+        let mut bytes = postcard::to_allocvec(meta).map_err(io::Error::other)?;
+        let trailer: Trailer = [offset, crc32fast::hash(&bytes).into()];
+        bytes.extend_from_slice(bytemuck::bytes_of(&trailer));
+        self.write_at(offset, &bytes)?;
+        Ok(self.file)
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        (&self.file).seek(SeekFrom::Start(offset))?;
+        (&self.file).write_all(bytes)
+    }
+
+    fn writer_at(&self, start: u64) -> SectionWriter<'_> {
+        let section = Section { range: start..start, checksums: Vec::new(), fresh: true };
+        SectionWriter { index: self, section, pending: Vec::new() }
+    }
+}
+
+pub(crate) struct SectionWriter<'a> {
+    index: &'a IndexWriter,
+    section: Section,
+    pending: Vec<u8>,
+}
+
+impl SectionWriter<'_> {
+    /// Small enough to be still in the processor's cache when it is copied.
+    const BATCH: usize = 16 * BLOCK;
+
+    pub fn write<T: Pod>(&mut self, items: &[T]) -> io::Result<()> {
+        let bytes: &[u8] = bytemuck::cast_slice(items);
+        let (fill, rest) =
+            bytes.split_at(bytes.len().min(self.pending.len().wrapping_neg() % Self::BATCH));
+        self.pending.extend_from_slice(fill);
+        if self.pending.len() == Self::BATCH {
+            self.flush()?;
+        }
+        let batches = rest.chunks_exact(Self::BATCH);
+        self.pending.extend_from_slice(batches.remainder());
+        batches.into_iter().try_for_each(|batch| append(self.index, &mut self.section, batch))
+    }
+
+    pub fn finish(mut self) -> io::Result<Section> {
+        self.flush()?;
+        self.index
+            .end
+            .fetch_max(self.section.range.end.next_multiple_of(ALIGNMENT), Ordering::Relaxed);
+        Ok(self.section)
+    }
+
+    fn write_whole<T: Pod>(mut self, items: &[T]) -> io::Result<Section> {
+        self.write(items)?;
+        self.finish()
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        append(self.index, &mut self.section, &self.pending)?;
+        self.pending.clear();
+        Ok(())
+    }
+}
+
+fn append(index: &IndexWriter, section: &mut Section, bytes: &[u8]) -> io::Result<()> {
+    section.checksums.extend(bytes.chunks(BLOCK).map(crc32fast::hash));
+    index.write_at(section.range.end, bytes)?;
+    section.range.end += bytes.len() as u64;
+    Ok(())
+}
+
+/// The description of an index, unless the file is damaged or of another version.
+pub(crate) fn read_meta<T: DeserializeOwned>(mut file: &File) -> Option<T> {
+    let (mut magic, mut trailer) = ([0; MAGIC.len()], Trailer::default());
+    file.read_exact(&mut magic).ok().filter(|()| magic == MAGIC)?;
+    let end = file.seek(SeekFrom::End(-(size_of::<Trailer>() as i64))).ok()?;
+    file.read_exact(bytemuck::bytes_of_mut(&mut trailer)).ok()?;
+    let [offset, checksum] = trailer;
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(offset)).ok()?;
+    file.take(end.checked_sub(offset)?).read_to_end(&mut bytes).ok()?;
+    (u64::from(crc32fast::hash(&bytes)) == checksum).then(|| postcard::from_bytes(&bytes).ok())?
+}

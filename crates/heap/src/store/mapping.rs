@@ -1,0 +1,114 @@
+//! Mapped memory as typed slices. All of this crate's `unsafe` is here.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use memmap2::{MmapOptions, MmapRaw};
+
+pub(super) struct Mapping {
+    raw: MmapRaw,
+    in_file: bool,
+}
+
+impl Mapping {
+    pub fn anonymous(bytes: usize) -> io::Result<Mapping> {
+        let raw = MmapRaw::from(MmapOptions::new().len(bytes.max(1)).no_reserve_swap().map_anon()?);
+        #[cfg(target_os = "linux")]
+        let _ = raw.advise(memmap2::Advice::HugePage);
+        Ok(Mapping { raw, in_file: false })
+    }
+
+    /// `file` must be nameless, so that nothing else can change it.
+    pub fn scratch(file: &File) -> io::Result<Mapping> {
+        Ok(Mapping { raw: MmapOptions::new().map_raw(file)?, in_file: true })
+    }
+
+    /// A finished part of an index. Indexes are replaced, never changed.
+    pub fn section(file: &File, range: Range<u64>) -> io::Result<Mapping> {
+        let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
+        Ok(Mapping {
+            raw: MmapOptions::new().offset(range.start).len(len).map_raw_read_only(file)?,
+            in_file: true,
+        })
+    }
+
+    /// Only for sections: a [`Buffer`] may be writing to the others.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the mapping lives as long as `self`, and nobody writes to a section.
+        unsafe { std::slice::from_raw_parts(self.raw.as_ptr(), self.raw.len()) }
+    }
+
+    /// Takes a file's pages out of our resident set. They come back, unchanged, when touched.
+    pub fn release(&self) {
+        #[cfg(unix)]
+        if self.in_file {
+            // SAFETY: a shared file mapping keeps its contents through MADV_DONTNEED.
+            let _ = unsafe { self.raw.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
+}
+
+/// A zeroed array of fixed length, whose pages cost nothing until they are touched.
+pub(crate) struct Buffer<T> {
+    start: NonNull<u8>,
+    len: usize,
+    _mapping: Arc<Mapping>,
+    _items: PhantomData<T>,
+}
+
+// SAFETY: a buffer owns its items as a Vec does; other holders of the mapping only release pages.
+unsafe impl<T: Send> Send for Buffer<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Buffer<T> {}
+
+impl<T: Pod> Buffer<T> {
+    /// `mapping` must be writable and back no other buffer.
+    pub(super) fn new(mapping: Arc<Mapping>, len: usize) -> Buffer<T> {
+        assert!(len * size_of::<T>() <= mapping.raw.len());
+        let start = NonNull::new(mapping.raw.as_mut_ptr()).expect("a mapping is never at 0");
+        Buffer { start, len, _mapping: mapping, _items: PhantomData }
+    }
+
+    /// The same bytes as items of another type of the same size.
+    pub fn recast<U: Pod>(self) -> Buffer<U> {
+        const { assert!(size_of::<T>() == size_of::<U>()) };
+        Buffer { start: self.start, len: self.len, _mapping: self._mapping, _items: PhantomData }
+    }
+}
+
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping is page-aligned and long enough, and any bytes are a valid `Pod`.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len) }
+    }
+}
+
+impl<T: Pod> DerefMut for Buffer<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and this buffer alone hands out references into the mapping.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.len) }
+    }
+}
+
+/// Starts loading an item that will be needed soon. Any index will do.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
+    let item = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(item.cast());
+    }
+    let _ = item;
+}

@@ -1,0 +1,30 @@
+//! Where the big arrays live: in memory while they fit, and in the index file.
+
+mod cache;
+mod column;
+mod file;
+mod mapping;
+mod memory;
+
+pub(crate) use cache::{Fingerprint, Slot};
+pub(crate) use column::{Column, Section};
+pub(crate) use file::{IndexWriter, SectionWriter, read_meta};
+pub(crate) use mapping::{Buffer, prefetch};
+pub(crate) use memory::Memory;
+
+use crate::Error;
+
+/// Why a question about an open heap was given up.
+///
+/// It unwinds to `Heap::with`, so that no analysis ever sees damaged data or has to pass errors on.
+pub(crate) enum Abandon {
+    DamagedIndex,
+    Failed(Error),
+}
+
+impl Abandon {
+    #[cold]
+    pub fn unwind(self) -> ! {
+        std::panic::resume_unwind(Box::new(self))
+    }
+}

@@ -1,0 +1,321 @@
+//! The dominator tree. Objects are numbered in its preorder, so what one retains is a range.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::graph::Node;
+use crate::{Amount, ClassIndex, Heap};
+
+/// The sum of all earlier objects' sizes is kept for every so many objects.
+pub(crate) const SUM_STRIDE: usize = 16;
+/// The furthest end of a subtree is kept for every so many objects.
+pub(crate) const END_STRIDE: usize = 1024;
+
+/// An instance, an array or a class object of one [`Heap`]. The unreachable ones come last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Object(pub(crate) u32);
+
+impl Object {
+    /// Stands above the GC roots, and retains all that is reachable.
+    pub const ROOT: Object = Object(0);
+
+    /// A dense number, below [`Heap::object_limit`].
+    #[inline]
+    pub fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What objects of one class and size share. A heap has few.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Shape {
+    pub class: ClassIndex,
+    pub size: u64,
+    pub is_class_object: bool,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct ShapeIndex(pub u32);
+
+/// The reachable instances of a class.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ClassUse {
+    pub live: Amount,
+    /// What its instances retain one by one, nested ones counted once. Together they may retain more.
+    pub retained: u64,
+}
+
+/// How the heap is held. Instances and arrays count, unless a field says otherwise.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reach {
+    pub reachable: Amount,
+    /// The reachable class objects.
+    pub classes: Amount,
+    /// Parts of `reachable` that only such a `Reference` holds.
+    pub soft: Amount,
+    pub weak: Amount,
+    pub finalizer: Amount,
+    pub phantom: Amount,
+    /// Roots are missing from the dump, so classes and unreferenced objects stand in.
+    pub roots_guessed: bool,
+    /// References to ids that have no record. Healthy dumps have some.
+    pub dangling: u64,
+}
+
+/// The size of the objects before `end`, from the sums kept and the sizes since the last.
+#[inline]
+pub(crate) fn size_before(
+    end: usize,
+    sum: impl Fn(usize) -> u64,
+    sizes: impl Fn(Range<usize>) -> u64,
+) -> u64 {
+    sum(end / SUM_STRIDE) + sizes(end - end % SUM_STRIDE..end)
+}
+
+impl Heap {
+    pub fn object_limit(&self) -> usize {
+        self.columns.counts.len()
+    }
+
+    /// Every reachable object, class objects included.
+    pub fn reachable(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Object> + DoubleEndedIterator + Clone + use<> {
+        (1..self.columns.counts.get(0)).map(Object)
+    }
+
+    #[inline]
+    pub fn is_reachable(&self, object: Object) -> bool {
+        object.0 < self.columns.counts.get(0)
+    }
+
+    /// For a class object, that is `java.lang.Class`.
+    #[inline]
+    pub fn class_of(&self, object: Object) -> ClassIndex {
+        self.shape(object).class
+    }
+
+    /// The class that a class object stands for.
+    #[inline]
+    pub fn as_class(&self, object: Object) -> Option<ClassIndex> {
+        self.shape(object)
+            .is_class_object
+            .then(|| self.node(object).0.checked_sub(1).map(ClassIndex))?
+    }
+
+    pub fn class_object(&self, class: ClassIndex) -> Object {
+        self.object(Node::of_class(class))
+    }
+
+    #[inline]
+    pub fn shallow(&self, object: Object) -> u64 {
+        self.shape(object).size
+    }
+
+    /// The bytes that would be freed with this object. For garbage, its own.
+    #[inline]
+    pub fn retained(&self, object: Object) -> u64 {
+        let subtree = self.subtree(object);
+        let sizes = |range| {
+            self.columns
+                .shapes
+                .slice(range)
+                .iter()
+                .map(|shape| self.meta.shapes[shape.0 as usize].size)
+                .sum()
+        };
+        let before = |end| size_before(end, |place| self.columns.sums.get(place), sizes);
+        if subtree.len() <= SUM_STRIDE {
+            sizes(subtree)
+        } else {
+            before(subtree.end) - before(subtree.start)
+        }
+    }
+
+    /// The object itself, then all that it retains, each before what it dominates.
+    pub fn retained_objects(
+        &self,
+        object: Object,
+    ) -> impl ExactSizeIterator<Item = Object> + use<> {
+        (object.0..object.0 + self.columns.counts.get(object.get())).map(Object)
+    }
+
+    /// Every object dominates itself.
+    pub fn dominates(&self, dominator: Object, object: Object) -> bool {
+        self.subtree(dominator).contains(&object.get())
+    }
+
+    /// The objects whose immediate dominator this is.
+    pub fn children(&self, object: Object) -> impl Iterator<Item = Object> {
+        let (end, mut next) = (self.subtree(object).end, object.get() + 1);
+        std::iter::from_fn(move || {
+            let child = (next < end).then_some(Object(next as u32))?;
+            next = self.subtree(child).end;
+            Some(child)
+        })
+    }
+
+    /// The children that retain at least `least` bytes, the largest first.
+    pub fn children_retaining(&self, object: Object, least: u64) -> Vec<Object> {
+        // Among millions of small children, step over each stride whose subtrees together are too small.
+        let (end, mut next, mut found) = (self.subtree(object).end, object.get() + 1, Vec::new());
+        let sum = |place| self.columns.sums.get(place);
+        while next < end {
+            let stride = next / END_STRIDE;
+            let furthest = self.columns.ends.get(stride) as usize;
+            let is_inside = stride * END_STRIDE > object.get() && furthest + SUM_STRIDE < end;
+            if is_inside && sum(furthest.div_ceil(SUM_STRIDE)) - sum(next / SUM_STRIDE) < least {
+                // The last child that starts in this stride ends there.
+                next = furthest;
+                continue;
+            }
+            while next < ((stride + 1) * END_STRIDE).min(end) {
+                found.extend(
+                    Some(Object(next as u32)).filter(|&child| self.retained(child) >= least),
+                );
+                next = self.subtree(Object(next as u32)).end;
+            }
+        }
+        self.largest(found.into_iter(), usize::MAX)
+    }
+
+    /// The immediate dominator; `None` for [`Object::ROOT`] and for garbage.
+    pub fn dominator(&self, object: Object) -> Option<Object> {
+        let reaches = |stride: &usize| self.columns.ends.get(*stride) > object.0;
+        let strides = (0..=object.get() / END_STRIDE).rev().filter(reaches);
+        let earlier = strides.flat_map(|stride| {
+            (stride * END_STRIDE..((stride + 1) * END_STRIDE).min(object.get())).rev()
+        });
+        earlier
+            .map(|place| Object(place as u32))
+            .find(|&candidate| self.dominates(candidate, object))
+    }
+
+    /// The reachable instances of the classes, in order.
+    pub fn instances(&self, classes: &[ClassIndex]) -> Vec<Object> {
+        self.fold_instances(classes, Vec::new, Vec::push).concat()
+    }
+
+    /// The reachable instances that retain most, the largest first. Ties are sampled evenly.
+    pub fn largest_instances(&self, classes: &[ClassIndex], limit: usize) -> Vec<Object> {
+        let parts = self.fold_instances(
+            classes,
+            || Largest::new(limit),
+            |largest, object| largest.offer(self.retained(object), object),
+        );
+        self.largest(parts.into_iter().flat_map(Largest::finish), limit)
+    }
+
+    /// Those of the objects that retain most, the largest first.
+    pub fn largest(&self, objects: impl Iterator<Item = Object>, limit: usize) -> Vec<Object> {
+        let mut largest = Largest::new(limit);
+        objects.for_each(|object| largest.offer(self.retained(object), object));
+        largest.finish()
+    }
+
+    /// Some instance of the classes that is garbage.
+    pub fn unreachable_instance(&self, classes: &[ClassIndex]) -> Option<Object> {
+        let mut garbage = (self.columns.counts.get(0)..self.object_limit() as u32).map(Object);
+        garbage.find(|&object| {
+            classes.contains(&self.class_of(object)) && !self.shape(object).is_class_object
+        })
+    }
+
+    fn fold_instances<T: Send>(
+        &self,
+        classes: &[ClassIndex],
+        start: impl Fn() -> T + Sync,
+        add: impl Fn(&mut T, Object) + Sync,
+    ) -> Vec<T> {
+        let wanted: Vec<bool> = self
+            .meta
+            .shapes
+            .iter()
+            .map(|shape| classes.contains(&shape.class) && !shape.is_class_object)
+            .collect();
+        let end = self.subtree(Object::ROOT).end;
+        let share = end.div_ceil(4 * rayon::current_num_threads());
+        let parts = (0..end).into_par_iter().step_by(share).map(|first| {
+            let mut part = start();
+            let shapes =
+                (first as u32..).zip(self.columns.shapes.slice(first..(first + share).min(end)));
+            shapes
+                .filter(|(_, shape)| wanted[shape.0 as usize])
+                .for_each(|(object, _)| add(&mut part, Object(object)));
+            part
+        });
+        parts.collect()
+    }
+
+    /// What these objects retain, by class. None of them may dominate another. Class objects count as `java.lang.Class`.
+    pub fn retained_by_class(&self, objects: &[Object]) -> Vec<(ClassIndex, Amount)> {
+        let mut counts = vec![0u64; self.meta.shapes.len()];
+        for &object in objects {
+            self.columns
+                .shapes
+                .slice(self.subtree(object))
+                .iter()
+                .for_each(|shape| counts[shape.0 as usize] += 1);
+        }
+        let mut amounts = vec![Amount::default(); self.classes().iter().len()];
+        for (shape, count) in self.meta.shapes.iter().zip(counts) {
+            amounts[shape.class.get()] += Amount { count, bytes: count * shape.size };
+        }
+        self.classes()
+            .iter()
+            .map(|(class, _)| (class, amounts[class.get()]))
+            .filter(|(_, amount)| amount.count > 0)
+            .collect()
+    }
+
+    #[inline]
+    fn subtree(&self, object: Object) -> Range<usize> {
+        object.get()..object.get() + self.columns.counts.get(object.get()) as usize
+    }
+
+    #[inline]
+    fn shape(&self, object: Object) -> Shape {
+        self.meta.shapes[self.columns.shapes.get(object.get()).0 as usize]
+    }
+}
+
+/// Keeps the largest of the objects offered.
+struct Largest {
+    limit: usize,
+    kept: Vec<(Rank, Object)>,
+    /// What an object must beat, once there are enough.
+    bar: Option<Rank>,
+}
+
+/// The size, then a hash of the object, so that ties are not all taken from one corner of the heap.
+type Rank = (Reverse<u64>, u32);
+
+impl Largest {
+    fn new(limit: usize) -> Largest {
+        Largest { limit, kept: Vec::new(), bar: None }
+    }
+
+    #[inline]
+    fn offer(&mut self, size: u64, object: Object) {
+        let rank = (Reverse(size), object.0.wrapping_mul(0x9e37_79b9));
+        if self.bar.is_none_or(|bar| rank < bar) {
+            self.kept.push((rank, object));
+            if self.kept.len() / 2 > self.limit {
+                self.bar = Some(self.kept.select_nth_unstable(self.limit).1.0);
+                self.kept.truncate(self.limit);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<Object> {
+        self.kept.sort_unstable();
+        self.kept.into_iter().take(self.limit).map(|(_, object)| object).collect()
+    }
+}

@@ -1,0 +1,181 @@
+//! From a SOURCE and its options to an open heap.
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+use tenure_analysis::{Inspector, warnings};
+use tenure_heap::{Census, Heap, LayoutOverride, Options};
+
+use crate::cache::{Area, Cache};
+use crate::commands::Global;
+use crate::commands::capture::{self, Resolved, SourceArgs};
+use crate::exit::UsageError;
+use crate::output::{self, Caveats};
+use crate::progress::Progress;
+use crate::text::shell_word;
+use crate::units;
+
+pub const SOURCE_HELP: &str =
+    "A pid, a core file, or an HPROF file (plain, gzip or zstd; - is standard input)";
+pub const TARGET_HELP: &str = "An object id (0x…), a class name, or Class.staticField";
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for reading a heap")]
+pub struct HeapArgs {
+    /// Use Eclipse MAT's edges and size formula, and so get its figures
+    #[arg(long)]
+    like_mat: bool,
+    /// Which dump of a file that holds several, counted from 1
+    #[arg(long, value_name = "N")]
+    dump_index: Option<NonZeroUsize>,
+    /// Override parts of the inferred layout: header=12,reference=4,alignment=8,array-base=16
+    #[arg(long, value_name = "PARTS")]
+    layout: Option<LayoutOverride>,
+    /// Work from disk past this much memory [default: 60% of what is available]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    max_memory: Option<u64>,
+    #[command(flatten)]
+    pub process: SourceArgs,
+}
+
+/// A SOURCE that has become an HPROF file.
+pub struct Dump {
+    pub resolved: Resolved,
+    options: Options,
+    cache: Option<Cache>,
+    /// How a later command names it: the source, and the options that change the figures.
+    name: String,
+    flags: String,
+}
+
+impl HeapArgs {
+    pub fn open(&self, source: &OsStr, global: &Global) -> Result<Dump> {
+        self.open_resolved(source, capture::resolve(source, &self.process, global)?, global)
+    }
+
+    /// As `open`, for a command that is about to look up `target`.
+    pub fn open_for(&self, source: &OsStr, target: Option<&str>, global: &Global) -> Result<Dump> {
+        if capture::is_pid(source) && target.is_some_and(|target| target.starts_with("0x")) {
+            let cure = "name the dump file that the earlier command printed, or find it with `tenure cache list`";
+            return Err(UsageError(format!(
+                "an object id means nothing with a pid, since ids change from dump to dump; {cure}"
+            ))
+            .into());
+        }
+        self.open(source, global)
+    }
+
+    pub fn open_resolved(
+        &self,
+        source: &OsStr,
+        resolved: Resolved,
+        global: &Global,
+    ) -> Result<Dump> {
+        let mut options = Options::default();
+        options.dump = self.dump_index.map_or(0, |number| number.get() - 1);
+        options.like_mat = self.like_mat;
+        options.layout = self.layout.unwrap_or_default();
+        options.max_memory = self.max_memory;
+        options.folder = global
+            .cache_dir
+            .clone()
+            .filter(|folder| folder.is_dir())
+            .unwrap_or_else(std::env::temp_dir);
+        let mut cache = None;
+        if !global.no_cache {
+            match Cache::locate(global).and_then(|cache| Ok((cache.folder(Area::Index)?, cache))) {
+                Ok((folder, located)) => {
+                    (options.folder, options.keep_index, cache) = (folder, true, Some(located))
+                }
+                Err(error) if global.cache_dir.is_none() => {
+                    output::warn(&format!("the index will not be kept: {error:#}"))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let lasting = if resolved.is_temporary() {
+            OsString::from(source)
+        } else {
+            resolved.path.clone().into()
+        };
+        let name = if lasting == "-" {
+            "FILE".into()
+        } else {
+            shell_word(&lasting.to_string_lossy()).into_owned()
+        };
+        Ok(Dump { resolved, options, cache, name, flags: self.flags(global) })
+    }
+
+    fn flags(&self, global: &Global) -> String {
+        let folder =
+            |folder: &Path| format!(" --cache-dir {}", shell_word(&folder.to_string_lossy()));
+        let flags = [
+            self.like_mat.then(|| " --like-mat".to_owned()),
+            self.dump_index.map(|number| format!(" --dump-index {number}")),
+            self.layout.map(|layout| format!(" --layout {layout}")),
+            global
+                .cache_dir
+                .as_deref()
+                .filter(|_| std::env::var_os("TENURE_CACHE_DIR").is_none())
+                .map(folder),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+}
+
+impl Dump {
+    /// Answers a question with the index.
+    pub fn ask<T>(
+        &self,
+        mut question: impl FnMut(&Inspector, tenure_heap::Progress) -> Result<T>,
+    ) -> Result<(T, Caveats)> {
+        let progress = Progress::start();
+        let update = |phase: &str, done, total| progress.update(phase, done, total);
+        let answer = Heap::with(&self.resolved.path, &self.options, &update, |heap| {
+            Ok((
+                question(&Inspector::new(heap), &update)?,
+                self.caveats(heap.census(), heap.reach().roots_guessed),
+            ))
+        });
+        self.cache.iter().for_each(Cache::trim);
+        answer?
+    }
+
+    /// Counts the classes, without an index.
+    pub fn census(&self) -> Result<(Census, Caveats)> {
+        let progress = Progress::start();
+        let census = Census::take(&self.resolved.path, &self.options, &|phase, done, total| {
+            progress.update(phase, done, total)
+        })?;
+        let caveats = self.caveats(&census, false);
+        Ok((census, caveats))
+    }
+
+    /// The file, if a later command can use it.
+    pub fn lasting_path(&self) -> Option<String> {
+        let path = &self.resolved.path;
+        (!self.resolved.is_temporary() && path != Path::new("-"))
+            .then(|| path.to_string_lossy().into_owned())
+    }
+
+    /// A command on this dump, as it must be typed.
+    pub fn command(&self, verb: &str, arguments: &[&str]) -> String {
+        let arguments: String =
+            arguments.iter().map(|argument| format!(" {}", shell_word(argument))).collect();
+        format!("tenure {verb} {}{arguments}{}", self.name, self.flags)
+    }
+
+    fn caveats(&self, census: &Census, roots_guessed: bool) -> Caveats {
+        let mut caveats = self.resolved.caveats.clone();
+        caveats.partial |= roots_guessed || !census.losses.is_empty();
+        for warning in warnings(census, self.options.dump, roots_guessed) {
+            if !caveats.warnings.contains(&warning) {
+                caveats.warnings.push(warning);
+            }
+        }
+        caveats
+    }
+}

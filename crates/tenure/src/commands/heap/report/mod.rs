@@ -1,0 +1,220 @@
+//! `tenure report`
+
+mod suspect;
+mod waste;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde::Serialize;
+use tenure_analysis::{Summary, report};
+
+use super::open::{Dump, HeapArgs};
+use super::threads::stack;
+use super::words::{self, Page};
+use crate::commands::{Global, profile};
+use crate::exit::UsageError;
+use crate::output::{self, Caveats};
+use crate::text::{Table, bytes, count, counted, percent};
+
+const SUSPECTS: usize = 5;
+const OUT_OF_MEMORY_FRAMES: usize = 8;
+
+#[derive(Args)]
+pub struct Report {
+    /// A pid, a core file, an HPROF file (plain, gzip or zstd; - is standard input), or a recording
+    source: OsString,
+    /// Write the report to a file: JSON for .json, else text
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Add duplicate strings and arrays, empty and sparse collections, boxes, and direct buffers
+    #[arg(long)]
+    waste: bool,
+    /// List at most this many suspects, or a recording's sites [default: 5 suspects]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    heap: HeapArgs,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    /// The file that the ids belong to.
+    dump: Option<String>,
+    #[serde(flatten)]
+    report: report::Report,
+    /// Commands to try.
+    next: Vec<String>,
+}
+
+impl Report {
+    pub fn run(self, global: &Global) -> Result<ExitCode> {
+        let file = self.output.as_deref().filter(|&file| file != Path::new("-"));
+        if profile::is_recording(Path::new(&self.source)) {
+            if file.is_some() {
+                bail!(UsageError(
+                    "`tenure export RECORDING -o FILE` writes a recording to a file".to_owned()
+                ));
+            }
+            return profile::report(Path::new(&self.source), self.limit, global);
+        }
+        file.map_or(Ok(()), check_output)?;
+        let dump = self.heap.open(&self.source, global)?;
+        let (report, caveats) = dump.ask(|inspector, progress| {
+            Ok(inspector.report(self.limit.unwrap_or(SUSPECTS), self.waste, progress))
+        })?;
+        let answer = Answer { dump: dump.lasting_path(), next: next(&report, &dump), report };
+        match file {
+            None => output::print(global, &answer, &caveats, |answer| text(answer, &caveats))?,
+            Some(file) => save(file, &answer, &caveats, global)
+                .with_context(|| format!("cannot write {}", file.display()))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// A slip of the hand must not replace a dump with its report.
+fn check_output(file: &Path) -> Result<()> {
+    let is_text = |start: &[u8]| !start.contains(&0);
+    let mut start = Vec::new();
+    if file.is_file()
+        && File::open(file)
+            .and_then(|file| std::io::copy(&mut std::io::Read::take(file, 512), &mut start))
+            .is_ok()
+        && !is_text(&start)
+    {
+        bail!(UsageError(format!(
+            "{} exists and is not an earlier report; name another file",
+            file.display()
+        )));
+    }
+    Ok(())
+}
+
+fn save(file: &Path, answer: &Answer, caveats: &Caveats, global: &Global) -> Result<()> {
+    caveats.warnings.iter().for_each(|warning| output::warn(warning));
+    if global.json || file.extension().is_some_and(|extension| extension == "json") {
+        output::write_json(File::create(file)?, answer, caveats)?;
+    } else {
+        let warnings: String = caveats
+            .warnings
+            .iter()
+            .map(|warning| format!("warning: {}\n", crate::text::printable(warning)))
+            .collect();
+        anstream::StripStream::new(File::create(file)?)
+            .write_all((warnings + &text(answer, caveats)).as_bytes())?;
+    }
+    output::tell(&format!("Wrote {}", file.display()));
+    Ok(())
+}
+
+fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
+    let Some(first) = report.suspects.first() else {
+        let diff =
+            format!("{}    # what grows, with a later dump", dump.command("diff", &["LATER"]));
+        return vec![dump.command("top", &[]), diff];
+    };
+    suspect::next(first, dump)
+}
+
+fn text(answer: &Answer, caveats: &Caveats) -> String {
+    let (report, mut page) = (&answer.report, Page::new(caveats));
+    let total = report.summary.reachable_bytes + report.summary.class_bytes;
+    summary(&mut page, &report.summary);
+    if let Some(crash) = &report.crash {
+        let thread =
+            crash.thread.as_ref().map(|name| format!(" in thread \"{name}\"")).unwrap_or_default();
+        page.heading(&format!("The process died of {}{thread}", crash.signal));
+    }
+    if let Some(thread) = &report.out_of_memory {
+        page.heading(&format!(
+            "Thread \"{}\" threw the OutOfMemoryError; it retains {}",
+            thread.name,
+            bytes(thread.retained)
+        ));
+        stack(&mut page, thread, OUT_OF_MEMORY_FRAMES);
+    }
+    for (number, suspect) in report.suspects.iter().enumerate() {
+        suspect::describe(&mut page, number + 1, suspect, total);
+    }
+    if report.suspects.is_empty() {
+        page.heading("Nothing stands out: no holder and no group of like objects has a telling share of this heap.");
+        page.heading("Largest holders");
+        let mut table = Table::new([">", ">", ""]).indented(2);
+        report.largest_objects.iter().for_each(|object| {
+            table.row([
+                bytes(object.retained),
+                percent(object.retained, total),
+                words::object(object),
+            ])
+        });
+        page.add(table);
+        page.heading("Largest classes");
+        page.add(words::class_table(&report.largest_classes, 2));
+    }
+    report.waste.iter().for_each(|found| waste::describe(&mut page, found));
+    page.next(&answer.next);
+    page.finish()
+}
+
+fn summary(page: &mut Page, summary: &Summary) {
+    let amount =
+        |size, objects| format!("{} in {}", bytes(size), counted(objects, "object", "objects"));
+    page.heading(&format!(
+        "{} are reachable",
+        amount(summary.reachable_bytes, summary.reachable_objects)
+    ));
+    let garbage = amount(summary.unreachable_bytes, summary.unreachable_objects);
+    page.line(&format!(
+        "{garbage} are not; {} classes, {}",
+        count(summary.totals.classes),
+        counted(summary.threads, "thread", "threads")
+    ));
+    let weaker = [
+        ("soft", summary.soft_bytes),
+        ("weak", summary.weak_bytes),
+        ("finalizer", summary.finalizer_bytes),
+        ("phantom", summary.phantom_bytes),
+    ];
+    let weaker: Vec<_> = weaker
+        .iter()
+        .filter(|(_, size)| *size > 0)
+        .map(|(kind, size)| format!("{} {kind}", bytes(*size)))
+        .collect();
+    if !weaker.is_empty() {
+        page.line(&format!("Held only by references that let go: {}", weaker.join(", ")));
+    }
+    let version = summary
+        .jvm_version
+        .as_ref()
+        .map_or_else(|| "Unknown JVM".to_owned(), |version| format!("Java {version}"));
+    // The formatter ends with the year 9999.
+    let time = Some(summary.totals.dumped_at_unix_ms)
+        .filter(|millis| (1..250_000_000_000_000).contains(millis));
+    let time = time.map(|millis| {
+        format!(
+            "dumped {}",
+            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(millis))
+        )
+    });
+    let dangling = (summary.dangling_references > 0).then(|| {
+        format!(
+            "{} to no record, taken as null",
+            counted(summary.dangling_references, "reference", "references")
+        )
+    });
+    page.faint(
+        &[Some(version), summary.collector.clone(), time, dangling]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", "),
+    );
+    page.faint(&words::layout(&summary.totals));
+}

@@ -1,0 +1,126 @@
+//! A suspect, as a colleague would put it.
+
+use tenure_analysis::suspects::{Kind, Suspect};
+
+use crate::commands::heap::open::Dump;
+use crate::commands::heap::words::{self, Page};
+use crate::text::{bytes, count, counted, percent};
+
+pub fn describe(page: &mut Page, number: usize, suspect: &Suspect, total: u64) {
+    page.heading(&format!(
+        "{number}. {} ({}): {}",
+        bytes(suspect.retained),
+        percent(suspect.retained, total),
+        headline(suspect)
+    ));
+    remarks(suspect).iter().for_each(|remark| page.line(&format!("   {remark}")));
+    page.path(&suspect.path, 3, suspect.kind != Kind::ClassLoader);
+    if let Some(collection) = &suspect.collection {
+        page.line(&format!(
+            "   {} {}",
+            if suspect.count > 1 { "piling up in, for one," } else { "piling up in" },
+            words::object(collection)
+        ));
+        suspect
+            .samples
+            .iter()
+            .for_each(|entry| page.faint(&format!("     {}", words::entry(entry))));
+    }
+    page.line("   made of");
+    page.add(words::class_table(&suspect.contents, 5));
+}
+
+fn headline(suspect: &Suspect) -> String {
+    let objects = if suspect.count > 1 {
+        format!("{} × {}", count(suspect.count), suspect.class)
+    } else {
+        format!("a {}", suspect.class)
+    };
+    let thread = match &suspect.path.root.thread {
+        _ if suspect.count > 1 => "several threads".to_owned(),
+        Some(name) => format!("thread \"{name}\""),
+        None => "a thread".to_owned(),
+    };
+    match (suspect.kind, &suspect.loaders) {
+        (_, Some(loaders)) => {
+            format!("a class-loader leak of {} × {}", count(loaders.count), loaders.class)
+        }
+        (Kind::ThreadLocal, _) => format!("a ThreadLocal of {thread}, in {objects}"),
+        (Kind::ThreadStack, _) => format!("the stack of {thread}, in {objects}"),
+        (Kind::FinalizerQueue, _) => "objects in the finalizer queue".to_owned(),
+        (Kind::JointlyHeld, _) => {
+            format!("{objects}, held jointly by {}", listed(&suspect.held_by))
+        }
+        _ => format!("{objects}, held by {}", suspect.holder),
+    }
+}
+
+fn remarks(suspect: &Suspect) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if let Some(loaders) = &suspect.loaders {
+        let copies = loaders
+            .duplicate
+            .as_ref()
+            .map(|class| format!(", with copies of {class}"))
+            .unwrap_or_default();
+        remarks.push(format!(
+            "{} stay loaded{copies}, as long as this path holds.",
+            counted(loaders.classes, "class", "classes")
+        ));
+    }
+    match suspect.kind {
+        Kind::ThreadLocal => {
+            remarks.push("A value stays until remove() is called or its thread ends.".to_owned())
+        }
+        Kind::FinalizerQueue => {
+            let backlog = suspect
+                .finalizer_backlog
+                .map(|backlog| format!("{} are queued. ", count(backlog)))
+                .unwrap_or_default();
+            remarks.push(format!(
+                "{backlog}The Finalizer thread is blocked, or slower than they are made."
+            ));
+        }
+        Kind::JointlyHeld => {
+            let shared = suspect
+                .shared
+                .as_ref()
+                .map(|shared| format!("They share {}. ", words::object(shared)))
+                .unwrap_or_default();
+            remarks.push(format!("{shared}Clearing one of these fields alone frees none of it."));
+        }
+        _ => {}
+    }
+    let others: Vec<_> =
+        suspect.held_by.iter().filter(|&owner| *owner != suspect.holder).cloned().collect();
+    if !others.is_empty()
+        && !matches!(suspect.kind, Kind::JointlyHeld | Kind::FinalizerQueue)
+        && suspect.held_by.len() > 1
+    {
+        remarks.push(format!("Also held by {}.", listed(&others)));
+    }
+    if suspect.weakly_held && suspect.kind != Kind::FinalizerQueue {
+        remarks.push(
+            "Only a soft or weak reference holds it, so the collector can free it.".to_owned(),
+        );
+    }
+    remarks
+}
+
+fn listed(names: &[String]) -> String {
+    match names {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// The commands that tell more about it.
+pub fn next(suspect: &Suspect, dump: &Dump) -> Vec<String> {
+    let id = suspect.id.to_string();
+    match (suspect.kind, &suspect.loaders) {
+        (_, Some(loaders)) => vec![dump.command("why", &[&loaders.class])],
+        (Kind::ThreadStack | Kind::FinalizerQueue, _) => vec![dump.command("threads", &[])],
+        (Kind::JointlyHeld, _) => vec![dump.command("why", &[&id])],
+        _ => vec![dump.command("show", &[&id]), dump.command("top", &["--under", &id])],
+    }
+}

@@ -1,0 +1,100 @@
+//! `tenure top`
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::Args;
+use tenure_analysis::top::{self, Branch};
+
+use super::open::{HeapArgs, SOURCE_HELP};
+use super::words::{self, Page};
+use crate::commands::Global;
+use crate::output;
+use crate::text::{Table, bytes, count, counted, percent};
+
+#[derive(Args)]
+pub struct Top {
+    #[arg(help = SOURCE_HELP)]
+    source: OsString,
+    /// List what this dominates: an object id (0x…), a class's instances, or Class.staticField
+    #[arg(long, value_name = "TARGET")]
+    under: Option<String>,
+    /// Also tell what the target's objects retain together, which walks the whole heap
+    #[arg(long, requires = "under")]
+    retained_set: bool,
+    /// Open the largest branches to this many levels
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=40))]
+    depth: u8,
+    /// List at most this many objects
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    heap: HeapArgs,
+}
+
+impl Top {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let under = self.under.as_deref();
+        let dump = self.heap.open_for(&self.source, under, global)?;
+        let (top, caveats) = dump.ask(|inspector, _| {
+            Ok(inspector.top(under, self.limit, self.depth.into(), self.retained_set)?)
+        })?;
+        output::print(global, &top, &caveats, |top| text(top, under, Page::new(&caveats)))
+    }
+}
+
+fn text(top: &top::Top, under: Option<&str>, mut page: Page) -> String {
+    let dominated = counted(top.dominated, "object", "objects");
+    page.heading(&match (under, top.targets) {
+        (Some(target), Some(1)) => {
+            format!("{target} retains {}, and directly dominates {dominated}", bytes(top.retained))
+        }
+        (Some(target), Some(targets)) => format!(
+            "{} × {target} retain {}, and directly dominate {dominated}",
+            count(targets),
+            bytes(top.retained)
+        ),
+        _ => format!("{} are reachable, under {dominated}", bytes(top.retained)),
+    });
+    if let Some(set) = top.retained_set {
+        page.line(&format!(
+            "Without them {} in {} would go.",
+            bytes(set.bytes),
+            counted(set.count, "object", "objects")
+        ));
+    }
+    if top.dominated == 0 {
+        return page.finish();
+    }
+    let mut table = Table::new([">Retained", ">Share", "Id", "Object"]);
+    top.objects.iter().for_each(|branch| add_branch(&mut table, branch, 0, top.retained));
+    page.add(table);
+    page.more(0, top.dominated, top.objects.len());
+    if top.dominated > top.objects.len() as u64 {
+        page.heading("All of them, by class");
+        let mut table = Table::new([">Retained", ">Share", ">Count", "Class"]);
+        for class in &top.classes {
+            table.row([
+                bytes(class.retained),
+                percent(class.retained, top.retained),
+                count(class.count),
+                class.name.clone(),
+            ]);
+        }
+        page.add(table);
+    }
+    page.finish()
+}
+
+fn add_branch(table: &mut Table<4>, branch: &Branch, depth: usize, whole: u64) {
+    let indent = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
+    let via = branch.via.as_ref().map(|via| format!("{via}: ")).unwrap_or_default();
+    let object = &branch.object;
+    table.row([
+        bytes(object.retained),
+        percent(object.retained, whole),
+        object.id.to_string(),
+        format!("{indent}{via}{}", words::what(object)),
+    ]);
+    branch.children.iter().for_each(|child| add_branch(table, child, depth + 1, whole));
+}

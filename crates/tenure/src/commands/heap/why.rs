@@ -1,0 +1,63 @@
+//! `tenure why`
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::Args;
+use tenure_analysis::why;
+
+use super::open::{HeapArgs, SOURCE_HELP, TARGET_HELP};
+use super::words::{self, Page};
+use crate::commands::Global;
+use crate::output;
+use crate::text::{bytes, count, counted};
+
+#[derive(Args)]
+pub struct Why {
+    #[arg(help = SOURCE_HELP)]
+    source: OsString,
+    #[arg(help = TARGET_HELP)]
+    target: String,
+    /// Print at most this many paths
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    limit: usize,
+    #[command(flatten)]
+    heap: HeapArgs,
+}
+
+impl Why {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let dump = self.heap.open_for(&self.source, Some(&self.target), global)?;
+        let (why, caveats) =
+            dump.ask(|inspector, _| Ok(inspector.why(&self.target, self.limit)?))?;
+        output::print(global, &why, &caveats, |why| text(why, Page::new(&caveats)))
+    }
+}
+
+fn text(why: &why::Why, mut page: Page) -> String {
+    page.heading(&match why.objects {
+        0 => format!("Nothing holds {}: it is garbage", words::object(&why.target)),
+        1 => format!("{} retains {}", words::object(&why.target), bytes(why.target.retained)),
+        objects => format!("{} × {} are reachable", count(objects), why.target.class),
+    });
+    if why.examined < why.objects {
+        page.faint(&format!(
+            "These are the paths of the {} that retain most.",
+            count(why.examined)
+        ));
+    }
+    for (number, merged) in why.paths.iter().enumerate() {
+        page.heading(&match (why.objects, number) {
+            (1, 0) => "Shortest path".to_owned(),
+            (1, _) => "Also held".to_owned(),
+            _ => format!(
+                "{}, retaining {}",
+                counted(merged.count, "instance", "instances"),
+                bytes(merged.retained)
+            ),
+        });
+        page.path(&merged.path, 2, false);
+    }
+    page.more(0, why.paths.len() as u64 + why.more_paths, why.paths.len());
+    page.finish()
+}
