@@ -1,6 +1,8 @@
 //! The command line, in a group of commands per subject.
 
+mod account;
 mod capture;
+mod explore;
 mod heap;
 mod native;
 mod profile;
@@ -41,7 +43,11 @@ enum Command {
     #[command(flatten)]
     Heap(heap::Command),
     #[command(flatten)]
+    Explore(explore::Command),
+    #[command(flatten)]
     Capture(capture::Command),
+    #[command(flatten)]
+    Account(account::Command),
     #[command(flatten)]
     Profile(profile::Command),
     #[command(flatten)]
@@ -52,6 +58,8 @@ impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         match self.command {
             Command::Heap(command) => command.run(&self.global),
+            Command::Explore(command) => command.run(&self.global),
+            Command::Account(command) => command.run(&self.global),
             Command::Capture(command) => command.run(&self.global),
             Command::Profile(command) => command.run(&self.global),
             Command::Native(command) => command.run(&self.global),

@@ -80,6 +80,20 @@ impl Diff {
     }
 }
 
+/// Compares two heaps and prints the result.
+pub fn print_growth(
+    old: &Dump,
+    new: &Dump,
+    limit: Option<usize>,
+    global: &Global,
+) -> Result<(diff::Diff, Caveats)> {
+    let (mut diff, caveats) = compare(old, new, limit.unwrap_or(HOLDERS))?;
+    let classes = diff.classes.len() as u64;
+    diff.classes.truncate(limit.unwrap_or(if global.json { usize::MAX } else { TEXT_CLASSES }));
+    output::print(global, &diff, &caveats, |diff| text(diff, classes, new, Page::new(&caveats)))?;
+    Ok((diff, caveats))
+}
+
 fn compare(old: &Dump, new: &Dump, limit: usize) -> Result<(diff::Diff, Caveats)> {
     let ((diff, new_caveats), old_caveats) = old.ask(|old, _| {
         old.heap.release_memory();

@@ -16,6 +16,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
+pub use self::diff::print_growth;
+pub use self::open::{Dump, HeapArgs};
 use super::Global;
 
 #[derive(Subcommand)]

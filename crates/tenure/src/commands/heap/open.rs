@@ -22,7 +22,7 @@ pub const SOURCE_HELP: &str =
     "A pid, a core file, or an HPROF file (plain, gzip or zstd; - is standard input)";
 pub const TARGET_HELP: &str = "An object id (0x…), a class name, or Class.staticField";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Options for reading a heap")]
 pub struct HeapArgs {
     /// Use Eclipse MAT's edges and size formula, and so get its figures

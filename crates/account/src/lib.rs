@@ -1,0 +1,1 @@
+//! One account of a JVM's resident memory, and its performance counters.

@@ -1,0 +1,1 @@
+//! The explorer's server and pages, and the shareable report.

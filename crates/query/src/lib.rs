@@ -1,0 +1,1 @@
+//! SQL and Parquet over a heap.
