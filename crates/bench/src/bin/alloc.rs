@@ -1,0 +1,139 @@
+//! What `tenure record` costs a JVM that does nothing but allocate, beside async-profiler.
+//!
+//! Three JVMs take turns of a fraction of a second, so that each meets the same machine.
+
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use tenure_bench::{median, tenure, verdict};
+use tenure_testkit::{Jdk, Jvm, json_of, maven_jar, prepared};
+
+const PEER: &str = "tools.profiler:async-profiler:4.4";
+const HEAP: [&str; 4] = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"];
+const WARM_UP_MS: u32 = 700;
+const TURN_MS: u32 = 150;
+const TURNS: usize = 12;
+const MEGABYTE: f64 = 1e6;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The JDKs to measure on
+    #[arg(default_values_t = Jdk::VERSIONS)]
+    jdks: Vec<u32>,
+    /// How often to start new JVMs
+    #[arg(long, default_value_t = 5)]
+    rounds: usize,
+}
+
+/// A profiler's figures against the bare JVM.
+#[derive(Default)]
+struct Costs {
+    percent: Vec<f64>,
+    resident: Vec<f64>,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    for jdk in arguments.jdks.iter().filter_map(|&version| Jdk::get(version)) {
+        let peer = peer_library(&jdk)?;
+        let mut costs = [Costs::default(), Costs::default()];
+        let mut rates = Vec::new();
+        for _ in 0..arguments.rounds {
+            rates.push(round(&jdk, &peer, &mut costs)?);
+        }
+        let [(ours, our_rss), (theirs, their_rss)] =
+            costs.map(|costs| (median(costs.percent), median(costs.resident) / MEGABYTE));
+        let jdk = format!("JDK {}, {:.1} GB/s", jdk.version, median(rates) / 1e9);
+        let figure = format!("{ours:.1}% (async-profiler {theirs:.1}%)");
+        verdict(
+            &format!("{jdk}: throughput lost"),
+            &figure,
+            "<= peer, 5%",
+            ours <= theirs.min(5.0),
+        );
+        let figure = format!("{our_rss:.1} MB (async-profiler {their_rss:.1} MB)");
+        verdict(&format!("{jdk}: RSS added"), &figure, "<= 32 MB", our_rss <= 32.0);
+    }
+    Ok(())
+}
+
+/// Adds to the costs of tenure and of the peer, and returns the bytes allocated in a second.
+fn round(jdk: &Jdk, peer: &Path, costs: &mut [Costs; 2]) -> Result<f64> {
+    let start = |agent: &[&str]| jdk.start("agent/Loop.java", &[&HEAP, agent].concat(), &[]);
+    let options =
+        "start,quiet,event=alloc,alloc=512k,cstack=dwarf,features=agct,collapsed,file=peer.txt";
+    let mut jvms =
+        [start(&[]), start(&[&format!("-agentpath:{}={options}", peer.display())]), start(&[])];
+    let recording = jvms[0].folder().join("loop.tenure");
+    let mut recorder = record(&jvms[0], &recording)?;
+    for jvm in &mut jvms {
+        rate(jvm, WARM_UP_MS)?;
+    }
+    for turn in 0..TURNS {
+        let mut rates = [0.0; 3];
+        for index in (0..3).map(|index| (index + turn) % 3) {
+            rates[index] = rate(&mut jvms[index], TURN_MS)?;
+        }
+        for (costs, rate) in costs.iter_mut().zip(rates) {
+            costs.percent.push(100.0 * (1.0 - rate / rates[2]));
+        }
+    }
+    for (costs, jvm) in costs.iter_mut().zip(&jvms) {
+        costs.resident.push(resident(jvm)? - resident(&jvms[2])?);
+    }
+    for jvm in &mut jvms {
+        drop(jvm.child.stdin.take());
+        jvm.child.wait()?;
+    }
+    ensure!(recorder.wait()?.success(), "tenure record failed");
+    let stacks = std::fs::read_to_string(jvms[1].folder().join("peer.txt"))?;
+    ensure!(stacks.contains("Loop.descend"), "async-profiler did not see the loop");
+    let summary = json_of(
+        tenure()
+            .args(["--json", "export", "-o"])
+            .arg(recording.with_extension("svg"))
+            .arg(&recording),
+    );
+    ensure!(summary["partial"] == false, "tenure lost samples: {summary}");
+    let seconds = f64::from(WARM_UP_MS + TURN_MS * TURNS as u32) / 1e3;
+    Ok(summary["bytes"].as_f64().context("no bytes in the summary")? / seconds)
+}
+
+fn record(jvm: &Jvm, file: &Path) -> Result<Child> {
+    let mut command = tenure();
+    command.args(["record", "--no-cache", "-i", "512k", &jvm.pid().to_string(), "-o"]).arg(file);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    while !file.exists() {
+        ensure!(child.try_wait()?.is_none(), "{command:?} failed");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Ok(child)
+}
+
+fn rate(jvm: &mut Jvm, milliseconds: u32) -> Result<f64> {
+    jvm.send(&milliseconds.to_string());
+    Ok(jvm.wait_for("RATE").parse()?)
+}
+
+fn resident(jvm: &Jvm) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", jvm.pid()))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
+}
+
+fn peer_library(jdk: &Jdk) -> Result<PathBuf> {
+    let jar = maven_jar(PEER).context("async-profiler is needed")?;
+    let unpack = |folder: &Path| {
+        jdk.tool("jar")
+            .current_dir(folder)
+            .arg("xf")
+            .arg(&jar)
+            .status()
+            .is_ok_and(|it| it.success())
+    };
+    let folder = prepared(&format!("{}-unpacked", PEER.replace(':', "-")), unpack)
+        .context("cannot unpack async-profiler")?;
+    Ok(folder.join("linux-x64/libasyncProfiler.so"))
+}

@@ -1,0 +1,10 @@
+//! `record`, `export`, and `report` and `diff` on recordings, with real JVMs.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod files;
+mod lifecycle;
+mod refusals;
+mod samples;
+mod soak;
+mod stacks;
+mod support;

@@ -1,0 +1,162 @@
+//! Weights, survivors and pauses, against the JVM's own figures.
+
+use serde_json::Value;
+use tenure_profile::Recording;
+use tenure_testkit::{Jdk, stdout_of};
+
+use crate::support::*;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+fn site<'a>(report: &'a Value, class: &str) -> &'a Value {
+    let sites = report["alloc"]["sites"].as_array().unwrap();
+    sites
+        .iter()
+        .find(|site| site["class"] == class)
+        .unwrap_or_else(|| panic!("no {class}: {report}"))
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[test]
+fn weights_estimate_the_bytes_that_the_jvm_counted() {
+    for jdk in Jdk::all() {
+        let desk = Desk::new();
+        let mut target = Target::start(&jdk, &[SMALL_HEAP]);
+        let recorder = desk.attach(target.pid(), "-o a.tenure");
+        let truths = ["small:800", "medium:800", "huge:50"].map(|job| target.run(job));
+        recorder.stop();
+
+        let report = desk.report("a.tenure");
+        let tolerance = if jdk.version >= 17 { 0.15 } else { 0.35 };
+        for (class, truth) in ["Workload$Small", "int[]", "long[]"].into_iter().zip(truths) {
+            let found = number(&site(&report, class)["bytes"]);
+            assert_near(&format!("{class} on {}", jdk.version), found, truth, tolerance);
+        }
+        let (small, huge) = (site(&report, "Workload$Small"), site(&report, "long[]"));
+        assert_eq!(small["largest"], 32);
+        assert_eq!(huge["largest"], (4 << 20) + 16);
+        assert!(number(&small["outside_tlab_bytes"]) < 0.05 * number(&small["bytes"]), "{small}");
+        assert!(number(&huge["outside_tlab_bytes"]) > 0.9 * number(&huge["bytes"]), "{huge}");
+        assert_eq!(small["stack"][0]["function"], "Workload.inlined");
+        assert_eq!(small["stack"][0]["file"], "Workload.java");
+        assert_eq!(report["alloc"]["threads"][0]["name"], "main");
+        assert_eq!(report["partial"], false);
+        assert_eq!(report["alloc"]["approximate"], jdk.version < 17);
+        assert_eq!(report["warnings"].to_string().contains("approximate"), jdk.version < 17);
+    }
+}
+
+/// Half of what is sampled stays, half is garbage.
+pub fn check_live(jdk: &Jdk, options: &[&str]) {
+    let desk = Desk::new();
+    let mut target = Target::start(jdk, &[&["-Xmx256m"], options].concat());
+    let recorder = desk.attach(target.pid(), "--live --gc -i 32k -o a.tenure");
+    target.run("gc small:8");
+    let truth = target.run("leak:30");
+    target.run("medium:30");
+    let said = recorder.stop();
+    assert_eq!(said.contains("--live writes into"), jdk.version == 8);
+    let stacks = desk.stacks("a.tenure");
+    let what = format!("JDK {} {options:?}", jdk.version);
+    assert_near(&what, stacks.bytes(&["Workload.leak", "short[]"]), truth, 0.35);
+    assert!(
+        stacks.bytes(&["Workload.medium"]) + stacks.bytes(&["Workload.small"]) < 0.2 * MIB,
+        "{what}"
+    );
+}
+
+#[test]
+fn live_keeps_only_what_survives() {
+    Jdk::all().iter().for_each(|jdk| check_live(jdk, &[]));
+}
+
+#[test]
+fn live_leaves_out_what_no_collection_has_seen() {
+    let Some(jdk) = Jdk::any() else { return };
+    let desk = Desk::new();
+    let record = |jobs| {
+        let java = jdk.java(
+            WORKLOAD,
+            &["-Xms256m", "-Xmn200m", "-XX:+UseSerialGC", "-XX:TLABSize=64k", "-XX:-ResizeTLAB"],
+            jobs,
+        );
+        stdout_of(&mut desk.launch("--live -i 32k -o a.tenure", &java));
+        (desk.report("a.tenure"), desk.stacks("a.tenure"))
+    };
+    let (report, stacks) = record(&["leak:30", "gc", "medium:30"]);
+    assert_near("kept", stacks.bytes(&["short[]"]), 30.0 * MIB, 0.2);
+    assert_eq!(stacks.bytes(&["Workload.medium"]), 0.0);
+    assert!(number(&report["alloc"]["too_young_samples"]) > 500.0, "{report}");
+
+    let (report, _) = record(&["medium:5"]);
+    assert!(report["warnings"].to_string().contains("no collection ran"), "{report}");
+}
+
+#[test]
+fn pauses_agree_with_the_gc_log() {
+    for (version, collector) in [(11, "Serial"), (17, "Parallel"), (21, "G1"), (25, "Parallel")] {
+        let Some(jdk) = Jdk::get(version) else { continue };
+        let desk = Desk::new();
+        let options = [SMALL_HEAP, &format!("-XX:+Use{collector}GC"), "-Xlog:gc"];
+        let java = jdk.java(WORKLOAD, &options, &["leak:10", "medium:100", "gc", "huge:1"]);
+        let log = stdout_of(&mut desk.launch("-o a.tenure", &java));
+        let lines: Vec<_> = log.lines().filter(|line| line.contains("Pause")).collect();
+
+        let recording = Recording::open(&desk.path("a.tenure")).unwrap();
+        assert_eq!(recording.collector(), collector);
+        assert_eq!(recording.pauses().len(), lines.len(), "{log}");
+        for (pause, line) in recording.pauses().iter().zip(lines) {
+            let milliseconds: f64 =
+                line.rsplit(' ').next().unwrap().trim_end_matches("ms").parse().unwrap();
+            assert!(pause.length.as_secs_f64() * 1e3 >= milliseconds - 0.01, "{pause:?}: {line}");
+            assert!(
+                line.contains(&format!("({})", pause.cause.as_ref().unwrap())),
+                "{pause:?}: {line}"
+            );
+            let after: f64 =
+                line.split_once("->").unwrap().1.split('M').next().unwrap().parse().unwrap();
+            assert!(
+                (pause.used_after.unwrap() as f64 / MIB - after).abs() <= 1.5,
+                "{pause:?}: {line}"
+            );
+        }
+        let last = recording.pauses().last().unwrap().at;
+        let arrays = recording.huge_arrays(last..recording.duration());
+        assert!(
+            arrays
+                .iter()
+                .any(|array| array.class == "long[]" && array.stack[0].function == "Workload.huge")
+        );
+        assert!(
+            recording.sites(last..recording.duration()).iter().all(|site| site.class != "short[]")
+        );
+    }
+}
+
+#[test]
+fn diff_puts_the_site_that_grew_first_and_keeps_a_budget() {
+    let Some(jdk) = Jdk::any() else { return };
+    let desk = Desk::new();
+    for (file, job) in [("old", "small:10"), ("new", "small:110")] {
+        let java = jdk.java(WORKLOAD, &[SMALL_HEAP], &["gc", "medium:200", job]);
+        stdout_of(&mut desk.launch(&format!("-i 32k -o {file}.tenure"), &java));
+    }
+    let diff = tenure_testkit::json_of(
+        &mut desk.tenure("diff old.tenure new.tenure --json --max-growth 200M"),
+    );
+    assert_eq!(diff["sites"][0]["class"], "Workload$Small");
+    assert_near("growth", number(&diff["sites"][0]["bytes_delta"]), 100.0 * MIB, 0.15);
+    assert!(
+        stdout_of(&mut desk.tenure("diff old.tenure new.tenure")).contains("at Workload.inlined")
+    );
+    assert!(
+        desk.fails("diff old.tenure new.tenure --max-growth 50M", 3).contains("over the budget")
+    );
+
+    let whole = std::fs::read(desk.path("new.tenure")).unwrap();
+    std::fs::write(desk.path("cut.tenure"), &whole[..whole.len() / 2]).unwrap();
+    assert!(desk.fails("diff old.tenure cut.tenure --max-growth 1G", 3).contains("partial"));
+}
