@@ -24,7 +24,7 @@ fn number(value: &Value) -> f64 {
 fn weights_estimate_the_bytes_that_the_jvm_counted() {
     for jdk in Jdk::all() {
         let desk = Desk::new();
-        let mut target = Target::start(&jdk, &[SMALL_HEAP]);
+        let mut target = Target::start(&jdk, &[SMALL_HEAP, "-XX:+UseG1GC"]);
         let recorder = desk.attach(target.pid(), "-o a.tenure");
         let truths = ["small:800", "medium:800", "huge:50"].map(|job| target.run(job));
         recorder.stop();
@@ -100,7 +100,10 @@ fn pauses_agree_with_the_gc_log() {
     for (version, collector) in [(11, "Serial"), (17, "Parallel"), (21, "G1"), (25, "Parallel")] {
         let Some(jdk) = Jdk::get(version) else { continue };
         let desk = Desk::new();
-        let options = [SMALL_HEAP, &format!("-XX:+Use{collector}GC"), "-Xlog:gc"];
+        // Two collections in one pause would be two lines of the log.
+        let single = (version < 23).then_some("-XX:-ScavengeBeforeFullGC");
+        let choice = format!("-XX:+Use{collector}GC");
+        let options: Vec<_> = [SMALL_HEAP, &choice, "-Xlog:gc"].into_iter().chain(single).collect();
         let java = jdk.java(WORKLOAD, &options, &["leak:10", "medium:100", "gc", "huge:1"]);
         let log = stdout_of(&mut desk.launch("-o a.tenure", &java));
         let lines: Vec<_> = log.lines().filter(|line| line.contains("Pause")).collect();

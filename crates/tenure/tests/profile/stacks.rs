@@ -47,7 +47,10 @@ fn c_and_java_alternate_and_stay_named_after_the_library_is_gone() {
         jobs.extend((jdk.version >= 21).then_some("virtual:15000"));
         let said =
             stdout_of(&mut desk.launch("-i 8k -o a.tenure", &jdk.java(WORKLOAD, &options, &jobs)));
-        assert!(!said.contains("in native method"), "JDK {}: {said}", jdk.version);
+        // JDK 8 warns about its own launcher, once for each argument.
+        let alone = stdout_of(&mut jdk.java(WORKLOAD, &options, &vec!["gc"; jobs.len()]));
+        let warnings = |text: &str| text.matches("WARNING").count();
+        assert_eq!(warnings(&said), warnings(&alone), "JDK {}: {said}", jdk.version);
         std::fs::remove_file(library).unwrap();
 
         let stacks = desk.stacks("a.tenure --threads");
@@ -128,7 +131,7 @@ fn c_frames_can_be_left_out_and_deep_stacks_say_that_they_are_cut() {
         let java = jdk.java(
             WORKLOAD,
             &[SMALL_HEAP, &library_option(&library)],
-            &["gc", "mixed:10000", "deep:3000"],
+            &["gc", "mixed:10000", "deep:7000"],
         );
         stdout_of(&mut desk.launch("-i 8k --no-cstack -o a.tenure", &java));
         let stacks = desk.stacks("a.tenure --no-lines");
