@@ -9,8 +9,8 @@ fn assert_deadlocked(result: &Value) {
     let thread = |name| result["threads"].as_array().unwrap().iter().find(|it| it["name"] == name);
     let (left, right) = (thread("left").unwrap(), thread("right").unwrap());
     assert_eq!((&left["state"], &right["state"]), (&json!("WAITING"), &json!("BLOCKED")));
-    assert_says(&left["waiting_for"], &["ReentrantLock", "right"]);
-    assert_says(&right["waiting_for"], &["java.lang.StringBuilder", "left"]);
+    assert_says(&left["waiting_for"], &["ReentrantLock", right["id"].as_str().unwrap()]);
+    assert_says(&right["waiting_for"], &["java.lang.StringBuilder", left["id"].as_str().unwrap()]);
     assert_says(&right["frames"][0], &["Subject.lambda$deadlock", "Subject.java"]);
     let cycles = [json!([{"threads": ["left", "right"]}]), json!([{"threads": ["right", "left"]}])];
     assert!(cycles.contains(&result["deadlocks"]), "{}", result["deadlocks"]);

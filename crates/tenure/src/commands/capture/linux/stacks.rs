@@ -41,8 +41,9 @@ struct Thread<'a> {
 struct Lock<'a> {
     id: Id,
     class: &'a str,
-    /// The name of the thread that holds it.
-    owner: Option<&'a str>,
+    /// The thread that holds it.
+    owner: Option<Id>,
+    owner_name: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -94,7 +95,8 @@ fn thread<'a>(
         waiting_for: state.waiting_for.as_ref().map(|lock| Lock {
             id: lock.id,
             class: &lock.class,
-            owner: lock.owner.and_then(name_of),
+            owner: lock.owner,
+            owner_name: lock.owner.and_then(name_of),
         }),
         frames: frames.iter().map(frame).collect(),
     }
@@ -106,7 +108,7 @@ fn describe(result: &Threads, states: &[ThreadState]) -> String {
     for thread in &result.threads {
         let _ = writeln!(text, "{STRONG}\"{}\"{STRONG:#} {}", printable(thread.name), thread.state);
         let waiting = thread.waiting_for.as_ref().map(|lock| {
-            let owner = lock.owner.map(|owner| format!(", held by \"{owner}\""));
+            let owner = lock.owner_name.map(|owner| format!(", held by \"{owner}\""));
             format!("waits for {} {}{}", lock.class, lock.id, owner.unwrap_or_default())
         });
         let frames = thread.frames.iter().map(|frame| match (frame.file, frame.line) {
