@@ -18,3 +18,6 @@ pub use output::Output;
 pub use rewrite::HprofFile;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub use target::{CoreDump, Listed, Method, Running, StackFrame, Stacks, list};
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[doc(hidden)]
+pub use target::{Counters, JvmMemory};

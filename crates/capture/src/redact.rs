@@ -46,6 +46,7 @@ pub fn keeps(class: &str, field: &str) -> bool {
         "sun.misc.Unsafe" | "jdk.internal.misc.Unsafe" | "jdk.internal.misc.UnsafeConstants" => {
             true
         }
+        "java.lang.StringUTF16" => among(&["HI_BYTE_SHIFT", "LO_BYTE_SHIFT"]),
         "jdk.internal.vm.StackChunk" => among(&["bottom", "size", "sp"]),
         class if class.starts_with("java.lang.ref.") => true,
         class if class.starts_with("java.nio.") && class.contains("Buffer") => among(&[

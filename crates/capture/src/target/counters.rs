@@ -37,11 +37,27 @@ impl Counters {
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(c_string(self.entry(name)?, DATA_AT)?).into_owned())
+    }
+
+    pub fn number(&self, name: &str) -> Option<i64> {
+        let entry = self.entry(name)?;
+        Some(i64::from_le_bytes(*entry.get(number(entry, DATA_AT)?..)?.first_chunk()?))
+    }
+
+    /// The bytes from the start of a counter's entry.
+    fn entry(&self, name: &str) -> Option<&[u8]> {
         let mut entry = self.0.get(number(&self.0, FIRST_ENTRY_AT)?..)?;
         while c_string(entry, NAME_AT)? != name.as_bytes() {
             entry = entry.get(number(entry, 0).filter(|&length| length > 0)?..)?;
         }
-        Some(String::from_utf8_lossy(c_string(entry, DATA_AT)?).into_owned())
+        Some(entry)
+    }
+}
+
+impl From<Vec<u8>> for Counters {
+    fn from(bytes: Vec<u8>) -> Counters {
+        Counters(bytes)
     }
 }
 

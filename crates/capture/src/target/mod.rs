@@ -11,6 +11,8 @@ mod reading;
 mod running;
 
 pub use core_dump::CoreDump;
+pub use counters::Counters;
 pub use list::{Listed, list};
+pub use memory::JvmMemory;
 pub use reading::{StackFrame, Stacks};
 pub use running::{Method, Running};

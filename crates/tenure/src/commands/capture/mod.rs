@@ -17,7 +17,7 @@ pub use self::deadlocks::{Deadlock, deadlock_text};
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 use self::linux as platform;
 pub use self::platform::{resolve, resolve_with_states, stacks_only};
-pub use self::source::{Resolved, SourceArgs, is_pid, is_process};
+pub use self::source::{Resolved, SourceArgs, is_pid};
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 use self::unsupported as platform;
 use super::Global;

@@ -63,11 +63,6 @@ pub fn is_pid(source: &OsStr) -> bool {
     matches!(Source::of(source), Source::Pid(_))
 }
 
-/// A pid or a core.
-pub fn is_process(source: &OsStr) -> bool {
-    !matches!(Source::of(source), Source::Other(_))
-}
-
 /// A SOURCE as an HPROF file.
 #[derive(Default)]
 pub struct Resolved {
