@@ -1,0 +1,9 @@
+//! Dumps taken from outside, against the JVM's own dumps of the same process.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod busy;
+mod dump;
+mod outlines;
+mod quiet;
+mod zoo;
