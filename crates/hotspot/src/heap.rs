@@ -130,7 +130,7 @@ impl<'a> Heap<'a> {
         let layout = ObjectLayout {
             header: headers.size(),
             reference: if references.compression.is_some() { 4 } else { 8 },
-            alignment: vm.flag("ObjectAlignmentInBytes")?,
+            alignment: reader.u32(vm.flag("ObjectAlignmentInBytes")?)?,
         };
         if !layout.alignment.is_power_of_two() || !(8..=256).contains(&layout.alignment) {
             return Err(Error::Damaged { what: "object alignment", at: vm.heap });

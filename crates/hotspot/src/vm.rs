@@ -96,9 +96,9 @@ impl<'a> Vm<'a> {
         self.flags.is_on(self.target, flag)
     }
 
-    /// The value of a flag that is a small number.
-    pub(crate) fn flag(&self, name: &str) -> Result<u32> {
-        self.target.u32(self.flags.address(name).ok_or_else(|| Error::Missing(name.to_owned()))?)
+    /// The address of a flag's value.
+    pub(crate) fn flag(&self, name: &str) -> Result<Address> {
+        self.flags.address(name).ok_or_else(|| Error::Missing(name.to_owned()))
     }
 
     /// The pointer in a static field.

@@ -135,7 +135,9 @@ impl Classes {
                 return Err(damaged);
             }
             class.superclass = Some(parent);
-            class.references.extend(&self.get(parent).references);
+            if !class.is_array() {
+                class.references.extend(&self.get(parent).references);
+            }
         }
         class.index = ClassIndex(self.list.len() as u32);
         self.by_address.insert(at, class.index);

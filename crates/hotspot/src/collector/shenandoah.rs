@@ -19,18 +19,18 @@ offsets!(Layout {
 
 pub(super) fn spaces(vm: &Vm, reader: &Reader) -> Result<Vec<Space>> {
     let (trash, continuation) = (state(vm, "_trash")?, state(vm, "_humongous_cont")?);
-    let mut spaces = Vec::new();
+    let mut spaces: Vec<Space> = Vec::new();
+    // Weak references lead into trash until they are cleared, and there regions have no types.
     for (state, space) in regions(vm, reader)? {
-        if state != trash {
-            space.append_to(&mut spaces, state == continuation);
-        }
+        let adjoins = spaces.last().is_some_and(|last| last.end == space.start);
+        space.append_to(&mut spaces, state == continuation || state == trash && adjoins);
     }
     Ok(spaces)
 }
 
-/// The regions that are being emptied.
+/// The regions that are being emptied, or have been.
 pub(super) fn collection_set(vm: &Vm, reader: &Reader) -> Result<Vec<Range<Address>>> {
-    let emptied = [state(vm, "_cset")?, state(vm, "_pinned_cset")?];
+    let emptied = [state(vm, "_cset")?, state(vm, "_pinned_cset")?, state(vm, "_trash")?];
     let regions = regions(vm, reader)?.into_iter().filter(|(state, _)| emptied.contains(state));
     Ok(regions.map(|(_, space)| space.start..space.end).collect())
 }

@@ -49,14 +49,14 @@ fn under_constant_gc(version: u32, options: &str, dumps: usize) {
         _ if options.contains("Shenandoah") => "ShenandoahGCHeuristics=aggressive",
         _ => "-Xmn8m",
     };
-    let options = format!("+UnlockDiagnosticVMOptions {options} {restless}");
+    let options = format!("{options} {restless}");
     let Some(mut zoo) = Zoo::start(version, &options) else { return };
     let its = zoo.its_dump();
     let (expected, mut expected_roots) = (exhibits(&its), tag_roots(&its));
     expected_roots.retain(|root| root.thread.starts_with("zoo"));
     zoo.command("churn");
     zoo.command("spin");
-    // Unpacked afterwards, so that the JVM does not spin meanwhile.
+
     let taken: Vec<_> = (0..dumps).map(|_| zoo.our_dump(&[])).collect();
     drop(zoo);
     let is_in_pause = |reason: &String| reason.contains("in the middle of a garbage collection");

@@ -4,6 +4,7 @@
 
 mod busy;
 mod dump;
+mod edges;
 mod outlines;
 mod quiet;
 mod zoo;

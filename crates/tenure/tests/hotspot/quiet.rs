@@ -17,7 +17,7 @@ on_setups! { equals_the_jvm:
     jdk11_epsilon_c1 = 11 "+UseEpsilonGC TieredStopAtLevel=1";
     jdk17_serial_aligned = 17 "+UseSerialGC ObjectAlignmentInBytes=16";
     jdk17_zgc = 17 "+UseZGC";
-    jdk21_g1 = 21 "+UseG1GC";
+    jdk21_g1_all_compiled = 21 "+UseG1GC -Xcomp";
     jdk21_shenandoah_wide_classes = 21 "+UseShenandoahGC -UseCompressedClassPointers";
     jdk25_g1_compact = 25 "+UseG1GC +UseCompactObjectHeaders";
     jdk25_zgc = 25 "+UseZGC";
@@ -28,8 +28,11 @@ on_setups! { equals_the_jvm:
 fn every_quiet_setup() {
     let layouts = [
         ("", 8),
-        (" -UseCompressedOops TieredStopAtLevel=1", 8),
-        (" -UseCompressedClassPointers ObjectAlignmentInBytes=16 -Xshare:off", 8),
+        (" -UseCompressedOops -Xcomp", 8),
+        (
+            " -UseCompressedClassPointers ObjectAlignmentInBytes=16 -Xshare:off TieredStopAtLevel=1",
+            8,
+        ),
         (" +UseCompactObjectHeaders", 25),
     ];
     let setups = collectors().into_iter().flat_map(|(version, collector)| {
@@ -199,8 +202,8 @@ fn same_objects(ours: &Dump, its: &Dump) {
             _ => ours.objects.get(&id) == Some(object),
         };
         // The references that the collection cleared are being queued meanwhile.
-if fields.iter().all(|(name, _)| name != "referent") {
-different.extend((!is_same).then(|| its.class_name_of(id)));
+        if fields.iter().all(|(name, _)| name != "referent") {
+            different.extend((!is_same).then(|| its.class_name_of(id)));
             pending.extend(fields.iter().filter_map(|(_, value)| value.as_id()));
         }
         if let Object::Objects(_, elements) = object {
@@ -208,6 +211,9 @@ different.extend((!is_same).then(|| its.class_name_of(id)));
         }
     }
     assert!(seen.len() > 2 * NODES);
-// The threads that clean up change a few objects of the JDK's own.
-assert!(different.len() < 20 && different.iter().all(|class| !class.contains("Zoo")), "{different:?}");
+    // The threads that clean up change a few objects of the JDK's own.
+    assert!(
+        different.len() < 20 && different.iter().all(|class| !class.contains("Zoo")),
+        "{different:?}"
+    );
 }

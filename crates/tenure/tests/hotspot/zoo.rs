@@ -5,7 +5,7 @@ use std::process::Command;
 use tempfile::TempDir;
 use tenure_testkit::{Jdk, Jvm, fixture, program, stdout_of};
 
-use crate::dump::Dump;
+use crate::dump::{Dump, our_dump};
 
 /// The length of the fixture's linked list.
 pub const NODES: usize = 3000;
@@ -13,23 +13,30 @@ pub const NODES: usize = 3000;
 /// A JDK's version, and `-XX` options apart by spaces.
 pub type Setup = (u32, String);
 
-/// Compiles Zoo.compiled with Zoo.inner inlined, at once and by C2, and keeps the JVM small.
-const COMMON: [&str; 9] = [
+/// These put the fixture's threads into frames of known kinds, and keep the JVM small.
+const COMMON: [&str; 5] = [
     "-Xmx128m",
     "-Xbatch",
-    "-XX:CompileCommand=quiet",
-    "-XX:CompileCommand=compileonly,Zoo*::*",
-    "-XX:CompileCommand=dontinline,Zoo::stayIf",
-    "-XX:CompileCommand=exclude,Zoo::main",
     "-XX:+UnlockExperimentalVMOptions",
+    "-XX:+UnlockDiagnosticVMOptions",
     "-Djdk.virtualThreadScheduler.parallelism=8",
-    "-Xlog:disable",
+];
+const COMPILE_COMMANDS: [&str; 10] = [
+    "quiet",
+    "compileonly,Zoo*::*",
+    "compileonly,*LockSupport::*",
+    "compileonly,*Unsafe::park",
+    "compileonly,*Object::wait*",
+    "compileonly,*VirtualThread*::*",
+    "compileonly,*Continuation::*",
+    "dontinline,Zoo::stayIf",
+    "exclude,Zoo::interpreted",
+    "exclude,Zoo::main",
 ];
 
 pub struct Zoo {
     pub jvm: Jvm,
     pub version: u32,
-    pub options: String,
     _library: TempDir,
 }
 
@@ -44,18 +51,16 @@ impl Zoo {
             cc.arg("-I").arg(jdk.home.join(headers));
         }
         stdout_of(cc.args(["-shared", "-fPIC", "-o"]).arg(&library).arg(fixture("hotspot/zoo.c")));
-        let own = options.split(' ').map(|option| {
-            match option.starts_with("-X") && !option.starts_with("-XX") {
-                true => option.to_owned(),
-                false => format!("-XX:{option}"),
-            }
-        });
-        let own: Vec<_> = own.collect();
-        let common =
-            COMMON.into_iter().filter(|option| version > 8 || !option.starts_with("-Xlog"));
-        let all: Vec<_> = common.chain(own.iter().map(String::as_str)).collect();
+        let own = options
+            .split(' ')
+            .map(|it| if it.starts_with("-X") { it.to_owned() } else { format!("-XX:{it}") });
+        let commands = COMPILE_COMMANDS.map(|command| format!("-XX:CompileCommand={command}"));
+        let native_access =
+            (version >= 25).then(|| "--enable-native-access=ALL-UNNAMED".to_owned());
+        let more: Vec<_> = own.chain(commands).chain(native_access).collect();
+        let all: Vec<_> = COMMON.into_iter().chain(more.iter().map(String::as_str)).collect();
         let jvm = jdk.start("hotspot/Zoo.java", &all, &[library.to_str().unwrap()]);
-        Some(Zoo { jvm, version, options: options.to_owned(), _library: folder })
+        Some(Zoo { jvm, version, _library: folder })
     }
 
     pub fn command(&mut self, command: &str) {
@@ -64,11 +69,7 @@ impl Zoo {
     }
 
     pub fn our_dump(&self, arguments: &[&str]) -> Dump {
-        let path = self.jvm.folder().join("ours.hprof");
-        let mut tenure = Command::new(env!("CARGO_BIN_EXE_tenure"));
-        tenure.args(["dump", &self.jvm.pid().to_string(), "--method", "freeze", "-o"]).arg(&path);
-        stdout_of(tenure.arg("--cache-dir").arg(self.jvm.folder()).args(arguments));
-        Dump::take(&path)
+        our_dump(&self.jvm, arguments)
     }
 
     /// The JVM collects first.
@@ -99,7 +100,7 @@ pub fn collectors() -> Vec<Setup> {
     Jdk::VERSIONS.into_iter().flat_map(of_version).collect()
 }
 
-/// Runs `check` on each setup, and names those that failed at the end.
+/// Runs `check` on each setup, or on those that contain `TENURE_SETUP`, and names all that failed.
 pub fn check_each(setups: impl IntoIterator<Item = Setup>, check: fn(u32, &str)) {
     let only = std::env::var("TENURE_SETUP").unwrap_or_default();
     let setups = setups

@@ -6,7 +6,7 @@ mod watermark;
 
 use forwarding::Forwardings;
 use generational::Generations;
-use tenure_vmstructs::{Address, Memory, Result, Tables};
+use tenure_vmstructs::{Address, Error, Memory, Result, Tables};
 pub(crate) use watermark::StackColours;
 
 use super::{Space, Spaces};
@@ -57,7 +57,12 @@ impl Variant {
         let spaces = pages.into_iter().map(|(_, page)| {
             Ok(Space::new(base + reader.u64(page + start)?, base + reader.u64(page + top)?))
         });
-        Spaces::within(base..base + offset_mask + 1, spaces.collect::<Result<_>>()?)
+        let spaces = Spaces::within(base..base + offset_mask + 1, spaces.collect::<Result<_>>()?)?;
+        // ZGC reserves many times what it may use, so its bounds alone let much damage through.
+        if spaces.bytes() / 2 > reader.u64(vm.flag("MaxHeapSize")?)? {
+            return Err(Error::Damaged { what: "page table", at: table });
+        }
+        Ok(spaces)
     }
 
     pub fn colours(self, vm: &Vm, reader: &Reader) -> Result<Colours> {
