@@ -26,7 +26,7 @@ impl Method {
         }
     }
 
-    /// Measured on heaps of small objects, which take the longest.
+    /// A rough figure for heaps of small objects, which take the longest.
     fn seconds_per_gib(self, job: &Job) -> f64 {
         match (self, job.gzip) {
             (Method::Jvm, _) => 3.0,
