@@ -30,8 +30,8 @@ impl Method {
     fn seconds_per_gib(self, job: &Job) -> f64 {
         match (self, job.gzip) {
             (Method::Jvm, _) => 3.0,
-            (Method::Freeze, None) => 2.0,
-            (Method::Freeze, Some(level)) => 4.0 + 2.0 * f64::from(level),
+            (Method::Freeze, None) => 6.0,
+            (Method::Freeze, Some(level)) => 6.0 + 2.0 * f64::from(level),
         }
     }
 }
