@@ -2,9 +2,11 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::Agent;
+use ureq::tls::TlsConfig;
 
 use crate::hex;
 
@@ -15,7 +17,9 @@ const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const LARGEST_FILE: u64 = 8 << 30;
 
 pub fn download(server: &str, build_id: &[u8], into: &mut File) -> Result<(), ureq::Error> {
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let agent: Agent = Agent::config_builder()
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
         .user_agent(concat!("tenure/", env!("CARGO_PKG_VERSION")))
         .timeout_connect(Some(CONNECT_PATIENCE))
         .timeout_recv_response(Some(ANSWER_PATIENCE))

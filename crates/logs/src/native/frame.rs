@@ -31,6 +31,8 @@ pub struct NativeFrame {
 pub(super) struct Stacks {
     top: Top,
     at_problematic_frame: bool,
+    /// Where a bare address in brackets is a lock or the like, and no frame.
+    in_crash_report: bool,
 }
 
 #[derive(Default)]
@@ -56,7 +58,10 @@ impl Stacks {
         } else if let (Top::Unknown, Some((at, _))) = (&self.top, &crash) {
             self.top = Top::At(at.clone());
         }
-        let (location, rest) = crash.or_else(|| tracked_frame(line))?;
+        self.in_crash_report =
+            crash.is_some() || (self.in_crash_report && !line.contains("Native Memory Tracking"));
+        let tracked = || tracked_frame(line).filter(|_| !self.in_crash_report);
+        let (location, rest) = crash.or_else(tracked)?;
         Some(NativeFrame {
             line_number,
             line_end,

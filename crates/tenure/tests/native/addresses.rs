@@ -61,12 +61,18 @@ fn every_encoding_gives_the_same_answers() {
 fn references_between_units_are_followed() {
     let Some(scratch) = Scratch::with_library("-flto -gdwarf-4") else { return };
     let ours = scratch.lookup("-s -e lib.so", &scratch.addresses("lib.so"));
-    assert_has(&ours.stdout, "shapes::Box::face() const at shapes.hpp:8\n (inlined by) shapes::Box::vol");
+    assert_has(
+        &ours.stdout,
+        "shapes::Box::face() const at shapes.hpp:8\n (inlined by) shapes::Box::vol",
+    );
 }
 
 #[test]
-fn discarded_code_claims_no_address() {
-    let Some(scratch) = Scratch::with_library("") else { return };
+fn discarded_code_claims_no_address_and_a_static_function_has_its_parameters() {
+    let Some(scratch) = Scratch::with_library("-DTRAPS") else { return };
+    let answers = scratch.lookup("-s -e lib.so", &scratch.addresses("lib.so")).stdout;
+    assert_has(&answers, "local_helper(shapes::Box const&, long) at shapes.cpp:15");
+    assert!(!answers.contains("unused") && !answers.contains("shapes.cpp:9"), "{answers}");
     let answer = scratch.run("symbolize -fp -e lib.so frame_dummy+1");
     assert_eq!(answer.stdout, "frame_dummy at ??:?\n");
     assert_has(&answer.stderr, "has no line there");
@@ -94,7 +100,7 @@ fn each_line_is_answered_before_the_next_is_read() {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
     let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
-    let known = "measure at shapes.cpp:17";
+    let known = "measure at shapes.cpp:18";
     for (question, answer) in [("0\n", "?? ??:0"), ("measure\r\n", known), (",\n", "?? ??:0")] {
         child.stdin.as_ref().unwrap().write_all(question.as_bytes()).unwrap();
         assert_eq!(answers.next().unwrap().unwrap(), answer);
@@ -109,7 +115,8 @@ fn the_index_stands_in_for_the_debug_file_and_is_rebuilt_when_damaged() {
     let expected = scratch.lookup("-e lib.so", &addresses).stdout;
     assert!(!scratch.path("cache").exists());
     scratch.shell("strip lib.so -o bare.so");
-    let through_cache = |file| scratch.run(&format!("symbolize -fiCap -e {file} {addresses}")).stdout;
+    let through_cache =
+        |file| scratch.run(&format!("symbolize -fiCap -e {file} {addresses}")).stdout;
     assert_ne!(through_cache("bare.so"), expected);
     scratch.run("symbolize -e lib.so measure");
     assert_eq!(through_cache("bare.so"), expected);

@@ -48,8 +48,9 @@ fn assert_annotated(text: &str) {
 fn assert_only_extended(original: &str, annotated: &str) {
     assert_eq!(original.split('\n').count(), annotated.split('\n').count());
     for (old, new) in original.split('\n').zip(annotated.split('\n')) {
-        let is_frame = old.contains(".so+0x") || old.contains("[0x");
-        let extended = new.starts_with(old.trim_end()) && old.ends_with('\r') == new.ends_with('\r');
+        let is_frame = old.contains("+0x") || old.contains("[0x");
+        let extended =
+            new.starts_with(old.trim_end()) && old.ends_with('\r') == new.ends_with('\r');
         assert!(old == new || (is_frame && extended), "{old}\n{new}");
     }
 }
@@ -60,15 +61,24 @@ fn a_crash_in_a_jni_library_gets_its_lines_on_every_jdk() {
         let Some(scratch) = crash(&jdk) else { return };
         let outcome = scratch.run("symbolize crash.log --debug-dir debug");
         assert_annotated(&outcome.stdout);
-        assert_only_extended(&String::from_utf8_lossy(&std::fs::read(scratch.path("crash.log")).unwrap()), &outcome.stdout);
-        assert!(!outcome.stderr.contains("another build"), "JDK {}: {}", jdk.version, outcome.stderr);
+        assert_only_extended(
+            &String::from_utf8_lossy(&std::fs::read(scratch.path("crash.log")).unwrap()),
+            &outcome.stdout,
+        );
+        assert!(
+            !outcome.stderr.contains("another build"),
+            "JDK {}: {}",
+            jdk.version,
+            outcome.stderr
+        );
     }
 }
 
 #[test]
 fn pasted_logs_and_other_machines() {
     let Some(scratch) = Jdk::any().as_ref().and_then(crash) else { return };
-    let log = String::from_utf8_lossy(&std::fs::read(scratch.path("crash.log")).unwrap()).into_owned();
+    let log =
+        String::from_utf8_lossy(&std::fs::read(scratch.path("crash.log")).unwrap()).into_owned();
     let prefixed = |prefix: &str| log.lines().map(|line| format!("{prefix}{line}\n")).collect();
     let annotate = |text: &str, options: &str| {
         scratch.write("pasted.log", text);
@@ -86,13 +96,15 @@ fn pasted_logs_and_other_machines() {
         assert_eq!(annotate(&annotated, "").stdout, annotated, "a second pass adds nothing");
     }
     let cut = &log[..log.find("Java frames:").unwrap() + 4];
-    assert_has(&annotate(cut, "").stderr, "libcrash.so is needed for 3 frames");
-    assert_annotated(&annotate(cut, "--sysroot app").stdout);
+    assert_annotated(&annotate(cut, "").stdout);
 
     let home = scratch.path("app");
     scratch.shell(&format!("mkdir -p root{0}; mv app/libcrash.so root{0}", home.display()));
     assert_has(&annotate(&log, "").stderr, &format!("({}/libcrash.so) is needed", home.display()));
     assert_annotated(&annotate(&log, "--sysroot root").stdout);
+    let excerpt = &cut[cut.find("Native frames:").unwrap()..];
+    assert_has(&annotate(excerpt, "").stderr, "libcrash.so is needed for 2 frames");
+    assert_has(&annotate(excerpt, "--sysroot root").stdout, "  at poke (crash.c:");
 
     build(&scratch, "app/libcrash.so", "-O0 -falign-functions=256");
     let refused = annotate(&log, "");
@@ -116,7 +128,10 @@ fn the_corpus_passes_through_whole_and_its_libraries_are_asked_for() {
         let Some(path) = corpus(&format!("logs/hs_err_{name}.log")) else { return };
         let arguments = format!("symbolize {}", path.display());
         let output = scratch.tenure(&arguments).output().unwrap();
-        assert!(output.status.success() && output.stdout == std::fs::read(&path).unwrap(), "{name}");
+        assert!(
+            output.status.success() && output.stdout == std::fs::read(&path).unwrap(),
+            "{name}"
+        );
         let result = scratch.json(&arguments);
         let found = list(&result["native_frames"]);
         assert_eq!((&found[0]["library"], &found[0]["offset"]), (&library.into(), &offset.into()));
@@ -144,22 +159,31 @@ fn a_native_memory_report_gets_the_names_that_the_jvm_knows() {
         scratch.write("named.txt", &report);
         scratch.write("bare.txt", without_names(&report));
         scratch.write("maps", std::fs::read(format!("/proc/{}/maps", jvm.pid())).unwrap());
-        let live = scratch.run(&format!("symbolize bare.txt --no-cache --pid {}", jvm.pid())).stdout;
+        let live =
+            scratch.run(&format!("symbolize bare.txt --no-cache --pid {}", jvm.pid())).stdout;
         drop(jvm);
         assert_eq!(scratch.run("symbolize bare.txt --no-cache --maps maps").stdout, live);
         assert_has(&scratch.run("symbolize bare.txt").stderr, "give --pid PID, or --maps FILE");
         let named = scratch.run("symbolize named.txt --no-cache --maps maps");
         assert_only_extended(&report, &named.stdout);
         assert!(!named.stderr.contains("another build"), "{}", named.stderr);
+        assert_has(&live, "]  universe_init()+0x");
+        if jdk.version == 8 {
+            // It may print no names to compare with.
+            continue;
+        }
 
         // Demanglers differ in details, so compare the name up to its parameters, and the offset.
         let gist = |line: &str| {
             let (name, offset) = line.split_once(']')?.1.rsplit_once("+0x")?;
             Some(format!("{} {}", name.trim().split(['(', '<']).next()?, offset.split(' ').next()?))
         };
-        let pairs = report.lines().zip(live.lines()).filter(|(theirs, _)| !theirs.contains(" in lib"));
-        let pairs: Vec<_> = pairs.filter_map(|(theirs, ours)| Some((gist(theirs)?, gist(ours)))).collect();
-        let differing: Vec<_> = pairs.iter().filter(|(theirs, ours)| Some(theirs) != ours.as_ref()).collect();
+        let pairs =
+            report.lines().zip(live.lines()).filter(|(theirs, _)| !theirs.contains(" in lib"));
+        let pairs: Vec<_> =
+            pairs.filter_map(|(theirs, ours)| Some((gist(theirs)?, gist(ours)))).collect();
+        let differing: Vec<_> =
+            pairs.iter().filter(|(theirs, ours)| Some(theirs) != ours.as_ref()).collect();
         assert!(pairs.len() > 100 && differing.len() * 100 < pairs.len(), "{differing:?}");
     }
 }
@@ -187,7 +211,8 @@ fn other_files_are_refused_with_the_reason() {
 fn symbols_of_debians_libjvm_give_lines_to_a_native_memory_report() {
     let packages = ["openjdk-17-jre-headless", "openjdk-17-dbg"].map(debian_package);
     let (Some(jdk), [Some(runtime), Some(debug)]) = (Jdk::get(17), packages) else { return };
-    let mut java = std::process::Command::new(runtime.join("usr/lib/jvm/java-17-openjdk-amd64/bin/java"));
+    let mut java =
+        std::process::Command::new(runtime.join("usr/lib/jvm/java-17-openjdk-amd64/bin/java"));
     java.args(SMALL).args(["-XX:NativeMemoryTracking=detail", "-cp"]);
     java.arg(jdk.compile("symbols/Crash.java")).arg("Crash");
     let mut jvm = tenure_testkit::Jvm::spawn(&jdk, java);

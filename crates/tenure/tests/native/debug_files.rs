@@ -107,7 +107,8 @@ fn from_a_debuginfod_server_only_when_named() {
         })
     });
     let ask = |option: &str| {
-        let mut command = scratch.tenure(&format!("symbolize -fiCap -e jdk/lib/libx.so {option} {addresses}"));
+        let mut command =
+            scratch.tenure(&format!("symbolize -fiCap -e jdk/lib/libx.so {option} {addresses}"));
         let output = command.env_clear().env("DEBUGINFOD_URLS", &url).output().unwrap();
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
     };

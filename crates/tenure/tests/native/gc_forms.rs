@@ -35,9 +35,15 @@ fn pauses(result: &Value) -> Value {
 #[test]
 fn the_figures_of_a_small_log() {
     let result = read(UNIFIED);
-    assert_eq!(pauses(&result), json!([[1.0, 10.0, "Young"], [2.0, 30.0, "Mixed"], [2.99, 60.0, "Full"]]));
+    assert_eq!(
+        pauses(&result),
+        json!([[1.0, 10.0, "Young"], [2.0, 30.0, "Mixed"], [2.99, 60.0, "Full"]])
+    );
     let summary = &result["summary"];
-    assert_eq!([&summary["p50_ms"], &summary["p99_ms"], &summary["throughput"]], [30.0, 60.0, 0.975]);
+    assert_eq!(
+        [&summary["p50_ms"], &summary["p99_ms"], &summary["throughput"]],
+        [30.0, 60.0, 0.975]
+    );
     assert_eq!(summary["allocation_bytes_per_s"], 100.0 * 1048576.0);
     assert_eq!(result["live"]["last_bytes"], 8 << 20);
 }
@@ -91,18 +97,25 @@ fn a_cut_log_never_gives_a_wrong_pause() {
 #[test]
 fn lines_that_are_not_understood_are_counted_and_shown() {
     let scratch = Scratch::new();
-    let odd = "[5.000s][info][gc] GC(3) Teleport <b>\x1b[31m\n[6.000s][info][gc] GC(4) Pause Young 9M->";
+    let odd =
+        "[5.000s][info][gc] GC(3) Teleport <b>\x1b[31m\n[6.000s][info][gc] GC(4) Pause Young 9M->";
     scratch.write("gc.log", format!("{UNIFIED}{odd}"));
     let result = scratch.json("gc gc.log -o gc.html");
     assert_eq!((&result["unknown_lines"]["count"], &result["partial"]), (&json!(2), &json!(true)));
-    assert_has(&scratch.run("gc gc.log").stdout, r"gc.log:6  [5.000s][info][gc] GC(3) Teleport <b>\u{1b}");
+    assert_has(
+        &scratch.run("gc gc.log").stdout,
+        r"gc.log:6  [5.000s][info][gc] GC(3) Teleport <b>\u{1b}",
+    );
     assert_has(&scratch.read("gc.html"), "Teleport &lt;b&gt;");
 }
 
 #[test]
 fn a_restart_continues_the_time_and_a_second_copy_adds_nothing() {
     let restarted = read(format!("{UNIFIED}{}", UNIFIED.replace("0.000ms", "1.000ms")));
-    assert_eq!([&restarted["summary"]["duration_s"], &restarted["pauses"][3]["at_s"]], [8.0, 4.999]);
+    assert_eq!(
+        [&restarted["summary"]["duration_s"], &restarted["pauses"][3]["at_s"]],
+        [8.0, 4.999]
+    );
     assert_has(&restarted["warnings"].to_string(), "2 runs");
     assert_eq!(read(UNIFIED.repeat(2)), read(UNIFIED));
 }

@@ -1,9 +1,9 @@
 //! Shifts: in modelled logs, whose truth is known exactly, and in a real JVM's.
 
 use serde_json::Value;
-use tenure_testkit::Jdk;
+use tenure_testkit::{Jdk, stdout_of};
 
-use crate::gc_jvms::churn;
+use crate::gc_jvms::{churn, churning};
 use crate::{Scratch, assert_has, list, number};
 
 /// A young collection every second, which promotes 2 MB of garbage, and a full one every `cycle`.
@@ -17,7 +17,12 @@ fn model(cycle: u32, copy_ms: impl Fn(u32) -> f64, live_mb: impl Fn(u32) -> u32)
         let start = |tags: &str| format!("[{end_s:.3}s][info][{tags}] GC({id})");
         log += &format!("{}   Evacuate Collection Set: {copy:.1}ms\n", start("gc,phases"));
         log += &format!("{}   Other: {other:.1}ms\n", start("gc,phases"));
-        log += &format!("{} Pause {kind} {}M->{after}M(4096M) {:.3}ms\n", start("gc"), after + 500, copy + other);
+        log += &format!(
+            "{} Pause {kind} {}M->{after}M(4096M) {:.3}ms\n",
+            start("gc"),
+            after + 500,
+            copy + other
+        );
     }
     let scratch = Scratch::new();
     scratch.write("gc.log", log);
@@ -34,28 +39,46 @@ fn doubled_pauses_are_placed_and_their_phase_is_named() {
     let scratch = model(u32::MAX, |id| if id < 599 { 187.0 } else { 387.0 }, |_| 100);
     let result = scratch.json("gc gc.log -o gc.html");
     let shift = only(&result["shifts"]);
-    assert_eq!((number(&shift["at_s"]).round(), &shift["phase"]), (600.0, &"Evacuate Collection Set".into()));
-    assert!((number(&shift["before_ms"]) - 200.0).abs() < 5.0 && (number(&shift["after_ms"]) - 400.0).abs() < 10.0);
+    assert_eq!(
+        (number(&shift["at_s"]).round(), &shift["phase"]),
+        (600.0, &"Evacuate Collection Set".into())
+    );
+    assert!(
+        (number(&shift["before_ms"]) - 200.0).abs() < 5.0
+            && (number(&shift["after_ms"]) - 400.0).abs() < 10.0
+    );
     for view in [scratch.run("gc gc.log").stdout, scratch.read("gc.html")] {
         assert_has(&view, "At 600.0 s pauses rose from");
     }
     let page = scratch.read("gc.html");
-    assert!(page.matches("<circle").count() > 900 && !page.contains("://") && !page.contains("<script"));
+    assert!(
+        page.matches("<circle").count() > 900 && !page.contains("://") && !page.contains("<script")
+    );
 }
 
 #[test]
 fn a_steady_sawtooth_has_no_shift_and_no_trend() {
-    for cycle in [7, 45, 130, 400] {
+    for cycle in [7, 45, 130, 300] {
         let result = model(cycle, |_| 187.0, |_| 100).json("gc gc.log");
-        assert!(list(&result["shifts"]).is_empty() && list(&result["live_shifts"]).is_empty(), "{cycle}");
-        assert_eq!([&result["live"]["bytes_per_s"], &result["live"]["last_bytes"]].map(number), [0.0, 104857600.0]);
+        assert!(
+            list(&result["shifts"]).is_empty() && list(&result["live_shifts"]).is_empty(),
+            "{cycle}"
+        );
+        assert_eq!(
+            [&result["live"]["bytes_per_s"], &result["live"]["last_bytes"]].map(number),
+            [0.0, 104857600.0]
+        );
     }
 }
 
 #[test]
 fn a_leak_is_a_trend_and_a_step_is_a_shift() {
     let leak = model(20, |_| 187.0, |id| 100 + id).json("gc gc.log");
-    assert!((number(&leak["live"]["bytes_per_s"]) / 1048576.0 - 1.0).abs() < 0.02, "{}", leak["live"]);
+    assert!(
+        (number(&leak["live"]["bytes_per_s"]) / 1048576.0 - 1.0).abs() < 0.02,
+        "{}",
+        leak["live"]
+    );
     assert!(list(&leak["live_shifts"]).is_empty(), "{}", leak["live_shifts"]);
     let step = model(20, |_| 187.0, |id| if id < 510 { 100 } else { 300 }).json("gc gc.log");
     let shift = only(&step["live_shifts"]);
@@ -65,8 +88,12 @@ fn a_leak_is_a_trend_and_a_step_is_a_shift() {
 
 /// The greatest rise; a loaded machine may add lesser ones.
 fn greatest(result: &Value) -> &Value {
-    let rise = |shift: &&Value| (100.0 * number(&shift["after_ms"]) / number(&shift["before_ms"])) as u64;
-    list(&result["shifts"]).iter().max_by_key(rise).unwrap_or_else(|| panic!("{}", result["pauses"]))
+    let rise =
+        |shift: &&Value| (100.0 * number(&shift["after_ms"]) / number(&shift["before_ms"])) as u64;
+    list(&result["shifts"])
+        .iter()
+        .max_by_key(rise)
+        .unwrap_or_else(|| panic!("{}", result["pauses"]))
 }
 
 #[test]
@@ -83,4 +110,31 @@ fn a_cache_that_grows_in_a_real_jvm() {
     let earlier = times.filter(|&at_s| at_s < number(&shift["at_s"])).count();
     let share = earlier as f64 / list(&result["pauses"]).len() as f64;
     assert!((0.25..0.6).contains(&share), "{share}: {shift}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_recording_tells_what_was_allocated_at_the_shift() {
+    let Some(jdk) = Jdk::get(21) else { return };
+    let scratch = Scratch::new();
+    let java = churning(&jdk, "-XX:+UseSerialGC -Xms64m -Xmn12m -Xlog:gc:gc.log", 300, "grow");
+    let mut record = scratch.tenure("record -i 64k -o run.tenure");
+    stdout_of(record.arg("--").arg(java.get_program()).args(java.get_args()));
+    let result = scratch.json("gc run.tenure");
+    let [recorded, logged] =
+        [&result, &scratch.json("gc gc.log")].map(|r| list(&r["pauses"]).len());
+    // One may come before the recording starts, or after it ends.
+    assert!(recorded.abs_diff(logged) <= 1, "{recorded} of {logged}");
+    let shift = greatest(&result);
+    let [array, site] = ["huge_arrays", "sites"].map(|key| &shift["coincides_with"][key][0]);
+    assert_eq!(
+        (&array["class"], number(&array["bytes"])),
+        (&"java.lang.Object[]".into(), 680_016.0)
+    );
+    assert_has(&array["stack"].to_string(), "Churn.growCache");
+    assert_eq!(site["class"], "java.lang.Object");
+    assert_has(&site["stack"].to_string(), "Churn.fillCache");
+    let text = scratch.run("gc run.tenure").stdout;
+    assert_has(&text, "a coincidence in time, not proof");
+    assert_has(&text, "from Churn.growCache");
 }

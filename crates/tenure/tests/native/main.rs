@@ -63,7 +63,11 @@ impl Scratch {
     fn run(&self, arguments: &str) -> Outcome {
         let output = self.tenure(arguments).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Outcome {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     fn json(&self, arguments: &str) -> Value {

@@ -48,7 +48,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Input> {
     if let [path] = paths {
         caveats.warnings.extend(rotation_hint(path));
     }
-    Ok(Input { timeline, unknown_count, unknown, caveats })
+    Ok(Input { timeline, unknown_count, unknown, caveats, recording: None })
 }
 
 fn open(path: &Path) -> Result<impl Read> {
@@ -56,17 +56,16 @@ fn open(path: &Path) -> Result<impl Read> {
     let mut start = Vec::new();
     text.by_ref().take(SNIFFED).read_to_end(&mut start)?;
     if start.contains(&0) && start.first() != Some(&0) {
-        bail!("it is binary, and neither a GC log nor a recording by itself");
+        bail!("it is binary; expected the text of a GC log, or one recording alone");
     }
     Ok(io::Cursor::new(start).chain(text))
 }
 
-/// The JVM rotates `gc.log` to `gc.log.0`, `gc.log.1` and so on.
+/// The JVM rotates `gc.log` to `gc.log.0`, or to `gc.log.00` if it keeps more than ten files.
 fn rotation_hint(path: &Path) -> Option<String> {
-    let mut first = path.as_os_str().to_owned();
-    first.push(".0");
-    let name = shell_word(path.to_str()?);
-    Path::new(&first).exists().then(|| format!("older parts lie beside it; try: tenure gc {name}*"))
+    let path = path.to_str()?;
+    let rotated = ["0", "00", "000"].iter().any(|n| Path::new(&format!("{path}.{n}")).exists());
+    rotated.then(|| format!("older parts lie beside it; try: tenure gc {}*", shell_word(path)))
 }
 
 struct Watched<R, F: FnMut(u64)>(R, F);

@@ -3,6 +3,7 @@
 mod chart;
 mod html;
 mod logs;
+mod recording;
 mod report;
 mod text;
 mod words;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tenure_logs::gc::{Timeline, UnknownLine};
+use tenure_profile::{Recording, is_recording};
 
 use self::report::Report;
 use crate::commands::Global;
@@ -38,12 +40,16 @@ struct Input {
     unknown_count: u64,
     unknown: Vec<UnknownLine>,
     caveats: Caveats,
+    recording: Option<Recording>,
 }
 
 impl Gc {
     pub fn run(self, global: &Global) -> Result<()> {
         self.check_output()?;
-        let input = logs::read(&self.inputs)?;
+        let input = match self.inputs.as_slice() {
+            [path] if is_recording(path) => recording::input(Recording::open(path)?),
+            paths => logs::read(paths)?,
+        };
         let mut report = Report::of(&input, self.limit);
         let page = |report: &Report<'_>| html::page(report, &self.inputs, &input.caveats);
         match &self.output {

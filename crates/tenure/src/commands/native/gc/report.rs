@@ -6,6 +6,7 @@ use tenure_logs::gc::{
 };
 
 use super::Input;
+use super::recording::{self, Coincidence};
 
 const LONGEST_SHOWN: usize = 5;
 
@@ -33,6 +34,8 @@ pub struct Shift<T> {
     pub change: T,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coincides_with: Option<Coincidence>,
 }
 
 #[derive(Serialize)]
@@ -53,9 +56,17 @@ impl<'a> Report<'a> {
     pub fn of(input: &'a Input, limit: Option<usize>) -> Report<'a> {
         let timeline = &input.timeline;
         let live = timeline.live_size();
-        let (summary, shifts) = rayon::join(|| timeline.summary(), || timeline.pause_shifts());
+        let (mut summary, shifts) = rayon::join(|| timeline.summary(), || timeline.pause_shifts());
+        let recording = input.recording.as_ref();
+        if let Some(recording) = recording {
+            summary.allocation_bytes_per_s = recording::allocation_rate(recording);
+        }
+        let coincidence = |at_s, span_s: &_| {
+            recording.map(|recording| recording::coincidence(recording, timeline, at_s, span_s))
+        };
         let shifts = shifts.into_iter().map(|change| Shift {
             phase: change.phases.first().map(|phase| phase.name.clone()),
+            coincides_with: coincidence(change.at_s, &change.span_s),
             change,
         });
         let live_shifts = live.iter().flat_map(|live| timeline.live_shifts(live));
@@ -65,7 +76,13 @@ impl<'a> Report<'a> {
             epoch_s: timeline.epoch_s,
             summary,
             shifts: shifts.collect(),
-            live_shifts: live_shifts.map(|change| Shift { change, phase: None }).collect(),
+            live_shifts: live_shifts
+                .map(|change| Shift {
+                    coincides_with: coincidence(change.at_s, &change.span_s),
+                    change,
+                    phase: None,
+                })
+                .collect(),
             live,
             unknown_lines: UnknownLines { count: input.unknown_count, first: &input.unknown },
             pauses: Vec::new(),

@@ -3,7 +3,9 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use tenure_logs::gc::{Clock, LiveShift, LiveSize, PauseShift, PauseStats};
+use tenure_profile::Frame;
 
+use super::recording::Coincidence;
 use super::report::{Report, Shift};
 use crate::text::{bytes, count, counted};
 
@@ -149,7 +151,7 @@ impl Report<'_> {
         Finding {
             at_s: *at_s,
             headline: format!("{when} {} {what} {verb} {change}", self.moment(*at_s)),
-            details: phases.collect(),
+            details: phases.chain(shift.coincides_with.iter().flat_map(coincidence)).collect(),
         }
     }
 
@@ -160,9 +162,32 @@ impl Report<'_> {
         Finding {
             at_s,
             headline: format!("At {at} the live size {verb} from {from} to {to}"),
-            details: Vec::new(),
+            details: shift.coincides_with.iter().flat_map(coincidence).collect(),
         }
     }
+}
+
+fn coincidence(Coincidence { window_s, huge_arrays, sites }: &Coincidence) -> Vec<String> {
+    if huge_arrays.is_empty() && sites.is_empty() {
+        return vec!["No allocation site or huge array grew at that time.".into()];
+    }
+    let from =
+        |origin: Option<&Frame>| origin.map(|frame| format!(" from {frame}")).unwrap_or_default();
+    let arrays = huge_arrays.iter().map(|array| {
+        let earlier = array.earlier_bytes.map_or("none seen".into(), bytes);
+        let (class, size, at_s) = (&array.class, bytes(array.bytes), array.at_s);
+        format!(
+            "  one {class} of {size} at {at_s:.1} s{} (before: {earlier})",
+            from(array.origin.as_ref())
+        )
+    });
+    let sites = sites.iter().map(|site| {
+        let [old, new] =
+            [site.old_bytes, site.new_bytes].map(|n| bytes((n as f64 / window_s) as u64));
+        format!("  {} at {new}/s{} (before: {old}/s)", site.class, from(site.origin()))
+    });
+    let heading = "Allocated at about the same time (a coincidence in time, not proof of a cause):";
+    [heading.to_owned()].into_iter().chain(arrays).chain(sites).collect()
 }
 
 fn live_size(live: &LiveSize) -> String {
