@@ -21,3 +21,11 @@ pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)))
 }
+
+/// Where each line ends, its LF, CRLF or CR included.
+pub(crate) fn line_ends(text: &[u8]) -> impl Iterator<Item = usize> {
+    let breaks = memchr::memchr2_iter(b'\n', b'\r', text);
+    let unterminated =
+        text.last().filter(|last| !matches!(last, b'\n' | b'\r')).map(|_| text.len());
+    breaks.filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| at + 1).chain(unterminated)
+}

@@ -17,6 +17,7 @@ const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const LARGEST_FILE: u64 = 8 << 30;
 
 pub fn download(server: &str, build_id: &[u8], into: &mut File) -> Result<(), ureq::Error> {
+    #[allow(deprecated, reason = "the files are public, and aws-lc takes minutes to compile")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let agent: Agent = Agent::config_builder()
         .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())

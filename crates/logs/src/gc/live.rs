@@ -6,10 +6,12 @@
 
 use serde::Serialize;
 
-use super::{Clock, Reach, Timeline, median};
+use super::{Clock, HeapSample, Reach, Timeline, median};
 
 /// The trend compares all pairs of this many points.
 const TREND_POINTS: usize = 300;
+/// With fewer, the samples between them are needed to see a trend.
+const ENOUGH_TROUGHS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
@@ -32,36 +34,39 @@ pub struct LiveSize {
 
 impl Timeline {
     pub fn live_size(&self) -> Option<LiveSize> {
+        let samples: Vec<_> = self.heap.iter().filter(|s| s.reach != Reach::Nothing).collect();
+        let point = |sample: &&HeapSample| Point {
+            at_s: sample.at_s,
+            value: sample.live.unwrap_or(sample.used) as f64,
+        };
+        let mut teeth: Vec<_> = samples.chunk_by(|a, b| !is_trough(a.reach, b.reach)).collect();
+        let tail = teeth.pop_if(|last| !is_trough(last[last.len() - 1].reach, Reach::Young));
+        let mut lengths: Vec<_> = teeth.iter().map(|tooth| tooth.len() as f64).collect();
+        let longest = lengths.iter().copied().fold(0.0, f64::max);
+        let usual = if teeth.len() < ENOUGH_TROUGHS { 0.0 } else { median(&mut lengths) };
         let mut points = Vec::new();
-        let mut troughs = Vec::new();
-        let (mut ceiling, mut later) = (u64::MAX, Reach::Young);
-        for sample in self.heap.iter().rev().filter(|sample| sample.reach != Reach::Nothing) {
-            let bytes = sample.live.unwrap_or(sample.used);
-            let is_trough = sample.reach == Reach::Whole
-                || (sample.reach == Reach::SomeOld && later == Reach::Young);
-            if is_trough {
-                ceiling = bytes;
-                troughs.push(sample.at_s);
-            }
-            if bytes <= ceiling {
-                points.push(Point { at_s: sample.at_s, value: bytes as f64 });
-            }
-            later = sample.reach;
+        for tooth in teeth {
+            let trough = tooth.last().map(point)?;
+            // A tooth of the usual length has nothing to add to its trough.
+            let shown =
+                if tooth.len() as f64 > 4.0 * usual { tooth } else { &tooth[tooth.len() - 1..] };
+            points.extend(shown.iter().map(point).filter(|point| point.value <= trough.value));
         }
-        points.reverse();
-        troughs.push(self.span().start);
         // What follows the last trough is one more tooth, unless it outlasts all the others.
-        let longest = troughs.windows(2).map(|pair| pair[0] - pair[1]).fold(0.0, f64::max);
-        let upper_bound = troughs.len() == 1 || points.last()?.at_s - troughs[0] > 1.5 * longest;
-        points.retain(|point| upper_bound || point.at_s <= troughs[0]);
+        let tail = tail.filter(|tail| tail.len() as f64 > 1.5 * longest);
+        points.extend(tail.into_iter().flatten().map(point));
         Some(LiveSize {
             first_bytes: points.first()?.value as u64,
             last_bytes: points.last()?.value as u64,
             bytes_per_s: slope(&points).filter(|_| self.clock != Clock::None),
-            upper_bound,
+            upper_bound: tail.is_some(),
             points,
         })
     }
+}
+
+fn is_trough(reach: Reach, next: Reach) -> bool {
+    reach == Reach::Whole || (reach == Reach::SomeOld && next == Reach::Young)
 }
 
 fn slope(points: &[Point]) -> Option<f64> {

@@ -15,6 +15,8 @@ const OF_ALL_KINDS: Criteria = Criteria { shortest: 20, ratio: 2.0, difference: 
 const OF_LIVE_SIZE: Criteria = Criteria { shortest: 5, ratio: 1.3, difference: 4.0 * 1048576.0 };
 /// What a JVM allocates as it starts is copied by up to 15 collections before it is promoted.
 const WARM_UP: usize = 20;
+const BURST_S: f64 = 5.0;
+const LONGEST_BURST: usize = 50;
 /// Phases are compared over this many pauses on each side.
 const PHASE_SAMPLE: usize = 500;
 
@@ -103,7 +105,8 @@ impl Timeline {
             let brief = change.to < change.from || change.before.end * 10 <= pauses.len();
             self.begins_with_the_jvm(change) && change.before.end <= WARM_UP && brief
         };
-        (levels::changes(&lengths, criteria).into_iter())
+        let shortest = criteria.shortest.max(self.pauses_in_a_burst(pauses));
+        (levels::changes(&lengths, Criteria { shortest, ..criteria }).into_iter())
             .filter(|change| !warming_up(change))
             .map(|change| PauseShift {
                 at_s: pauses[change.after.start].at_s,
@@ -115,6 +118,13 @@ impl Timeline {
                 span_s: pauses[change.before.start].at_s..pauses[change.after.end - 1].end_s(),
             })
             .collect()
+    }
+
+    /// Where pauses come fast, a busy moment of the machine lengthens many in a row.
+    fn pauses_in_a_burst(&self, pauses: &[&Pause]) -> usize {
+        let span = self.span();
+        let share = (BURST_S / (span.end - span.start)).min(1.0 / 6.0);
+        ((share * pauses.len() as f64) as usize).min(LONGEST_BURST)
     }
 
     /// Whether the old level is the first of the JVM's life, for all we know.

@@ -26,7 +26,7 @@ impl Maps {
     /// Takes the mappings out of any text: a maps file, `VM.dynlibs`, or a crash log.
     pub fn parse(text: &[u8]) -> Maps {
         let mut maps = Maps::default();
-        for line in String::from_utf8_lossy(text).split_inclusive('\n') {
+        for line in String::from_utf8_lossy(text).split(['\n', '\r']) {
             maps.read_line(line);
         }
         maps

@@ -8,6 +8,8 @@ mod maps;
 
 use std::path::PathBuf;
 
+use crate::input::line_ends;
+
 pub use frame::{Location, NativeFrame};
 pub use maps::{Library, Maps};
 
@@ -37,14 +39,15 @@ impl NativeLog {
         let mut log = NativeLog::default();
         let mut stacks = frame::Stacks::default();
         let mut start = 0;
-        for (index, raw) in text.split_inclusive(|&byte| byte == b'\n').enumerate() {
+        for (index, next_start) in line_ends(text).enumerate() {
+            let raw = &text[start..next_start];
             let line = String::from_utf8_lossy(raw);
             let end = start + raw.trim_ascii_end().len();
             match stacks.read(&line, index + 1, end) {
                 Some(frame) => log.frames.push(frame),
                 None => log.read_other(&line),
             }
-            start += raw.len();
+            start = next_start;
         }
         log
     }

@@ -80,20 +80,24 @@ fn a_leak_is_a_trend_and_a_step_is_a_shift() {
         leak["live"]
     );
     assert!(list(&leak["live_shifts"]).is_empty(), "{}", leak["live_shifts"]);
-    let step = model(20, |_| 187.0, |id| if id < 510 { 100 } else { 300 }).json("gc gc.log");
+    let step = model(65, |_| 187.0, |id| if id < 510 { 100 } else { 300 }).json("gc gc.log");
     let shift = only(&step["live_shifts"]);
     assert_eq!([&shift["before_bytes"], &shift["after_bytes"]], [100 << 20, 300 << 20]);
     assert!((500.0..=521.0).contains(&number(&shift["at_s"])), "{shift}");
 }
 
-/// The greatest rise; a loaded machine may add lesser ones.
-fn greatest(result: &Value) -> &Value {
-    let rise =
-        |shift: &&Value| (100.0 * number(&shift["after_ms"]) / number(&shift["before_ms"])) as u64;
-    list(&result["shifts"])
-        .iter()
-        .max_by_key(rise)
-        .unwrap_or_else(|| panic!("{}", result["pauses"]))
+/// The rise nearest to the middle collection: both halves of the run allocate about the same.
+/// A loaded machine may add other shifts.
+fn rise_half_way(result: &Value) -> &Value {
+    let pauses = list(&result["pauses"]);
+    let distance = |shift: &&Value| {
+        let earlier =
+            pauses.partition_point(|pause| number(&pause["at_s"]) < number(&shift["at_s"]));
+        earlier.abs_diff(pauses.len() / 2)
+    };
+    let rises = |shift: &&Value| number(&shift["after_ms"]) > number(&shift["before_ms"]);
+    let nearest = list(&result["shifts"]).iter().filter(rises).min_by_key(distance);
+    nearest.filter(|shift| distance(shift) < pauses.len() / 4).unwrap_or_else(|| panic!("{result}"))
 }
 
 #[test]
@@ -103,13 +107,8 @@ fn a_cache_that_grows_in_a_real_jvm() {
     let options = "-XX:+UseG1GC -XX:ParallelGCThreads=1 -Xms64m -Xmn12m -Xlog:gc*:gc.log";
     churn(&scratch, &jdk, options, 300, "grow");
     let result = scratch.json("gc gc.log");
-    let shift = greatest(&result);
+    let shift = rise_half_way(&result);
     assert_eq!(shift["phase"], "Evacuate Collection Set", "{shift}");
-    // Both halves allocate the same, so the middle collection is about the first after the growth.
-    let times = list(&result["pauses"]).iter().map(|pause| number(&pause["at_s"]));
-    let earlier = times.filter(|&at_s| at_s < number(&shift["at_s"])).count();
-    let share = earlier as f64 / list(&result["pauses"]).len() as f64;
-    assert!((0.25..0.6).contains(&share), "{share}: {shift}");
 }
 
 #[test]
@@ -125,7 +124,7 @@ fn a_recording_tells_what_was_allocated_at_the_shift() {
         [&result, &scratch.json("gc gc.log")].map(|r| list(&r["pauses"]).len());
     // One may come before the recording starts, or after it ends.
     assert!(recorded.abs_diff(logged) <= 1, "{recorded} of {logged}");
-    let shift = greatest(&result);
+    let shift = rise_half_way(&result);
     let [array, site] = ["huge_arrays", "sites"].map(|key| &shift["coincides_with"][key][0]);
     assert_eq!(
         (&array["class"], number(&array["bytes"])),

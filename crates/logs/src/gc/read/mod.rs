@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use self::pieces::Pieces;
 use super::Timeline;
+use crate::input::line_ends;
 
 const UNKNOWN_LINES_KEPT: usize = 20;
 const UNKNOWN_LINE_LENGTH: usize = 200;
@@ -70,8 +71,9 @@ impl LogReader {
             let room = BUFFER - buffer.len();
             let read = source.by_ref().take(room as u64).read_to_end(&mut buffer);
             let is_last = !matches!(read, Ok(length) if length == room);
-            let whole_lines = memchr::memrchr(b'\n', &buffer).filter(|_| !is_last);
-            let taken = whole_lines.map_or(buffer.len(), |newline| newline + 1);
+            let last_break =
+                memchr::memrchr(b'\n', &buffer).or_else(|| memchr::memrchr(b'\r', &buffer));
+            let taken = last_break.filter(|_| !is_last).map_or(buffer.len(), |at| at + 1);
             match str::from_utf8(&buffer[..taken]) {
                 Ok(text) => self.lines(text),
                 Err(_) => self.lines(&String::from_utf8_lossy(&buffer[..taken])),
@@ -94,10 +96,9 @@ impl LogReader {
 
     fn lines(&mut self, text: &str) {
         let mut start = 0;
-        let unterminated = (!text.ends_with('\n')).then_some(text.len());
-        for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain(unterminated) {
+        for end in line_ends(text.as_bytes()) {
             let line = text[start..end].trim_end();
-            start = end + 1;
+            start = end;
             self.sink.line += 1;
             let about_gc =
                 self.unified.read(line, &mut self.sink) || self.legacy.read(line, &mut self.sink);

@@ -7,7 +7,7 @@ use super::chart::{Column, columns, fraction};
 use super::report::Report;
 use super::words::{KIND_HEADINGS, LONGEST_HEADINGS, millis};
 use crate::output::Caveats;
-use crate::text::{bytes, printable};
+use crate::text::printable;
 
 /// The plot within the picture, in its own units.
 const X: Range<f64> = 80.0..980.0;
@@ -86,12 +86,14 @@ struct Plot<'a> {
 
 impl<'a> Plot<'a> {
     /// Draws the grid, at round multiples of `unit`.
-    fn new(report: &'a Report<'a>, highest: f64, unit: f64, label: fn(f64) -> String) -> Self {
+    fn new(report: &'a Report<'a>, highest: f64, (unit, symbol): (u32, &str)) -> Self {
+        let unit = f64::from(unit);
         let step = unit * round_step(highest / unit / 4.0);
         let lines = (highest / step).ceil().max(1.0);
         let mut plot = Plot { report, top: lines * step, shapes: String::new() };
         for value in (0..=lines as u32).map(|line| f64::from(line) * step) {
-            let (y, text) = (plot.y(value), if value > 0.0 { label(value) } else { "0".into() });
+            let (y, text) =
+                (plot.y(value), format!("{} {symbol}", (value / unit * 1e3).round() / 1e3));
             plot.shapes += &format!(
                 "<path class=grid d=\"M{} {y}H{}\"/><text x={} y={y} dy=4 text-anchor=end>{text}</text>\n",
                 X.start,
@@ -161,7 +163,7 @@ fn pause_chart(report: &Report<'_>) -> String {
     let levels = report.shifts.iter().flat_map(|s| [s.change.before_ms, s.change.after_ms]);
     let usual = levels.chain(all.p99_ms).fold(0.0, f64::max);
     let longest = all.max_ms.unwrap_or(0.0);
-    let mut plot = Plot::new(report, longest.min(2.0 * usual), 1.0, millis);
+    let mut plot = Plot::new(report, longest.min(2.0 * usual), (1, "ms"));
     let mut legend = String::new();
     let kinds = report.summary.kinds.iter().filter_map(|stats| stats.kind.as_deref());
     for (colour, kind) in kinds.take(MOST_KINDS).enumerate() {
@@ -193,8 +195,8 @@ fn heap_chart(report: &Report<'_>) -> Option<String> {
     let (heap, span) = (&report.timeline.heap, report.timeline.span());
     let live = report.live.as_ref().filter(|_| heap.len() > 1)?;
     let highest = heap.iter().map(|sample| sample.used).max()? as f64;
-    let unit = if highest > 4e9 { 1 << 30 } else { 1 << 20 };
-    let mut plot = Plot::new(report, highest, unit.into(), |value| bytes(value as u64));
+    let unit = if highest > 2e9 { (1 << 30, "GiB") } else { (1 << 20, "MiB") };
+    let mut plot = Plot::new(report, highest, unit);
     let extremes =
         |Column { least, most, .. }| if least.0 < most.0 { [least, most] } else { [most, least] };
     let used = columns(heap.iter().map(|sample| (sample.at_s, sample.used as f64)), &span, COLUMNS);

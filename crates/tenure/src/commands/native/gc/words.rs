@@ -204,7 +204,7 @@ fn live_size(live: &LiveSize) -> String {
     };
     match live.bytes_per_s {
         Some(rate) if (rate * seconds).abs() < 0.05 * live.last_bytes as f64 => {
-            text += "; no trend"
+            text += "; no steady trend"
         }
         Some(rate) => {
             let verb = if rate > 0.0 { "growing" } else { "shrinking" };
