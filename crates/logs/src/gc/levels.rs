@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::median;
 
 /// The partition takes quadratic time, so longer series are read as medians of blocks.
-const MOST_BLOCKS: usize = 2000;
+const MOST_BLOCKS: usize = 1000;
 /// In standard errors. High, because every place in the series gets its chance.
 const SIGNIFICANCE: f64 = 5.5;
 /// This many rises and as many falls are a rhythm, not events.
@@ -42,12 +42,11 @@ pub fn changes(values: &[f64], criteria: Criteria) -> Vec<Change> {
     let mut shortest = criteria.shortest;
     while 2 * shortest <= values.len() {
         let mut bounds = partition(&logs, shortest.div_ceil(block));
-        merge(&logs, &mut bounds, criteria);
-        let bounds = bounds.iter().map(|bound| (bound * block).min(values.len())).collect();
-        let changes = describe(values, bounds, criteria);
-        let rises = changes.iter().filter(|change| change.to > change.from).count();
-        if rises.min(changes.len() - rises) < RHYTHM {
-            return changes;
+        let levels = merge(&logs, &mut bounds, criteria);
+        let rises = levels.windows(2).filter(|pair| pair[1] > pair[0]).count();
+        if rises.min(levels.len() - 1 - rises) < RHYTHM {
+            let bounds = bounds.iter().map(|bound| (bound * block).min(values.len())).collect();
+            return describe(values, bounds, criteria);
         }
         shortest = 2 * shortest.max(block);
     }
@@ -96,8 +95,8 @@ fn level(logs: &[f64]) -> f64 {
     middle.iter().sum::<f64>() / middle.len() as f64
 }
 
-/// Removes the weakest bound until all that are left meet the criteria.
-fn merge(logs: &[f64], bounds: &mut Vec<usize>, criteria: Criteria) {
+/// Removes the weakest bound until all that are left meet the criteria. Returns the levels.
+fn merge(logs: &[f64], bounds: &mut Vec<usize>, criteria: Criteria) -> Vec<f64> {
     let noise = noise(logs);
     let mut levels: Vec<_> = bounds.windows(2).map(|at| level(&logs[at[0]..at[1]])).collect();
     loop {
@@ -109,7 +108,9 @@ fn merge(logs: &[f64], bounds: &mut Vec<usize>, criteria: Criteria) {
             (relative.min((to.exp() - from.exp()).abs() / criteria.difference), number)
         };
         let weakest = (1..levels.len()).map(strength).min_by(|a, b| a.0.total_cmp(&b.0));
-        let Some((_, number)) = weakest.filter(|&(strength, _)| strength < 1.0) else { return };
+        let Some((_, number)) = weakest.filter(|&(strength, _)| strength < 1.0) else {
+            return levels;
+        };
         bounds.remove(number);
         levels.remove(number);
         levels[number - 1] = level(&logs[bounds[number - 1]..bounds[number]]);

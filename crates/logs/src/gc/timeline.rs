@@ -107,12 +107,13 @@ impl Timeline {
     pub(super) fn by_kind(&self) -> Vec<(&str, Vec<&Pause>)> {
         let mut kinds: Vec<(&str, Vec<&Pause>)> = Vec::new();
         let mut places = rustc_hash::FxHashMap::default();
-        for pause in &self.pauses {
+        for series in self.pauses.chunk_by(|a, b| Arc::ptr_eq(&a.kind, &b.kind)) {
+            let pause = &series[0];
             let place = *places.entry(&*pause.kind).or_insert_with(|| {
                 kinds.push((&pause.kind, Vec::new()));
                 kinds.len() - 1
             });
-            kinds[place].1.push(pause);
+            kinds[place].1.extend(series);
         }
         kinds
     }

@@ -73,7 +73,7 @@ fn saved_and_pasted_forms_read_alike() {
             format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
             each_line(&|line| format!("Jan 31 12:00:00 host java[12]: {line}\n")),
             each_line(&|line| format!("[main] INFO  Pause of 12ms in [worker\n\n{line}\n")),
-            [&[0; 300_000][..], b"caf\xe9\n", log.as_bytes()].concat(),
+            [&[0; 5_000_000][..], b"caf\xe9\n", log.as_bytes()].concat(),
             log.replace('\n', "\r").into_bytes(),
             gzip.finish().unwrap(),
         ];

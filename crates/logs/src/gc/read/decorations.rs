@@ -6,6 +6,9 @@ use super::pieces::Stamp;
 /// As milliseconds, an uptime above this (30 years) is a Unix time.
 const LONGEST_UPTIME_MS: f64 = 1e12;
 
+/// Bounds the work on a line of many brackets.
+const LONGEST_PREFIX: usize = 4096;
+
 /// A line of the JVM's about collection.
 #[derive(Default)]
 pub struct Line<'a> {
@@ -26,7 +29,9 @@ impl<'a> Line<'a> {
     /// Anything may precede the fields: a collector's timestamp, or unfinished program output.
     pub fn parse(text: &'a str) -> Option<Line<'a>> {
         let mut from = 0;
-        while let Some(found) = memchr::memchr(b'[', &text.as_bytes()[from..]) {
+        while let Some(found) =
+            memchr::memchr(b'[', &text.as_bytes()[from..]).filter(|_| from < LONGEST_PREFIX)
+        {
             let mut line = Line::default();
             let rest = line.read_fields(&text[from + found..]);
             line.read_message(rest);
@@ -70,7 +75,7 @@ impl<'a> Line<'a> {
 
     fn read_fields(&mut self, mut text: &'a str) -> &'a str {
         while text.starts_with('[')
-            && let Some(end) = memchr::memchr(b']', text.as_bytes())
+            && let Some(end) = text.bytes().position(|byte| byte == b']')
         {
             self.read_field(text[1..end].trim_ascii_end());
             text = &text[end + 1..];
@@ -95,13 +100,14 @@ impl<'a> Line<'a> {
     }
 
     fn read_message(&mut self, text: &'a str) {
-        let text = text.trim_start();
+        let text = text.trim_ascii_start().trim_start();
         let numbered = text.strip_prefix("GC(").and_then(|rest| {
             let end = rest.bytes().position(|byte| byte == b')')?;
             Some((rest[..end].parse().ok()?, &rest[end + 1..]))
         });
         self.id = numbered.map(|(id, _)| id);
-        self.message = numbered.map_or(text, |(_, message)| message.trim_start());
+        self.message =
+            numbered.map_or(text, |(_, message)| message.trim_ascii_start().trim_start());
     }
 }
 

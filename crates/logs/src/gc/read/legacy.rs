@@ -89,7 +89,7 @@ impl Parser {
             let piece = &text[start..at];
             start = at + 1;
             if open.inner.is_empty() && piece.contains('>') {
-                open.sizes = piece.split(' ').find_map(transition).or(open.sizes);
+                open.sizes = piece.split_ascii_whitespace().find_map(transition).or(open.sizes);
             }
             match (text.as_bytes().get(at), open.inner.len()) {
                 (None, _) => {}

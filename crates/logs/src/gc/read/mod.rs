@@ -7,11 +7,13 @@ mod pieces;
 mod unified;
 
 use std::io::{self, Read};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::thread;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use self::decorations::Line;
 use self::pieces::Pieces;
 use super::Timeline;
 use crate::input::line_ends;
@@ -19,7 +21,8 @@ use crate::input::line_ends;
 const UNKNOWN_LINES_KEPT: usize = 20;
 const UNKNOWN_LINE_LENGTH: usize = 200;
 /// Also the longest line; a longer one is read in parts.
-const BUFFER: usize = 256 << 10;
+const BUFFER: usize = 4 << 20;
+const BATCH: usize = 512;
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -94,16 +97,37 @@ impl LogReader {
         log
     }
 
+    /// Another thread finds the lines and their decorations, which needs no state.
     fn lines(&mut self, text: &str) {
-        let mut start = 0;
-        for end in line_ends(text.as_bytes()) {
-            let line = text[start..end].trim_end();
-            start = end;
-            self.sink.line += 1;
-            let about_gc =
-                self.unified.read(line, &mut self.sink) || self.legacy.read(line, &mut self.sink);
-            self.sink.log.gc_lines += u64::from(about_gc);
+        let (sender, batches) = mpsc::sync_channel(4);
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                let mut start = 0;
+                let mut lines = line_ends(text.as_bytes()).map(|end| {
+                    let line = text[std::mem::replace(&mut start, end)..end].trim_end();
+                    (line, Line::parse(line))
+                });
+                let batches = std::iter::repeat_with(|| {
+                    let mut batch = Vec::with_capacity(BATCH);
+                    batch.extend(lines.by_ref().take(BATCH));
+                    batch
+                });
+                batches.take_while(|batch| !batch.is_empty()).try_for_each(|b| sender.send(b)).ok()
+            });
+            for batch in batches {
+                batch.iter().for_each(|(text, decorated)| self.line(text, decorated.as_ref()));
+            }
+        });
+    }
+
+    fn line(&mut self, text: &str, decorated: Option<&Line<'_>>) {
+        self.sink.line += 1;
+        match decorated {
+            Some(line) => self.unified.read(text, line, &mut self.sink),
+            None if self.legacy.read(text, &mut self.sink) => {}
+            None => return,
         }
+        self.sink.log.gc_lines += 1;
     }
 }
 

@@ -25,7 +25,7 @@ pub fn decimal(text: &str) -> Option<f64> {
 pub fn trailing_decimal(text: &str) -> Option<(&str, f64)> {
     let length = text.bytes().rev().take_while(|b| matches!(b, b'0'..=b'9' | b'.' | b',')).count();
     let (before, number) = text.split_at(text.len() - length);
-    Some((before, decimal(number.trim_start_matches(','))?))
+    Some((before, decimal(number.strip_prefix(',').unwrap_or(number))?))
 }
 
 /// Splits off a time such as `20.955ms` or `0.3 ms`.
@@ -54,9 +54,11 @@ pub fn last_word(text: &str) -> (&str, &str) {
 
 /// A worker's average in `Object Copy (ms): Min: 0.0, Avg: 0.5, Max: 0.9, …`, with its name.
 pub fn worker_average(text: &str) -> Option<(&str, f64)> {
-    let (name, figures) = text.split_once(" (ms):").filter(|_| !text.starts_with("GC Worker"))?;
-    let average = figures.split_once("Avg:").map_or(figures, |(_, average)| average);
-    Some((name, decimal(average.split_whitespace().next()?.trim_end_matches([',', ']']))?))
+    let (name, figures) = text.split_once(':').filter(|_| !text.starts_with("GC Worker"))?;
+    let name = name.strip_suffix(" (ms)")?;
+    let average =
+        figures.split_once('g').and_then(|(_, rest)| rest.strip_prefix(':')).unwrap_or(figures);
+    Some((name, decimal(average.split_ascii_whitespace().next()?.trim_end_matches([',', ']']))?))
 }
 
 pub fn looks_like_date(text: &str) -> bool {

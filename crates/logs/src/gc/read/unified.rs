@@ -1,5 +1,9 @@
 //! The messages of `-Xlog:gc*`, JDK 9 and later.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 use super::decorations::{self, Line};
 use super::numbers::{last_word, size, trailing_ms, transition, worker_average};
 use super::{Sink, name_and_remarks};
@@ -54,9 +58,7 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// Returns whether the line is one of unified logging about collection.
-    pub fn read(&mut self, text: &str, sink: &mut Sink) -> bool {
-        let Some(line) = Line::parse(text) else { return false };
+    pub fn read(&mut self, text: &str, line: &Line<'_>, sink: &mut Sink) {
         if let Some(collector) = decorations::collector(line.message) {
             sink.collector(collector);
             sink.pieces.start_jvm();
@@ -64,10 +66,9 @@ impl Parser {
         if line.id.is_none() || sink.pieces.is_fresh() {
             sink.pieces.observe(line.stamp());
         }
-        if !self.understand(&line, sink) && !line.verbose {
+        if !self.understand(line, sink) && !line.verbose {
             sink.unknown(sink.line, text);
         }
-        true
     }
 
     pub fn warning(&self) -> Option<String> {
@@ -88,9 +89,10 @@ impl Parser {
             Some("phases") => (false, true, false),
             Some("heap") => (false, false, true),
             Some(tags) => {
-                let first = tags.split(',').next().unwrap_or(tags);
-                return matches!(first, "start" | "cpu" | "task" | "metaspace" | "marking")
-                    || DETAIL_TAGS.split('|').any(|known| known == first);
+                static KNOWN: LazyLock<FxHashSet<&str>> =
+                    LazyLock::new(|| DETAIL_TAGS.split('|').collect());
+                return KNOWN
+                    .contains(&tags[..tags.bytes().position(|b| b == b',').unwrap_or(tags.len())]);
             }
         };
         if let Some(pause) = message.strip_prefix("Pause ").filter(|_| main || phases) {
@@ -217,7 +219,7 @@ impl Parser {
     }
 
     fn heap_detail(&mut self, id: Option<u32>, message: &str, sink: &mut Sink) {
-        let last_size = |row: &str| row.split_whitespace().rev().find_map(size);
+        let last_size = |row: &str| row.split_ascii_whitespace().rev().find_map(size);
         if let Some(bytes) = message.strip_prefix("Reclaimed:").and_then(last_size) {
             self.reclaimed = Some(bytes.saturating_add(self.reclaimed.unwrap_or(0)));
         } else if let Some(row) = message.strip_prefix("Live:") {

@@ -105,18 +105,23 @@ fn waiting_lines(input: &mut BufReader<io::Stdin>) -> io::Result<Option<Vec<Stri
 }
 
 fn look_up<'a>(module: &'a Module, questions: &[String]) -> Vec<Answer<'a>> {
-    let answer = |question: &String| {
-        // As addr2line does; perf relies on it to find the end of an answer.
-        let address = parse(module, question).unwrap_or(Address(0));
+    let answer = |&(address, _): &(Address, usize)| {
         let frames = module.borrowed_frames(address).unwrap_or_default();
         let lacks_line = frames.first().is_none_or(|frame| frame.line.is_none());
         Answer { address, frames, unresolved: lacks_line.then(|| module.why_no_line(address)) }
     };
+    // Nonsense is address 0, as in addr2line; perf relies on it to find the end of an answer.
+    let addresses = questions.iter().map(|question| parse(module, question).unwrap_or(Address(0)));
+    let mut numbered: Vec<_> = addresses.zip(0..).collect();
     if questions.len() < MANY {
-        return questions.iter().map(answer).collect();
+        return numbered.iter().map(answer).collect();
     }
     module.preload();
-    questions.par_iter().map(answer).collect()
+    // In order of address, one lookup leaves in the processor's cache what the next one needs.
+    numbered.par_sort_unstable();
+    let mut answers: Vec<_> = numbered.par_iter().map(|asked| (asked.1, answer(asked))).collect();
+    answers.par_sort_unstable_by_key(|&(number, _)| number);
+    answers.into_iter().map(|(_, answer)| answer).collect()
 }
 
 fn parse(module: &Module, question: &str) -> Option<Address> {
@@ -159,6 +164,9 @@ impl Style {
         let (functions, files) =
             rayon::join(|| distinct(|frame| frame.function), || distinct(|frame| frame.file));
         let function = |name| match (self.demangle && self.functions).then(|| demangle(name)) {
+            Some(plain) if plain.bytes().fold(true, |all, b| all & matches!(b, b' '..=b'~')) => {
+                plain
+            }
             Some(plain) => printable(&plain).into_owned().into(),
             None => printable(name),
         };
