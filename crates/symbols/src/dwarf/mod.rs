@@ -185,6 +185,11 @@ impl Dwarf {
         let sections = self.main.borrow(self.supplement.as_ref());
         let parsed = self.main.parse(&sections, unit)?;
         let parsed = parsed.unit_ref(&sections);
+        // These have no code, but borrow the line program of a unit that has, for its file names.
+        let root = parsed.entries_raw(None)?.read_abbreviation()?.map(gimli::Abbreviation::tag);
+        if matches!(root, Some(gimli::DW_TAG_partial_unit | gimli::DW_TAG_type_unit)) {
+            return Ok(Table::default());
+        }
         let mut builder = Builder::default();
         let mut files = lines::Files::new(parsed);
         builder.table.place_steps = lines::decode(parsed, self.code, &mut files, &mut builder)?;

@@ -51,6 +51,8 @@ fn every_encoding_gives_the_same_answers() {
                  dwz {option} -m {name}.shared {name}.so twin.so"
             ));
             check(&format!("{name}.so"));
+            scratch.shell(&format!("objcopy --remove-section .debug_aranges {name}.so twin.so"));
+            check("twin.so");
             scratch.shell(&format!("rm {name}.shared"));
             assert_has(&scratch.lookup(&format!("-e {name}.so"), &addresses).stderr, "supplement");
         }
