@@ -30,7 +30,7 @@ pub struct Change {
     /// Their medians.
     pub from: f64,
     pub to: f64,
-    /// Less than half of the change happened close to the split.
+    /// A straight line fits the two levels better than a step.
     pub gradual: bool,
 }
 
@@ -127,12 +127,19 @@ fn describe(values: &[f64], mut bounds: Vec<usize>, criteria: Criteria) -> Vec<C
         let (before, after) = (bounds[0]..bounds[1], bounds[1]..bounds[2]);
         let (old, new) = (&values[before.clone()], &values[after.clone()]);
         let (from, to) = (median_of(old), median_of(new));
-        let near = |side: &[f64]| (side.len() / 4).max(3).min(side.len());
-        let close_by = median_of(&new[..near(new)]) - median_of(&old[old.len() - near(old)..]);
         let large = from.max(to) >= criteria.ratio * from.min(to);
-        large.then(|| Change { before, after, from, to, gradual: close_by / (to - from) < 0.5 })
+        large.then(|| Change { before, after, from, to, gradual: is_ramp(old, new, from, to) })
     };
     bounds.windows(3).filter_map(change).collect()
+}
+
+/// The line goes through each side's median, at that side's middle.
+fn is_ramp(old: &[f64], new: &[f64], from: f64, to: f64) -> bool {
+    let slope = (to - from) / ((old.len() + new.len()) as f64 / 2.0);
+    let line = |at: usize| from + slope * (at as f64 - (old.len() / 2) as f64);
+    let step = |at: usize| if at < old.len() { from } else { to };
+    let gain = |(at, value): (usize, &f64)| (value - step(at)).abs() - (value - line(at)).abs();
+    old.iter().chain(new).enumerate().map(gain).sum::<f64>() > 0.0
 }
 
 /// Where the values are closest to the median of their side. A spike counts no more than any
