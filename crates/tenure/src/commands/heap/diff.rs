@@ -52,17 +52,7 @@ impl Diff {
             bail!(UsageError("only one of the two can be standard input".to_owned()));
         }
         let (old, new) = (self.heap.open(&self.old, global)?, self.heap.open(&self.new, global)?);
-        let (mut diff, caveats) = compare(&old, &new, self.limit.unwrap_or(HOLDERS))?;
-        let classes = diff.classes.len() as u64;
-        diff.classes.truncate(self.limit.unwrap_or(if global.json {
-            usize::MAX
-        } else {
-            TEXT_CLASSES
-        }));
-        output::print(global, &diff, &caveats, |diff| {
-            text(diff, classes, &new, Page::new(&caveats))
-        })?;
-
+        let (diff, caveats) = print_growth(&old, &new, self.limit, global)?;
         match self.max_growth {
             Some(budget) if diff.bytes_delta > 0 && diff.bytes_delta.unsigned_abs() > budget => {
                 output::tell(&format!(
