@@ -9,6 +9,8 @@ use tenure_testkit::{Jdk, workspace_root};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Start a JVM that leaks, and report on it
+    Demo,
     /// Run the tests; further arguments go to `cargo test`
     Test {
         #[arg(allow_hyphen_values = true)]
@@ -19,7 +21,7 @@ enum Task {
         /// Only those whose name contains this
         filter: Option<String>,
     },
-    /// Measure tenure beside its peers (see docs/performance.md)
+    /// Measure tenure beside its peers (see docs/development.md)
     Bench {
         /// A program in crates/bench/src/bin
         name: String,
@@ -30,6 +32,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Demo => demo(),
         Task::Test { arguments } => {
             announce_jdks();
             run(cargo("test --workspace --locked").args(arguments))
@@ -46,6 +49,15 @@ fn main() -> Result<()> {
                 .args(arguments))
         }
     }
+}
+
+fn demo() -> Result<()> {
+    run(&mut cargo("build --package tenure"))?;
+    let jdk = Jdk::any().context("the demo needs a JDK, or micromamba to fetch one")?;
+    let jvm = jdk.start("heap/Leaks.java", &["-Xmx256m"], &["cache", "thread-local"]);
+    let pid = jvm.pid().to_string();
+    eprintln!("A JVM with two leaks runs as pid {pid}.\n\n$ tenure report {pid} --allow-pause");
+    run(cargo("run --quiet --package tenure -- report --allow-pause").arg(pid))
 }
 
 fn announce_jdks() {

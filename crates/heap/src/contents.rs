@@ -60,9 +60,11 @@ impl<'a> Instance<'a> {
         })
     }
 
-    /// If a subclass repeats the name, the superclass's field, which is the one that the JDK's code uses.
+    /// Where the name repeats, the nearest of the JDK's own, since an application's subclass may hide it.
     pub fn field(&self, name: &str) -> Option<Value> {
-        self.fields().filter(|(field, _)| field.name == name).last().map(|(_, value)| value)
+        let declarers = self.heap.classes().fields(self.class).map(|(class, _)| class);
+        let named = self.fields().zip(declarers).filter(|((field, _), _)| field.name == name);
+        named.min_by_key(|(_, class)| class.loader != Id::NULL).map(|((_, value), _)| value)
     }
 
     pub fn integer(&self, name: &str) -> Option<i64> {

@@ -49,7 +49,7 @@ pub fn program(name: &str) -> Option<PathBuf> {
 
 /// The program of a crate on crates.io; `arguments` go to `cargo install`.
 pub fn cargo_tool(name: &str, arguments: &[&str]) -> Option<PathBuf> {
-    prepared(name, |root| {
+    prepared(&format!("{name}{}", arguments.concat()), |root| {
         succeeds(
             Command::new(env!("CARGO"))
                 .args(["install", "--locked", name, "--root"])

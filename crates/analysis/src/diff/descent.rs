@@ -137,7 +137,7 @@ impl Descent<'_, '_> {
             || (group.new.len() < MOST_READ
                 && is_small(&group.new)
                 && !is_passing(&group.new)
-                && !self.is_linked(example))
+                )
         {
             return;
         }
@@ -174,15 +174,6 @@ impl Descent<'_, '_> {
                 way,
             );
         }
-    }
-
-    /// The head of a doubly linked list retains only itself.
-    fn is_linked(&self, object: Object) -> bool {
-        self.sides
-            .new
-            .heap
-            .references(object)
-            .any(|link| self.sides.new.is_same_kind(object, link.to))
     }
 }
 
@@ -302,13 +293,17 @@ fn passing(side: &Inspector, least: u64) -> FxHashSet<Object> {
     let heap = side.heap;
     let (mut passing, mut pending) = (FxHashSet::default(), vec![Object::ROOT]);
     while let Some(parent) = pending.pop() {
-        for large in heap.children_retaining(parent, least) {
-            let way = std::iter::successors(
-                heap.holder(large).filter(|&holder| holder != parent),
-                |&object| heap.holder(object),
-            );
-            way.take_while(|&object| passing.insert(object)).for_each(drop);
-            pending.push(large);
+        // Small children add up, so follow one for each so many bytes.
+        let mut bytes = 0;
+        for child in heap.children(parent) {
+            let retained = heap.retained(child);
+            pending.extend((retained >= least).then_some(child));
+            bytes += retained;
+            if bytes >= least {
+                bytes = 0;
+                let way = std::iter::successors(heap.holder(child).filter(|&holder| holder != parent), |&object| heap.holder(object));
+                way.take_while(|&object| passing.insert(object)).for_each(drop);
+            }
         }
     }
     passing

@@ -49,13 +49,14 @@ impl<'h> Inspector<'h> {
     pub(crate) fn stated_size(&self, storage: &Storage, instance: &Instance) -> Option<u64> {
         let length = |array| Some(i64::from(self.heap.array(object_in(instance, array)?)?.length));
         let atomic = |counter| self.heap.instance(counter)?.integer("value");
+        let is_redacted = self.heap.census().facts.redacted;
         let size = match storage.form {
             Form::Prefix { array } if storage.size.is_empty() => length(array)?,
             Form::Ring { array, .. } if storage.size.is_empty() => (instance.integer("tail")?
                 - instance.integer("head")?)
             .checked_rem_euclid(length(array)?)?,
             _ => storage.size.iter().find_map(|name| {
-                instance.integer(name).or_else(|| atomic(instance.object(name)?))
+                instance.integer(name).or_else(|| atomic(instance.object(name).filter(|_| !is_redacted)?))
             })?,
         };
         let cells =

@@ -54,7 +54,7 @@ pub(crate) fn index(
             lookup.repeated
         ));
     }
-    let (threads, frames, roots) = scan.threads_and_roots();
+    let (threads, frames, roots) = scan.threads_and_roots(|id| lookup.find(id).is_some());
     let roots_guessed = roots.is_empty() || !scan.census.losses.is_empty();
     let roots = resolve_roots(&scan, &lookup, &roots);
     let plan = Plan::new(&scan, &lookup, &threads, &roots, options.like_mat);

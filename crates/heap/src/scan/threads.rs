@@ -30,8 +30,8 @@ pub struct Thread {
 impl Scan {
     /// The threads with their distinct frames, and the roots that are not locals of one of them.
     ///
-    /// As in MAT, a local belongs to its thread only if the thread's record came first.
-    pub fn threads_and_roots(&self) -> (Vec<Thread>, Vec<Frame>, Vec<(RootKind, Id)>) {
+    /// As in MAT, a local belongs to its thread only if the thread's root came first and its object is there.
+    pub fn threads_and_roots(&self, has_record: impl Fn(Id) -> bool) -> (Vec<Thread>, Vec<Frame>, Vec<(RootKind, Id)>) {
         let class_names: FxHashMap<u32, Id> =
             self.outline.classes.iter().map(|class| (class.serial, class.name)).collect();
         let (mut threads, mut frames, mut roots) = (Vec::<Thread>::new(), Vec::new(), Vec::new());
@@ -48,7 +48,7 @@ impl Scan {
                 continue;
             }
             roots.push((root.kind, root.object));
-            if root.kind == RootKind::ThreadObject {
+            if root.kind == RootKind::ThreadObject && has_record(root.object) {
                 let trace =
                     self.outline.traces.get(&root.position).map_or(&[][..], |trace| &trace.frames);
                 let stack = trace.iter().map(|id| {

@@ -1,0 +1,60 @@
+//! The index is reused, but never when it is stale or damaged.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::tiny::{PAGES, book};
+use crate::{Desk, list};
+
+fn indexes(desk: &Desk) -> Vec<PathBuf> {
+    list(&desk.json("cache", "list", &[])["entries"]).iter().map(|entry| entry["path"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn any_damage_to_the_index_is_mended() {
+    let desk = Desk::new();
+    let dump = desk.file("heap.hprof", &book("Book"));
+    let expected = desk.json("show", &dump, &["Book.PAGES"]);
+    let [index] = &indexes(&desk)[..] else { panic!("one index") };
+    let whole = fs::read(index).unwrap();
+    // Every column starts a page.
+    for offset in (0..whole.len()).step_by(4096).map(|page| page + 6).chain([whole.len() - 20]) {
+        let mut damaged = whole.clone();
+        damaged[offset..offset + 10].iter_mut().for_each(|byte| *byte ^= 0x55);
+        fs::write(index, damaged).unwrap();
+        assert_eq!(desk.json("show", &dump, &["Book.PAGES"]), expected, "{offset}");
+    }
+    fs::write(index, &whole[..whole.len() / 2]).unwrap();
+    assert_eq!(desk.json("show", &dump, &["Book.PAGES"]), expected);
+}
+
+#[test]
+fn a_replaced_dump_of_the_same_size_and_time_is_indexed_again() {
+    let desk = Desk::new();
+    let dump = desk.file("heap.hprof", &book("Book"));
+    let time = dump.metadata().unwrap().modified().unwrap();
+    desk.json("top", &dump, &[]);
+    fs::File::open(desk.file("heap.hprof", &book("Tome"))).unwrap().set_modified(time).unwrap();
+    assert_eq!(desk.json("show", &dump, &["Tome.PAGES"])["length"], PAGES);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_cache_is_private_reused_bounded_and_optional() {
+    use std::os::unix::fs::MetadataExt;
+    let desk = Desk::new();
+    let (first, second) = (desk.file("first.hprof", &book("Book")), desk.file("second.hprof", &book("Tome")));
+    desk.json("report", &first, &["--no-cache"]);
+    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 2);
+
+    desk.json("report", &first, &[]);
+    let index = fs::File::open(&indexes(&desk)[0]).unwrap();
+    assert_eq!(index.metadata().unwrap().mode() & 0o777, 0o600);
+    desk.json("top", &first, &[]);
+    assert_eq!(index.metadata().unwrap().nlink(), 1, "it was replaced");
+
+    tenure_testkit::stdout_of(desk.command("top", &second, &[]).env("TENURE_CACHE_LIMIT", "1k"));
+    assert!(matches!(&indexes(&desk)[..], [newest] if newest.to_string_lossy().contains("second")));
+    desk.json("cache", "clear", &[]);
+    assert!(indexes(&desk).is_empty());
+}

@@ -1,0 +1,56 @@
+//! Shallow sizes against the JVM's own class histogram.
+
+use std::collections::HashMap;
+
+use tenure_testkit::Jdk;
+
+use crate::{Desk, list, number};
+
+fn compare(version: u32, options: &[&str]) {
+    let (desk, Some(jdk)) = (Desk::new(), Jdk::get(version)) else { return };
+    let jvm = jdk.start("heap/Museum.java", &[&["-Xmx128m"], options].concat(), &[]);
+    let mut exact = HashMap::new();
+    for line in jvm.jcmd(&["GC.class_histogram"]).lines() {
+        if let [rank, count, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && rank.ends_with(':')
+        {
+            exact.insert(name.to_owned(), (count.parse::<u64>().unwrap(), bytes.parse::<u64>().unwrap()));
+        }
+    }
+    let dump = desk.dump(&jvm, "heap.hprof");
+    let ours = desk.json("histo", &dump, &[]);
+    let (mut compared, mut wrong) = (0, Vec::new());
+    for row in list(&ours["classes"]).iter().filter(|row| row["name"] != "java.lang.Class") {
+        let Some((count, bytes)) = exact.get(row["name"].as_str().unwrap()) else { continue };
+        compared += 1;
+        let size = number(&row["shallow"]) / number(&row["count"]);
+        if size != bytes / count {
+            wrong.push(format!("{}: {size}, not {}", row["name"], bytes / count));
+        }
+    }
+    assert!(compared > 100 && wrong.is_empty(), "JDK {version} {options:?}, of {compared}: {wrong:#?}");
+    let tables = crate::row(&ours["classes"], "name", "java.util.concurrent.ConcurrentHashMap$Node[]");
+    let live = desk.json("report", &dump, &[]);
+    assert_eq!(number(&live["summary"]["reachable_bytes"]) + number(&live["summary"]["unreachable_bytes"]), number(&ours["total_shallow"]));
+    let (count, bytes) = exact["[Ljava.util.concurrent.ConcurrentHashMap$Node;"];
+    assert!(tables["count"] != count || tables["shallow"] == bytes, "JDK {version} {options:?}: {tables}, not {bytes}");
+}
+
+#[test]
+fn default_layout() {
+    Jdk::VERSIONS.into_iter().for_each(|version| compare(version, &[]));
+}
+
+#[test]
+fn full_width_references() {
+    compare(8, &["-XX:-UseCompressedOops"]);
+    compare(17, &["-XX:+UseZGC"]);
+    compare(25, &["-XX:+UseZGC"]);
+}
+
+#[test]
+fn other_headers_and_alignments() {
+    compare(11, &["-XX:ObjectAlignmentInBytes=32"]);
+    compare(21, &["-XX:-UseCompressedClassPointers", "-XX:ObjectAlignmentInBytes=16"]);
+    compare(25, &["-XX:+UseCompactObjectHeaders"]);
+}
