@@ -9,6 +9,7 @@ mod graph;
 mod heap;
 mod layout;
 mod lookup;
+mod processor;
 mod scan;
 mod store;
 mod tree;

@@ -134,10 +134,7 @@ impl Descent<'_, '_> {
             |objects: &[Object]| objects.iter().any(|object| self.passing.contains(object));
         let is_small = |objects: &[Object]| (sides.new.retained_by(objects) as i64) < self.least;
         if way.depth > DEEPEST
-            || (group.new.len() < MOST_READ
-                && is_small(&group.new)
-                && !is_passing(&group.new)
-                )
+            || (group.new.len() < MOST_READ && is_small(&group.new) && !is_passing(&group.new))
         {
             return;
         }
@@ -301,7 +298,10 @@ fn passing(side: &Inspector, least: u64) -> FxHashSet<Object> {
             bytes += retained;
             if bytes >= least {
                 bytes = 0;
-                let way = std::iter::successors(heap.holder(child).filter(|&holder| holder != parent), |&object| heap.holder(object));
+                let way = std::iter::successors(
+                    heap.holder(child).filter(|&holder| holder != parent),
+                    |&object| heap.holder(object),
+                );
                 way.take_while(|&object| passing.insert(object)).for_each(drop);
             }
         }

@@ -56,7 +56,9 @@ impl<'h> Inspector<'h> {
                 - instance.integer("head")?)
             .checked_rem_euclid(length(array)?)?,
             _ => storage.size.iter().find_map(|name| {
-                instance.integer(name).or_else(|| atomic(instance.object(name).filter(|_| !is_redacted)?))
+                instance
+                    .integer(name)
+                    .or_else(|| atomic(instance.object(name).filter(|_| !is_redacted)?))
             })?,
         };
         let cells =

@@ -55,9 +55,14 @@ impl Shape {
         if !file.exists() {
             let unfinished = file.with_extension("unfinished.hprof");
             let _ = fs::remove_file(&unfinished);
-            let options = [&format!("-Xmx{}m", 256 + objects / 6000), &format!("-XX:+Use{collector}GC")];
+            let options =
+                [&format!("-Xmx{}m", 256 + objects / 6000), &format!("-XX:+Use{collector}GC")];
             let arguments = [shape, &objects.to_string(), &unfinished.to_string_lossy()];
-            stdout_of(&mut Jdk::get(version).context("a JDK is missing")?.java("heap/Shop.java", &options.map(String::as_str), &arguments));
+            stdout_of(&mut Jdk::get(version).context("a JDK is missing")?.java(
+                "heap/Shop.java",
+                &options.map(String::as_str),
+                &arguments,
+            ));
             fs::rename(unfinished, &file)?;
         }
         Ok(file)
@@ -73,15 +78,23 @@ struct Bench {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let shapes = if options.shapes.is_empty() { Shape::value_variants().to_vec() } else { options.shapes.clone() };
+    let shapes = if options.shapes.is_empty() {
+        Shape::value_variants().to_vec()
+    } else {
+        options.shapes.clone()
+    };
     let bench = Bench {
         slurp: cargo_tool("hprof-slurp", &[]).context("hprof-slurp is missing")?,
-        analyzer: options.analyzer.then(|| cargo_tool("hprof-analyzer", &[]).context("hprof-analyzer is missing")).transpose()?,
+        analyzer: options
+            .analyzer
+            .then(|| cargo_tool("hprof-analyzer", &[]).context("hprof-analyzer is missing"))
+            .transpose()?,
         cache: data_folder()?.join("heap-cache"),
         options,
     };
     for shape in shapes {
-        let (dump, tenth) = (shape.dump(bench.options.objects)?, shape.dump(bench.options.objects / 10)?);
+        let (dump, tenth) =
+            (shape.dump(bench.options.objects)?, shape.dump(bench.options.objects / 10)?);
         if !bench.options.prepare {
             bench.shape(shape, &dump, &tenth)?;
         }
@@ -92,21 +105,45 @@ fn main() -> Result<()> {
 
 impl Bench {
     fn shape(&self, shape: Shape, dump: &Path, tenth: &Path) -> Result<()> {
-        let objects = json_of(&mut self.tenure("histo", dump, &["--json"]))["summary"]["objects"].as_f64().context("no object count")?;
-        println!("\n{shape:?}: {:.1}M objects, {:.2} GB", objects / 1e6, fs::metadata(dump)?.len() as f64 / 1e9);
+        let objects = json_of(&mut self.tenure("histo", dump, &["--json"]))["summary"]["objects"]
+            .as_f64()
+            .context("no object count")?;
+        println!(
+            "\n{shape:?}: {:.1}M objects, {:.2} GB",
+            objects / 1e6,
+            fs::metadata(dump)?.len() as f64 / 1e9
+        );
         let slurp = || measure(Command::new(&self.slurp).arg(dump).stderr(Stdio::null()));
         let histo = || measure(&mut self.tenure("histo", dump, &[]));
-        let [slurp, histo, small, report] =
-            race(self.options.rounds, [&slurp, &histo, &|| self.first_report(tenth, &[]), &|| self.first_report(dump, &[])])?;
+        let [slurp, histo, small, report] = race(
+            self.options.rounds,
+            [&slurp, &histo, &|| self.first_report(tenth, &[]), &|| self.first_report(dump, &[])],
+        )?;
         println!("hprof-slurp {:.2} s, {} MB", slurp.seconds, slurp.peak_rss / 1_000_000);
         at_most("histo, of hprof-slurp's time", histo, slurp, 1.0);
         at_most("report, of hprof-slurp's time", report, slurp, 3.0);
         at_most("report, of a tenth of the objects", report, small, 15.0);
         let per_object = report.peak_rss as f64 / objects;
-        verdict("report, peak RSS", &format!("{} MB, {per_object:.1} B an object", report.peak_rss / 1_000_000), "40 B", per_object <= 40.0);
-        for (verb, arguments) in [("top", &[][..]), ("show", &["Shop.CUSTOMERS"]), ("why", &["Shop.CUSTOMERS"]), ("why", &["Shop$Order"])] {
-            let [later] = race(self.options.rounds, [&|| measure(&mut self.tenure(verb, dump, arguments))])?;
-            at_most(&format!("later {verb} {}, of the first run", arguments.concat()), later, report, 0.05);
+        verdict(
+            "report, peak RSS",
+            &format!("{} MB, {per_object:.1} B an object", report.peak_rss / 1_000_000),
+            "40 B",
+            per_object <= 40.0,
+        );
+        for (verb, arguments) in [
+            ("top", &[][..]),
+            ("show", &["Shop.CUSTOMERS"]),
+            ("why", &["Shop.CUSTOMERS"]),
+            ("why", &["Shop$Order"]),
+        ] {
+            let [later] =
+                race(self.options.rounds, [&|| measure(&mut self.tenure(verb, dump, arguments))])?;
+            at_most(
+                &format!("later {verb} {}, of the first run", arguments.concat()),
+                later,
+                report,
+                0.05,
+            );
         }
         if shape == Shape::Service {
             self.service_only(dump, report)?;
@@ -116,16 +153,30 @@ impl Bench {
 
     fn service_only(&self, dump: &Path, report: Cost) -> Result<()> {
         let half = report.peak_rss / 2;
-        let [from_disk] = race(self.options.rounds, [&|| self.first_report(dump, &["--max-memory", &half.to_string()])])?;
+        let [from_disk] = race(
+            self.options.rounds,
+            [&|| self.first_report(dump, &["--max-memory", &half.to_string()])],
+        )?;
         at_most("report with half the memory, of the time", from_disk, report, 3.0);
-        verdict("report with half the memory, peak RSS", &format!("{} MB", from_disk.peak_rss / 1_000_000), &format!("{} MB", half / 1_000_000), from_disk.peak_rss <= half);
+        verdict(
+            "report with half the memory, peak RSS",
+            &format!("{} MB", from_disk.peak_rss / 1_000_000),
+            &format!("{} MB", half / 1_000_000),
+            from_disk.peak_rss <= half,
+        );
 
         let (old, new) = (Shape::Service.dump(self.options.objects / 10)?, dump);
         let diff = || {
             self.empty_cache();
             measure(&mut self.tenure("diff", &old, &[&new.to_string_lossy()]))
         };
-        let both = || Ok(Cost { seconds: self.first_report(&old, &[])?.seconds + self.first_report(new, &[])?.seconds, peak_rss: 0 });
+        let both = || {
+            Ok(Cost {
+                seconds: self.first_report(&old, &[])?.seconds
+                    + self.first_report(new, &[])?.seconds,
+                peak_rss: 0,
+            })
+        };
         let [diff, both] = race(self.options.rounds, [&diff, &both])?;
         at_most("diff with a tenth of it, of two reports", diff, both, 1.25);
 
@@ -156,5 +207,10 @@ impl Bench {
 
 fn at_most(what: &str, ours: Cost, other: Cost, most: f64) {
     let ratio = ours.seconds / other.seconds;
-    verdict(what, &format!("{:.2} s, {ratio:.3}x", ours.seconds), &format!("{most}x"), ratio <= most);
+    verdict(
+        what,
+        &format!("{:.2} s, {ratio:.3}x", ours.seconds),
+        &format!("{most}x"),
+        ratio <= most,
+    );
 }

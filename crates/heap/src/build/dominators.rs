@@ -8,7 +8,11 @@ use std::io;
 use bytemuck::{Pod, Zeroable};
 
 use super::search::{Forest, Number};
+use crate::processor::prefetch;
 use crate::store::{Buffer, Memory};
+
+/// How far ahead among the sources memory is asked for.
+const LOOKAHEAD: usize = 8;
 
 /// The immediate dominator of each number that was reached.
 pub(super) struct Dominators {
@@ -32,17 +36,16 @@ struct Jump {
     depth: u32,
 }
 
-/// Hands back the forest's numbers, with the dominators.
-pub(super) fn run(forest: Forest, memory: &Memory) -> io::Result<(Buffer<Number>, Dominators)> {
-    let Forest { numbers, mut parents, reached, other_edges, other_edge_count } = forest;
+pub(super) fn run(forest: Forest, memory: &Memory) -> io::Result<Dominators> {
+    let Forest { mut parents, reached, other_edges, other_edge_count } = forest;
     let mut slots = memory.array::<u64>(reached)?;
     let sources = group_by_target(&other_edges[..other_edge_count], &mut slots, memory)?;
     drop(other_edges);
-    let mut semidominators = memory.stream(reached)?;
+    let mut semidominators = memory.stream(reached)?.prepared();
     find_semidominators(&parents, &sources, &mut slots, &mut semidominators);
     drop(sources);
     climb(&mut parents[..reached], &semidominators, &mut slots.recast());
-    Ok((numbers, Dominators { of: parents, reached }))
+    Ok(Dominators { of: parents, reached })
 }
 
 /// The sources of the edges, sorted by target. Leaves in `starts` where each target's sources start.
@@ -77,10 +80,13 @@ fn find_semidominators(
         let start = slots[number] as usize;
         let forest: &mut [Linked] = bytemuck::cast_slice_mut(slots);
         let mut semidominator = parents[number];
-        for &source in &sources[start..end] {
+        for (place, &source) in (start..end).zip(&sources[start..end]) {
             if semidominator == 0 {
                 break;
             }
+            // A source's nearest ancestors are numbered just before it.
+            let later = sources.get(place + LOOKAHEAD).map_or(0, |&later| later as usize);
+            [later, later.wrapping_sub(8)].into_iter().for_each(|number| prefetch(forest, number));
             let handled = source as usize > number;
             semidominator = semidominator.min(if handled {
                 least_above(forest, source, number as Number, &mut path)

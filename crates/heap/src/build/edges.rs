@@ -1,30 +1,21 @@
 //! The second pass over the dump: every object's edges and shape, written straight to the index.
 
-use std::collections::BTreeMap;
-use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
-use tenure_hprof::read::{Input, Progress, Record, Records, read_id};
+use tenure_hprof::read::{Input, Progress, Record, Records, Sink, id_at};
 use tenure_hprof::{Id, Type};
 
+use super::batches::{Batch, BatchWriter, Written};
 use super::plan::{ClassPlan, Plan};
 use crate::contents::ANCHOR_STRIDE;
-use crate::graph::{Node, Wraps};
-use crate::heap::Sections;
-use crate::store::{IndexWriter, SectionWriter};
+use crate::graph::Node;
+use crate::processor::counting_bits;
+use crate::store::IndexWriter;
 use crate::tree::{Shape, ShapeIndex};
 use crate::{ClassIndex, Error, Options, Strength};
-
-pub(super) struct Written {
-    pub sections: Sections,
-    pub shapes: Vec<Shape>,
-    pub wraps: Wraps,
-    pub edges: u64,
-    pub dangling: u64,
-}
 
 pub(super) fn write(
     input: &Input,
@@ -37,9 +28,9 @@ pub(super) fn write(
 ) -> Result<Written, Error> {
     let failed = |error| options.index_error(error);
     let shapes = Mutex::new(Shapes::new(plan));
-    let mut sink = Sink::new(index, nodes);
-    sink.submit(Worker::new(plan, &shapes).classes()).map_err(failed)?;
-    let (sink, next) = (Mutex::new(sink), AtomicUsize::new(0));
+    let mut writer = BatchWriter::new(index, nodes);
+    writer.submit(Worker::new(plan, &shapes).classes()).map_err(failed)?;
+    let (writer, next) = (Mutex::new(writer), AtomicUsize::new(0));
     let outcomes = rayon::broadcast(|_| {
         let (mut worker, mut records) =
             (Worker::new(plan, &shapes), Records::new(input, plan.scan.census.id_size));
@@ -47,16 +38,16 @@ pub(super) fn write(
             progress("Following references", range.start, input.end());
             records.enter(range.clone());
             let batch = worker.chunk(&mut records, *first)?;
-            worker.batch = lock(&sink).submit(batch).map_err(failed)?;
+            worker.batch = lock(&writer).submit(batch).map_err(failed)?;
         }
         Ok(())
     });
     outcomes.into_iter().collect::<Result<(), Error>>()?;
-    let sink = sink.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if sink.next.get() != nodes {
+    let writer = writer.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if writer.next.get() != nodes {
         return Err(Error::Changed);
     }
-    sink.finish(std::mem::take(&mut lock(&shapes).list)).map_err(failed)
+    writer.finish(std::mem::take(&mut lock(&shapes).list)).map_err(failed)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -88,18 +79,7 @@ impl Shapes {
     }
 }
 
-/// The columns of a run of nodes.
-#[derive(Default)]
-struct Batch {
-    first: Node,
-    /// Where each node's edges end, counted from the batch's first.
-    ends: Vec<u32>,
-    edges: Vec<Node>,
-    shapes: Vec<ShapeIndex>,
-    anchors: Vec<u64>,
-    dangling: u64,
-}
-
+/// Turns records into batches.
 struct Worker<'a> {
     plan: &'a Plan<'a>,
     shapes: &'a Mutex<Shapes>,
@@ -128,71 +108,55 @@ impl<'a> Worker<'a> {
             census.classes.named("java.lang.Class").next().expect("the class table adds it");
         let shape =
             |size| lock(shapes).index_of(Shape { class: class_class, size, is_class_object: true });
-        self.end_node(shape(0), 0);
+        self.node(0, shape(0), None);
         for (_, class) in census.classes.iter() {
+            self.node(
+                0,
+                shape(if class.recorded { census.sizes.class_object(class) } else { 0 }),
+                None,
+            );
             plan.class_references(class, census.classes[class_class].id)
                 .for_each(|id| self.edge(id));
-            self.end_node(
-                shape(if class.recorded { census.sizes.class_object(class) } else { 0 }),
-                0,
-            );
         }
         self.batch
     }
 
     fn chunk(&mut self, records: &mut Records, first: Node) -> Result<Batch, Error> {
-        let (plan, census) = (self.plan, &self.plan.scan.census);
         self.batch.first = first;
-        self.locals = &plan.locals[plan.locals.partition_point(|&(thread, _)| thread < first)..];
-        loop {
-            let offset = records.offset();
-            let shape = match records.next_record()? {
-                None => return Ok(std::mem::take(&mut self.batch)),
-                Some(Record::Instance { class, fields, .. }) => {
-                    self.instance(plan.by_id.get(&class).ok_or(Error::Changed)?, fields)
-                }
-                Some(Record::ObjectArray { class, length, .. }) => {
-                    let class = plan.by_id.get(&class).ok_or(Error::Changed)?;
-                    self.batch.edges.extend(class.class_edge);
-                    while let piece @ [_, ..] = records.elements()? {
-                        piece
-                            .chunks_exact(census.id_size.bytes())
-                            .for_each(|bytes| self.edge(read_id(bytes, census.id_size)));
-                    }
-                    self.shape(class.class, census.sizes.array(Type::Object, length.into()))
-                }
-                Some(Record::PrimitiveArray { element, length, .. }) => {
-                    let class = &plan.primitive_arrays[element as usize];
-                    self.batch.edges.extend(class.class_edge);
-                    self.shape(class.class, census.sizes.array(element, length.into()))
-                }
-                Some(_) => continue,
-            };
-            self.end_node(shape, offset);
+        self.locals =
+            &self.plan.locals[self.plan.locals.partition_point(|&(thread, _)| thread < first)..];
+        counting_bits(
+            #[inline(always)]
+            || records.feed(u64::MAX, self),
+        )?;
+        Ok(std::mem::take(&mut self.batch))
+    }
+
+    /// Starts the next node.
+    #[inline(always)]
+    fn node(&mut self, offset: u64, shape: ShapeIndex, class_edge: Option<Node>) {
+        let node = self.batch.first.get() + self.batch.starts.len();
+        if node.is_multiple_of(ANCHOR_STRIDE) {
+            self.batch.anchors.push(offset);
+        }
+        self.batch.starts.push(self.batch.edges.len() as u32);
+        self.batch.shapes.push(shape);
+        if let Some(class) = class_edge {
+            self.batch.edges.push(class);
+        }
+        while let [(thread, local), rest @ ..] = self.locals
+            && thread.get() == node
+        {
+            self.marked_edge(*local, Strength::Local);
+            self.locals = rest;
         }
     }
 
     #[inline(always)]
-    fn instance(&mut self, class: &ClassPlan, fields: &[u8]) -> ShapeIndex {
-        let census = &self.plan.scan.census;
-        let id_size = census.id_size;
-        let id_at = |offset: usize| {
-            fields
-                .get(offset..offset + id_size.bytes())
-                .map_or(Id::NULL, |bytes| read_id(bytes, id_size))
-        };
-        self.batch.edges.extend(class.class_edge);
-        for &offset in &class.strong {
-            self.edge(id_at(offset));
-        }
-        for &(offset, strength) in &class.weak {
-            self.marked_edge(id_at(offset), strength);
-        }
-        if class.is_stack_chunk {
-            self.shape(class.class, census.stack_chunk_size(class.class, fields))
-        } else {
-            ShapeIndex(class.class.0)
-        }
+    fn array(&mut self, offset: u64, class: &ClassPlan, element: Type, length: u32) {
+        let shape =
+            self.shape(class.class, self.plan.scan.census.sizes.array(element, length.into()));
+        self.node(offset, shape, class.class_edge);
     }
 
     #[inline(always)]
@@ -216,106 +180,63 @@ impl<'a> Worker<'a> {
 
     #[inline(always)]
     fn shape(&mut self, class: ClassIndex, size: u64) -> ShapeIndex {
-        let shared = || lock(self.shapes).index_of(Shape { class, size, is_class_object: false });
-        *self.known_shapes.entry((class, size)).or_insert_with(shared)
+        self.known_shapes
+            .get(&(class, size))
+            .copied()
+            .unwrap_or_else(|| self.new_shape(class, size))
+    }
+
+    #[cold]
+    fn new_shape(&mut self, class: ClassIndex, size: u64) -> ShapeIndex {
+        let shape = lock(self.shapes).index_of(Shape { class, size, is_class_object: false });
+        self.known_shapes.insert((class, size), shape);
+        shape
+    }
+}
+
+/// An object of an unknown class is left out: the dump has changed since the first pass, and the count will tell.
+impl Sink for Worker<'_> {
+    #[inline(always)]
+    fn instance<const WIDTH: usize>(&mut self, offset: u64, _: Id, class: Id, fields: &[u8]) {
+        let plan = self.plan;
+        let Some(class) = plan.by_id.get(&class) else { return };
+        let shape = match class.is_stack_chunk {
+            true => self.shape(class.class, plan.scan.census.stack_chunk_size(class.class, fields)),
+            false => ShapeIndex(class.class.0),
+        };
+        self.node(offset, shape, class.class_edge);
+        let field =
+            |offset: usize| fields.get(offset..).and_then(id_at::<WIDTH>).unwrap_or(Id::NULL);
+        for &offset in &class.strong {
+            self.edge(field(offset));
+        }
+        for &(offset, strength) in &class.weak {
+            self.marked_edge(field(offset), strength);
+        }
     }
 
     #[inline(always)]
-    fn end_node(&mut self, shape: ShapeIndex, offset: u64) {
-        let node = self.batch.first.get() + self.batch.ends.len();
-        while let [(thread, local), rest @ ..] = self.locals
-            && thread.get() == node
-        {
-            self.marked_edge(*local, Strength::Local);
-            self.locals = rest;
-        }
-        if node.is_multiple_of(ANCHOR_STRIDE) {
-            self.batch.anchors.push(offset);
-        }
-        self.batch.ends.push(self.batch.edges.len() as u32);
-        self.batch.shapes.push(shape);
-    }
-}
-
-/// Writes batches in the order of their nodes, however they arrive.
-struct Sink<'a> {
-    anchors: SectionWriter<'a>,
-    shapes: SectionWriter<'a>,
-    starts: SectionWriter<'a>,
-    edges: SectionWriter<'a>,
-    early: BTreeMap<Node, Batch>,
-    next: Node,
-    edge_count: u64,
-    wraps: Wraps,
-    dangling: u64,
-}
-
-impl<'a> Sink<'a> {
-    fn new(index: &'a IndexWriter, nodes: usize) -> Self {
-        Sink {
-            anchors: index.reserve(8 * nodes.div_ceil(ANCHOR_STRIDE) as u64),
-            shapes: index.reserve(4 * nodes as u64),
-            starts: index.reserve(4 * (nodes as u64 + 1)),
-            edges: index.reserve(0),
-            early: BTreeMap::new(),
-            next: Node::ROOT,
-            edge_count: 0,
-            wraps: Wraps::default(),
-            dangling: 0,
+    fn object_array(&mut self, offset: u64, _: Id, class: Id, length: u32) {
+        if let Some(class) = self.plan.by_id.get(&class) {
+            self.array(offset, class, Type::Object, length);
         }
     }
 
-    /// Returns an empty batch, with the capacity of a written one if there is one.
-    fn submit(&mut self, batch: Batch) -> io::Result<Batch> {
-        if batch.first == Node::ROOT {
-            self.starts.write(&[0u32])?;
+    #[inline(always)]
+    fn elements<const WIDTH: usize>(&mut self, ids: &[u8]) {
+        for bytes in ids.chunks_exact(WIDTH) {
+            self.edge(id_at::<WIDTH>(bytes).unwrap_or(Id::NULL));
         }
-        self.early.insert(batch.first, batch);
-        let mut spare = Batch::default();
-        while let Some(batch) = self.early.remove(&self.next) {
-            spare = batch;
-            self.write(&mut spare)?;
-        }
-        Ok(spare)
     }
 
-    fn write(&mut self, batch: &mut Batch) -> io::Result<()> {
-        let base = self.edge_count;
-        self.edge_count += batch.edges.len() as u64;
-        if base >> 32 != self.edge_count >> 32 {
-            let unwrapped =
-                batch.ends.partition_point(|&end| (base + u64::from(end)) >> 32 == base >> 32);
-            self.wraps.0.push(Node(batch.first.0 + unwrapped as u32 + 1));
-        }
-        batch.ends.iter_mut().for_each(|end| *end = end.wrapping_add(base as u32));
-        self.next.0 += batch.ends.len() as u32;
-        self.dangling += std::mem::take(&mut batch.dangling);
-        drain(&mut batch.anchors, &mut self.anchors)?;
-        drain(&mut batch.shapes, &mut self.shapes)?;
-        drain(&mut batch.ends, &mut self.starts)?;
-        drain(&mut batch.edges, &mut self.edges)
+    fn wants_elements(&self) -> bool {
+        true
     }
 
-    fn finish(self, shapes: Vec<Shape>) -> io::Result<Written> {
-        let sections = Sections {
-            anchors: self.anchors.finish()?,
-            shapes: self.shapes.finish()?,
-            starts: self.starts.finish()?,
-            edges: self.edges.finish()?,
-            ..Sections::default()
-        };
-        Ok(Written {
-            sections,
-            shapes,
-            wraps: self.wraps,
-            edges: self.edge_count,
-            dangling: self.dangling,
-        })
+    #[inline(always)]
+    fn primitive_array(&mut self, offset: u64, _: Id, element: Type, length: u32) {
+        self.array(offset, &self.plan.primitive_arrays[element as usize], element, length);
     }
-}
 
-fn drain<T: bytemuck::Pod>(items: &mut Vec<T>, column: &mut SectionWriter) -> io::Result<()> {
-    column.write(items)?;
-    items.clear();
-    Ok(())
+    fn other(&mut self, _: u64, _: Record) {}
 }

@@ -5,7 +5,8 @@ use std::io;
 use tenure_hprof::RootKind;
 
 use crate::graph::{Graph, Node, targets};
-use crate::store::{Buffer, Memory, prefetch};
+use crate::processor::prefetch;
+use crate::store::{Buffer, Memory};
 use crate::tree::Shape;
 use crate::{Amount, Reach, Strength};
 
@@ -32,6 +33,13 @@ impl NodeSet {
         std::mem::replace(word, *word | bit) & bit == 0
     }
 
+    /// The nodes below `limit` that are not in the set.
+    pub fn others(&self, limit: usize) -> impl Iterator<Item = Node> {
+        let words = (0..).step_by(64).zip(&self.0).filter(|&(_, &word)| word != u64::MAX);
+        let nodes = words.flat_map(|(first, _): (u32, _)| (first..first + 64).map(Node));
+        nodes.filter(move |&node| node.get() < limit && !self.contains(node))
+    }
+
     pub fn words(&self) -> &[u64] {
         &self.0
     }
@@ -40,8 +48,7 @@ impl NodeSet {
 pub(super) struct Marks {
     pub holders: Buffer<Node>,
     pub strong: NodeSet,
-    /// The GC roots, then the guessed ones, which are not in `strong`.
-    pub roots: Vec<Node>,
+    pub guessed_roots: Vec<Node>,
 }
 
 pub(super) fn run(
@@ -63,6 +70,7 @@ pub(super) fn run(
     };
     roots.iter().for_each(|&(root, _)| marker.add_root(root));
     marker.follow(Strength::Local);
+    marker.roots.clear();
     let strong = marker.seen.clone();
 
     let objects =
@@ -97,7 +105,7 @@ pub(super) fn run(
             marker.follow(Strength::Phantom);
         }
     }
-    Ok(Marks { holders: marker.holders, strong, roots: marker.roots })
+    Ok(Marks { holders: marker.holders, strong, guessed_roots: marker.roots })
 }
 
 struct Marker<'a> {
@@ -149,6 +157,7 @@ impl Marker<'_> {
                 prefetch(graph.starts, self.queue[self.done + LOOKAHEAD].get());
                 let sooner = self.queue[self.done + LOOKAHEAD / 2];
                 prefetch(graph.edges, graph.starts[sooner.get()] as usize);
+                prefetch(&self.holders, sooner.get());
             }
             let holder = self.queue[self.done];
             self.done += 1;

@@ -2,12 +2,14 @@
 //!
 //! Each step writes its columns as soon as they are final and frees them, which keeps the peak low.
 
+mod batches;
 mod dominators;
 mod edges;
 mod mark;
 mod order;
 mod plan;
 mod search;
+mod weak;
 
 use std::io;
 use std::path::Path;
@@ -19,10 +21,11 @@ use crate::graph::{Graph, Node};
 use crate::heap::{Meta, Sections};
 use crate::lookup::{Lookup, Runs};
 use crate::scan::{Purpose, Scan};
-use crate::store::{Column, Fingerprint, IndexWriter, Memory};
+use crate::store::{Buffer, Column, Fingerprint, IndexWriter, Memory};
 use crate::tree::{Shape, ShapeIndex};
 use crate::{ClassKind, ClassUse, Error, MAX_OBJECTS, Options, Reach};
 use plan::Plan;
+use search::{Forest, Number, Search};
 
 /// The index's size for each object, with a typical number of edges.
 const INDEX_BYTES_PER_OBJECT: u64 = 34;
@@ -147,30 +150,60 @@ fn analyse(
     let step = |number| progress("Finding what holds what", number, 10);
     let Meta { sections, reach, wraps, roots, shapes, class_use, census, .. } = meta;
     let node_shapes = Column::<ShapeIndex>::map(index.file(), &sections.shapes, memory)?;
-    let forest = {
-        let starts = Column::<u32>::map(index.file(), &sections.starts, memory)?;
-        let edges = Column::<Node>::map(index.file(), &sections.edges, memory)?;
-        let graph = Graph { starts: starts.all(), edges: edges.all(), wraps };
-        step(0);
+    let starts = Column::<u32>::map(index.file(), &sections.starts, memory)?;
+    let edges = Column::<Node>::map(index.file(), &sections.edges, memory)?;
+    let graph = Graph { starts: starts.all(), edges: edges.all(), wraps };
+    step(0);
+    let mut mark = || {
         let shape_of = |node: Node| shapes[node_shapes.get(node.get()).0 as usize];
-        let mark::Marks { holders, strong, roots } =
-            mark::run(graph, roots, &shape_of, reach, memory)?;
+        let marks = mark::run(graph, roots, &shape_of, reach, memory)?;
         node_shapes.release();
-        step(2);
-        let save = || {
-            let holders = holders;
-            io::Result::Ok((index.column(&holders)?, index.column(strong.words())?))
-        };
-        let (forest, saved) = rayon::join(|| search::run(graph, &roots, &strong, memory), save);
-        (sections.holders, sections.strong) = saved?;
-        forest?
+        (sections.holders, sections.strong) =
+            (index.column(&marks.holders)?, index.column(marks.strong.words())?);
+        io::Result::Ok((marks.strong, marks.guessed_roots))
     };
-    step(5);
-    let (numbers, dominators) = dominators::run(forest, memory)?;
+    let search = || search_strong_edges(graph, roots, memory);
+    let (marked, searched) =
+        if memory.is_tight() { (mark(), search()) } else { rayon::join(mark, search) };
+    let ((strong, guessed_roots), Searched { numbers, forest, mut weak_edges }) =
+        (marked?, searched?);
+    starts.release();
+    edges.release();
+    let mut numbers = memory.set_aside(numbers)?;
+
+    step(4);
+    let mut dominators = dominators::run(forest, memory)?;
+    weak_edges.extend(guessed_roots.into_iter().map(|root| (0, root)));
+    weak::attach(graph, &strong, weak_edges, &mut numbers, &mut dominators, memory)?;
+    drop((starts, edges));
     step(8);
     *class_use = vec![ClassUse::default(); census.classes.0.len()];
     let tree = order::Tree::new(numbers, dominators, node_shapes, memory)?;
     finish_tree(&tree, shapes, class_use, reach, sections, index)
+}
+
+struct Searched {
+    numbers: Buffer<Number>,
+    forest: Forest,
+    weak_edges: Vec<(Number, Node)>,
+}
+
+fn search_strong_edges(
+    graph: Graph,
+    roots: &[(Node, RootKind)],
+    memory: &Memory,
+) -> io::Result<Searched> {
+    let (mut numbers, mut weak_edges) = (memory.array(graph.nodes())?, Vec::new());
+    let mut search = Search::new(graph, &mut numbers, roots.len(), memory)?;
+    for &(root, _) in roots {
+        search.descend(0, root, |source, target, is_weak| {
+            if is_weak {
+                weak_edges.push((source, target));
+            }
+            !is_weak
+        });
+    }
+    Ok(Searched { forest: search.forest, numbers, weak_edges })
 }
 
 fn finish_tree(

@@ -1,22 +1,20 @@
 //! The depth-first search that dominators start from.
-//!
-//! An edge into the strongly reachable set counts only if it is strong and comes from within that set,
-//! so that a weak reference never hides the real owner.
 
 use std::io;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::mark::NodeSet;
 use crate::graph::{Graph, Node};
-use crate::store::{Buffer, Memory, prefetch};
+use crate::processor::prefetch;
+use crate::store::{Buffer, Memory};
+
+/// How far ahead in a long array memory is asked for.
+const LOOKAHEAD: usize = 4;
 
 /// A node's place in the order of the search. The root is 0, and so is what was never reached.
 pub(super) type Number = u32;
 
 pub(super) struct Forest {
-    /// By node.
-    pub numbers: Buffer<Number>,
     /// By number.
     pub parents: Buffer<Number>,
     pub reached: usize,
@@ -34,35 +32,48 @@ struct Pending {
     number: Number,
 }
 
-pub(super) fn run(
-    graph: Graph,
-    roots: &[Node],
-    strong: &NodeSet,
-    memory: &Memory,
-) -> io::Result<Forest> {
-    let mut forest = Forest {
-        numbers: memory.array(graph.nodes())?,
-        parents: memory.stream(graph.nodes())?,
-        reached: 1,
-        other_edges: memory.stream(graph.edges.len() + roots.len())?,
-        other_edge_count: 0,
-    };
-    let mut stack = memory.stream(graph.nodes())?;
-    for &root in roots {
-        forest.descend(graph, root, strong, &mut stack);
-    }
-    Ok(forest)
+pub(super) struct Search<'a> {
+    graph: Graph<'a>,
+    /// By node.
+    numbers: &'a mut [Number],
+    stack: Buffer<Pending>,
+    pub forest: Forest,
 }
 
-impl Forest {
-    fn descend(&mut self, graph: Graph, root: Node, strong: &NodeSet, stack: &mut [Pending]) {
-        let (numbers, parents, other_edges) =
-            (&mut self.numbers[..], &mut self.parents[..], &mut self.other_edges[..]);
-        let (mut reached, mut other_edge_count) = (self.reached, self.other_edge_count);
-        let (mut source, mut edges, mut depth): (Number, _, _) = (0, 0..0, 0);
-        // Outside the strong set all descendants are outside too, so they have the numbers from here up.
-        let mut weak_from = if strong.contains(root) { Number::MAX } else { 0 };
-        let mut target = root;
+impl<'a> Search<'a> {
+    /// `entries` bounds the calls of [`Search::descend`].
+    pub fn new(
+        graph: Graph<'a>,
+        numbers: &'a mut [Number],
+        entries: usize,
+        memory: &Memory,
+    ) -> io::Result<Self> {
+        let (parents, other_edges) =
+            (memory.stream(graph.nodes())?, memory.stream(graph.edges.len() + entries)?);
+        let forest = Forest { parents, reached: 1, other_edges, other_edge_count: 0 };
+        Ok(Search { graph, numbers, stack: memory.stream(graph.nodes())?, forest })
+    }
+
+    /// Adds a node that is not in the graph.
+    pub fn add_child(&mut self, parent: Number) -> Number {
+        self.forest.parents[self.forest.reached] = parent;
+        self.forest.reached += 1;
+        self.forest.reached as Number - 1
+    }
+
+    /// Follows an edge, and then each for which `counts` says so, given its source, its target and whether it is weak.
+    pub fn descend(
+        &mut self,
+        mut source: Number,
+        mut target: Node,
+        mut counts: impl FnMut(Number, Node, bool) -> bool,
+    ) {
+        let (graph, numbers, stack) = (self.graph, &mut *self.numbers, &mut self.stack[..]);
+        let (parents, other_edges) =
+            (&mut self.forest.parents[..], &mut self.forest.other_edges[..]);
+        let (mut reached, mut other_edge_count) =
+            (self.forest.reached, self.forest.other_edge_count);
+        let (mut edges, mut depth) = (0..0, 0);
         'search: loop {
             let number = numbers[target.get()];
             if number != 0 {
@@ -94,26 +105,32 @@ impl Forest {
                     );
                     continue;
                 };
-                if let Some(later) = graph.edges.get(place + 1) {
-                    prefetch(numbers, later.get());
-                    prefetch(graph.starts, later.get());
+                if edges.len() > 2 * LOOKAHEAD {
+                    prefetch_ahead(graph, numbers, place);
                 }
-                let (mut target, mut is_weak) = (graph.edges[place], source >= weak_from);
-                if !is_weak {
-                    weak_from = Number::MAX;
-                }
+                let (mut target, mut is_weak) = (graph.edges[place], false);
                 if let Some(strength) = target.as_marker() {
-                    (target, is_weak) = (graph.edges[place + 1], is_weak || strength.is_weak());
+                    (target, is_weak) = (graph.edges[place + 1], strength.is_weak());
                     edges.start += 1;
                 }
-                if !is_weak {
-                    break target;
-                } else if !strong.contains(target) {
-                    weak_from = weak_from.min(reached as Number);
+                if counts(source, target, is_weak) {
                     break target;
                 }
             };
         }
-        (self.reached, self.other_edge_count) = (reached, other_edge_count);
+        (self.forest.reached, self.forest.other_edge_count) = (reached, other_edge_count);
+    }
+}
+
+/// A hash table's entries lie anywhere, each with its own objects on the next cache line or so.
+#[inline(always)]
+fn prefetch_ahead(graph: Graph, numbers: &[Number], place: usize) {
+    let (far, near) =
+        (graph.edges[place + 2 * LOOKAHEAD].get(), graph.edges[place + LOOKAHEAD].get());
+    let first_edge = graph.starts.get(near).map_or(0, |&start| start as usize);
+    for next_line in [0, 16] {
+        prefetch(numbers, far + next_line);
+        prefetch(graph.starts, far + next_line);
+        prefetch(graph.edges, first_edge + next_line);
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
-use tenure_hprof::read::{Damage, Input, Progress, Record, Records};
-use tenure_hprof::{Class, Id, IdSize, Root};
+use tenure_hprof::read::{Damage, Input, Progress, Record, Records, Sink};
+use tenure_hprof::{Class, Id, IdSize, Root, Type};
 
 use super::Amount;
 use crate::lookup::Runs;
@@ -152,71 +152,14 @@ impl Sweep {
         purpose: Purpose,
     ) -> Result<Option<Chunk>, Error> {
         let start = records.offset();
-        let (mut objects, mut ids, mut id_bits) = (0, Runs::default(), 0);
-        // Where the last object would lie if it is an array of 8-byte references.
-        let mut wide_array: Option<Range<u64>> = None;
-        let mut offset = start;
-        while offset - start < CHUNK_BYTES {
-            let Some(record) = records.next_record()? else { break };
-            let previous_array = wide_array.take();
-            let id = match record {
-                Record::Instance { id, class, fields } => {
-                    let tally = self.instances.entry(class).or_insert(Tally {
-                        count: 0,
-                        longest: 0,
-                        first_offset: offset,
-                    });
-                    tally.count += 1;
-                    tally.longest = tally.longest.max(fields.len());
-                    if Some(class) == stack_chunk {
-                        self.stack_chunks.push(fields.into());
-                    }
-                    Some(id)
-                }
-                Record::ObjectArray { id, class, length } => {
-                    self.object_arrays.entry(class).or_default().add(length);
-                    wide_array = (length >= 4)
-                        .then(|| id.0..id.0.saturating_add(16 + 8 * u64::from(length)));
-                    Some(id)
-                }
-                Record::PrimitiveArray { id, element, length } => {
-                    self.primitive_arrays[element as usize].add(length);
-                    Some(id)
-                }
-                other => {
-                    self.rare(offset, other);
-                    None
-                }
-            };
-            if let Some(id) = id {
-                objects += 1;
-                id_bits |= id.0;
-                if let Some(array) = previous_array.filter(|array| id.0 > array.start) {
-                    *if id.0 < array.end {
-                        &mut self.spacing.tight_arrays
-                    } else {
-                        &mut self.spacing.roomy_arrays
-                    } += 1;
-                }
-                if purpose == Purpose::Index {
-                    ids.push(id);
-                }
-            }
-            offset = records.offset();
-        }
-        self.spacing.objects += u64::from(objects);
-        self.spacing.id_bits |= id_bits;
-        ids.shrink();
-        Ok((offset > start).then_some(Chunk { range: start..offset, objects, ids }))
-    }
-
-    #[cold]
-    fn rare(&mut self, offset: u64, record: Record) {
-        match record {
-            Record::Root(root) => self.roots.push((offset, root)),
-            Record::Class(class) => self.classes.push((offset, *class)),
-            _ => {}
-        }
+        let chunk = Chunk { range: start..start, objects: 0, ids: Runs::default() };
+        let mut counter = Counter { sweep: self, chunk, stack_chunk, purpose, wide_array: 0..0 };
+        records.feed(start + CHUNK_BYTES, &mut counter)?;
+        let mut chunk = counter.chunk;
+        chunk.range.end = records.offset();
+        chunk.ids.shrink();
+        self.spacing.objects += u64::from(chunk.objects);
+        Ok(Some(chunk).filter(|chunk| !chunk.range.is_empty()))
     }
 
     fn merge(&mut self, mut other: Sweep) {
@@ -242,5 +185,83 @@ impl Sweep {
         self.spacing.id_bits |= other.spacing.id_bits;
         self.spacing.tight_arrays += other.spacing.tight_arrays;
         self.spacing.roomy_arrays += other.spacing.roomy_arrays;
+    }
+}
+
+/// Counts the records of one chunk.
+struct Counter<'a> {
+    sweep: &'a mut Sweep,
+    chunk: Chunk,
+    stack_chunk: Option<Id>,
+    purpose: Purpose,
+    /// Where the last object would lie, if it is an array and references took 8 bytes.
+    wide_array: Range<u64>,
+}
+
+impl Counter<'_> {
+    #[inline(always)]
+    fn object(&mut self, id: Id) {
+        let spacing = &mut self.sweep.spacing;
+        self.chunk.objects += 1;
+        spacing.id_bits |= id.0;
+        if self.wide_array.end != 0 {
+            let array = std::mem::take(&mut self.wide_array);
+            spacing.tight_arrays += u64::from(id.0 > array.start && id.0 < array.end);
+            spacing.roomy_arrays += u64::from(id.0 >= array.end);
+        }
+        if self.purpose == Purpose::Index {
+            self.chunk.ids.push(id);
+        }
+    }
+}
+
+impl Sink for Counter<'_> {
+    #[inline(always)]
+    fn instance<const WIDTH: usize>(&mut self, offset: u64, id: Id, class: Id, fields: &[u8]) {
+        self.object(id);
+        match self.sweep.instances.get_mut(&class) {
+            Some(tally) => {
+                (tally.count, tally.longest) = (tally.count + 1, tally.longest.max(fields.len()))
+            }
+            None => {
+                _ = self
+                    .sweep
+                    .instances
+                    .insert(class, Tally { count: 1, longest: fields.len(), first_offset: offset })
+            }
+        }
+        if Some(class) == self.stack_chunk {
+            self.sweep.stack_chunks.push(fields.into());
+        }
+    }
+
+    #[inline(always)]
+    fn object_array(&mut self, _: u64, id: Id, class: Id, length: u32) {
+        self.object(id);
+        self.sweep.object_arrays.entry(class).or_default().add(length);
+        if length >= 4 {
+            self.wide_array = id.0..id.0.saturating_add(16 + 8 * u64::from(length));
+        }
+    }
+
+    #[inline(always)]
+    fn elements<const WIDTH: usize>(&mut self, _: &[u8]) {}
+
+    fn wants_elements(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn primitive_array(&mut self, _: u64, id: Id, element: Type, length: u32) {
+        self.object(id);
+        self.sweep.primitive_arrays[element as usize].add(length);
+    }
+
+    fn other(&mut self, offset: u64, record: Record) {
+        match record {
+            Record::Root(root) => self.sweep.roots.push((offset, root)),
+            Record::Class(class) => self.sweep.classes.push((offset, *class)),
+            _ => {}
+        }
     }
 }

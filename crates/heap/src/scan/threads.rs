@@ -31,7 +31,10 @@ impl Scan {
     /// The threads with their distinct frames, and the roots that are not locals of one of them.
     ///
     /// As in MAT, a local belongs to its thread only if the thread's root came first and its object is there.
-    pub fn threads_and_roots(&self, has_record: impl Fn(Id) -> bool) -> (Vec<Thread>, Vec<Frame>, Vec<(RootKind, Id)>) {
+    pub fn threads_and_roots(
+        &self,
+        has_record: impl Fn(Id) -> bool,
+    ) -> (Vec<Thread>, Vec<Frame>, Vec<(RootKind, Id)>) {
         let class_names: FxHashMap<u32, Id> =
             self.outline.classes.iter().map(|class| (class.serial, class.name)).collect();
         let (mut threads, mut frames, mut roots) = (Vec::<Thread>::new(), Vec::new(), Vec::new());

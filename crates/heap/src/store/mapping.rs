@@ -1,4 +1,4 @@
-//! Mapped memory as typed slices. All of this crate's `unsafe` is here.
+//! Mapped memory as typed slices.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -45,6 +45,19 @@ impl Mapping {
         unsafe { std::slice::from_raw_parts(self.raw.as_ptr(), self.raw.len()) }
     }
 
+    /// Has the kernel clear the pages now, so that whoever touches them first need not wait.
+    pub fn populate(&self) {
+        // In pieces, since a long call would keep other threads from mapping.
+        #[cfg(target_os = "linux")]
+        for start in (0..self.raw.len()).step_by(4 << 20) {
+            let _ = self.raw.advise_range(
+                memmap2::Advice::PopulateWrite,
+                start,
+                (self.raw.len() - start).min(4 << 20),
+            );
+        }
+    }
+
     /// Takes a file's pages out of our resident set. They come back, unchanged, when touched.
     pub fn release(&self) {
         #[cfg(unix)]
@@ -59,7 +72,7 @@ impl Mapping {
 pub(crate) struct Buffer<T> {
     start: NonNull<u8>,
     len: usize,
-    _mapping: Arc<Mapping>,
+    mapping: Arc<Mapping>,
     _items: PhantomData<T>,
 }
 
@@ -73,13 +86,26 @@ impl<T: Pod> Buffer<T> {
     pub(super) fn new(mapping: Arc<Mapping>, len: usize) -> Buffer<T> {
         assert!(len * size_of::<T>() <= mapping.raw.len());
         let start = NonNull::new(mapping.raw.as_mut_ptr()).expect("a mapping is never at 0");
-        Buffer { start, len, _mapping: mapping, _items: PhantomData }
+        Buffer { start, len, mapping, _items: PhantomData }
+    }
+
+    /// Says that all of it will be used, so that an idle thread can make its pages ready.
+    pub fn prepared(self) -> Self {
+        if !self.is_in_file() && self.mapping.raw.len() > 8 << 20 {
+            let mapping = self.mapping.clone();
+            rayon::spawn(move || mapping.populate());
+        }
+        self
+    }
+
+    pub(super) fn is_in_file(&self) -> bool {
+        self.mapping.in_file
     }
 
     /// The same bytes as items of another type of the same size.
     pub fn recast<U: Pod>(self) -> Buffer<U> {
         const { assert!(size_of::<T>() == size_of::<U>()) };
-        Buffer { start: self.start, len: self.len, _mapping: self._mapping, _items: PhantomData }
+        Buffer { start: self.start, len: self.len, mapping: self.mapping, _items: PhantomData }
     }
 }
 
@@ -99,16 +125,4 @@ impl<T: Pod> DerefMut for Buffer<T> {
         // SAFETY: as in `deref`, and this buffer alone hands out references into the mapping.
         unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.len) }
     }
-}
-
-/// Starts loading an item that will be needed soon. Any index will do.
-#[inline(always)]
-pub(crate) fn prefetch<T>(items: &[T], index: usize) {
-    let item = items.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(item.cast());
-    }
-    let _ = item;
 }

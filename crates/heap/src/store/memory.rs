@@ -1,7 +1,7 @@
 //! Keeps the resident set within a budget by moving arrays to disk.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -13,7 +13,7 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 use super::mapping::{Buffer, Mapping};
 use crate::Options;
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(3);
+const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 
 pub(crate) struct Memory {
     budget: u64,
@@ -29,10 +29,20 @@ struct Ledger {
     in_files: Vec<Weak<Mapping>>,
 }
 
+impl Ledger {
+    fn release_files(&self) {
+        self.in_files.iter().filter_map(Weak::upgrade).for_each(|mapping| mapping.release());
+    }
+}
+
 impl Memory {
     pub fn new(options: &Options) -> Memory {
         let budget = options.max_memory.unwrap_or_else(|| available() / 10 * 6);
         Memory { budget, folder: options.folder.clone(), tight: false, ledger: Arc::default() }
+    }
+
+    pub fn is_tight(&self) -> bool {
+        self.tight
     }
 
     pub fn fits(&self, bytes: u64) -> bool {
@@ -47,15 +57,22 @@ impl Memory {
         }
     }
 
-    /// For an array that is used at random: it gets memory first.
+    /// For an array that is used whole and at random: it gets memory first.
     pub fn array<T: Pod>(&self, len: usize) -> io::Result<Buffer<T>> {
+        Ok(self.in_memory_if_it_fits(len)?.prepared())
+    }
+
+    fn in_memory_if_it_fits<T: Pod>(&self, len: usize) -> io::Result<Buffer<T>> {
         let bytes = (len * size_of::<T>()) as u64;
         let mut ledger = lock(&self.ledger);
         ledger.in_memory.retain(|(mapping, _)| mapping.strong_count() > 0);
         let taken: u64 = ledger.in_memory.iter().map(|(_, bytes)| bytes).sum();
-        if self.tight && taken + bytes > self.budget / 10 * 7 {
+        if self.tight && taken + bytes > self.budget / 4 * 3 {
             drop(ledger);
             return self.on_disk(len);
+        }
+        if self.tight {
+            ledger.release_files();
         }
         let mapping = Arc::new(Mapping::anonymous(bytes as usize)?);
         ledger.in_memory.push((Arc::downgrade(&mapping), bytes));
@@ -64,7 +81,17 @@ impl Memory {
 
     /// For an array that is used in order, and perhaps only in part: it goes to disk first.
     pub fn stream<T: Pod>(&self, len: usize) -> io::Result<Buffer<T>> {
-        if self.tight { self.on_disk(len) } else { self.array(len) }
+        if self.tight { self.on_disk(len) } else { self.in_memory_if_it_fits(len) }
+    }
+
+    /// Makes room by moving an array to disk, if room is short.
+    pub fn set_aside<T: Pod>(&self, array: Buffer<T>) -> io::Result<Buffer<T>> {
+        if !self.tight || array.is_in_file() {
+            return Ok(array);
+        }
+        let mut file = tempfile::tempfile_in(&self.folder)?;
+        file.write_all(bytemuck::cast_slice(&array))?;
+        Ok(Buffer::new(self.watched(Mapping::scratch(&file)?), array.len()))
     }
 
     pub(super) fn section(&self, file: &File, range: Range<u64>) -> io::Result<Arc<Mapping>> {
@@ -111,10 +138,8 @@ fn watch(ledger: &Weak<Mutex<Ledger>>, budget: u64) {
     while let Some(ledger) = ledger.upgrade() {
         let now = resident();
         floor = now.min(floor);
-        if now > (budget / 10 * 9).max(floor + budget / 16) {
-            let mappings: Vec<_> =
-                lock(&ledger).in_files.iter().filter_map(Weak::upgrade).collect();
-            mappings.iter().for_each(|mapping| mapping.release());
+        if now > (budget / 8 * 7).max(floor + budget / 16) {
+            lock(&ledger).release_files();
             floor = resident();
         }
         std::thread::sleep(WATCH_INTERVAL);

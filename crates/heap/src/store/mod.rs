@@ -9,7 +9,7 @@ mod memory;
 pub(crate) use cache::{Fingerprint, Slot};
 pub(crate) use column::{Column, Section};
 pub(crate) use file::{IndexWriter, SectionWriter, read_meta};
-pub(crate) use mapping::{Buffer, prefetch};
+pub(crate) use mapping::Buffer;
 pub(crate) use memory::Memory;
 
 use crate::Error;

@@ -8,6 +8,7 @@ mod framing;
 mod input;
 mod outline;
 mod records;
+mod sink;
 mod spool;
 
 use std::fmt;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use input::{Input, Shortcuts};
 pub use outline::{Dump, LoadedClass, Outline};
 pub use records::{Record, Records, read_id, read_value};
+pub use sink::{Sink, id_at};
 pub use spool::Spool;
 
 /// Told a phase's name, the work done and the total.

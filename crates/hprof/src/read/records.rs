@@ -43,8 +43,8 @@ pub enum Record<'a> {
 
 /// Reads the records in a range of the input, up to the first that is damaged.
 pub struct Records<'a> {
-    cursor: Cursor<'a>,
-    id_size: IdSize,
+    pub(super) cursor: Cursor<'a>,
+    pub(super) id_size: IdSize,
     /// The unread contents of the last array.
     pending: u64,
     damage: Option<Damage>,
@@ -100,7 +100,12 @@ impl<'a> Records<'a> {
         self.damage.take()
     }
 
-    #[inline(always)]
+    /// The bytes from the next record on that are read already.
+    pub(super) fn at_hand(&mut self) -> Result<&[u8], Error> {
+        self.cursor.skip(std::mem::take(&mut self.pending));
+        self.cursor.peek(LONGEST_HEADER)
+    }
+
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
         self.cursor.skip(std::mem::take(&mut self.pending));
         let (id_size, width) = (self.id_size, self.id_size.bytes());

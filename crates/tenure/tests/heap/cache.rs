@@ -7,7 +7,10 @@ use crate::tiny::{PAGES, book};
 use crate::{Desk, list};
 
 fn indexes(desk: &Desk) -> Vec<PathBuf> {
-    list(&desk.json("cache", "list", &[])["entries"]).iter().map(|entry| entry["path"].as_str().unwrap().into()).collect()
+    list(&desk.json("cache", "list", &[])["entries"])
+        .iter()
+        .map(|entry| entry["path"].as_str().unwrap().into())
+        .collect()
 }
 
 #[test]
@@ -43,7 +46,8 @@ fn a_replaced_dump_of_the_same_size_and_time_is_indexed_again() {
 fn the_cache_is_private_reused_bounded_and_optional() {
     use std::os::unix::fs::MetadataExt;
     let desk = Desk::new();
-    let (first, second) = (desk.file("first.hprof", &book("Book")), desk.file("second.hprof", &book("Tome")));
+    let (first, second) =
+        (desk.file("first.hprof", &book("Book")), desk.file("second.hprof", &book("Tome")));
     desk.json("report", &first, &["--no-cache"]);
     assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 2);
 

@@ -9,14 +9,16 @@ use crate::{Desk, list, number, row};
 
 const LISTS: &str = "arrayList vector linkedList copyOnWrite priorityQueue blockingQueue blockingDeque lockFreeQueue \
                      unmodifiable linkedSet treeSet skipSet deque ring";
-const MAPS: &str = "hashMap linkedMap treeMap hashtable properties weakMap identityMap concurrentMap skipMap";
+const MAPS: &str =
+    "hashMap linkedMap treeMap hashtable properties weakMap identityMap concurrentMap skipMap";
 
 #[test]
 fn a_museum_of_known_contents() {
     for jdk in [8, 17, 25].into_iter().filter_map(Jdk::get) {
         let desk = Desk::new();
         let dump = desk.dump(&jdk.start("heap/Museum.java", &["-Xmx64m"], &[]), "heap.hprof");
-        let show = |field: &str| desk.json("show", &dump, &[&format!("Museum.{field}"), "--limit", "200"]);
+        let show =
+            |field: &str| desk.json("show", &dump, &[&format!("Museum.{field}"), "--limit", "200"]);
         values(&show);
         collections(&show);
         waste(&desk, &dump);
@@ -27,23 +29,44 @@ fn values(show: &dyn Fn(&str) -> Value) {
     assert_eq!([&show("LATIN")["value"], &show("WIDE")["value"]], ["café", "λ😀\u{1b}[31m"]);
     assert_eq!(show("BOX")["value"], 2.5);
     let slots = show("SLOTS");
-    assert_eq!([&slots["length"], &slots["non_null"], &slots["elements"][0]["index"]], [21504, 15180, 100]);
-    let classes: Vec<_> = list(&slots["elements_by_class"]).iter().map(|row| json!([row["name"], row["count"]])).collect();
+    assert_eq!(
+        [&slots["length"], &slots["non_null"], &slots["elements"][0]["index"]],
+        [21504, 15180, 100]
+    );
+    let classes: Vec<_> = list(&slots["elements_by_class"])
+        .iter()
+        .map(|row| json!([row["name"], row["count"]]))
+        .collect();
     assert_eq!(classes, [json!(["java.lang.String", 10120]), json!(["Museum$Collider", 5060])]);
-    assert_eq!([&slots["referrers"][0]["class"], &slots["referrers"][0]["via"]], ["class Museum", "SLOTS"]);
+    assert_eq!(
+        [&slots["referrers"][0]["class"], &slots["referrers"][0]["via"]],
+        ["class Museum", "SLOTS"]
+    );
 }
 
 fn collections(show: &dyn Fn(&str) -> Value) {
     for name in LISTS.split(' ') {
         let shown = show(name);
-        let elements: Vec<_> = list(&shown["entries"]).iter().map(|entry| &entry["value"]["value"]).collect();
-        assert_eq!((number(&shown["size"]), json!(elements)), (3, json!(["a", "b", "c"])), "{name}");
+        let elements: Vec<_> =
+            list(&shown["entries"]).iter().map(|entry| &entry["value"]["value"]).collect();
+        assert_eq!(
+            (number(&shown["size"]), json!(elements)),
+            (3, json!(["a", "b", "c"])),
+            "{name}"
+        );
     }
     for name in MAPS.split(' ') {
         let shown = show(name);
-        let mut entries: Vec<_> = list(&shown["entries"]).iter().map(|entry| format!("{}={}", entry["key"]["value"], entry["value"]["value"])).collect();
+        let mut entries: Vec<_> = list(&shown["entries"])
+            .iter()
+            .map(|entry| format!("{}={}", entry["key"]["value"], entry["value"]["value"]))
+            .collect();
         entries.sort();
-        assert_eq!((number(&shown["size"]), entries.join(" ")), (3, r#""a"=0 "b"=1 "c"=2"#.to_owned()), "{name}");
+        assert_eq!(
+            (number(&shown["size"]), entries.join(" ")),
+            (3, r#""a"=0 "b"=1 "c"=2"#.to_owned()),
+            "{name}"
+        );
     }
     assert_eq!(list(&show("colliding")["entries"]).len(), 100);
 }

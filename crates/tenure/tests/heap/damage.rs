@@ -34,14 +34,22 @@ fn read(bytes: &[u8]) -> (Value, u64) {
 
 fn assert_whole(bytes: &[u8]) {
     let (report, pages) = read(bytes);
-    assert_eq!((&report["partial"], pages, list(&report["warnings"]).len()), (&false.into(), PAGES, 0), "{report:#}");
+    assert_eq!(
+        (&report["partial"], pages, list(&report["warnings"]).len()),
+        (&false.into(), PAGES, 0),
+        "{report:#}"
+    );
     let array_class = 16;
     assert_eq!(report["suspects"][0]["retained"], array_class + 16 + 4 * PAGES + PAGES * PAGE_SIZE);
 }
 
 fn assert_loss(report: &Value, words: &str) {
     assert_eq!(report["partial"], true);
-    assert!(report["warnings"].to_string().contains(words), "no {words:?} in {}", report["warnings"]);
+    assert!(
+        report["warnings"].to_string().contains(words),
+        "no {words:?} in {}",
+        report["warnings"]
+    );
 }
 
 #[test]
@@ -59,7 +67,10 @@ fn standard_input_is_a_source() {
     let (desk, dump) = (Desk::new(), book("Book"));
     for bytes in [gzip(&dump, 1), zstd::encode_all(&dump[..], 1).unwrap(), dump] {
         let input = File::open(desk.file("input", &bytes)).unwrap();
-        assert_eq!(json_of(desk.command("show", "-", &["Book.PAGES", "--json"]).stdin(input))["non_null"], PAGES);
+        assert_eq!(
+            json_of(desk.command("show", "-", &["Book.PAGES", "--json"]).stdin(input))["non_null"],
+            PAGES
+        );
     }
 }
 
@@ -77,7 +88,9 @@ fn a_cut_dump_without_roots_still_names_its_suspect() {
     let dump = book("Book");
     let cut = segments(&dump)[4] + 9 + 5 * 1018 + 100;
     let packed = members(&dump).concat();
-    for (bytes, least_pages) in [(&dump[..cut], 35), (&packed[..packed.len() * 7 / 8], 30), (&gzip(&dump, 0)[..cut], 34)] {
+    for (bytes, least_pages) in
+        [(&dump[..cut], 35), (&packed[..packed.len() * 7 / 8], 30), (&gzip(&dump, 0)[..cut], 34)]
+    {
         let (report, pages) = read(bytes);
         assert_loss(&report, "offset");
         assert!((least_pages..PAGES).contains(&pages), "{pages}");
@@ -101,7 +114,9 @@ fn a_segment_of_length_zero_is_walked() {
 fn damage_loses_only_the_rest_of_its_segment() {
     let whole = book("Book");
     let at = segments(&whole)[2];
-    let damaged = |offset: usize, bytes: &[u8]| read(&[&whole[..offset], bytes, &whole[offset + bytes.len()..]].concat());
+    let damaged = |offset: usize, bytes: &[u8]| {
+        read(&[&whole[..offset], bytes, &whole[offset + bytes.len()..]].concat())
+    };
 
     let (report, pages) = damaged(at + 9 + 4 * 1018, &[0x77]);
     assert_loss(&report, &format!("offset {}: unknown sub-record tag 0x77", at + 9 + 4 * 1018));
@@ -126,13 +141,19 @@ fn a_length_that_wrapped_at_4_gib_is_recovered() {
     file.write_all(b"JAVA PROFILE 1.0.1\0\0\0\0\x08\0\0\0\0\0\0\0\0\x0c\0\0\0\0").unwrap();
     file.write_all(&((3 * (18 + u64::from(ARRAY)) + 9) as u32).to_be_bytes()).unwrap();
     for id in 1..=3u64 {
-        file.write_all(&[&[0x23][..], &(id << 32).to_be_bytes(), &[0; 4], &ARRAY.to_be_bytes(), &[8]].concat()).unwrap();
+        file.write_all(
+            &[&[0x23][..], &(id << 32).to_be_bytes(), &[0; 4], &ARRAY.to_be_bytes(), &[8]].concat(),
+        )
+        .unwrap();
         file.seek(SeekFrom::Current(ARRAY.into())).unwrap();
     }
     file.write_all(&[&[0xff][..], &(3u64 << 32).to_be_bytes()].concat()).unwrap();
     let report = desk.json("report", desk.path("old.hprof"), &[]);
     assert_eq!(report["partial"], false, "{report:#}");
-    assert_eq!([&report["summary"]["objects"], &report["summary"]["reachable_bytes"]], [3, 16 + u64::from(ARRAY)]);
+    assert_eq!(
+        [&report["summary"]["objects"], &report["summary"]["reachable_bytes"]],
+        [3, 16 + u64::from(ARRAY)]
+    );
 }
 
 #[test]
@@ -145,7 +166,10 @@ fn the_parts_of_a_killed_dump_are_read_once() {
     for main_end in [at[1], at[2] + 2000] {
         let report = desk.json("report", desk.file("heap.hprof", &dump[..main_end]), &[]);
         assert_loss(&report, "2 unmerged part files");
-        assert_eq!([&report["summary"]["objects"], &report["summary"]["reachable_objects"]], [PAGES + 1; 2]);
+        assert_eq!(
+            [&report["summary"]["objects"], &report["summary"]["reachable_objects"]],
+            [PAGES + 1; 2]
+        );
     }
 }
 
@@ -155,7 +179,10 @@ fn a_missing_class_is_a_loss_and_a_dangling_id_is_not() {
     heap.segment.object_array(Id(0x1000), OBJECT_ARRAY, &[Id(0x2000), Id(0x3000)]);
     heap.root(RootKind::JniGlobal, Id(0x1000));
     let (report, _) = read(&heap.finish());
-    assert_eq!((&report["partial"], number(&report["summary"]["dangling_references"])), (&false.into(), 2));
+    assert_eq!(
+        (&report["partial"], number(&report["summary"]["dangling_references"])),
+        (&false.into(), 2)
+    );
 
     let (desk, mut heap) = (Desk::new(), Tiny::new(IdSize::Eight));
     heap.instance(Id(0x2000), Id(0x999), &[Id(0x3000)]);
@@ -185,9 +212,13 @@ fn other_files_are_named_for_what_they_are() {
 
 #[test]
 fn mutated_dumps_never_panic() {
-    let Some(packed) = tenure_testkit::corpus("sun_jdk6_31_hprofagent_compressedOops.hprof.gz") else { return };
+    let Some(packed) = tenure_testkit::corpus("sun_jdk6_31_hprofagent_compressedOops.hprof.gz")
+    else {
+        return;
+    };
     let mut whole = Vec::new();
-    std::io::copy(&mut flate2::read::GzDecoder::new(File::open(packed).unwrap()), &mut whole).unwrap();
+    std::io::copy(&mut flate2::read::GzDecoder::new(File::open(packed).unwrap()), &mut whole)
+        .unwrap();
     let (desk, mut options, mut answered) = (Desk::new(), Options::default(), 0);
     options.folder = desk.path("");
     for seed in 0..40 {
@@ -196,7 +227,7 @@ fn mutated_dumps_never_panic() {
             // Bytes from nearby are often ids, which make cycles and wrong types.
             let to = random.usize(100..dump.len() - 4);
             let from = to - 4 * random.usize(1..25);
- dump.copy_within(from..from + 4, to);
+            dump.copy_within(from..from + 4, to);
             dump[random.usize(31..whole.len())] = random.u8(..);
         }
         let ask = |heap: &Heap| {
@@ -207,7 +238,9 @@ fn mutated_dumps_never_panic() {
             heap.reachable().step_by(97).for_each(|object| _ = inspector.show(object, 5));
             let _ = inspector.why("java.lang.String", 5);
         };
-        answered += usize::from(Heap::with(&desk.file("heap", &dump), &options, &|_, _, _| {}, ask).is_ok());
+        answered += usize::from(
+            Heap::with(&desk.file("heap", &dump), &options, &|_, _, _| {}, ask).is_ok(),
+        );
     }
     assert!(answered > 20, "{answered}");
 }

@@ -17,7 +17,8 @@ fn grown(desk: &Desk, jvm: &mut Jvm, growth: &str) -> PathBuf {
 fn a_replaced_array_is_found_across_a_restart() {
     for jdk in [8, 25].into_iter().filter_map(Jdk::get) {
         let desk = Desk::new();
-        let dump = |growth| grown(&desk, &mut jdk.start("heap/Growing.java", &["-Xmx128m"], &[]), growth);
+        let dump =
+            |growth| grown(&desk, &mut jdk.start("heap/Growing.java", &["-Xmx128m"], &[]), growth);
         let (old, new) = (dump("errors 21000"), dump("errors 170000"));
         let diff = desk.json("diff", &old, &[text(&new)]);
         let [holder] = list(&diff["holders"]) else { panic!("{diff:#}") };
@@ -25,10 +26,19 @@ fn a_replaced_array_is_found_across_a_restart() {
         assert_eq!([&holder["length_before"], &holder["length_after"]], [21000, 170000]);
         assert_eq!(holder["retained_delta"], 149_000 * (4 + 16 + 16));
         for class in ["Growing$Failure", "Growing$Failure$$Lambda"] {
-            assert_eq!([&row(&holder["added"], "name", class)["count_delta"], &row(&diff["classes"], "name", class)["count_delta"]], [149_000; 2]);
+            assert_eq!(
+                [
+                    &row(&holder["added"], "name", class)["count_delta"],
+                    &row(&diff["classes"], "name", class)["count_delta"]
+                ],
+                [149_000; 2]
+            );
         }
         assert_eq!(desk.failure("diff", &old, &[text(&new), "--max-growth", "5M"]).0, 3);
-        assert!(desk.text("diff", &old, &[text(&new), "--max-growth", "6M"]).contains("length 21,000 → 170,000"));
+        assert!(
+            desk.text("diff", &old, &[text(&new), "--max-growth", "6M"])
+                .contains("length 21,000 → 170,000")
+        );
         assert!(list(&desk.json("diff", &new, &[text(&new)])["holders"]).is_empty());
     }
 }
@@ -37,11 +47,20 @@ fn a_replaced_array_is_found_across_a_restart() {
 fn growth_inside_entries_and_shared_growth_are_named() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::any()) else { return };
     let mut jvm = jdk.start("heap/Growing.java", &["-Xmx128m"], &[]);
-    let [first, second, third] = ["unread 1", "unread 100", "shared 2000"].map(|growth| grown(&desk, &mut jvm, growth));
+    let [first, second, third] =
+        ["unread 1", "unread 100", "shared 2000"].map(|growth| grown(&desk, &mut jvm, growth));
     let inboxes = &desk.json("diff", first, &[text(&second)])["holders"][0];
-    assert_eq!((&inboxes["field"], number(&inboxes["length_after"])), (&"Growing$Inbox.unread".into(), 5000), "{inboxes:#}");
+    assert_eq!(
+        (&inboxes["field"], number(&inboxes["length_after"])),
+        (&"Growing$Inbox.unread".into(), 5000),
+        "{inboxes:#}"
+    );
     let shared = &desk.json("diff", second, &[text(&third)])["holders"][0];
-    assert_eq!((&shared["field"], number(&shared["retained_delta"])), (&"Growing.IN_ORDER".into(), 2000 * 4016), "{shared:#}");
+    assert_eq!(
+        (&shared["field"], number(&shared["retained_delta"])),
+        (&"Growing.IN_ORDER".into(), 2000 * 4016),
+        "{shared:#}"
+    );
 }
 
 #[test]

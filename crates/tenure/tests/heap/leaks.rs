@@ -9,10 +9,15 @@ const PLANTED: u64 = 16_000_000;
 
 /// The suspect whose path passes this field.
 fn suspect<'a>(report: &'a Value, field: &str, kind: &str) -> &'a Value {
-    let found = list(&report["suspects"]).iter().find(|suspect| vias(&suspect["path"]).contains(&field) || suspect["held_by"].to_string().contains(field));
+    let found = list(&report["suspects"]).iter().find(|suspect| {
+        vias(&suspect["path"]).contains(&field) || suspect["held_by"].to_string().contains(field)
+    });
     let found = found.unwrap_or_else(|| panic!("no suspect by {field} in {report:#}"));
     assert_eq!(found["kind"], kind, "{found:#}");
-    assert!((PLANTED * 99 / 100..PLANTED * 11 / 10).contains(&number(&found["retained"])), "{found:#}");
+    assert!(
+        (PLANTED * 99 / 100..PLANTED * 11 / 10).contains(&number(&found["retained"])),
+        "{found:#}"
+    );
     found
 }
 
@@ -24,27 +29,52 @@ fn start(jdk: &Jdk, leaks: &[&str]) -> Jvm {
 fn leaks_in_static_fields() {
     for jdk in Jdk::all() {
         let desk = Desk::new();
-        let dump = desk.dump(&start(&jdk, &["cache", "joint", "shared", "chain", "loaders"]), "heap.hprof");
+        let dump = desk
+            .dump(&start(&jdk, &["cache", "joint", "shared", "chain", "loaders"]), "heap.hprof");
         let report = desk.json("report", &dump, &["--limit", "9"]);
         assert_eq!(list(&report["suspects"]).len(), 5, "{report:#}");
-        assert!(report["summary"]["jvm_version"].as_str().unwrap().trim_start_matches("1.").starts_with(&jdk.version.to_string()));
+        assert!(
+            report["summary"]["jvm_version"]
+                .as_str()
+                .unwrap()
+                .trim_start_matches("1.")
+                .starts_with(&jdk.version.to_string())
+        );
 
         let cache = suspect(&report, "CACHE", "single_holder");
-        assert_eq!((&cache["collection"]["class"], number(&cache["collection"]["size"])), (&"java.util.HashMap".into(), 4000));
-        assert_eq!((&cache["contents"][0]["name"], &cache["held_by"]), (&"byte[]".into(), &vec!["Leaks.CACHE"].into()));
+        assert_eq!(
+            (&cache["collection"]["class"], number(&cache["collection"]["size"])),
+            (&"java.util.HashMap".into(), 4000)
+        );
+        assert_eq!(
+            (&cache["contents"][0]["name"], &cache["held_by"]),
+            (&"byte[]".into(), &vec!["Leaks.CACHE"].into())
+        );
         let joint = suspect(&report, "BY_ID", "jointly_held");
         assert_eq!((&joint["class"], number(&joint["count"])), (&"Leaks$Session".into(), 4000));
-        assert_eq!(joint["held_by"], Value::from(vec!["Leaks.BY_ID", "Leaks.BY_NAME", "Leaks.RECENT"]));
-        assert_eq!(suspect(&report, "current", "jointly_held")["held_by"], Value::from(vec!["Leaks.backup", "Leaks.current"]));
+        assert_eq!(
+            joint["held_by"],
+            Value::from(vec!["Leaks.BY_ID", "Leaks.BY_NAME", "Leaks.RECENT"])
+        );
+        assert_eq!(
+            suspect(&report, "current", "jointly_held")["held_by"],
+            Value::from(vec!["Leaks.backup", "Leaks.current"])
+        );
         assert_eq!(suspect(&report, "chain", "single_holder")["class"], "Leaks$Link");
         let loaders = &suspect(&report, "LISTENERS", "class_loader")["loaders"];
-        assert_eq!((&loaders["duplicate"], number(&loaders["count"])), (&"Leaks$Plugin".into(), 20));
+        assert_eq!(
+            (&loaders["duplicate"], number(&loaders["count"])),
+            (&"Leaks$Plugin".into(), 20)
+        );
 
         let why = desk.json("why", &dump, &["Leaks$Link"]);
         assert_eq!((list(&why["paths"]).len(), number(&why["objects"])), (1, 4000));
         let ways = desk.json("why", &dump, &[joint["id"].as_str().unwrap()]);
         for field in ["BY_ID", "BY_NAME", "RECENT"] {
-            assert!(list(&ways["paths"]).iter().any(|path| vias(path).contains(&field)), "{ways:#}");
+            assert!(
+                list(&ways["paths"]).iter().any(|path| vias(path).contains(&field)),
+                "{ways:#}"
+            );
         }
     }
 }
@@ -53,25 +83,45 @@ fn leaks_in_static_fields() {
 fn leaks_in_threads_and_references() {
     for jdk in Jdk::all() {
         let desk = Desk::new();
-        let dump = desk.dump(&start(&jdk, &["thread-local", "stack", "finalizer", "soft"]), "heap.hprof");
+        let dump =
+            desk.dump(&start(&jdk, &["thread-local", "stack", "finalizer", "soft"]), "heap.hprof");
         let report = desk.json("report", &dump, &[]);
         assert_eq!(list(&report["suspects"]).len(), 4, "{report:#}");
-        assert_eq!(suspect(&report, "threadLocals", "thread_local")["count"].as_u64().map(|count| count >= 16), Some(true));
+        assert_eq!(
+            suspect(&report, "threadLocals", "thread_local")["count"]
+                .as_u64()
+                .map(|count| count >= 16),
+            Some(true)
+        );
         assert_eq!(suspect(&report, "softly", "single_holder")["weakly_held"], true);
         let root = &row(&report["suspects"], "kind", "thread_stack")["path"]["root"];
-        assert_eq!([&root["kind"], &root["thread"], &root["frame"]["function"]], ["java_frame", "exporter-0", "Leaks.holdOnStack"]);
-        assert!(number(&row(&report["suspects"], "kind", "finalizer_queue")["retained"]) > PLANTED * 99 / 100);
+        assert_eq!(
+            [&root["kind"], &root["thread"], &root["frame"]["function"]],
+            ["java_frame", "exporter-0", "Leaks.holdOnStack"]
+        );
+        assert!(
+            number(&row(&report["suspects"], "kind", "finalizer_queue")["retained"])
+                > PLANTED * 99 / 100
+        );
         for kind in ["soft_bytes", "finalizer_bytes"] {
-            assert!((PLANTED..PLANTED * 11 / 10).contains(&number(&report["summary"][kind])), "{kind}: {report:#}");
+            assert!(
+                (PLANTED..PLANTED * 11 / 10).contains(&number(&report["summary"][kind])),
+                "{kind}: {report:#}"
+            );
         }
 
         let threads = desk.json("threads", &dump, &[]);
         let exporter = &threads["threads"][0];
         assert_eq!([&exporter["name"], &exporter["state"]], ["exporter-0", "TIMED_WAITING"]);
         let frame = row(&exporter["frames"], "function", "Leaks.holdOnStack");
-        assert_eq!((number(&frame["locals"][0]["size"]), &frame["file"]), (4000, &"Leaks.java".into()));
+        assert_eq!(
+            (number(&frame["locals"][0]["size"]), &frame["file"]),
+            (4000, &"Leaks.java".into())
+        );
         assert!(number(&frame["retained"]) > PLANTED);
-        assert!(number(&row(&threads["threads"], "name", "pool-3")["thread_locals"]) > PLANTED / 16);
+        assert!(
+            number(&row(&threads["threads"], "name", "pool-3")["thread_locals"]) > PLANTED / 16
+        );
     }
 }
 
@@ -80,11 +130,21 @@ fn the_thread_that_ran_out_of_memory() {
     for jdk in Jdk::all() {
         let desk = Desk::new();
         let dump = desk.path("oom.hprof");
-        let options = ["-Xmx24m", "-XX:+UseSerialGC", "-XX:+HeapDumpOnOutOfMemoryError", &format!("-XX:HeapDumpPath={}", text(&dump))];
+        let options = [
+            "-Xmx24m",
+            "-XX:+UseSerialGC",
+            "-XX:+HeapDumpOnOutOfMemoryError",
+            &format!("-XX:HeapDumpPath={}", text(&dump)),
+        ];
         jdk.java("heap/Leaks.java", &options, &["out-of-memory"]).output().unwrap();
         let report = desk.json("report", &dump, &[]);
-        assert_eq!([&report["out_of_memory"]["name"], &report["suspects"][0]["path"]["root"]["thread"]], ["importer-0"; 2]);
-        assert!(desk.text("report", &dump, &[]).contains("\"importer-0\" threw the OutOfMemoryError"));
+        assert_eq!(
+            [&report["out_of_memory"]["name"], &report["suspects"][0]["path"]["root"]["thread"]],
+            ["importer-0"; 2]
+        );
+        assert!(
+            desk.text("report", &dump, &[]).contains("\"importer-0\" threw the OutOfMemoryError")
+        );
     }
 }
 

@@ -79,7 +79,10 @@ fn number(value: &Value) -> u64 {
 
 /// The row whose `key` is `wanted`.
 fn row<'a>(rows: &'a Value, key: &str, wanted: &str) -> &'a Value {
-    list(rows).iter().find(|row| row[key] == wanted).unwrap_or_else(|| panic!("no {key} {wanted} in {rows:#}"))
+    list(rows)
+        .iter()
+        .find(|row| row[key] == wanted)
+        .unwrap_or_else(|| panic!("no {key} {wanted} in {rows:#}"))
 }
 
 fn vias(path: &Value) -> Vec<&str> {

@@ -14,7 +14,10 @@ fn compare(version: u32, options: &[&str]) {
         if let [rank, count, bytes, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
             && rank.ends_with(':')
         {
-            exact.insert(name.to_owned(), (count.parse::<u64>().unwrap(), bytes.parse::<u64>().unwrap()));
+            exact.insert(
+                name.to_owned(),
+                (count.parse::<u64>().unwrap(), bytes.parse::<u64>().unwrap()),
+            );
         }
     }
     let dump = desk.dump(&jvm, "heap.hprof");
@@ -28,12 +31,22 @@ fn compare(version: u32, options: &[&str]) {
             wrong.push(format!("{}: {size}, not {}", row["name"], bytes / count));
         }
     }
-    assert!(compared > 100 && wrong.is_empty(), "JDK {version} {options:?}, of {compared}: {wrong:#?}");
-    let tables = crate::row(&ours["classes"], "name", "java.util.concurrent.ConcurrentHashMap$Node[]");
+    assert!(
+        compared > 100 && wrong.is_empty(),
+        "JDK {version} {options:?}, of {compared}: {wrong:#?}"
+    );
+    let tables =
+        crate::row(&ours["classes"], "name", "java.util.concurrent.ConcurrentHashMap$Node[]");
     let live = desk.json("report", &dump, &[]);
-    assert_eq!(number(&live["summary"]["reachable_bytes"]) + number(&live["summary"]["unreachable_bytes"]), number(&ours["total_shallow"]));
+    assert_eq!(
+        number(&live["summary"]["reachable_bytes"]) + number(&live["summary"]["unreachable_bytes"]),
+        number(&ours["total_shallow"])
+    );
     let (count, bytes) = exact["[Ljava.util.concurrent.ConcurrentHashMap$Node;"];
-    assert!(tables["count"] != count || tables["shallow"] == bytes, "JDK {version} {options:?}: {tables}, not {bytes}");
+    assert!(
+        tables["count"] != count || tables["shallow"] == bytes,
+        "JDK {version} {options:?}: {tables}, not {bytes}"
+    );
 }
 
 #[test]

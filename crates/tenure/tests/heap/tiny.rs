@@ -18,7 +18,12 @@ impl Tiny {
         let writer = Writer::new(Vec::new(), id_size, 0).unwrap();
         let mut heap = Tiny { writer, segment: Segment::new(id_size), id_size, names: 1 };
         heap.class(Class { id: OBJECT, ..Class::default() }, "java/lang/Object", &[], &[]);
-        heap.class(Class { id: OBJECT_ARRAY, superclass: OBJECT, ..Class::default() }, "[Ljava/lang/Object;", &[], &[]);
+        heap.class(
+            Class { id: OBJECT_ARRAY, superclass: OBJECT, ..Class::default() },
+            "[Ljava/lang/Object;",
+            &[],
+            &[],
+        );
         heap
     }
 
@@ -26,13 +31,21 @@ impl Tiny {
     pub fn class(&mut self, mut class: Class, name: &str, fields: &[&str], statics: &[(&str, Id)]) {
         let name = self.name(name);
         self.writer.load_class(self.names, class.id, name).unwrap();
-        class.fields = fields.iter().map(|name| Field { name: self.name(name), ty: Type::Object }).collect();
-        class.statics = statics.iter().map(|&(name, id)| StaticField { name: self.name(name), value: Value::object(id) }).collect();
+        class.fields =
+            fields.iter().map(|name| Field { name: self.name(name), ty: Type::Object }).collect();
+        class.statics = statics
+            .iter()
+            .map(|&(name, id)| StaticField { name: self.name(name), value: Value::object(id) })
+            .collect();
         self.segment.class(&class);
     }
 
     pub fn instance(&mut self, id: Id, class: Id, references: &[Id]) {
-        self.segment.instance(id, class, &references.iter().map(|&id| Value::object(id)).collect::<Vec<_>>());
+        self.segment.instance(
+            id,
+            class,
+            &references.iter().map(|&id| Value::object(id)).collect::<Vec<_>>(),
+        );
     }
 
     pub fn root(&mut self, kind: RootKind, object: Id) {
@@ -40,7 +53,9 @@ impl Tiny {
     }
 
     pub fn end_segment(&mut self) {
-        self.writer.segment(&std::mem::replace(&mut self.segment, Segment::new(self.id_size))).unwrap();
+        self.writer
+            .segment(&std::mem::replace(&mut self.segment, Segment::new(self.id_size)))
+            .unwrap();
     }
 
     pub fn finish(mut self) -> Vec<u8> {
@@ -64,11 +79,18 @@ pub const PAGE_SIZE: u64 = 16 + PAGE_BYTES;
 pub fn book(class_name: &str) -> Vec<u8> {
     let mut heap = Tiny::new(IdSize::Eight);
     let pages: Vec<Id> = (0..PAGES).map(|page| Id(0x10000 + page * PAGE_SIZE)).collect();
-    heap.class(Class { id: Id(0x200), superclass: OBJECT, ..Class::default() }, class_name, &[], &[("PAGES", Id(0x1000))]);
+    heap.class(
+        Class { id: Id(0x200), superclass: OBJECT, ..Class::default() },
+        class_name,
+        &[],
+        &[("PAGES", Id(0x1000))],
+    );
     heap.segment.object_array(Id(0x1000), OBJECT_ARRAY, &pages);
     for pages in pages.chunks(10) {
         heap.end_segment();
-        pages.iter().for_each(|&page| heap.segment.primitive_array(page, Type::Byte, &[b'x'; PAGE_BYTES as usize]));
+        pages.iter().for_each(|&page| {
+            heap.segment.primitive_array(page, Type::Byte, &[b'x'; PAGE_BYTES as usize])
+        });
     }
     heap.end_segment();
     heap.root(RootKind::StickyClass, Id(0x200));
@@ -77,6 +99,9 @@ pub fn book(class_name: &str) -> Vec<u8> {
 
 /// The offset of each segment's header.
 pub fn segments(dump: &[u8]) -> Vec<usize> {
-    let next = |&at: &usize| Some(at + 9 + u32::from_be_bytes(dump[at + 5..at + 9].try_into().unwrap()) as usize).filter(|&at| at < dump.len());
+    let next = |&at: &usize| {
+        Some(at + 9 + u32::from_be_bytes(dump[at + 5..at + 9].try_into().unwrap()) as usize)
+            .filter(|&at| at < dump.len())
+    };
     std::iter::successors(Some(31), next).filter(|&at| dump[at] == 0x1c).collect()
 }

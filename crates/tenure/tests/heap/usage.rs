@@ -27,16 +27,29 @@ fn the_layout_can_be_overridden() {
     let desk = Desk::new();
     let dump = desk.file("heap.hprof", &book("Book"));
     assert_eq!(desk.json("show", &dump, &["Book.PAGES"])["shallow"], 16 + 40 * 4);
-    assert_eq!(desk.json("show", &dump, &["Book.PAGES", "--layout", "header=16,reference=8"])["shallow"], 24 + 40 * 8);
+    assert_eq!(
+        desk.json("show", &dump, &["Book.PAGES", "--layout", "header=16,reference=8"])["shallow"],
+        24 + 40 * 8
+    );
 }
 
 #[test]
 fn names_from_the_heap_cannot_steer_the_terminal() {
     let desk = Desk::new();
     let dump = desk.file("my heap.hprof", &book("Evil\x1b]0;title\x07\r"));
-    for (verb, arguments) in [("report", &["--waste"][..]), ("top", &[]), ("why", &["0x1000"]), ("show", &["0x200"])] {
-        let output = tenure_testkit::stdout_of(desk.command(verb, &dump, arguments).env("CLICOLOR_FORCE", "1"));
-        assert!(output.contains("Evil\\u{1b}]0;title") && !output.contains(['\x07', '\r']), "{output}");
+    for (verb, arguments) in
+        [("report", &["--waste"][..]), ("top", &[]), ("why", &["0x1000"]), ("show", &["0x200"])]
+    {
+        let output = tenure_testkit::stdout_of(
+            desk.command(verb, &dump, arguments).env("CLICOLOR_FORCE", "1"),
+        );
+        assert!(
+            output.contains("Evil\\u{1b}]0;title") && !output.contains(['\x07', '\r']),
+            "{output}"
+        );
     }
-    assert!(desk.text("report", &dump, &[]).contains(&format!("tenure show '{}' 0x1000", dump.display())));
+    assert!(
+        desk.text("report", &dump, &[])
+            .contains(&format!("tenure show '{}' 0x1000", dump.display()))
+    );
 }
