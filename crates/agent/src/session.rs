@@ -53,6 +53,7 @@ pub struct Session {
     pub thread_names: ThreadNames,
     journal: Mutex<Journal>,
     samples: AtomicU64,
+    seconds: AtomicU64,
 }
 
 /// Runs a hook, if there is a recording.
@@ -136,12 +137,18 @@ impl Session {
             thread_names: ThreadNames::default(),
             journal: Mutex::new(journal),
             samples: AtomicU64::new(0),
+            seconds: AtomicU64::new(0),
             settings,
         })
     }
 
     pub fn now(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    /// As of the last tick, which is cheaper than a look at the clock.
+    pub fn seconds(&self) -> u64 {
+        self.seconds.load(Relaxed)
     }
 
     pub fn journal(&self) -> MutexGuard<'_, Journal> {
@@ -158,6 +165,7 @@ impl Session {
 
     /// Replaces `outbox` with everything that has happened since the previous call.
     fn collect(&self, jni: Jni, last: bool, outbox: &mut Vec<u8>) {
+        self.seconds.store(self.now().as_secs(), Relaxed);
         let pauses = self.pauses.take();
         if let Some(survivors) = &self.survivors {
             survivors.tend(self, jni, last || !pauses.is_empty());
@@ -173,8 +181,8 @@ struct Turn;
 
 impl Turn {
     fn take() -> Result<Turn> {
-        // A recording whose command line has just died ends at its next tick.
-        for _ in 0..20 {
+        // A recording whose command line has just died ends at its next tick, if the machine is not busy.
+        for _ in 0..60 {
             if !BUSY.swap(true, SeqCst) {
                 return Ok(Turn);
             }

@@ -73,7 +73,7 @@ impl Survivors {
         }
         if self.vm.java == 8 {
             let missing = SPARES - lock(&self.state).spares.len();
-            let fresh: Vec<_> = (0..missing).filter_map(|_| jni.new_spare_weak()).collect();
+            let fresh = jni.new_spare_weaks(missing);
             lock(&self.state).spares.extend(fresh);
         }
     }

@@ -133,16 +133,16 @@ fn offer(
     if bytes < interval && random() % interval >= bytes {
         return;
     }
-    record(session, || {
+    record(session, |now| {
         let sample = Sample {
             signature: &session.stacks.class_signature(klass)?,
-            thread: threads::identify(session, false, || session.thread_names.get(thread)),
+            thread: threads::identify(session, now, false, || session.thread_names.get(thread)),
             stack: session.stacks.inside_vm(session, thread)?,
             size,
             weight: bytes.max(interval),
             in_tlab: Some(tlab_size.is_some()),
         }
-        .define(session);
+        .define(session, now);
         let survivors = session.survivors.as_ref();
         survivors.is_none_or(|all| all.follow_address(sample.id, object)).then_some(sample)
     });

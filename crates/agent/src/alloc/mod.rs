@@ -4,6 +4,8 @@ mod jdk8;
 mod symbol_table;
 mod threads;
 
+use std::time::Duration;
+
 use tenure_recording::{Allocation, Class, ClassId, StackId, ThreadId};
 
 pub use jdk8::thread_started;
@@ -43,20 +45,22 @@ pub fn sampled(
     let java_thread = vm.threads.thread_of(jni);
     // First, before a collection can take the TLAB away.
     let in_tlab = vm.threads.is_in_tlab(java_thread, object.address(), size);
-    record(session, || {
+    record(session, |now| {
         if vm.checks_jni {
             jni.check_exception();
         }
         let is_virtual = jni.is_virtual_thread(vm.java, thread);
         let sample = Sample {
             signature: &vm.jvmti.class_signature(class)?,
-            thread: threads::identify(session, is_virtual, || vm.jvmti.thread_name(jni, thread)),
+            thread: threads::identify(session, now, is_virtual, || {
+                vm.jvmti.thread_name(jni, thread)
+            }),
             stack: session.stacks.with_jvmti(session, jni, is_virtual)?,
             size,
             weight: weight(size, session.settings.interval),
             in_tlab,
         }
-        .define(session);
+        .define(session, now);
         let followed =
             session.survivors.as_ref().is_none_or(|all| all.follow(sample.id, jni, object));
         followed.then_some(sample)
@@ -70,9 +74,9 @@ fn weight(size: u64, interval: u32) -> u64 {
 }
 
 /// Writes the sample that `take` makes, or counts it as dropped.
-fn record(session: &Session, take: impl FnOnce() -> Option<Allocation>) {
+fn record(session: &Session, take: impl FnOnce(Duration) -> Option<Allocation>) {
     let has_room = session.journal().has_room();
-    match has_room.then(take).flatten() {
+    match has_room.then(|| take(session.now())).flatten() {
         Some(allocation) => session.journal().write(allocation),
         None => session.journal().count_dropped(),
     }
@@ -89,14 +93,14 @@ struct Sample<'a> {
 
 impl Sample<'_> {
     /// Defines the class, and gives the sample's record.
-    fn define(self, session: &Session) -> Allocation {
+    fn define(self, session: &Session, at: Duration) -> Allocation {
         let Sample { signature, thread, stack, size, weight, in_tlab } = self;
         let class =
             ClassId(session.journal().define(Fingerprint::of(("class", signature)), |id| Class {
                 id: ClassId(id),
                 signature: jvm::text(signature),
             }));
-        let (id, at) = (session.next_sample(), session.now());
+        let id = session.next_sample();
         Allocation { id, at, thread, class, stack, size, weight, in_tlab }
     }
 }

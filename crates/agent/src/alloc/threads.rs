@@ -22,10 +22,11 @@ thread_local! {
 /// The id of the current thread.
 pub fn identify(
     session: &Session,
+    at: Duration,
     is_virtual: bool,
     name: impl FnOnce() -> Option<String>,
 ) -> ThreadId {
-    let now = Instant::now();
+    let now = session.started + at;
     if let Some((id, asked)) = KNOWN.get()
         && !is_virtual
         && asked > session.started

@@ -148,12 +148,12 @@ impl Jni {
         }
     }
 
-    /// A weak reference to an object that never dies.
-    pub fn new_spare_weak(self) -> Option<Weak> {
-        let class = self.thread_class()?;
-        let weak = self.new_weak(class);
+    /// Weak references to an object that never dies.
+    pub fn new_spare_weaks(self, count: usize) -> Vec<Weak> {
+        let Some(class) = self.thread_class() else { return Vec::new() };
+        let weaks = (0..count).filter_map(|_| self.new_weak(class)).collect();
         self.delete_local(class);
-        weak
+        weaks
     }
 
     pub fn is_cleared(self, weak: &Weak) -> bool {

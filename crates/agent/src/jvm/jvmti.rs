@@ -74,12 +74,11 @@ impl<T> Deref for Owned<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: JVMTI filled that many items.
         if self.count == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.items, self.count) }
+            return &[];
         }
+        // SAFETY: JVMTI filled that many items.
+        unsafe { std::slice::from_raw_parts(self.items, self.count) }
     }
 }
 

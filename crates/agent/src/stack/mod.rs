@@ -178,7 +178,7 @@ fn remembered(
     }
     // The address of a method is reused after its class is unloaded, which takes a pause, or some
     // time after its class is redefined.
-    let age = (session.pauses.count(), session.now().as_secs());
+    let age = (session.pauses.count(), session.seconds());
     let libraries = walker.libraries.as_ref().map(|libraries| libraries.generation);
     let physical = Fingerprint::of((&walker.frames, age, libraries));
     let known = session.journal().shortcut(physical);
