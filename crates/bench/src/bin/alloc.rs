@@ -31,6 +31,8 @@ struct Arguments {
 #[derive(Default)]
 struct Costs {
     percent: Vec<f64>,
+    /// More processor time for the same work, which other load disturbs less.
+    cpu_percent: Vec<f64>,
     resident: Vec<f64>,
 }
 
@@ -43,8 +45,8 @@ fn main() -> Result<()> {
         for _ in 0..arguments.rounds {
             rates.push(round(&jdk, &peer, &mut costs)?);
         }
-        let [(ours, our_rss), (theirs, their_rss)] =
-            costs.map(|costs| (median(costs.percent), median(costs.resident) / MEGABYTE));
+        let [[ours, our_cpu, our_rss], [theirs, their_cpu, their_rss]] =
+            costs.map(|costs| [costs.percent, costs.cpu_percent, costs.resident].map(median));
         let jdk = format!("JDK {}, {:.1} GB/s", jdk.version, median(rates) / 1e9);
         let figure = format!("{ours:.1}% (async-profiler {theirs:.1}%)");
         verdict(
@@ -52,6 +54,13 @@ fn main() -> Result<()> {
             &figure,
             "<= peer, 5%",
             ours <= theirs.min(5.0),
+        );
+        let figure = format!("{our_cpu:.1}% (async-profiler {their_cpu:.1}%)");
+        verdict(
+            &format!("{jdk}: CPU added"),
+            &figure,
+            "<= peer, 5%",
+            our_cpu <= their_cpu.min(5.0),
         );
         let figure = format!("{our_rss:.1} MB (async-profiler {their_rss:.1} MB)");
         verdict(&format!("{jdk}: RSS added"), &figure, "<= 32 MB", our_rss <= 32.0);
@@ -68,20 +77,9 @@ fn round(jdk: &Jdk, peer: &Path, costs: &mut [Costs; 2]) -> Result<f64> {
         [start(&[]), start(&[&format!("-agentpath:{}={options}", peer.display())]), start(&[])];
     let recording = jvms[0].folder().join("loop.tenure");
     let mut recorder = record(&jvms[0], &recording)?;
-    for jvm in &mut jvms {
-        rate(jvm, WARM_UP_MS)?;
-    }
-    for turn in 0..TURNS {
-        let mut rates = [0.0; 3];
-        for index in (0..3).map(|index| (index + turn) % 3) {
-            rates[index] = rate(&mut jvms[index], TURN_MS)?;
-        }
-        for (costs, rate) in costs.iter_mut().zip(rates) {
-            costs.percent.push(100.0 * (1.0 - rate / rates[2]));
-        }
-    }
+    take_turns(&mut jvms, &recorder, costs)?;
     for (costs, jvm) in costs.iter_mut().zip(&jvms) {
-        costs.resident.push(resident(jvm)? - resident(&jvms[2])?);
+        costs.resident.push((resident(jvm)? - resident(&jvms[2])?) / MEGABYTE);
     }
     for jvm in &mut jvms {
         drop(jvm.child.stdin.take());
@@ -112,9 +110,47 @@ fn record(jvm: &Jvm, file: &Path) -> Result<Child> {
     Ok(child)
 }
 
-fn rate(jvm: &mut Jvm, milliseconds: u32) -> Result<f64> {
+fn take_turns(jvms: &mut [Jvm; 3], recorder: &Child, costs: &mut [Costs; 2]) -> Result<()> {
+    for jvm in jvms.iter_mut() {
+        work(jvm, WARM_UP_MS)?;
+    }
+    let pids = jvms.each_ref().map(Jvm::pid);
+    let cpu = || -> Result<_> {
+        Ok([ticks(pids[0])? + ticks(recorder.id())?, ticks(pids[1])?, ticks(pids[2])?])
+    };
+    let (before, mut done) = (cpu()?, [0.0; 3]);
+    for turn in 0..TURNS {
+        let mut rates = [0.0; 3];
+        for index in (0..3).map(|index| (index + turn) % 3) {
+            let (rounds, time) = work(&mut jvms[index], TURN_MS)?;
+            rates[index] = rounds / time;
+            done[index] += rounds;
+        }
+        for (costs, rate) in costs.iter_mut().zip(rates) {
+            costs.percent.push(100.0 * (1.0 - rate / rates[2]));
+        }
+    }
+    let after = cpu()?;
+    let price = |index: usize| (after[index] - before[index]) / done[index];
+    for (index, costs) in costs.iter_mut().enumerate() {
+        costs.cpu_percent.push(100.0 * (price(index) / price(2) - 1.0));
+    }
+    Ok(())
+}
+
+/// The rounds of the loop, and the time that they took.
+fn work(jvm: &mut Jvm, milliseconds: u32) -> Result<(f64, f64)> {
     jvm.send(&milliseconds.to_string());
-    Ok(jvm.wait_for("RATE").parse()?)
+    let answer = jvm.wait_for("DID");
+    let (rounds, time) = answer.split_once(' ').context("expected two numbers")?;
+    Ok((rounds.parse()?, time.parse()?))
+}
+
+/// User and system time.
+fn ticks(pid: u32) -> Result<f64> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    fields.skip(11).take(2).map(|ticks| Ok(ticks.parse::<f64>()?)).sum()
 }
 
 fn resident(jvm: &Jvm) -> Result<f64> {

@@ -8,12 +8,15 @@ use crate::support::*;
 fn round_trip() -> Vec<String> {
     vec![
         at("call_back", "workload.c", "call_back"),
-        "jni_CallStaticVoidMethod".into(),
+        "..".into(),
+        "jni_invoke_static".into(),
         "..".into(),
         at("Workload.middle", "Workload.java", "middle"),
         "Workload.inner".into(),
         at("Java_Workload_inner", "workload.c", "inner"),
         at("complain", "workload.c", "complain"),
+        // -Xcheck:jni has a frame here.
+        "..".into(),
         "jni_ThrowNew".into(),
         "..".into(),
         "java.lang.String".into(),
