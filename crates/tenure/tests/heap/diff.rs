@@ -70,3 +70,26 @@ fn a_partial_input_fails_the_gate() {
     assert_eq!(desk.json("diff", &old, &[text(&new)])["partial"], true);
     assert!(desk.failure("diff", &old, &[text(&new), "--max-growth", "1G"]).1.contains("partial"));
 }
+
+/// The worked example of docs/diff.md.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn longer_pauses_are_traced_to_the_array_that_grew() {
+    let (desk, Some(jdk)) = (Desk::new(), Jdk::get(21)) else { return };
+    let options = ["-XX:+UseSerialGC", "-Xms128m", "-Xmn48m", "-XX:SurvivorRatio=1"];
+    let java = jdk.java("heap/Gateway.java", &options, &[]);
+    let mut record = desk.command("record", "-i64k", &["-o", "gateway.tenure", "--"]);
+    record.arg(java.get_program()).args(java.get_args()).current_dir(desk.path(""));
+    tenure_testkit::stdout_of(&mut record);
+
+    let gc = desk.json("gc", desk.path("gateway.tenure"), &[]);
+    let is_the_rise = |shift: &&serde_json::Value| {
+        shift["after_ms"].as_f64() > shift["before_ms"].as_f64()
+            && shift["coincides_with"]["huge_arrays"].to_string().contains("ErrorCache.resize")
+    };
+    assert_eq!(list(&gc["shifts"]).iter().filter(is_the_rise).count(), 1, "{:#}", gc["shifts"]);
+    let diff = desk.json("diff", desk.path("before.hprof"), &[text(&desk.path("after.hprof"))]);
+    let holder = &diff["holders"][0];
+    assert_eq!([&holder["field"], &holder["added"][0]["name"]], ["Gateway$ErrorCache.slots", "Gateway$Timeout"]);
+    assert_eq!([&holder["length_before"], &holder["length_after"]], [21000, 170000]);
+}
