@@ -90,6 +90,9 @@ fn longer_pauses_are_traced_to_the_array_that_grew() {
     assert_eq!(list(&gc["shifts"]).iter().filter(is_the_rise).count(), 1, "{:#}", gc["shifts"]);
     let diff = desk.json("diff", desk.path("before.hprof"), &[text(&desk.path("after.hprof"))]);
     let holder = &diff["holders"][0];
-    assert_eq!([&holder["field"], &holder["added"][0]["name"]], ["Gateway$ErrorCache.slots", "Gateway$Timeout"]);
+    assert_eq!(
+        [&holder["field"], &holder["added"][0]["name"]],
+        ["Gateway$ErrorCache.slots", "Gateway$Timeout"]
+    );
     assert_eq!([&holder["length_before"], &holder["length_after"]], [21000, 170000]);
 }

@@ -24,7 +24,7 @@ pub fn resolve(source: &OsStr, _: &SourceArgs, _: &Global) -> Result<Resolved> {
 
 pub use resolve as resolve_with_states;
 
-pub fn stacks_only(_: &OsStr, _: &SourceArgs, _: &Global) -> Result<ExitCode> {
+pub fn stacks_only(_: &OsStr, _: &SourceArgs, _: Option<usize>, _: &Global) -> Result<ExitCode> {
     refuse()
 }
 

@@ -48,7 +48,7 @@ struct Answer {
 impl Threads {
     pub fn run(self, global: &Global) -> Result<ExitCode> {
         if self.stacks_only {
-            return capture::stacks_only(&self.source, &self.heap.process, global);
+            return capture::stacks_only(&self.source, &self.heap.process, self.limit, global);
         }
         let resolved = capture::resolve_with_states(&self.source, &self.heap.process, global)?;
         let dump = self.heap.open_resolved(&self.source, resolved, global)?;

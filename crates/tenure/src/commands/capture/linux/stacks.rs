@@ -58,7 +58,12 @@ pub fn of_pid(pid: u32) -> Result<Stacks> {
     Ok(SUSPENDING.hold_during(|_| jvm.stacks())?)
 }
 
-pub fn stacks_only(source: &OsStr, args: &SourceArgs, global: &Global) -> Result<ExitCode> {
+pub fn stacks_only(
+    source: &OsStr,
+    args: &SourceArgs,
+    limit: Option<usize>,
+    global: &Global,
+) -> Result<ExitCode> {
     let stacks = match Source::of(source) {
         Source::Pid(pid) => of_pid(pid)?,
         Source::Core(path) => open_core(path, args, &work_folder(global)?)?.stacks()?,
@@ -67,7 +72,7 @@ pub fn stacks_only(source: &OsStr, args: &SourceArgs, global: &Global) -> Result
     let states = &stacks.facts.threads;
     let threads = states.iter().zip(&stacks.frames).map(|(it, frames)| thread(it, frames, states));
     let result = Threads {
-        threads: threads.collect(),
+        threads: threads.take(limit.unwrap_or(usize::MAX)).collect(),
         deadlocks: Deadlock::all(states),
         crash: stacks.facts.crash.as_ref(),
         pause_ms: stacks.pause.as_micros() as f64 / 1e3,
