@@ -1,1 +1,26 @@
 //! One account of a JVM's resident memory, and its performance counters.
+//!
+//! Everything here only reads: no signal is sent, no thread stopped and nothing loaded.
+//! The crate is empty on anything but Linux x86-64.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod account;
+mod cgroup;
+mod error;
+mod hotspot;
+mod ledger;
+mod nmt;
+mod owners;
+mod part;
+mod resident;
+mod target;
+mod watch;
+
+pub use account::{Account, HeapUse, Malloc};
+pub use cgroup::{Cgroup, Neighbour};
+pub use error::{Error, Result};
+pub use nmt::{Nmt, NmtCategory};
+pub use part::{MappedFile, Part, PartName};
+pub use target::Target;
+pub use watch::{Gauge, Growth, Reason, Sample, Thresholds, Trigger};

@@ -16,8 +16,8 @@ use clap::Subcommand;
 pub use self::deadlocks::{Deadlock, deadlock_text};
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 use self::linux as platform;
-pub use self::platform::{resolve, resolve_with_states, stacks_only};
-pub use self::source::{Resolved, SourceArgs, is_pid};
+pub use self::platform::{dump_pid, resolve, resolve_with_states, stacks_only};
+pub use self::source::{Resolved, Source, SourceArgs, is_pid, work_folder};
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 use self::unsupported as platform;
 use super::Global;

@@ -1,0 +1,53 @@
+//! From a process's list of cgroups and our own mounts to a folder.
+
+use std::path::{Component, Path, PathBuf};
+
+pub struct Place {
+    pub version: u8,
+    /// As `/proc/PID/cgroup` has it.
+    pub name: String,
+    pub folder: PathBuf,
+    mount_point: PathBuf,
+}
+
+impl Place {
+    /// Takes the text of `/proc/PID/cgroup` and of `/proc/self/mountinfo`.
+    pub fn find(memberships: &str, mounts: &str) -> Option<Place> {
+        let lines =
+            || memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+        // On a host with both, the controller is in version 1 if it is named there.
+        let (version, name) = match lines().find(|(controllers, _)| has_memory(controllers)) {
+            Some((_, name)) => (1, name),
+            None => (2, lines().find(|(controllers, _)| controllers.is_empty())?.1),
+        };
+        mounts.lines().rev().find_map(|mount| {
+            let (place, filesystem) = mount.split_once(" - ")?;
+            let is_ours = match filesystem.split(' ').collect::<Vec<_>>()[..] {
+                ["cgroup", _, options] => version == 1 && has_memory(options),
+                ["cgroup2", ..] => version == 2,
+                _ => false,
+            };
+            let mut paths = place.split(' ').skip(3).map(unescape);
+            let (root, mount_point) = (paths.next()?, paths.next()?);
+            let below = Path::new(name).strip_prefix(root).ok()?;
+            // A cgroup outside our namespace is named through "..".
+            let is_visible = below.components().all(|part| matches!(part, Component::Normal(_)));
+            let (name, folder) = (name.to_owned(), mount_point.join(below));
+            (is_ours && is_visible).then_some(Place { version, name, folder, mount_point })
+        })
+    }
+
+    /// The folder, then those of its ancestors that we can see.
+    pub fn lineage(&self) -> impl Iterator<Item = &Path> {
+        self.folder.ancestors().take_while(|folder| folder.starts_with(&self.mount_point))
+    }
+}
+
+fn has_memory(list: &str) -> bool {
+    list.split(',').any(|name| name == "memory")
+}
+
+fn unescape(path: &str) -> PathBuf {
+    let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
+    escapes.iter().fold(path.to_owned(), |path, (code, plain)| path.replace(code, plain)).into()
+}

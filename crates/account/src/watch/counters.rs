@@ -1,0 +1,103 @@
+//! What the performance counters say of the heap and its collections.
+
+use std::time::Duration;
+
+use tenure_capture::Counters;
+
+/// No collector has more generations, spaces in one, or kinds of collection.
+const MOST: usize = 3;
+
+fn amount(counters: &Counters, name: &str) -> Option<u64> {
+    counters.number(name)?.try_into().ok()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Occupancy {
+    pub used: u64,
+    /// The part of `used` that no collection has looked at yet.
+    pub eden: u64,
+    pub committed: u64,
+}
+
+impl Occupancy {
+    pub fn of(counters: &Counters) -> Option<Occupancy> {
+        let mut heap = None::<Occupancy>;
+        for generation in (0..MOST).map(|index| format!("sun.gc.generation.{index}")) {
+            for space in (0..MOST).map(|index| format!("{generation}.space.{index}")) {
+                let Some(used) = amount(counters, &format!("{space}.used")) else { continue };
+                let heap = heap.get_or_insert_default();
+                heap.used = heap.used.saturating_add(used);
+                let capacity = amount(counters, &format!("{space}.capacity")).unwrap_or(0);
+                heap.committed = heap.committed.saturating_add(capacity);
+                if counters.text(&format!("{space}.name")).is_some_and(|name| name == "eden") {
+                    heap.eden = used;
+                }
+            }
+        }
+        heap
+    }
+}
+
+/// One kind of collection, since the JVM started.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: u64,
+    time: Duration,
+    /// Zero while one is under way.
+    latest: Duration,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Collections {
+    kinds: [Option<Tally>; MOST],
+    /// Shenandoah's tallies include its concurrent work, so the time at safepoints bounds them.
+    at_safepoints: Option<Duration>,
+}
+
+impl Collections {
+    pub fn of(counters: &Counters) -> Collections {
+        let frequency = amount(counters, "sun.os.hrt.frequency").unwrap_or(0) as f64;
+        let time = |name: &str| {
+            Duration::try_from_secs_f64(amount(counters, name)? as f64 / frequency).ok()
+        };
+        let tally = |index| {
+            let time = |name| time(&format!("sun.gc.collector.{index}.{name}"));
+            Some(Tally {
+                count: amount(counters, &format!("sun.gc.collector.{index}.invocations"))?,
+                time: time("time")?,
+                latest: time("lastExitTime")?.saturating_sub(time("lastEntryTime")?),
+            })
+        };
+        let name = counters.text("sun.gc.collector.0.name").unwrap_or_default();
+        Collections {
+            kinds: std::array::from_fn(tally),
+            at_safepoints: time("sun.rt.safepointTime").filter(|_| name.starts_with("Shenandoah")),
+        }
+    }
+
+    /// Whether what is in the heap has been through a collection, or never will.
+    pub fn have_sifted(&self) -> bool {
+        let mut kinds = self.kinds.iter().flatten().peekable();
+        kinds.peek().is_none() || kinds.any(|kind| !kind.time.is_zero())
+    }
+
+    /// The collections since `earlier`, their time, and the longest pause that they prove.
+    pub fn since(&self, earlier: &Collections) -> (u64, Duration, Duration) {
+        let (mut count, mut time, mut longest) = (0u64, Duration::ZERO, Duration::ZERO);
+        for (now, then) in self.kinds.iter().zip(&earlier.kinds) {
+            let (now, then) = (now.unwrap_or_default(), then.unwrap_or_default());
+            let (more, spent) =
+                (now.count.saturating_sub(then.count), now.time.saturating_sub(then.time));
+            let mean = spent.div_f64(more.max(1) as f64);
+            longest = longest.max(mean).max(now.latest.min(spent));
+            (count, time) = (count.saturating_add(more), time.saturating_add(spent));
+        }
+        match self.at_safepoints.zip(earlier.at_safepoints) {
+            Some((now, then)) => {
+                let stopped = now.saturating_sub(then).min(time);
+                (count, stopped, stopped.div_f64(count.max(1) as f64))
+            }
+            None => (count, time, longest),
+        }
+    }
+}
