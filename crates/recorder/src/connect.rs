@@ -78,7 +78,7 @@ impl Launch {
             listener.set_nonblocking(true)?;
             Ok((folder, listener))
         };
-        let (folder, listener) = prepare().map_err(Error::io("put the agent in $TMPDIR"))?;
+        let (mut folder, listener) = prepare().map_err(Error::io("put the agent in $TMPDIR"))?;
         let option =
             format!("-agentpath:{0}/{LIBRARY}=connect={0}/socket", folder.path().display());
         let mut command = Command::new(program);
@@ -88,6 +88,8 @@ impl Launch {
             let mut options = std::env::var_os("JAVA_TOOL_OPTIONS").unwrap_or_default();
             options.push(format!(" \"{option}\""));
             command.env("JAVA_TOOL_OPTIONS", options);
+            // The option outlives us in the program's descendants, and no JVM starts without its agent.
+            folder.disable_cleanup(true);
         }
         let child = command.args(arguments).spawn();
         let child = child.map_err(Error::io(format!("start {}", program.display())))?;

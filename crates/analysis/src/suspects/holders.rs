@@ -7,6 +7,7 @@ use tenure_heap::{Link, Object};
 
 use super::Candidate;
 use crate::Inspector;
+use crate::jdk::Role;
 use crate::owner::{Owner, Owners};
 
 /// Of a crowd, so many are asked who holds them.
@@ -60,6 +61,9 @@ pub(super) fn of(
         found
     };
     let holders = |(Candidate { pile, .. }, sample): (&Candidate, &Vec<Object>)| {
+        if inspector.role(pile.objects[0]) == Role::Thread {
+            return Holders { owners: owners_of(pile.example, &[pile.example]), shared: None };
+        }
         let of_entry = owners_of(pile.entry, &[pile.entry]);
         let fields = of_entry.iter().filter(|owner| owner.is_field).count();
         if pile.objects.len() == 1

@@ -98,11 +98,16 @@ impl Search<'_, '_> {
                     .for_each(|(_, crowd)| crowd.push(child));
             }
         }
-        for (_, objects) in crowds {
+        for (_, mut objects) in crowds {
             let entry = heap.largest(objects.iter().copied(), 1)[0];
             // Threads are roots: the path must go on to what they hold.
-            let spine =
-                if inspector.role(entry) == Role::Thread { self.spine(entry) } else { vec![entry] };
+            let mut spine = vec![entry];
+            if inspector.role(entry) == Role::Thread {
+                spine = self.spine(entry);
+                // Idle threads share the class, but not the trouble.
+                let idle = inspector.retained_by(&objects) / objects.len() as u64 / 20;
+                objects.retain(|&thread| heap.retained(thread) > idle);
+            }
             let example = self.container(&spine).unwrap_or(spine[spine.len() - 1]);
             self.piles.push(Pile { objects, example, entry, is_crowd: true });
         }

@@ -76,6 +76,8 @@ impl HprofFile {
             if let Some(count @ 1..) = blanks.map(|blanks| blanks.unknown_instances) {
                 let lost = format!("{count} instances lack a class, and lost their references too");
                 outcome.facts.partial.push(lost);
+                let amended = prologue::facts_record(&self.outline, &outcome.facts);
+                amended.and_then(|record| out.write_all(&record)).map_err(Error::writing)?;
             }
             // Without its end, every reader sees that a dump is not whole.
             if survey.damage.is_empty() {

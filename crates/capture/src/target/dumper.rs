@@ -24,7 +24,7 @@ pub fn dump(
     out: &mut Output,
 ) -> Result<Outcome> {
     // Ids take eight bytes whatever the size of a reference, and each record has a header.
-    let bytes = heap_used.saturating_add(heap_used / 2 + SLACK);
+    let bytes = heap_used.saturating_mul(2).saturating_add(SLACK);
     let scratch = jvm.scratch_near(out.folder(), Need::Disk { bytes })?;
     let greeting = jvm.command_while("jcmd", &["VM.version"], &mut |waited| {
         waited < GREETING_PATIENCE && job.check_cancel().is_ok()
@@ -67,7 +67,8 @@ fn write_in(
     });
     job.check_cancel()?;
     // The status is 0 whatever happened.
-    let reply = reply?;
+    // Not a lack of an answer that another method could mend: the JVM may still be dumping.
+    let reply = reply.map_err(|error| Error::Dumper(error.to_string()))?;
     match reply.contains("Heap dump file created") {
         true => Ok(()),
         false => {

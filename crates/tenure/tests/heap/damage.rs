@@ -188,6 +188,8 @@ fn a_missing_class_is_a_loss_and_a_dangling_id_is_not() {
     heap.instance(Id(0x2000), Id(0x999), &[Id(0x3000)]);
     let histogram = desk.json("histo", desk.file("heap", &heap.finish()), &[]);
     assert_loss(&histogram, "has no record");
+    desk.text("dump", desk.path("heap"), &["--redact", "-o", crate::text(&desk.path("copy"))]);
+    assert_loss(&desk.json("histo", desk.path("copy"), &[]), "lost their references");
     assert_eq!(row(&histogram["classes"], "name", "unknown-class-0x999")["count"], 1);
 }
 

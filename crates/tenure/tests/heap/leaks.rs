@@ -87,12 +87,7 @@ fn leaks_in_threads_and_references() {
             desk.dump(&start(&jdk, &["thread-local", "stack", "finalizer", "soft"]), "heap.hprof");
         let report = desk.json("report", &dump, &[]);
         assert_eq!(list(&report["suspects"]).len(), 4, "{report:#}");
-        assert_eq!(
-            suspect(&report, "threadLocals", "thread_local")["count"]
-                .as_u64()
-                .map(|count| count >= 16),
-            Some(true)
-        );
+        assert_eq!(suspect(&report, "threadLocals", "thread_local")["count"], 16);
         assert_eq!(suspect(&report, "softly", "single_holder")["weakly_held"], true);
         let root = &row(&report["suspects"], "kind", "thread_stack")["path"]["root"];
         assert_eq!(

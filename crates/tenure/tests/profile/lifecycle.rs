@@ -209,3 +209,30 @@ fn a_jvm_of_another_user_in_a_container_is_recorded() {
             .expect(&jdk, &[&at("complain", "workload.c", "complain"), "jni_ThrowNew"]);
     }
 }
+
+#[test]
+fn a_jvm_that_a_script_starts_after_its_end_still_runs() {
+    let Some(jdk) = Jdk::any() else { return };
+    let desk = Desk::new();
+    let mut script = Command::new("sh");
+    script.args(["-c", r#"printf %s "$JAVA_TOOL_OPTIONS""#]);
+    let inherited =
+        desk.launch("-o a.tenure", &script).env("TMPDIR", desk.path("")).output().unwrap().stdout;
+    let inherited = String::from_utf8(inherited).unwrap();
+    assert!(inherited.contains("-agentpath"), "{inherited}");
+    stdout_of(jdk.tool("java").arg("-version").env("JAVA_TOOL_OPTIONS", inherited));
+}
+
+#[test]
+fn a_request_for_a_thread_dump_goes_to_the_launched_jvm() {
+    let Some(jdk) = Jdk::any() else { return };
+    let desk = Desk::new();
+    let mut launch = desk.launch("-o a.tenure", &jdk.java(WORKLOAD, &[SMALL_HEAP], &[]));
+    launch.stdin(Stdio::piped());
+    let mut tenure = Jvm::spawn(&jdk, launch);
+    tenure.wait_for("READY");
+    kill_process(Pid::from_child(&tenure.child), Signal::QUIT).unwrap();
+    tenure.wait_for("Full thread dump");
+    tenure.send("exit:42");
+    assert_eq!(tenure.child.wait().unwrap().code(), Some(42));
+}

@@ -1,6 +1,6 @@
 //! Generational ZGC's references on x86-64: the colour is in the low 16 bits.
 
-use tenure_vmstructs::{Address, Error, Memory, Result};
+use tenure_vmstructs::{Address, Error, Result};
 
 use super::{Colour, Forwardings, MOST_GRANULES, Variant};
 use crate::Vm;

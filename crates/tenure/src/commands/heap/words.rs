@@ -66,21 +66,17 @@ impl Page {
         self.0
     }
 
-    /// With `fold`, the way to the class of the last static field takes one line.
+    /// With `fold`, the way to the class of the last static field is left out.
     pub fn path(&mut self, path: &Path, indent: usize, fold: bool) {
         let class = path
             .steps
             .iter()
             .rposition(|step| step.is_static)
             .map_or(0, |field| field.saturating_sub(1));
-        let skipped = if fold && class > 1 { class } else { 0 };
+        let skipped = if fold { class } else { 0 };
         let mut table = Table::new(["", "", ""]).indented(indent + 2);
         for (number, step) in path.steps.iter().enumerate().skip(skipped) {
-            let via = if number == skipped && skipped > 0 {
-                format!("({skipped} steps)")
-            } else {
-                via(step)
-            };
+            let via = if number == skipped && skipped > 0 { "…".to_owned() } else { via(step) };
             table.row([via, step.class.clone(), step.id.to_string()]);
         }
         self.line(&format!("{:indent$}from {}", "", root(&path.root)));

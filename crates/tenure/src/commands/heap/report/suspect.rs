@@ -73,13 +73,15 @@ fn remarks(suspect: &Suspect) -> Vec<String> {
             remarks.push("A value stays until remove() is called or its thread ends.".to_owned())
         }
         Kind::FinalizerQueue => {
-            let backlog = suspect
-                .finalizer_backlog
-                .map(|backlog| format!("{} are queued. ", count(backlog)))
-                .unwrap_or_default();
-            remarks.push(format!(
-                "{backlog}The Finalizer thread is blocked, or slower than they are made."
-            ));
+            remarks.push(match suspect.finalizer_backlog {
+                Some(0) | None => {
+                    "An object with a finalize() method stays until that has run.".to_owned()
+                }
+                Some(backlog) => format!(
+                    "{} are queued: the Finalizer thread is blocked, or slower than they are made.",
+                    count(backlog)
+                ),
+            });
         }
         Kind::JointlyHeld => {
             let shared = suspect

@@ -5,7 +5,7 @@ use std::process::Child;
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 pub struct Signals(signal_hook::iterator::Signals);
 
@@ -13,7 +13,7 @@ impl Signals {
     pub fn catch() -> Result<Signals> {
         let hangup = (!ignores_hangup()).then_some(SIGHUP);
         Ok(Signals(signal_hook::iterator::Signals::new(
-            [SIGINT, SIGTERM].into_iter().chain(hangup),
+            [SIGINT, SIGQUIT, SIGTERM].into_iter().chain(hangup),
         )?))
     }
 
@@ -24,8 +24,8 @@ impl Signals {
     }
 
     pub fn pass_to(&mut self, child: &mut Child) {
-        // A terminal sends its Ctrl-C to the program too.
-        let typed = |signal| signal == SIGINT && std::io::stdin().is_terminal();
+        // A terminal sends its Ctrl-C and Ctrl-\ to the program too.
+        let typed = |signal| [SIGINT, SIGQUIT].contains(&signal) && std::io::stdin().is_terminal();
         for signal in
             self.0.pending().filter(|&signal| !typed(signal)).filter_map(Signal::from_named_raw)
         {
