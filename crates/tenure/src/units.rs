@@ -18,3 +18,8 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
     .ok_or_else(|| "expected a time such as 30s, 5m or 1h".to_owned())
 }
+
+/// A limit where 0 would turn a finding into "nothing found".
+pub fn at_least_one(text: &str) -> Result<usize, std::num::ParseIntError> {
+    text.parse().map(std::num::NonZeroUsize::get)
+}

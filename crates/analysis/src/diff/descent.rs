@@ -66,6 +66,8 @@ struct Way {
     has_newcomers: bool,
     /// The growth of the nearest holder on the way.
     explained: i64,
+    /// The group above is a wrapper, such as a set around a map, and stands for this one.
+    is_wrapped: bool,
 }
 
 struct Descent<'a, 'h> {
@@ -74,6 +76,8 @@ struct Descent<'a, 'h> {
     /// In the new heap, the objects on the way to something large that they do not retain.
     passing: FxHashSet<Object>,
     grown: Vec<Grown>,
+    /// The ordinary classes on the way, each with its growth and the number of holders found by then.
+    trail: Vec<(ClassIndex, i64, usize)>,
 }
 
 /// The holders that grew, those that explain most first. One whose growth deeper ones explain is left out.
@@ -85,10 +89,11 @@ pub(super) fn grown_holders(sides: Pair<&Inspector>) -> Vec<Grown> {
         least: least as i64,
         passing: passing(sides.new, least),
         grown: Vec::new(),
+        trail: Vec::new(),
     };
     descent.follow(
         sides.map(starts),
-        Way { depth: 0, is_owned: true, has_newcomers: false, explained: 0 },
+        Way { depth: 0, is_owned: true, has_newcomers: false, explained: 0, is_wrapped: false },
     );
 
     // From the deepest up, take each holder's growth from the nearest one that dominates it.
@@ -146,9 +151,19 @@ impl Descent<'_, '_> {
         let (growth, is_plumbing) =
             (delta(retained.old, retained.new), sides.new.is_plumbing(example));
 
+        // A class that comes round again with the same growth is a linked structure, whose head is the holder.
+        let class = sides.new.heap.class_of(example);
+        if let Some(&(_, _, found)) = self.trail.iter().find(|&&(earlier, its_growth, _)| {
+            earlier == class && its_growth >= self.least && growth > its_growth / 2
+        }) {
+            return self.grown.truncate(found);
+        }
         // Growth that the holder above does not retain is shared with another, and would go unnamed.
         let is_shared = growth > way.explained + way.explained / 4 + self.least;
-        let is_holder = growth >= self.least && ((way.is_owned && !way.has_newcomers) || is_shared);
+        let is_named = way.is_owned || (sides.new.storage(example).is_some() && !way.is_wrapped);
+        let is_holder = growth >= self.least
+            && ((is_named && !way.has_newcomers)
+                || (is_shared && self.are_new(&group.new, counts)));
         // One field's growth can hide behind another's shrinking.
         let goes_on = growth >= self.least
             || (!is_plumbing && retained.new as i64 >= self.least)
@@ -161,17 +176,45 @@ impl Descent<'_, '_> {
             let way = Way {
                 depth: way.depth + 1,
                 is_owned: !is_plumbing,
-                has_newcomers: way.has_newcomers || counts.new > counts.old + counts.old / 5,
+                has_newcomers: way.has_newcomers || grew_in_number(counts, retained),
+                is_wrapped: sides.new.storage(example).is_some_and(|storage| storage.is_wrapper()),
                 explained: if is_holder { growth } else { way.explained },
             };
+            let trail = self.trail.len();
+            self.trail.extend((!is_plumbing).then_some((class, growth, self.grown.len())));
             self.follow(
                 sides.zip(group).map(|(side, objects)| {
                     if by_field { by_fields(side, &objects) } else { by_classes(side, &objects) }
                 }),
                 way,
             );
+            self.trail.truncate(trail);
         }
     }
+
+    /// Whether a group's added members are new in the heap, and not just reached by a new path.
+    fn are_new(&self, objects: &[Object], counts: Pair<usize>) -> bool {
+        let classes = self.sides.new.by_class(objects.iter().map(|&object| (object, 0)));
+        let names: FxHashSet<_> = classes
+            .iter()
+            .map(|&(class, _)| stable_name(&self.sides.new.heap.classes()[class].name))
+            .collect();
+        let live = self.sides.map(|side| {
+            let classes = side
+                .heap
+                .classes()
+                .iter()
+                .filter(|(_, class)| names.contains(&stable_name(&class.name)));
+            classes.map(|(class, _)| side.heap.class_use(class).live.count).sum::<u64>()
+        });
+        2 * live.new.saturating_sub(live.old) >= counts.new.saturating_sub(counts.old) as u64
+    }
+}
+
+/// Whether more members explain a group's growth, as against larger ones.
+fn grew_in_number(counts: Pair<usize>, retained: Pair<u64>) -> bool {
+    let (old, new) = (counts.old as u64, counts.new as u64);
+    new >= 2 * old || (new > old + old / 5 && retained.new / new < retained.old / old * 3 / 2)
 }
 
 /// The first steps: static fields, and the roots that are not classes.
@@ -252,7 +295,11 @@ fn by_classes(side: &Inspector, holders: &[Object]) -> Steps {
     }
     let mut steps = Steps::new();
     for (class, objects) in classes {
-        steps.entry(stable_name(&heap.classes()[class].name)).or_default().own.extend(objects);
+        // A collection's entries are one group, whatever their classes.
+        let is_entry = side.is_plumbing(holders[0]) && !side.is_plumbing(objects[0]);
+        let name =
+            if is_entry { "<entry>".to_owned() } else { stable_name(&heap.classes()[class].name) };
+        steps.entry(name).or_default().own.extend(objects);
     }
     steps
 }

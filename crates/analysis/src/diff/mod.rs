@@ -36,6 +36,8 @@ pub struct Diff {
 pub struct Holder {
     /// The field or root, looking through collections.
     pub field: String,
+    /// Every field or root that holds it.
+    pub held_by: Vec<String>,
     /// Of the largest object there, in the new heap.
     pub id: Id,
     pub class: String,
@@ -80,21 +82,29 @@ pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Di
             .collect()
     });
     let mut owners = Owners::new(new);
+    let mut grown = descent::grown_holders(sides);
+    grown.truncate(limit);
+    let held_by = new.held_by(grown.iter().map(|grown| grown.objects.new.clone()));
     Diff {
         old: old.summary(),
         new: new.summary(),
         objects_delta: delta(before.count, after.count),
         bytes_delta: delta(before.bytes, after.bytes),
-        holders: descent::grown_holders(sides)
+        holders: grown
             .into_iter()
-            .take(limit)
-            .map(|grown| holder(sides, grown, &mut owners))
+            .zip(held_by)
+            .map(|(grown, held_by)| holder(sides, grown, held_by, &mut owners))
             .collect(),
         classes: class_changes(sides, live),
     }
 }
 
-fn holder(sides: Pair<&Inspector>, grown: Grown, owners: &mut Owners) -> Holder {
+fn holder(
+    sides: Pair<&Inspector>,
+    grown: Grown,
+    held_by: Vec<String>,
+    owners: &mut Owners,
+) -> Holder {
     let Grown { objects, counts, retained } = grown;
     let example = sides.new.heap.largest(objects.new.iter().copied(), 1)[0];
     let objects = sides.zip(objects.as_ref());
@@ -105,8 +115,9 @@ fn holder(sides: Pair<&Inspector>, grown: Grown, owners: &mut Owners) -> Holder 
     added.truncate(MOST_ADDED);
     Holder {
         field: owners.of(example).name,
+        held_by,
         id: sides.new.heap.id(example),
-        class: sides.new.label(example),
+        class: sides.new.family(objects.new.1),
         path: sides.new.path(example).generalized(),
         retained_before: retained.old,
         retained_after: retained.new,

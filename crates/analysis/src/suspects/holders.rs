@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use tenure_heap::{Link, Object};
 
-use super::Candidate;
+use super::piles::Pile;
 use crate::Inspector;
 use crate::jdk::Role;
 use crate::owner::{Owner, Owners};
@@ -22,16 +22,11 @@ pub(super) struct Holders {
     pub shared: Option<Object>,
 }
 
-/// For all candidates at once, since finding referrers reads the whole graph.
-pub(super) fn of(
-    inspector: &Inspector,
-    owners: &mut Owners,
-    candidates: &[Candidate],
-) -> Vec<Holders> {
-    let samples: Vec<Vec<Object>> =
-        candidates.iter().map(|candidate| sample(inspector, candidate)).collect();
+/// For all piles at once, since finding referrers reads the whole graph.
+pub(super) fn of(inspector: &Inspector, owners: &mut Owners, piles: &[&Pile]) -> Vec<Holders> {
+    let samples: Vec<Vec<Object>> = piles.iter().map(|pile| sample(inspector, pile)).collect();
     let mut asked = samples.concat();
-    asked.extend(candidates.iter().map(|candidate| candidate.pile.entry));
+    asked.extend(piles.iter().map(|pile| pile.entry));
     let mut referrers = FxHashMap::<Object, Vec<Link>>::default();
     if !asked.is_empty() {
         inspector
@@ -60,12 +55,17 @@ pub(super) fn of(
         found.dedup();
         found
     };
-    let holders = |(Candidate { pile, .. }, sample): (&Candidate, &Vec<Object>)| {
+    let holders = |(pile, sample): (&&Pile, &Vec<Object>)| {
         if inspector.role(pile.objects[0]) == Role::Thread {
             return Holders { owners: owners_of(pile.example, &[pile.example]), shared: None };
         }
         let of_entry = owners_of(pile.entry, &[pile.entry]);
-        let fields = of_entry.iter().filter(|owner| owner.is_field).count();
+        // What an inner class or a lambda captures points back at a service; it does not keep the data.
+        let is_declared = |owner: &&Owner| {
+            owner.is_field
+                && owner.name.rsplit('.').next().is_some_and(|field| !field.contains('$'))
+        };
+        let fields = of_entry.iter().filter(is_declared).count();
         if pile.objects.len() == 1
             && pile.entry != pile.example
             && (2..MOST_OWNERS).contains(&fields)
@@ -91,17 +91,17 @@ pub(super) fn of(
             shared: None,
         }
     };
-    candidates.iter().zip(&samples).map(holders).collect()
+    piles.iter().zip(&samples).map(holders).collect()
 }
 
 /// Objects at even distances through the pile's bytes, so that a large one may come twice.
-fn sample(inspector: &Inspector, candidate: &Candidate) -> Vec<Object> {
-    if let [object] = candidate.pile.objects[..] {
+fn sample(inspector: &Inspector, pile: &Pile) -> Vec<Object> {
+    if let [object] = pile.objects[..] {
         return vec![object];
     }
     let (stride, mut passed, mut sample) =
-        (candidate.retained.div_ceil(SAMPLE as u64).max(1), 0, Vec::new());
-    for &object in &candidate.pile.objects {
+        (inspector.retained_by(&pile.objects).div_ceil(SAMPLE as u64).max(1), 0, Vec::new());
+    for &object in &pile.objects {
         passed += inspector.heap.retained(object);
         sample.resize(passed.div_ceil(stride) as usize, object);
     }

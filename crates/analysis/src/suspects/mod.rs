@@ -43,6 +43,7 @@ pub struct Suspect {
     pub kind: Kind,
     /// Of the largest of the objects.
     pub id: Id,
+    /// Of several classes, the superclass that they share.
     pub class: String,
     /// How many like objects the suspect stands for.
     pub count: u64,
@@ -63,7 +64,7 @@ pub struct Suspect {
     pub samples: Vec<ShownEntry>,
     /// What it retains, by class.
     pub contents: Vec<ClassAmount>,
-    /// Only a soft, weak or finalizer reference holds it.
+    /// Only soft or weak references hold most of its bytes.
     pub weakly_held: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loaders: Option<LeakedLoaders>,
@@ -88,13 +89,59 @@ impl Inspector<'_> {
         let mut candidates = self.merge_like(piles);
         candidates.sort_by_key(|candidate| Reverse(candidate.retained));
         let mut owners = Owners::new(self);
-        let holders = holders::of(self, &mut owners, &candidates);
+        let holders = holders::of(
+            self,
+            &mut owners,
+            &candidates.iter().map(|candidate| &candidate.pile).collect::<Vec<_>>(),
+        );
         // Objects that add up but have no holder in common are just a common class.
         let held =
             candidates.into_iter().zip(holders).filter(|(_, holders)| !holders.owners.is_empty());
         held.take(limit)
             .map(|(candidate, holders)| self.describe(candidate, holders, &loaders, &mut owners))
             .collect()
+    }
+
+    /// The fields and roots that hold each group of objects, of which none dominates another.
+    pub(crate) fn held_by(&self, groups: impl Iterator<Item = Vec<Object>>) -> Vec<Vec<String>> {
+        let piles: Vec<_> = groups
+            .map(|objects| Pile {
+                example: objects[0],
+                entry: objects[0],
+                objects,
+                is_crowd: false,
+            })
+            .collect();
+        let holders = holders::of(self, &mut Owners::new(self), &piles.iter().collect::<Vec<_>>());
+        holders
+            .into_iter()
+            .map(|holders| holders.owners.into_iter().map(|owner| owner.name).collect())
+            .collect()
+    }
+
+    /// The objects' class, or the nearest superclass that they share.
+    pub(crate) fn family(&self, objects: &[Object]) -> String {
+        let (classes, first) = (self.heap.classes(), self.heap.class_of(objects[0]));
+        match &self.by_class(objects.iter().map(|&object| (object, 0)))[..] {
+            [_] => self.label(objects[0]),
+            present => {
+                let shared = classes.lineage(first).find(|ancestor| {
+                    present.iter().all(|&(class, _)| classes.extends(class, &ancestor.name))
+                });
+                shared.map_or("java.lang.Object", |class| &class.name).to_owned()
+            }
+        }
+    }
+
+    fn is_mostly_weakly_held(&self, pile: &Pile, retained: u64) -> bool {
+        let (heap, reach) = (self.heap, self.heap.reach());
+        let weak = pile
+            .objects
+            .iter()
+            .flat_map(|&object| heap.retained_objects(object))
+            .filter(|&object| !heap.is_strongly_held(object));
+        let may_be = !reach.roots_guessed && 2 * (reach.soft.bytes + reach.weak.bytes) > retained;
+        may_be && 2 * weak.map(|object| heap.shallow(object)).sum::<u64>() > retained
     }
 
     /// Joins piles with like paths, such as the same `ThreadLocal` in several threads.
@@ -147,7 +194,7 @@ impl Inspector<'_> {
         Suspect {
             kind,
             id: heap.id(if pile.is_crowd { pile.entry } else { pile.example }),
-            class: self.label(pile.objects[0]),
+            class: self.family(&pile.objects),
             count: pile.objects.len() as u64,
             retained,
             share: retained as f64 / heap.retained(Object::ROOT).max(1) as f64,
@@ -160,7 +207,7 @@ impl Inspector<'_> {
                 .map(|collection| self.first_entries(collection, MOST_SAMPLES))
                 .unwrap_or_default(),
             contents: self.class_amounts(heap.retained_by_class(&pile.objects), MOST_CONTENTS),
-            weakly_held: !heap.is_strongly_held(pile.example) && !heap.reach().roots_guessed,
+            weakly_held: self.is_mostly_weakly_held(&pile, retained),
             loaders: leaked,
             finalizer_backlog: (kind == Kind::FinalizerQueue)
                 .then(queue)

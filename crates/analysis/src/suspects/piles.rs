@@ -5,6 +5,7 @@ use tenure_heap::{ClassIndex, ClassKind, Object, Type};
 
 use crate::Inspector;
 use crate::jdk::Role;
+use crate::owner::Owners;
 
 /// A suspect has a tenth of the heap.
 const LEAST_PART: u64 = 10;
@@ -21,7 +22,7 @@ pub(super) struct Pile {
     pub example: Object,
     /// The outermost ordinary object that holds little but the pile; of a crowd, its largest.
     pub entry: Object,
-    /// Siblings of one class that are too small one by one.
+    /// Siblings of one class, or in one collection, that are too small one by one.
     pub is_crowd: bool,
 }
 
@@ -70,7 +71,8 @@ pub(super) fn find(inspector: &Inspector) -> Vec<Pile> {
             search.piles.push(pile);
         }
     }
-    search.piles
+    let piles = std::mem::take(&mut search.piles);
+    piles.into_iter().filter(|pile| !search.is_filler(pile.example)).collect()
 }
 
 impl Search<'_, '_> {
@@ -98,7 +100,10 @@ impl Search<'_, '_> {
                     .for_each(|(_, crowd)| crowd.push(child));
             }
         }
-        for (_, mut objects) in crowds {
+        let in_crowd =
+            |child: &Object| crowds.iter().any(|(class, _)| *class == heap.class_of(*child));
+        let mixed = self.crowds_by_collection(small().filter(|child| !in_crowd(child)));
+        for mut objects in crowds.into_iter().map(|(_, crowd)| crowd).chain(mixed) {
             let entry = heap.largest(objects.iter().copied(), 1)[0];
             // Threads are roots: the path must go on to what they hold.
             let mut spine = vec![entry];
@@ -112,6 +117,30 @@ impl Search<'_, '_> {
             self.piles.push(Pile { objects, example, entry, is_crowd: true });
         }
         large
+    }
+
+    /// Objects of many classes add up too, if one collection has them all.
+    fn crowds_by_collection(&self, objects: impl Iterator<Item = Object>) -> Vec<Vec<Object>> {
+        let (mut owners, mut crowds) =
+            (Owners::new(self.inspector), FxHashMap::<Object, Vec<Object>>::default());
+        for object in objects {
+            let collection = owners.outermost(object);
+            if collection != object {
+                crowds.entry(collection).or_default().push(object);
+            }
+        }
+        crowds
+            .into_values()
+            .filter(|crowd| self.inspector.retained_by(crowd) >= self.least)
+            .collect()
+    }
+
+    /// In a partial dump, an `int[]` that nothing refers to is most likely the collector's filler.
+    fn is_filler(&self, object: Object) -> bool {
+        let heap = self.inspector.heap;
+        self.inspector.class(object).kind == ClassKind::Array(Type::Int)
+            && heap.holder(object).is_none()
+            && !heap.is_strongly_held(object)
     }
 
     /// The object, then each child that has nearly all of its bytes.

@@ -47,8 +47,9 @@ fn a_replaced_array_is_found_across_a_restart() {
 fn growth_inside_entries_and_shared_growth_are_named() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::any()) else { return };
     let mut jvm = jdk.start("heap/Growing.java", &["-Xmx128m"], &[]);
-    let [first, second, third] =
-        ["unread 1", "unread 100", "shared 2000"].map(|growth| grown(&desk, &mut jvm, growth));
+    let [first, second, third, fourth, fifth] =
+        ["unread 1", "unread 100", "shared 2000", "nested 5000", "rally 1000"]
+            .map(|growth| grown(&desk, &mut jvm, growth));
     let inboxes = &desk.json("diff", first, &[text(&second)])["holders"][0];
     assert_eq!(
         (&inboxes["field"], number(&inboxes["length_after"])),
@@ -61,6 +62,15 @@ fn growth_inside_entries_and_shared_growth_are_named() {
         (&"Growing.IN_ORDER".into(), 2000 * 4016),
         "{shared:#}"
     );
+    assert_eq!(shared["held_by"], serde_json::json!(["Growing.BY_ID", "Growing.IN_ORDER"]));
+    // A new view of the shared rows changes their shortest path, but they did not grow.
+    let nested = &desk.json("diff", third, &[text(&fourth)])["holders"][0];
+    assert_eq!(
+        (&nested["field"], number(&nested["length_after"])),
+        (&"Growing.NESTED".into(), 5000),
+        "{nested:#}"
+    );
+    assert_eq!(desk.json("diff", fourth, &[text(&fifth)])["holders"][0]["field"], "Growing.rally");
 }
 
 #[test]

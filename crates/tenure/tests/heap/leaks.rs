@@ -154,3 +154,32 @@ fn a_healthy_jvm_by_its_pid() {
         assert!(!list(&desk.json("top", next, &[])["objects"]).is_empty());
     }
 }
+
+#[test]
+fn objects_of_many_classes_in_two_arrays() {
+    use crate::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
+    use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
+    let (desk, mut heap) = (Desk::new(), Tiny::new(IdSize::Eight));
+    let class = |id, superclass| Class { id: Id(id), superclass, ..Class::default() };
+    heap.class(
+        class(0x200, OBJECT),
+        "Event",
+        &["data"],
+        &[("ALL", Id(0x1000)), ("OPEN", Id(0x1008))],
+    );
+    (1..=20).for_each(|kind| {
+        heap.class(class(0x200 + 8 * kind, Id(0x200)), &format!("Event{kind}"), &[], &[])
+    });
+    let events: Vec<Id> = (0..400).map(|number| Id(0x10000 + 16 * number)).collect();
+    for (number, &event) in (0..).zip(&events) {
+        heap.instance(event, Id(0x208 + 8 * (number % 20)), &[Id(event.0 + 8)]);
+        heap.segment.primitive_array(Id(event.0 + 8), Type::Byte, &[0; 1000]);
+    }
+    [0x1000, 0x1008]
+        .into_iter()
+        .for_each(|array| heap.segment.object_array(Id(array), OBJECT_ARRAY, &events));
+    heap.root(RootKind::StickyClass, Id(0x200));
+    let suspect = &desk.json("report", desk.file("heap", &heap.finish()), &[])["suspects"][0];
+    assert_eq!((&suspect["class"], number(&suspect["count"])), (&"Event".into(), 400));
+    assert_eq!(suspect["held_by"], Value::from(vec!["Event.ALL", "Event.OPEN"]));
+}

@@ -32,7 +32,7 @@ pub struct Diff {
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     max_growth: Option<u64>,
     /// List at most this many holders and classes [default: 10; all classes with --json]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = units::at_least_one)]
     limit: Option<usize>,
     #[command(flatten)]
     heap: HeapArgs,
@@ -130,6 +130,11 @@ fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut page: Page) -> String {
             bytes(holder.retained_before),
             bytes(holder.retained_after)
         ));
+        let others: Vec<_> =
+            holder.held_by.iter().filter(|&other| *other != holder.field).cloned().collect();
+        if !others.is_empty() {
+            page.line(&format!("   Also held by {}.", others.join(", ")));
+        }
         page.path(&holder.path, 3, true);
         page.line("   added");
         page.add(class_table(&holder.added, [">", ">", ""]).indented(5));

@@ -34,7 +34,7 @@ fn headline(suspect: &Suspect) -> String {
     let objects = if suspect.count > 1 {
         format!("{} × {}", count(suspect.count), suspect.class)
     } else {
-        format!("a {}", suspect.class)
+        format!("one {}", suspect.class)
     };
     let thread = match &suspect.path.root.thread {
         _ if suspect.count > 1 => "several threads".to_owned(),
@@ -48,6 +48,9 @@ fn headline(suspect: &Suspect) -> String {
         (Kind::ThreadLocal, _) => format!("a ThreadLocal of {thread}, in {objects}"),
         (Kind::ThreadStack, _) => format!("the stack of {thread}, in {objects}"),
         (Kind::FinalizerQueue, _) => "objects in the finalizer queue".to_owned(),
+        (Kind::JointlyHeld, _) if suspect.shared.is_some() => {
+            format!("{objects} in {}, held jointly by {}", suspect.holder, listed(&suspect.held_by))
+        }
         (Kind::JointlyHeld, _) => {
             format!("{objects}, held jointly by {}", listed(&suspect.held_by))
         }
@@ -64,7 +67,7 @@ fn remarks(suspect: &Suspect) -> Vec<String> {
             .map(|class| format!(", with copies of {class}"))
             .unwrap_or_default();
         remarks.push(format!(
-            "{} stay loaded{copies}, as long as this path holds.",
+            "This path keeps {} loaded{copies}.",
             counted(loaders.classes, "class", "classes")
         ));
     }
@@ -103,7 +106,8 @@ fn remarks(suspect: &Suspect) -> Vec<String> {
     }
     if suspect.weakly_held && suspect.kind != Kind::FinalizerQueue {
         remarks.push(
-            "Only a soft or weak reference holds it, so the collector can free it.".to_owned(),
+            "Only soft or weak references hold most of this, so the collector can free it."
+                .to_owned(),
         );
     }
     remarks
