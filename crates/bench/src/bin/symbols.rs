@@ -117,8 +117,11 @@ impl Bench {
         for (name, mut peer) in [("gimli", self.gimli(Work::All)?), ("LLVM", self.llvm(Work::All)?)]
         {
             let theirs = stdout_of(&mut peer);
-            let equal =
-                places(&ours).into_iter().zip(places(&theirs)).filter(|(a, b)| a == b).count();
+            let equal = places(&ours)
+                .into_iter()
+                .zip(places(&theirs))
+                .filter(|(a, b)| are_equal(a, b))
+                .count();
             let (what, figure) =
                 (format!("Files and lines equal to {name}'s"), format!("{equal} of {ADDRESSES}"));
             verdict(&what, &figure, "99.9%", equal * 1000 >= ADDRESSES * 999);
@@ -195,8 +198,16 @@ fn compare(what: &str, ours: Cost, peer: Cost, target: f64) {
     verdict(what, &figure, &format!("{target}x"), ratio >= target);
 }
 
-/// For each address, the file and line of each frame. The tools spell "no line" differently,
-/// and LLVM repeats a relative working folder at the start of some paths.
+/// LLVM 14 repeats a relative working folder: `make/hotspot/make/hotspot/ad_x86.hpp`.
+fn are_equal(ours: &[(&str, &str)], theirs: &[(&str, &str)]) -> bool {
+    let same_path = |ours: &str, theirs: &str| {
+        theirs.strip_suffix(ours).is_some_and(|extra| ours.starts_with(extra))
+    };
+    ours.len() == theirs.len()
+        && ours.iter().zip(theirs).all(|(a, b)| a.1 == b.1 && same_path(a.0, b.0))
+}
+
+/// For each address, the file and line of each frame. The tools spell "no line" differently.
 fn places(output: &str) -> Vec<Vec<(&str, &str)>> {
     fn place(line: &str) -> Option<(&str, &str)> {
         let (path, number) = line.split(" (discriminator").next()?.rsplit_once(':')?;
