@@ -46,7 +46,8 @@ fn check(version: u32, setup: &str) {
         ("java_heap", &["Java Heap"][..]),
         ("metaspace", &["Class", "Metaspace"]),
         ("code_cache", &["Code"]),
-        ("gc_structures", &["GC"]),
+        // JDK 8 gives CMS's bitmaps no category.
+        ("gc_structures", if version == 8 { &["GC", "Unknown"][..] } else { &["GC"][..] }),
     ] {
         // NMT's map has terabytes for ZGC's heap, and lacks JDK 11's mark stacks.
         let is_unlisted = name == "java_heap" || (name, version) == ("gc_structures", 11);

@@ -26,7 +26,10 @@ fn check(version: u32, setup: &str) {
         order(&mut jvm, "map 6, threads 20, native-thread 3, malloc 12, slack 16, direct 10");
     let (after, [allocated, free]) = settled_account_of(&mut jvm);
     assert_adds_up(&after);
-    assert_eq!(after["warnings"], serde_json::json!([]));
+    // The objects of JDK 11's ZGC cannot be read, the JDK's total of direct buffers among them.
+    let lacks_direct = (version, setup) == (11, "Z");
+    assert_eq!(after["warnings"].as_array().unwrap().len(), usize::from(lacks_direct), "{after:#}");
+    let pool = if lacks_direct { 0 } else { pool };
     let growth = |name| part(&after, name).saturating_sub(part(&before, name));
     near("rss", number(&after["rss"]), proc_bytes(&jvm, "smaps_rollup", "Rss:"), MIB);
     near("direct", part(&after, "direct_buffers"), pool, 0);
@@ -40,7 +43,7 @@ fn check(version: u32, setup: &str) {
     assert!((12 * MIB..=number(&after["malloc"]["allocated"]) - pool).contains(&in_use));
     assert!((9 * MIB..=number(&after["malloc"]["free"]) + MIB).contains(&slack), "{after:#}");
     let earlier = part(&before, "malloc_in_use") + part(&before, "malloc_free");
-    near("malloc", in_use + slack, earlier + 24 * MIB, 5 * MIB);
+    near("malloc", in_use + slack, earlier + 34 * MIB - pool, 5 * MIB);
     near("mallinfo2's use", number(&after["malloc"]["allocated"]), allocated, 128 * KIB);
     near("mallinfo2's free", number(&after["malloc"]["free"]), free, 128 * KIB);
     assert!((24 * MIB..=128 * MIB).contains(&part(&after, "java_heap")), "{after:#}");
