@@ -1,6 +1,7 @@
 //! Answers to questions about a heap, as plain values: a module for each question.
 
 mod brief;
+pub mod browse;
 pub mod diff;
 pub mod histogram;
 mod inspector;

@@ -17,7 +17,8 @@ use anyhow::Result;
 use clap::Subcommand;
 
 pub use self::diff::print_growth;
-pub use self::open::{Dump, HeapArgs};
+pub use self::open::{Dump, HeapArgs, SOURCE_HELP};
+pub use self::report::suspect_wording;
 use super::Global;
 
 #[derive(Subcommand)]

@@ -144,6 +144,21 @@ impl Dump {
         answer?
     }
 
+    /// As `ask`, for work that has no end: the bar goes and the cache is trimmed before it starts.
+    pub fn stay(&self, mut work: impl FnMut(&Heap, &Caveats) -> Result<()>) -> Result<()> {
+        let progress = std::sync::Mutex::new(Some(Progress::start()));
+        let update = |phase: &str, done, total| {
+            if let Ok(Some(progress)) = progress.lock().as_deref() {
+                progress.update(phase, done, total);
+            }
+        };
+        Heap::with(&self.resolved.path, &self.options, &update, |heap| {
+            drop(progress.lock().map(|mut bar| bar.take()));
+            self.cache.iter().for_each(Cache::trim);
+            work(heap, &self.caveats(heap.census(), heap.reach().roots_guessed))
+        })?
+    }
+
     /// Counts the classes, without an index.
     pub fn census(&self) -> Result<(Census, Caveats)> {
         let progress = Progress::start();

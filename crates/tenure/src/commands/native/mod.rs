@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 pub use self::debug_args::DebugArgs;
+pub use self::gc::page as gc_page;
 use super::Global;
 
 #[derive(Subcommand)]

@@ -11,6 +11,7 @@ use tenure_profile::{Detail, Format, Recording};
 
 use super::caveats;
 use crate::commands::Global;
+use crate::commands::explore::TableArgs;
 use crate::commands::native::DebugArgs;
 use crate::exit::UsageError;
 use crate::output::{self, Caveats};
@@ -20,15 +21,19 @@ pub const FORMATS: &str = ".html, .svg, .collapsed or .pb.gz";
 
 #[derive(Args)]
 pub struct Export {
-    /// A .tenure file from `tenure record` or from the agent
+    /// A .tenure file from `tenure record` or from the agent; or a pid, a core or an HPROF file
+    #[arg(value_name = "RECORDING | SOURCE")]
     recording: PathBuf,
-    /// A .html, .svg, .collapsed or .pb.gz file, or - for collapsed stacks on standard output
-    #[arg(short, long, value_name = "FILE")]
+    /// A .html, .svg, .collapsed or .pb.gz file, or - for collapsed stacks on standard output;
+    /// for a heap, the folder for its Parquet files
+    #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
     detail: DetailArgs,
     #[command(flatten)]
     debug: DebugArgs,
+    #[command(flatten)]
+    tables: TableArgs,
 }
 
 #[derive(Args)]
@@ -57,6 +62,10 @@ pub struct Written {
 impl Export {
     pub fn run(self, global: &Global) -> Result<ExitCode> {
         let Some(format) = format_of(&self.output) else {
+            if !tenure_profile::is_recording(&self.recording) {
+                self.tables.export(self.recording.as_os_str(), &self.output, global)?;
+                return Ok(ExitCode::SUCCESS);
+            }
             bail!(UsageError(format!("the name after -o must end in {FORMATS}")));
         };
         if self

@@ -12,7 +12,7 @@ use clap::Subcommand;
 use tenure_profile::{Frame, FrameKind, Recording};
 
 pub use self::diff::diff;
-pub use self::report::report;
+pub use self::report::{report, report_value};
 pub use tenure_profile::is_recording;
 
 use super::Global;
@@ -23,7 +23,7 @@ use crate::text::{FAINT, printable};
 pub enum Command {
     /// Record who allocates, with Java and C frames together
     Record(record::Record),
-    /// Turn a recording into a flame graph, collapsed stacks or pprof
+    /// Turn a recording into a flame graph, collapsed stacks or pprof; or a heap into Parquet
     Export(export::Export),
     /// Write out the agent's library, for -agentpath
     #[command(after_help = record::AGENT_HELP)]

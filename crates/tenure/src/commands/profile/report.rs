@@ -66,6 +66,11 @@ pub fn report(path: &Path, limit: Option<usize>, global: &Global) -> Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
+/// What `report --json` prints, with as many rows as a page can use.
+pub fn report_value(recording: &Recording) -> Result<(serde_json::Value, output::Caveats)> {
+    Ok((serde_json::to_value(Report::of(recording, 1000))?, caveats(recording)))
+}
+
 impl Report {
     fn of(recording: &Recording, rows: usize) -> Report {
         let total = recording.total();

@@ -1,5 +1,6 @@
 //! `tenure report`
 
+mod markdown;
 mod suspect;
 mod waste;
 
@@ -13,12 +14,15 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde::Serialize;
+use tenure_analysis::browse::HideValues;
 use tenure_analysis::{Summary, report};
+use tenure_explorer::Offline;
 
+pub use self::suspect::wording as suspect_wording;
 use super::open::{Dump, HeapArgs};
 use super::threads::stack;
 use super::words::{self, Page};
-use crate::commands::{Global, profile};
+use crate::commands::{Global, explore, profile};
 use crate::exit::UsageError;
 use crate::output::{self, Caveats};
 use crate::text::{Table, bytes, count, counted, percent};
@@ -30,12 +34,15 @@ const OUT_OF_MEMORY_FRAMES: usize = 8;
 pub struct Report {
     /// A pid, a core file, an HPROF file (plain, gzip or zstd; - is standard input), or a recording
     source: OsString,
-    /// Write the report to a file: JSON for .json, else text
+    /// Write the report to a file: an offline page for .html, Markdown for .md, JSON for .json, else text
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Add duplicate strings and arrays, empty and sparse collections, boxes, and direct buffers
     #[arg(long)]
     waste: bool,
+    /// Leave out strings, numbers and thread names from the heap, for a report that you share
+    #[arg(long)]
+    no_values: bool,
     /// List at most this many suspects, or a recording's sites [default: 5 suspects]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
@@ -66,13 +73,20 @@ impl Report {
         }
         file.map_or(Ok(()), check_output)?;
         let dump = self.heap.open(&self.source, global)?;
-        let (report, caveats) = dump.ask(|inspector, progress| {
-            Ok(inspector.report(self.limit.unwrap_or(SUSPECTS), self.waste, progress))
+        let is_page = file.is_some_and(|file| ends_in(file, &["html", "htm"]));
+        let ((mut report, offline), caveats) = dump.ask(|inspector, progress| {
+            let report = inspector.report(self.limit.unwrap_or(SUSPECTS), self.waste, progress);
+            Ok((report, is_page.then(|| Offline::gather(inspector, !self.no_values))))
         })?;
+        if self.no_values {
+            report.hide_values();
+        }
+        let about = explore::about(&self.source, &caveats);
+        let page = offline.map(|offline| offline.page(&about, &report, suspect_wording));
         let answer = Answer { dump: dump.lasting_path(), next: next(&report, &dump), report };
         match file {
             None => output::print(global, &answer, &caveats, |answer| text(answer, &caveats))?,
-            Some(file) => save(file, &answer, &caveats, global)
+            Some(file) => save(file, page, &answer, &caveats, global)
                 .with_context(|| format!("cannot write {}", file.display()))?,
         }
         Ok(ExitCode::SUCCESS)
@@ -97,9 +111,23 @@ fn check_output(file: &Path) -> Result<()> {
     Ok(())
 }
 
-fn save(file: &Path, answer: &Answer, caveats: &Caveats, global: &Global) -> Result<()> {
+fn ends_in(file: &Path, extensions: &[&str]) -> bool {
+    file.extension().is_some_and(|end| extensions.iter().any(|it| end.eq_ignore_ascii_case(it)))
+}
+
+fn save(
+    file: &Path,
+    page: Option<String>,
+    answer: &Answer,
+    caveats: &Caveats,
+    global: &Global,
+) -> Result<()> {
     caveats.warnings.iter().for_each(|warning| output::warn(warning));
-    if global.json || file.extension().is_some_and(|extension| extension == "json") {
+    if let Some(page) = page {
+        std::fs::write(file, page)?;
+    } else if ends_in(file, &["md", "markdown"]) {
+        std::fs::write(file, markdown::document(answer, caveats))?;
+    } else if global.json || ends_in(file, &["json"]) {
         output::write_json(File::create(file)?, answer, caveats)?;
     } else {
         let warnings: String = caveats
@@ -125,8 +153,15 @@ fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
 
 fn text(answer: &Answer, caveats: &Caveats) -> String {
     let (report, mut page) = (&answer.report, Page::new(caveats));
-    let total = report.summary.reachable_bytes + report.summary.class_bytes;
     summary(&mut page, &report.summary);
+    findings(&mut page, report);
+    report.waste.iter().for_each(|found| waste::describe(&mut page, found));
+    page.next(&answer.next);
+    page.finish()
+}
+
+fn findings(page: &mut Page, report: &report::Report) {
+    let total = report.summary.reachable_bytes + report.summary.class_bytes;
     if let Some(crash) = &report.crash {
         let thread =
             crash.thread.as_ref().map(|name| format!(" in thread \"{name}\"")).unwrap_or_default();
@@ -138,10 +173,10 @@ fn text(answer: &Answer, caveats: &Caveats) -> String {
             thread.name,
             bytes(thread.retained)
         ));
-        stack(&mut page, thread, OUT_OF_MEMORY_FRAMES);
+        stack(page, thread, OUT_OF_MEMORY_FRAMES);
     }
     for (number, suspect) in report.suspects.iter().enumerate() {
-        suspect::describe(&mut page, number + 1, suspect, total);
+        suspect::describe(page, number + 1, suspect, total);
     }
     if report.suspects.is_empty() {
         page.heading("Nothing stands out: no holder and no group of like objects has a telling share of this heap.");
@@ -158,9 +193,6 @@ fn text(answer: &Answer, caveats: &Caveats) -> String {
         page.heading("Largest classes");
         page.add(words::class_table(&report.largest_classes, 2));
     }
-    report.waste.iter().for_each(|found| waste::describe(&mut page, found));
-    page.next(&answer.next);
-    page.finish()
 }
 
 fn summary(page: &mut Page, summary: &Summary) {

@@ -30,6 +30,11 @@ pub fn describe(page: &mut Page, number: usize, suspect: &Suspect, total: u64) {
     page.add(words::class_table(&suspect.contents, 5));
 }
 
+/// The headline and the remarks, for the pages.
+pub fn wording(suspect: &Suspect) -> (String, Vec<String>) {
+    (headline(suspect), remarks(suspect))
+}
+
 fn headline(suspect: &Suspect) -> String {
     let objects = if suspect.count > 1 {
         format!("{} × {}", count(suspect.count), suspect.class)

@@ -46,10 +46,7 @@ struct Input {
 impl Gc {
     pub fn run(self, global: &Global) -> Result<()> {
         self.check_output()?;
-        let input = match self.inputs.as_slice() {
-            [path] if is_recording(path) => recording::input(Recording::open(path)?),
-            paths => logs::read(paths)?,
-        };
+        let input = read(&self.inputs)?;
         let mut report = Report::of(&input, self.limit);
         let page = |report: &Report<'_>| html::page(report, &self.inputs, &input.caveats);
         match &self.output {
@@ -84,5 +81,18 @@ impl Gc {
             UsageError(format!("{} is an input; -o needs another name", path.display()))
         );
         Ok(())
+    }
+}
+
+/// The page that `-o` writes.
+pub fn page(paths: &[PathBuf]) -> Result<String> {
+    let input = read(paths)?;
+    Ok(html::page(&Report::of(&input, None), paths, &input.caveats))
+}
+
+fn read(paths: &[PathBuf]) -> Result<Input> {
+    match paths {
+        [path] if is_recording(path) => Ok(recording::input(Recording::open(path)?)),
+        paths => logs::read(paths),
     }
 }

@@ -1,0 +1,37 @@
+//! Remembers recent answers, so that Back costs nothing and no two threads work on one question.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use super::http::{Response, Status};
+use super::lock;
+
+const MOST_ANSWERS: usize = 256;
+const LARGEST_KEPT: usize = 1 << 20;
+
+type Slot = Arc<Mutex<Option<Response>>>;
+
+/// The most recently used come first.
+#[derive(Default)]
+pub struct Memo(Mutex<VecDeque<(String, Slot)>>);
+
+impl Memo {
+    pub fn answer(&self, question: String, compute: impl FnOnce() -> Response) -> Response {
+        let slot = self.slot(question);
+        let mut kept = lock(&slot);
+        let response = kept.clone().unwrap_or_else(compute);
+        if response.status == Status::Ok && response.body.len() <= LARGEST_KEPT {
+            *kept = Some(response.clone());
+        }
+        response
+    }
+
+    fn slot(&self, question: String) -> Slot {
+        let mut slots = lock(&self.0);
+        let known = slots.iter().position(|(asked, _)| *asked == question);
+        let slot = known.and_then(|place| slots.remove(place)).unwrap_or_default().1;
+        slots.push_front((question, slot.clone()));
+        slots.truncate(MOST_ANSWERS);
+        slot
+    }
+}

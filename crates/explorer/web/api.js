@@ -1,0 +1,82 @@
+// Questions go to the server, or in an offline report to the answers that it carries.
+
+import { byId } from "./dom.js";
+import { current, encoded } from "./route.js";
+
+const QUIET_MS = 250;
+const RETRY_MS = 500;
+const CACHED = 40;
+
+/** @type {Embedded | null} */
+export const embedded = JSON.parse(document.getElementById("data")?.textContent ?? "null");
+
+/** @type {Map<string, unknown>} */
+const cache = new Map();
+/** @type {Set<string>} */
+const jobs = new Set();
+let waiting = new AbortController();
+
+/** The server stops work whose connection has closed. */
+export function cancelAll() {
+  waiting.abort();
+  waiting = new AbortController();
+}
+
+/**
+ * @template {keyof Answers} Topic
+ * @param {Topic} topic
+ * @param {Query} query
+ * @returns {Promise<Answers[Topic]>}
+ */
+export async function ask(topic, query = {}) {
+  const url = `api/${current().file}/${topic}${encoded(query)}`;
+  const answer = embedded ? embedded.answers[topic] : (cache.get(url) ?? (await fetched(url)));
+  if (!answer) throw new Error("This report does not have that view; tenure serve does.");
+  cache.set(url, answer);
+  if (cache.size > CACHED) cache.delete([...cache.keys()][0]);
+  return /** @type {Answers[Topic]} */ (answer);
+}
+
+/** @returns {Promise<ServedFile[]>} */
+export async function servedFiles() {
+  return embedded ? [{ ...embedded.file, kind: "heap" }] : /** @type {ServedFile[]} */ (await fetched("api/files"));
+}
+
+/**
+ * @param {string} url
+ * @returns {Promise<unknown>}
+ */
+async function fetched(url) {
+  const { signal } = waiting;
+  const job = Math.random().toString(36).slice(2);
+  const timer = setInterval(() => showProgress(job), QUIET_MS);
+  jobs.add(job);
+  try {
+    for (;;) {
+      const response = await fetch(url, { signal, headers: { "Tenure-Job": job } });
+      const answer = await response.json();
+      if (response.ok) return answer;
+      // The server is rebuilding a damaged index.
+      if (response.status !== 503) throw new Error(answer.error);
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
+  } catch (error) {
+    throw error instanceof TypeError ? new Error("The server does not answer. Is tenure serve still running?") : error;
+  } finally {
+    clearInterval(timer);
+    jobs.delete(job);
+    if (jobs.size === 0) byId("busy", HTMLElement).hidden = true;
+  }
+}
+
+/** @param {string} job */
+async function showProgress(job) {
+  /** @type {Stage | null} */
+  const stage = await fetch(`api/progress/${job}`).then((it) => (it.ok ? it.json() : null), () => null);
+  if (!jobs.has(job)) return;
+  const bar = byId("done", HTMLProgressElement);
+  byId("busy", HTMLElement).hidden = false;
+  byId("phase", HTMLElement).textContent = stage?.phase ?? "Working";
+  if (stage) bar.value = stage.done / Math.max(stage.total, 1);
+  else bar.removeAttribute("value");
+}

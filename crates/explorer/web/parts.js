@@ -1,0 +1,156 @@
+// What the views are made of: headings, classes, objects, paths and stacks.
+
+import { embedded } from "./api.js";
+import { h, joined, visible } from "./dom.js";
+import { capitalized, count, counted, plain, rootWords, sourcePlace, splitPackage } from "./format.js";
+import { current, urlOf, urlWith } from "./route.js";
+import { countColumn, shareColumns, table } from "./table.js";
+
+/**
+ * An offline report has nothing behind a link.
+ * @param {string} href
+ * @param {string} className
+ * @param {Child[]} children
+ */
+export function link(href, className, ...children) {
+  return embedded ? h("span", className, children) : h("a", { href, className }, children);
+}
+
+/**
+ * @param {Child} title
+ * @param {Child[]} notes
+ */
+export function heading(title, ...notes) {
+  return h("header", "", h("h1", "", title), h("p", "faint", joined(notes)));
+}
+
+/**
+ * @param {Child} title
+ * @param {Child[]} children
+ */
+export function section(title, ...children) {
+  return h("section", "", h("h2", "", title), children);
+}
+
+/** @param {[label: string, figure: string, note?: Child][]} figures */
+export function figureStrip(figures) {
+  const cells = figures.map(([label, figure, note]) => h("div", "", h("dt", "", label), h("dd", "", figure), h("dd", "faint", note)));
+  return h("dl", "figures", cells);
+}
+
+/**
+ * Links that set one argument of this view. The first is the default.
+ * @param {string} name
+ * @param {[value: string | undefined, label: Child][]} options
+ */
+export function choices(name, options, className = "tabs") {
+  const chosen = current().query[name];
+  const option = (/** @type {typeof options[0]} */ [value, label]) =>
+    h("a", { href: urlWith({ [name]: value }), ariaCurrent: value === chosen ? "true" : null }, label);
+  return h("nav", className, options.map(option));
+}
+
+/** @param {string} name */
+export function qualified(name) {
+  const [prefix, rest] = splitPackage(name);
+  return [h("span", "package", prefix), rest];
+}
+
+/** @param {string} name */
+export function classLink(name) {
+  const linked = link(urlOf("class", { name }), "code", qualified(name));
+  linked.title = visible(name);
+  return linked;
+}
+
+/** @param {Id} id */
+export function idLink(id) {
+  return link(urlOf("object", { id }), "code id", id);
+}
+
+/**
+ * @param {Scalar} value
+ * @param {boolean} isText
+ */
+export function literal(value, isText) {
+  return h("span", "code literal", isText && typeof value === "string" ? JSON.stringify(value) : plain(value));
+}
+
+/** @param {Pick<Brief, "id" | "class"> & Partial<Brief> | null | undefined} object */
+export function objectLink(object) {
+  if (!object) return h("span", "code faint", "null");
+  const { id, value, size, length } = object;
+  const name = length === undefined ? object.class : object.class.replace("[]", `[${length}]`);
+  const isClass = name.startsWith("class ");
+  const label = isClass ? [h("span", "keyword", "class "), qualified(name.slice(6))] : qualified(name);
+  const linked = link(urlOf("object", { id }), "code", label);
+  linked.title = visible(`${name} ${id}`);
+  const isText = /^(char\[|java\.lang\.(String|Char))|Thread/.test(name);
+  const detail = value !== undefined ? literal(value, isText) : size !== undefined && h("span", "faint", counted(size, "entry", "entries"));
+  return [linked, detail && h("span", "detail", " ", detail)];
+}
+
+/** @type {Column<{ id: Id }>} */
+export const ID_COLUMN = { style: "address", cell: ({ id }) => idLink(id) };
+
+/**
+ * @param {ClassAmount[]} classes
+ * @param {number} whole
+ */
+export function classTable(classes, whole) {
+  /** @type {Column<ClassAmount>[]} */
+  const columns = [
+    { cell: ({ name }) => classLink(name) },
+    countColumn(null, (row) => row.count),
+    ...shareColumns(null, (/** @type {ClassAmount} */ row) => row.shallow, whole),
+  ];
+  return table(columns, classes);
+}
+
+/** @param {Step} step */
+function stepVia({ via, repeat, static: isStatic }) {
+  if (via === "<root>") return "";
+  const name = isStatic ? `static ${via}` : /^[[<]/.test(via) ? via : `.${via}`;
+  return repeat ? `${name} ×${count(repeat)}` : name;
+}
+
+/**
+ * From the root down. With `fold`, the way to the class of the last static field starts closed.
+ * @param {Path} path
+ */
+export function pathList({ root, steps }, fold = true) {
+  const staticClass = steps.findLastIndex((step) => step.static) - 1;
+  const folded = fold && staticClass > 1 ? staticClass : 0;
+  const line = (/** @type {Step} */ step) =>
+    h("div", { className: "step row", tabIndex: -1 }, h("span", { className: "code via", title: visible(stepVia(step)) }, stepVia(step)), h("span", "what", objectLink(step)), idLink(step.id));
+  const origin = `From ${rootWords(root)}`;
+  const start = folded
+    ? h("details", "", h("summary", "origin row", origin, h("span", "faint", `, in ${count(folded)} steps`)), steps.slice(0, folded).map(line))
+    : h("div", "origin", origin);
+  return h("div", "path", start, steps.slice(folded).map(line));
+}
+
+/** @param {StackFrame} frame */
+export function frameLine(frame) {
+  const start = frame.function.lastIndexOf(".", frame.function.lastIndexOf(".") - 1) + 1;
+  const name = [h("span", "package", frame.function.slice(0, start)), frame.function.slice(start)];
+  return h("span", "code", name, " ", h("span", "faint", sourcePlace(frame)));
+}
+
+/**
+ * A row that opens. What it hides is built when it first does.
+ * @param {Child} summary
+ * @param {() => Child} body
+ */
+export function disclosure(summary, body, open = false) {
+  const details = h("details", { className: "disclosure", open }, h("summary", "row", summary));
+  const fill = () => details.append(h("div", "body", body()));
+  if (open) fill();
+  else details.addEventListener("toggle", fill, { once: true });
+  return details;
+}
+
+/** @param {string} text */
+export function notice(text, className = "notice") {
+  return h("p", className, capitalized(text));
+}

@@ -1,0 +1,70 @@
+// The histogram, and one class with its instances.
+
+import { ask, embedded } from "../api.js";
+import { h, joined } from "../dom.js";
+import { bytes, count, counted } from "../format.js";
+import { ID_COLUMN, choices, classLink, heading, idLink, link, objectLink, qualified } from "../parts.js";
+import { urlOf, urlWith } from "../route.js";
+import { countColumn, pagedTable, shareColumns, sizeColumn } from "../table.js";
+import { pathsPanel } from "./object.js";
+import { heapBytes } from "./overview.js";
+
+/** @param {Query} query */
+function classControls(query) {
+  const filter = h("input", { id: "filter", type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name", value: query.filter ?? "", spellcheck: false, autocomplete: "off" });
+  filter.addEventListener("input", () => location.replace(urlWith({ filter: filter.value || undefined })));
+  const narrowed = ["package", "loader"].filter((name) => query[name] !== undefined);
+  return h(
+    "div",
+    "controls",
+    filter,
+    choices("group", [[undefined, "Classes"], ["package", "Packages"], ["loader", "Loaders"]], "segments"),
+    narrowed.map((name) => h("a", { className: "button", href: urlWith({ [name]: undefined }), title: "Remove this filter" }, `${name} ${query[name] || "(none)"} ×`)),
+  );
+}
+
+/**
+ * @param {ClassRow} row
+ * @param {string | undefined} group
+ */
+function groupName({ name, loader }, group) {
+  const within = (/** @type {Query} */ changes) => urlWith({ group: undefined, ...changes });
+  if (group === "package") return link(within({ package: name }), "code", name || "(no package)");
+  if (group === "loader") return [link(within({ loader }), "code", name ? qualified(name) : "(boot loader)"), name && [" ", idLink(loader)]];
+  return classLink(name);
+}
+
+/** @param {Query} query */
+export async function classesView(query) {
+  const [page, whole] = await Promise.all([ask("classes", query), heapBytes()]);
+  const { group, order = "shallow" } = query;
+  /** @type {(title: string, by: string) => Child} */
+  const sortable = (title, by) => link(urlWith({ order: by }), order === by ? "sorted" : "", title);
+  /** @type {Column<ClassRow>[]} */
+  const columns = [
+    { title: sortable("Name", "name"), cell: (row) => groupName(row, group) },
+    ...(group ? [countColumn("Classes", (/** @type {ClassRow} */ row) => row.classes)] : []),
+    countColumn(sortable("Objects", "count"), (row) => row.count),
+    ...shareColumns(sortable("Shallow", "shallow"), (/** @type {ClassRow} */ row) => row.shallow, whole),
+    ...(group ? [] : shareColumns(sortable("Retained", "retained"), (/** @type {ClassRow} */ row) => row.retained ?? 0, whole)),
+  ];
+  return [heading("Classes", "Reachable instances. A class's retained size is what its instances retain one by one."), !embedded && classControls(query), pagedTable(columns, page)];
+}
+
+/** @param {Query} query */
+export async function classView({ name = "", tab, offset }) {
+  const first = tab ? undefined : offset;
+  const [{ instances, shallow, superclasses, copies }, whole] = await Promise.all([ask("instances", { name, offset: first }), heapBytes()]);
+  /** @type {Column<Brief>[]} */
+  const columns = [{ title: "Instance", cell: objectLink }, ID_COLUMN, sizeColumn("Shallow", (row) => row.shallow), ...shareColumns("Retained", (/** @type {Brief} */ row) => row.retained, whole)];
+  const defined = copies.rows.map(({ id, loader, loader_class }) =>
+    h("div", "sample", link(urlOf("object", { id }), "action", "Static fields"), h("span", "faint", " of the class from "), loader_class ? objectLink({ id: loader, class: loader_class }) : "the boot loader"),
+  );
+  return [
+    heading(h("span", "code", qualified(name)), counted(instances.total, "instance"), bytes(shallow), superclasses.length > 0 && ["extends ", joined(superclasses.map(classLink), ", ")]),
+    defined,
+    copies.total > defined.length && h("p", "faint", `and ${count(copies.total - defined.length)} more loaders`),
+    choices("tab", [[undefined, "Instances"], ["paths", "Paths from roots"]]),
+    tab ? await pathsPanel(name) : pagedTable(columns, instances),
+  ];
+}

@@ -1,0 +1,152 @@
+// The dominator tree: a picture to zoom into, over a table that unfolds.
+
+import { ask, embedded } from "../api.js";
+import { h, joined, nodes, visible } from "../dom.js";
+import { bytes, count, counted, percent, splitPackage } from "../format.js";
+import { ID_COLUMN, heading, link, objectLink } from "../parts.js";
+import { current, urlOf, urlWith } from "../route.js";
+import { countColumn, pager, shareColumns, sizeColumn, table, tableRow } from "../table.js";
+import { heapBytes } from "./overview.js";
+
+const TILE_PX = 25;
+const UNFOLDED_ROWS = "15";
+/** A narrower tile has no room for a name. */
+const LEAST_PART_NAMED = 0.03;
+
+/**
+ * @param {Tile} tile
+ * @param {number} whole
+ */
+function tileBox(tile, whole) {
+  const name = (tile.class.startsWith("class ") && tile.class.includes(".") ? "class " : "") + splitPackage(tile.class)[1];
+  const label = tile.id ? [tile.via && h("span", "via", `${tile.via} `), name] : `${count(tile.objects)} × ${name}`;
+  const href = tile.id ? urlOf("dominators", { id: tile.id }) : urlOf("class", { name: tile.class });
+  const box = link(href, tile.id ? "tile" : "tile summed", tile.bytes / whole > LEAST_PART_NAMED && [label, h("span", "faint", ` ${bytes(tile.bytes)}`)]);
+  box.title = visible(`${tile.via ? `${tile.via}: ` : ""}${tile.class}\n${bytes(tile.bytes)} in ${counted(tile.objects, "object")}, ${percent(tile.bytes, whole)}`);
+  box.tabIndex = -1;
+  return box;
+}
+
+/**
+ * Each tile lies under the one that dominates it, as wide as what it retains.
+ * @param {Picture} picture
+ */
+function icicle({ tiles, retained }) {
+  const starts = [0];
+  const inherited = [0];
+  let [hues, depth] = [0, -1];
+  const boxes = tiles.map((tile) => {
+    const start = starts[tile.depth];
+    const isFirst = tile.depth > depth;
+    depth = tile.depth;
+    starts[tile.depth + 1] = start;
+    starts[tile.depth] = start + tile.bytes;
+    // A large part of a fork, but for the first, gets a colour of its own.
+    const forks = tile.id && tile.bytes / retained > LEAST_PART_NAMED && !isFirst;
+    const hue = forks ? ++hues % 6 : inherited[depth];
+    inherited[depth + 1] = hue;
+    const box = tileBox(tile, retained);
+    box.classList.add(`hue${hue}`);
+    Object.assign(box.style, { left: `${(100 * start) / retained}%`, width: `${(100 * tile.bytes) / retained}%`, top: `${tile.depth * TILE_PX}px` });
+    return box;
+  });
+  const picture = h("div", { className: "icicle", role: "img", ariaLabel: "The dominator tree" }, boxes);
+  picture.style.height = `${tiles.reduce((most, { depth }) => Math.max(most, depth + 1), 0) * TILE_PX}px`;
+  return picture;
+}
+
+/** The unfolded objects are in the URL, so that Back finds the tree as it was. */
+function unfoldedIds() {
+  return current().query.open?.split("-") ?? [];
+}
+
+/**
+ * @param {Id} id
+ * @param {boolean} open
+ */
+function rememberUnfolded(id, open) {
+  const ids = [...unfoldedIds().filter((other) => other !== id), ...(open ? [id] : [])];
+  history.replaceState(history.state, "", urlWith({ open: ids.join("-") || undefined, offset: current().query.offset }));
+}
+
+/**
+ * @param {number} depth
+ * @param {Child[]} children
+ */
+function indented(depth, ...children) {
+  const line = h("span", "branch", children);
+  line.style.marginLeft = `${depth * 16}px`;
+  return line;
+}
+
+/**
+ * @param {number} depth
+ * @param {number} whole
+ * @returns {Column<Dominated>[]}
+ */
+function treeColumns(depth, whole) {
+  const twisty = (/** @type {Dominated} */ row) =>
+    row.retained_objects > 1 && !embedded ? h("button", { className: "twisty", ariaExpanded: "false", ariaLabel: "Unfold", tabIndex: -1 }) : h("span", "twisty");
+  return [
+    { title: "Object", cell: (row) => indented(depth, twisty(row), row.via && h("span", "code via", `${row.via} `), objectLink(row)) },
+    ID_COLUMN,
+    countColumn("Objects", (row) => row.retained_objects),
+    sizeColumn("Shallow", (row) => row.shallow),
+    ...shareColumns("Retained", (/** @type {Dominated} */ row) => row.retained, whole),
+  ];
+}
+
+/**
+ * An object's row, and the rows below it if it is unfolded.
+ * @param {Dominated} object
+ * @param {number} depth
+ * @param {number} whole
+ * @returns {Promise<Child>}
+ */
+async function treeRows(object, depth, whole) {
+  const row = tableRow(treeColumns(depth, whole), object);
+  row.dataset.depth = `${depth}`;
+  const button = row.querySelector("button");
+  if (!button) return row;
+  button.addEventListener("click", async () => {
+    const open = button.ariaExpanded === "false";
+    button.ariaExpanded = `${open}`;
+    rememberUnfolded(object.id, open);
+    const below = open && (await childRows(object.id, depth + 1, whole).catch(() => null));
+    if (!below) button.ariaExpanded = "false";
+    while (row.nextSibling instanceof HTMLElement && Number(row.nextSibling.dataset.depth) > depth) row.nextSibling.remove();
+    if (button.ariaExpanded === "true") row.after(...nodes(below));
+  });
+  if (!unfoldedIds().includes(object.id)) return row;
+  button.ariaExpanded = "true";
+  return [row, await childRows(object.id, depth + 1, whole)];
+}
+
+/**
+ * @param {Id} id
+ * @param {number} depth
+ * @param {number} whole
+ */
+async function childRows(id, depth, whole) {
+  const { rows, total } = await ask("dominated", { id, limit: UNFOLDED_ROWS });
+  const all = indented(depth, h("span", "twisty"), link(urlOf("dominators", { id }), "action", `All ${count(total)}`));
+  const more = h("tr", { className: "row", tabIndex: -1 }, h("td", { colSpan: treeColumns(depth, whole).length }, all));
+  more.dataset.depth = `${depth}`;
+  return [await Promise.all(rows.map((row) => treeRows(row, depth, whole))), total > rows.length && more];
+}
+
+/** @param {Query} query */
+export async function dominatorsView({ id, offset }) {
+  const [picture, page, whole] = await Promise.all([ask("picture", { id }), ask("dominated", { id, offset }), heapBytes()]);
+  const crumbs = picture.ancestors.map((above) => link(urlOf("dominators", { id: above.id }), "code", splitPackage(above.class)[1]));
+  const tree = table(treeColumns(0, whole), []);
+  tree.tBodies[0].append(...nodes(await Promise.all(page.rows.map((row) => treeRows(row, 0, picture.retained)))));
+  const top = picture.ancestors.at(-1);
+  return [
+    heading("Dominators", top ? [objectLink(top), ` retains ${bytes(picture.retained)}, ${percent(picture.retained, whole)} of the heap`] : "Each object with all that would be freed without it."),
+    top && h("nav", "crumbs", joined([link(urlOf("dominators"), "", "Whole heap"), ...crumbs], " › ")),
+    icicle(picture),
+    page.rows.length > 0 && tree,
+    pager(page),
+  ];
+}

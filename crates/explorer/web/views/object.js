@@ -1,0 +1,125 @@
+// The inspector: one object's fields, entries, referrers and paths from roots.
+
+import { ask } from "../api.js";
+import { h } from "../dom.js";
+import { bytes, count, counted, percent, plain, rootWords } from "../format.js";
+import { ID_COLUMN, choices, classLink, classTable, figureStrip, heading, idLink, link, literal, objectLink, pathList, section } from "../parts.js";
+import { urlOf } from "../route.js";
+import { amount, pageOf, pagedTable, sizeColumn } from "../table.js";
+import { heapBytes } from "./overview.js";
+
+/**
+ * The id and the retained size of a row's object, if it has one.
+ * @template Row
+ * @param {(row: Row) => Brief | null | undefined} objectOf
+ * @returns {Column<Row>[]}
+ */
+function heldColumns(objectOf) {
+  /** @type {(show: (object: Brief) => Child) => (row: Row) => Child} */
+  const ifAny = (show) => (row) => {
+    const object = objectOf(row);
+    return object && show(object);
+  };
+  return [
+    { style: "address", cell: ifAny(({ id }) => idLink(id)) },
+    { title: "Retained", style: "size", cell: ifAny(({ retained }) => amount(bytes(retained))) },
+  ];
+}
+
+/**
+ * @param {Shown} shown
+ * @param {Query} query
+ */
+function fieldsPanel({ fields }, query) {
+  /** @type {Column<Shown["fields"][0]>[]} */
+  const columns = [
+    { title: "Field", style: "field", cell: ({ name }) => h("span", "code", name) },
+    { title: "Value", cell: ({ object, value }) => (object || value === null ? objectLink(object) : literal(value, true)) },
+    ...heldColumns((/** @type {Shown["fields"][0]} */ row) => row.object),
+  ];
+  return pagedTable(columns, pageOf(fields, query));
+}
+
+/**
+ * @param {Shown} shown
+ * @param {Query} query
+ */
+async function membersPanel({ id, elements_by_class: classes = [] }, { offset }) {
+  const page = await ask("members", { id, offset });
+  /** @type {Column<Member>[]} */
+  const columns = [
+    { title: "Index", style: "index", cell: ({ index }) => count(index) },
+    ...(page.rows.some(({ key }) => key !== undefined) ? [{ title: "Key", cell: (/** @type {Member} */ row) => objectLink(row.key) }] : []),
+    { title: "Value", cell: ({ primitive, value }) => (primitive === undefined ? objectLink(value) : literal(primitive, true)) },
+    ...(page.rows.some(({ value }) => value) ? heldColumns((/** @type {Member} */ row) => row.value) : []),
+  ];
+  const whole = classes.reduce((sum, { shallow }) => sum + shallow, 0);
+  return [pagedTable(columns, page), classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole))];
+}
+
+/**
+ * @param {Shown} shown
+ * @param {Query} query
+ */
+async function referrersPanel({ id }, { offset }) {
+  /** @type {Column<Referrer>[]} */
+  const columns = [
+    { title: "Referrer", cell: objectLink },
+    { title: "Through", style: "field", cell: ({ via }) => h("span", "code via", via) },
+    { style: "count", cell: ({ strength, reachable }) => (!reachable || strength !== "strong") && h("span", "tag", reachable ? strength : "garbage") },
+    ID_COLUMN,
+    sizeColumn("Retained", (row) => row.retained),
+  ];
+  return pagedTable(columns, await ask("referrers", { id, offset }));
+}
+
+/** @param {string} target an id or a class */
+export async function pathsPanel(target) {
+  const { paths, objects, examined, more_paths: more } = await ask("paths", { id: target });
+  const card = (/** @type {Why["paths"][0]} */ path) =>
+    h("article", "card", objects > 1 && h("div", "card-head", h("h3", "", counted(path.count, "instance")), h("span", "card-figure", bytes(path.retained))), pathList(path));
+  return [
+    examined < objects && h("p", "faint", `The paths of the ${count(examined)} largest of ${count(objects)} instances, like ones merged.`),
+    paths.length ? paths.map(card) : h("p", "empty", "No path: it is garbage."),
+    more > 0 && h("p", "pager", `and ${counted(more, "other path")}`),
+  ];
+}
+
+/**
+ * @param {Shown} shown
+ * @param {Query} query
+ * @returns {[name: string, label: Child, panel: () => Child | Promise<Child>][]}
+ */
+function objectTabs(shown, query) {
+  const label = (/** @type {string} */ name, /** @type {number} */ number) => [name, h("span", "tag", count(number))];
+  const { size, length, fields } = shown;
+  /** @type {ReturnType<typeof objectTabs>} */
+  const tabs = [];
+  if (size !== undefined) tabs.push(["entries", label("Entries", size), () => membersPanel(shown, query)]);
+  if (length !== undefined) tabs.push(["elements", label("Elements", length), () => membersPanel(shown, query)]);
+  else tabs.push(["fields", label("Fields", fields.length), () => fieldsPanel(shown, query)]);
+  tabs.push(["referrers", label("Referrers", shown.referrer_count), () => referrersPanel(shown, query)]);
+  tabs.push(["paths", "Paths from roots", () => pathsPanel(shown.id)]);
+  return tabs;
+}
+
+/** @param {Query} query */
+export async function objectView(query) {
+  const [shown, whole] = await Promise.all([ask("object", { id: query.id }), heapBytes()]);
+  const { id, value, dominator, retained } = shown;
+  const tabs = objectTabs(shown, query);
+  const [, , panel] = tabs.find(([name]) => name === query.tab) ?? tabs[0];
+  const isClass = shown.class.startsWith("class ");
+  const roots = [...new Set(shown.roots)].map((kind) => `a GC root: ${rootWords({ kind })}`);
+  return [
+    heading([isClass && h("span", "code keyword", "class "), classLink(isClass ? shown.class.slice(6) : shown.class)], h("span", "code", id), !shown.reachable && "garbage", ...roots, shown.loader !== "0x0" && ["loader ", idLink(shown.loader)], dominator && ["dominated by ", objectLink(dominator)]),
+    figureStrip([
+      ["Retained", bytes(retained), `${percent(retained, whole)} of the heap`],
+      ["Retained objects", count(shown.retained_objects), shown.retained_objects > 1 && link(urlOf("dominators", { id }), "action", "Open the tree")],
+      ["Shallow", bytes(shown.shallow)],
+    ]),
+    value !== undefined && h("pre", "value", plain(value)),
+    choices("tab", tabs.map(([name, label], place) => [place ? name : undefined, label])),
+    await panel(),
+  ];
+}

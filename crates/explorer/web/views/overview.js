@@ -1,0 +1,96 @@
+// What fills the heap, and who holds it.
+
+import { ask } from "../api.js";
+import { h, joined } from "../dom.js";
+import { bytes, capitalized, count, counted, percent } from "../format.js";
+import { classTable, figureStrip, heading, link, notice, objectLink, pathList, section } from "../parts.js";
+import { urlOf } from "../route.js";
+import { shareColumns, table } from "../table.js";
+import { threadList } from "./threads.js";
+
+/** What retained sizes are a share of: class objects count. */
+export async function heapBytes() {
+  const { summary } = await ask("overview");
+  return summary.reachable_bytes + summary.class_bytes;
+}
+
+/** @param {Summary} summary */
+function totals(summary) {
+  /** @type {[string, number][]} */
+  const weaker = [["soft", summary.soft_bytes], ["weak", summary.weak_bytes], ["finalizer", summary.finalizer_bytes], ["phantom", summary.phantom_bytes]];
+  const held = weaker.filter(([, size]) => size > 0);
+  return figureStrip([
+    ["Reachable", bytes(summary.reachable_bytes), counted(summary.reachable_objects, "object")],
+    ["Garbage", bytes(summary.unreachable_bytes), counted(summary.unreachable_objects, "object")],
+    ["Held weakly", bytes(held.reduce((sum, [, size]) => sum + size, 0)), held.map(([kind]) => kind).join(", ")],
+    ["Classes", count(summary.classes)],
+    ["Threads", count(summary.threads)],
+  ]);
+}
+
+/**
+ * The suspects side by side, as parts of the heap.
+ * @param {Suspect[]} suspects
+ * @param {number} whole
+ */
+function shareBand(suspects, whole) {
+  const parts = suspects.map(({ retained }, place) => {
+    const part = h("i", `hue${place % 6}`, `${place + 1}`);
+    part.style.width = percent(retained, whole);
+    return part;
+  });
+  return h("div", { className: "band", ariaHidden: "true" }, parts);
+}
+
+/** @param {Entry} entry */
+function sampleLine({ key, value }) {
+  return h("div", "sample entry", key !== undefined && [objectLink(key), " → "], objectLink(value));
+}
+
+/**
+ * @param {Suspect} suspect
+ * @param {number} place
+ * @param {[string, string[]]} sentences
+ * @param {number} whole
+ */
+function suspectCard(suspect, place, [headline, remarks], whole) {
+  const { id, retained, collection } = suspect;
+  const title = h(
+    "div",
+    "card-head",
+    h("span", `badge hue${place % 6}`, `${place + 1}`),
+    h("h3", "", capitalized(headline)),
+    h("span", "card-figure", bytes(retained), h("span", "faint", percent(retained, whole))),
+  );
+  const actions = [link(urlOf("object", { id }), "action", "Inspect"), link(urlOf("dominators", { id }), "action", "What it retains"), link(urlOf("object", { id, tab: "paths" }), "action", "Other paths")];
+  const piling = collection && [h("h4", "", "Piling up in"), h("div", "sample", objectLink(collection)), suspect.samples.map(sampleLine)];
+  return h(
+    "article",
+    "card",
+    title,
+    remarks.length > 0 && h("p", "remark", remarks.join(" ")),
+    h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", h("h4", "", "Made of"), classTable(suspect.contents, retained))),
+    h("p", "actions", joined(actions, "")),
+  );
+}
+
+/** @param {ServedFile} file */
+export async function overviewView(file) {
+  const { summary, crash, out_of_memory: thrower, suspects, sentences, ...largest } = await ask("overview");
+  const whole = await heapBytes();
+  const dumped = summary.dumped_at_unix_ms > 0 && new Date(summary.dumped_at_unix_ms).toJSON()?.slice(0, 19).replace("T", " ");
+  /** @type {Column<Brief>[]} */
+  const holders = [{ cell: objectLink }, ...shareColumns(null, (/** @type {Brief} */ row) => row.retained, whole)];
+  return [
+    heading(file.name, summary.jvm_version && `Java ${summary.jvm_version}`, summary.collector, dumped && `dumped ${dumped} UTC`, summary.like_mat && "Eclipse MAT's figures"),
+    totals(summary),
+    crash && notice(`The process died of ${crash.signal}${crash.thread ? ` in thread "${crash.thread}"` : ""}.`),
+    section(
+      "Suspects",
+      suspects.length ? shareBand(suspects, whole) : h("p", "empty", "Nothing stands out: no holder and no group of like objects has a telling share of this heap."),
+      suspects.map((suspect, place) => suspectCard(suspect, place, sentences[place], whole)),
+    ),
+    thrower && section("The thread that ran out of memory", threadList([thrower], whole)),
+    h("div", "halves", section("Largest holders", table(holders, largest.largest_objects)), section("Largest classes", classTable(largest.largest_classes, whole))),
+  ];
+}

@@ -1,0 +1,50 @@
+// Threads, their stacks, and what each frame holds.
+
+import { ask } from "../api.js";
+import { h, joined } from "../dom.js";
+import { bytes, counted, percent } from "../format.js";
+import { disclosure, frameLine, heading, idLink, objectLink } from "../parts.js";
+import { amount, bar, pager } from "../table.js";
+import { heapBytes } from "./overview.js";
+
+/**
+ * A line that ends in a size with its bar, aligned as in a table.
+ * @param {Child} text
+ * @param {number} size
+ * @param {number} whole
+ */
+export function measured(text, size, whole) {
+  return [h("span", "what", text), h("span", "size", amount(bytes(size))), h("span", "gauge", bar(size, whole)), h("span", "share", percent(size, whole))];
+}
+
+/** @param {Brief} local */
+function localLine(local) {
+  return h("div", { className: "line local row", tabIndex: -1 }, h("span", "what", objectLink(local)), h("span", "size", amount(bytes(local.retained))));
+}
+
+/** @param {Thread} thread */
+function threadBody({ id, frames, locals, thread_locals: threadLocals, waiting_for: lock }) {
+  const facts = [
+    ["Thread ", idLink(id)],
+    threadLocals > 0 && `${bytes(threadLocals)} in ThreadLocals`,
+    lock && ["waits for ", objectLink(lock), lock.owner && [", held by ", idLink(lock.owner)]],
+  ];
+  return [h("p", "faint", joined(facts)), frames.map((frame) => [h("div", "line", frameLine(frame)), frame.locals.map(localLine)]), locals.map(localLine)];
+}
+
+/**
+ * @param {Thread[]} threads
+ * @param {number} whole
+ */
+export function threadList(threads, whole) {
+  return threads.map((thread, place) => {
+    const state = thread.out_of_memory ? h("span", "tag alert", "out of memory") : thread.state && h("span", "tag", thread.state.toLowerCase().replace("_", " "));
+    return disclosure(measured([thread.name, state], thread.retained, whole), () => threadBody(thread), place === 0);
+  });
+}
+
+/** @param {Query} query */
+export async function threadsView({ offset }) {
+  const [page, whole] = await Promise.all([ask("threads", { offset }), heapBytes()]);
+  return [heading("Threads", counted(page.total, "thread"), "by what they retain, with the local variables of each frame"), threadList(page.rows, whole), pager(page)];
+}

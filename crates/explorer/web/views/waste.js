@@ -1,0 +1,49 @@
+// Memory that is held to no purpose.
+
+import { ask } from "../api.js";
+import { h } from "../dom.js";
+import { bytes, counted } from "../format.js";
+import { classLink, figureStrip, heading, literal, section } from "../parts.js";
+import { countColumn, shareColumns, table } from "../table.js";
+
+/** @type {[WasteKind, string][]} */
+const WASTE_KINDS = [
+  ["duplicate_strings", "Duplicate strings"],
+  ["duplicate_arrays", "Duplicate arrays"],
+  ["empty_collections", "Empty collections"],
+  ["sparse_collections", "Sparse collections"],
+  ["boxed_numbers", "Boxed numbers"],
+  ["direct_buffers", "Direct buffers"],
+];
+
+/**
+ * `Class.field`, or a root in words.
+ * @param {string} holder
+ */
+export function holderLink(holder) {
+  const [, name, field] = /^(\S+)(\.[^.\s]+)$/.exec(holder) ?? [];
+  return name ? [classLink(name), h("span", "code via", field)] : holder;
+}
+
+/**
+ * @template {{ count: number, bytes: number }} Row
+ * @param {string} title
+ * @param {Row[]} rows
+ * @param {(row: Row) => Child} cell
+ * @param {number} whole
+ */
+function wasteSection(title, rows, cell, whole) {
+  /** @type {Column<Row>[]} */
+  const columns = [{ cell }, countColumn(null, (row) => row.count), ...shareColumns(null, (/** @type {Row} */ row) => row.bytes, whole)];
+  return rows.length > 0 && section(title, table(columns, rows));
+}
+
+export async function wasteView() {
+  const waste = await ask("waste");
+  return [
+    heading("Waste", "By the field that holds it. Direct buffers lie outside the heap."),
+    figureStrip(WASTE_KINDS.map(([kind, title]) => [title, bytes(waste[kind].bytes), counted(waste[kind].count, "object")])),
+    wasteSection("Most repeated strings", waste.repeated_strings, ({ value }) => literal(value, true), waste.duplicate_strings.bytes),
+    WASTE_KINDS.map(([kind, title]) => wasteSection(title, waste[kind].holders, ({ field }) => holderLink(field), waste[kind].bytes)),
+  ];
+}

@@ -1,0 +1,167 @@
+//! Runs one statement on a connection of its own.
+
+mod session;
+mod vtab;
+
+use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::types::{self, ValueRef};
+use rusqlite::{Connection, ErrorCode};
+use tenure_analysis::Inspector;
+use tenure_analysis::browse::Window;
+
+use self::session::Session;
+pub(crate) use self::vtab::matches;
+use crate::table::{Listed, declaration};
+use crate::{Error, Rows, Value, catalog, functions, graph};
+
+const STEPS_BETWEEN_CHECKS: i32 = 1000;
+const LONGEST_VALUE: i32 = 128 << 20;
+
+/// Answers one `SELECT`. `cancelled` is polled while it runs.
+pub fn query(
+    inspector: &Inspector,
+    sql: &str,
+    window: Window,
+    cancelled: &(dyn Fn() -> bool + Sync),
+) -> Result<Rows, Error> {
+    Session::run(inspector, cancelled, |connection, session| {
+        prepare(connection, session, sql).map_err(explained)?;
+        select(connection, sql, window)
+    })
+}
+
+fn prepare(connection: &mut Connection, session: Session, sql: &str) -> rusqlite::Result<()> {
+    for table in &graph::TABLES {
+        vtab::register(connection, table, session)?;
+    }
+    // As ordinary tables, SQLite can index them for joins. Filling one costs time, so do it on demand.
+    let lowercase = sql.to_lowercase();
+    for table in catalog::TABLES.iter().filter(|table| lowercase.contains(table.name)) {
+        fill(connection, table, session.guard(|inspector| (table.rows)(inspector))?)?;
+    }
+    add_functions(connection, session)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || session.is_cancelled()))?;
+    connection.authorizer(Some(|context: AuthContext| match context.action {
+        AuthAction::Select
+        | AuthAction::Read { .. }
+        | AuthAction::Function { .. }
+        | AuthAction::Recursive
+        // SQLite asks this when it first meets a virtual table.
+        | AuthAction::Update { table_name: "sqlite_master", .. } => Authorization::Allow,
+        _ => Authorization::Deny,
+    }))
+}
+
+fn fill(connection: &Connection, table: &Listed, rows: Vec<Vec<Value>>) -> rusqlite::Result<()> {
+    let Listed { name, columns, .. } = table;
+    connection.execute_batch(&format!("BEGIN; CREATE TABLE {name}({})", declaration(columns)))?;
+    let places = vec!["?"; columns.len()].join(",");
+    let mut insert = connection.prepare(&format!("INSERT INTO {name} VALUES({places})"))?;
+    for row in rows {
+        insert.execute(rusqlite::params_from_iter(row.into_iter().map(outward)))?;
+    }
+    connection.execute_batch("COMMIT")
+}
+
+fn add_functions(connection: &Connection, session: Session) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    for function in &functions::OF_OBJECT {
+        let arity = 1 + i32::from(function.takes_name);
+        connection.create_scalar_function(function.name, arity, flags, move |call| {
+            let id = argument(call, 0).as_id();
+            let name = if function.takes_name { argument(call, 1) } else { Value::Null };
+            session.guard(|inspector| {
+                let object = id.and_then(|id| inspector.heap.find(id));
+                let name = name.as_text().unwrap_or_default();
+                outward(object.map(|object| (function.compute)(inspector, object, name)).into())
+            })
+        })?;
+    }
+    connection.create_scalar_function("object", 1, flags, move |call| {
+        let target = argument(call, 0).to_string();
+        let found = session.guard(|inspector| functions::object(inspector, &target))?;
+        found.map(outward).map_err(|error| rusqlite::Error::UserFunctionError(error.into()))
+    })
+}
+
+fn argument(call: &Context, place: usize) -> Value {
+    inward(call.get_raw(place))
+}
+
+fn select(connection: &Connection, sql: &str, window: Window) -> Result<Rows, Error> {
+    let mut statement = connection.prepare(sql).map_err(explained)?;
+    if statement.column_count() == 0 || !statement.readonly() {
+        return Err(Error::NotASelect);
+    }
+    let columns: Vec<_> = statement.column_names().map(str::to_owned).collect();
+    let (mut found, mut rows, mut seen) = (statement.raw_query(), Vec::new(), 0);
+    while let Some(row) = found.next().map_err(explained)? {
+        if seen == window.end() {
+            return Ok(Rows { columns, rows, truncated: true });
+        }
+        if seen >= window.offset {
+            rows.push((0..columns.len()).map(|place| inward(row.get_ref_unwrap(place))).collect());
+        }
+        seen += 1;
+    }
+    Ok(Rows { columns, rows, truncated: false })
+}
+
+fn explained(error: rusqlite::Error) -> Error {
+    let message = match (&error, error.sqlite_error_code()) {
+        (_, Some(ErrorCode::OperationInterrupted)) => return Error::Cancelled,
+        (rusqlite::Error::MultipleStatement, _)
+        | (_, Some(ErrorCode::AuthorizationForStatementDenied)) => return Error::NotASelect,
+        (rusqlite::Error::SqlInputError { msg, .. }, _) => msg.clone(),
+        _ => error.to_string(),
+    };
+    Error::Sql(match message.as_str() {
+        text if text.ends_with("may not be modified") || text.starts_with("SQL is empty") => {
+            return Error::NotASelect;
+        }
+        text if text.starts_with("no such table") || text.starts_with("no such column") => {
+            format!("{text}; the tables are {}", tables())
+        }
+        text if text.starts_with("no such function") => {
+            let names: Vec<_> = functions::OF_OBJECT.iter().map(|it| it.name).collect();
+            format!("{text}; beside SQLite's own, there are {}, object", names.join(", "))
+        }
+        "no query solution" => {
+            "entries and instances need an argument, as in instances('java.lang.Thread')".to_owned()
+        }
+        _ => message,
+    })
+}
+
+fn tables() -> String {
+    let large = graph::TABLES.iter().map(|table| (table.name, table.columns));
+    let all = large.chain(catalog::TABLES.iter().map(|table| (table.name, table.columns)));
+    let described = all.map(|(name, columns)| {
+        format!("{name}({})", columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))
+    });
+    described.collect::<Vec<_>>().join(", ")
+}
+
+fn inward(value: ValueRef) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Real(number) => Value::Real(number),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Value::Text(String::from_utf8_lossy(bytes).into_owned())
+        }
+    }
+}
+
+fn outward(value: Value) -> types::Value {
+    match value {
+        Value::Null => types::Value::Null,
+        Value::Integer(number) => types::Value::Integer(number),
+        Value::Real(number) => types::Value::Real(number),
+        Value::Text(text) => types::Value::Text(text),
+    }
+}

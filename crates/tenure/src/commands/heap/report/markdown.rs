@@ -1,0 +1,33 @@
+//! The report for pasting. All that comes from the heap stands in code blocks, where it stays text.
+
+use super::{Answer, findings, summary};
+use crate::commands::heap::words::Page;
+use crate::output::Caveats;
+
+pub fn document(answer: &Answer, caveats: &Caveats) -> String {
+    let mut document = String::from("# Heap report\n");
+    let mut section = |heading: &str, write: &dyn Fn(&mut Page)| {
+        let mut page = Page::default();
+        write(&mut page);
+        let text = anstream::adapter::strip_str(&page.finish()).to_string();
+        document += &format!("\n## {heading}\n\n{}", fenced(&text));
+    };
+    if !caveats.warnings.is_empty() {
+        let heading = if caveats.partial { "Partial result" } else { "Warnings" };
+        section(heading, &|page| caveats.warnings.iter().for_each(|warning| page.line(warning)));
+    }
+    section("Summary", &|page| summary(page, &answer.report.summary));
+    section("Who holds the memory", &|page| findings(page, &answer.report));
+    if let Some(waste) = &answer.report.waste {
+        section("Memory held to no purpose", &|page| super::waste::describe(page, waste));
+    }
+    section("To look further", &|page| answer.next.iter().for_each(|command| page.line(command)));
+    document
+}
+
+/// The fence is longer than any that the text could close it with.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat((longest + 1).max(3));
+    format!("{fence}text\n{text}{fence}\n")
+}

@@ -1,0 +1,10 @@
+//! The explorer, the shareable reports, SQL and Parquet, on the files of one real JVM.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod browser;
+mod parquet;
+mod reports;
+mod server;
+mod sql;
+mod support;

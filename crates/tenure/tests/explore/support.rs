@@ -1,0 +1,115 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+
+use serde_json::Value;
+use tenure_testkit::{Jdk, json_of, stdout_of, workspace_root};
+
+pub const SECRET: &str = "hunter2";
+pub const MARKUP: &str = "<img src=x onerror=alert(1)>";
+
+/// A folder with before.hprof, after.hprof, shop.tenure and gc.log.
+pub struct Shop {
+    pub folder: PathBuf,
+}
+
+pub fn shop() -> Option<&'static Shop> {
+    static SHOP: OnceLock<Option<Shop>> = OnceLock::new();
+    SHOP.get_or_init(|| Some(Shop::run(&Jdk::get(17)?))).as_ref()
+}
+
+impl Shop {
+    fn run(jdk: &Jdk) -> Shop {
+        let shop = Shop { folder: Path::new(env!("CARGO_TARGET_TMPDIR")).join("explore") };
+        let _ = std::fs::remove_dir_all(&shop.folder);
+        std::fs::create_dir_all(&shop.folder).unwrap();
+        let options = ["-Xmx64m", "-Xmn2m", "-XX:+UseSerialGC", "-Xlog:gc*:file=gc.log"];
+        let java = jdk.java("explorer/Shop.java", &options, &[]);
+        let mut record = shop.tenure(&["record", "-i", "32k", "-o", "shop.tenure", "--"]);
+        stdout_of(record.arg(java.get_program()).args(java.get_args()));
+        shop.json(&["top", "after.hprof"]);
+        shop
+    }
+
+    pub fn tenure(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tenure"));
+        command.current_dir(&self.folder).env("TENURE_CACHE_DIR", self.folder.join("cache"));
+        command.args(arguments);
+        command
+    }
+
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        json_of(self.tenure(arguments).arg("--json"))
+    }
+
+    pub fn rows(&self, sql: &str) -> Value {
+        self.json(&["query", "after.hprof", sql])["rows"].take()
+    }
+
+    /// The message of a command that must fail.
+    pub fn refusal(&self, arguments: &[&str]) -> String {
+        let output = self.tenure(arguments).output().unwrap();
+        assert!(matches!(output.status.code(), Some(1 | 2)), "{arguments:?}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    pub fn serve(&self, arguments: &[&str]) -> Served {
+        let mut command = self.tenure(&["serve", "--port", "0"]);
+        let mut child = command.args(arguments).stdout(Stdio::piped()).spawn().unwrap();
+        let mut url = String::new();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut url).unwrap();
+        Served { child, url: url.trim().to_owned() }
+    }
+}
+
+pub struct Served {
+    pub child: Child,
+    pub url: String,
+}
+
+impl Served {
+    /// The host with its port, and the path with the token.
+    pub fn parts(&self) -> (&str, &str) {
+        let rest = self.url.strip_prefix("http://").expect("a URL");
+        rest.split_at(rest.find('/').unwrap())
+    }
+
+    pub fn send(&self, line: &str, headers: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(self.parts().0).unwrap();
+        stream.write_all(format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
+        stream
+    }
+
+    pub fn exchange(&self, line: &str, headers: &str) -> (u16, String) {
+        let mut response = String::new();
+        self.send(line, headers).read_to_string(&mut response).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").expect("a response");
+        (head[9..12].parse().unwrap(), body.to_owned())
+    }
+
+    pub fn get(&self, route: &str) -> (u16, String) {
+        self.exchange(&format!("GET {}{route}", self.parts().1), "Host: localhost")
+    }
+
+    pub fn json(&self, route: &str) -> Value {
+        let (status, body) = self.get(route);
+        assert_eq!(status, 200, "{route}: {body}");
+        serde_json::from_str(&body).unwrap()
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// The code blocks of one language in docs/query.md.
+pub fn documented(language: &str) -> Vec<String> {
+    let page = std::fs::read_to_string(workspace_root().join("docs/query.md")).unwrap();
+    let blocks = page.split("```").filter_map(|block| block.strip_prefix(language));
+    blocks.map(|block| block.trim().to_owned()).collect()
+}
