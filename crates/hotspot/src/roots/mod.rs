@@ -7,7 +7,7 @@ mod storage;
 pub(crate) use handles::HandleBlocks;
 use tenure_vmstructs::{Address, Memory, Result};
 
-use crate::{Cursor, Heap};
+use crate::{Cursor, Heap, Shape};
 
 /// Statics of `Universe` that hold references, in the releases before its storages.
 const UNIVERSE_FIELDS: [&str; 7] = [
@@ -103,8 +103,10 @@ fn universe(cursor: &mut Cursor) -> Vec<Root> {
         let object = cursor.handle(slot);
         // The bounds of the heap are kept nearby, and look like references to its first object.
         let is_bound = heap.spaces.holding(object)?.start == cursor.reader.pointer(slot).ok()?;
-        let is_reference =
-            (exported.contains(&Some(slot)) || !is_bound) && cursor.is_plausible(object);
+        // Compaction often puts a primitive type's mirror there, which is a root whatever the slot.
+        let is_mirror = cursor.object(object).is_some_and(|it| matches!(it.class.shape, Shape::Mirror));
+        let is_sure = exported.contains(&Some(slot)) || (is_mirror && cursor.is_primitive_mirror(object));
+        let is_reference = (is_sure || !is_bound) && cursor.is_plausible(object);
         is_reference.then_some(Root { kind: RootKind::Global(slot), object })
     };
     slots.into_iter().filter_map(root).collect()

@@ -105,9 +105,8 @@ fn cgroup(cgroup: &Cgroup) -> String {
     format!("\n{STRONG}Its cgroup{STRONG:#} {}\n{table}", printable(&cgroup.path))
 }
 
-/// The command that looks into the largest part that one can.
+/// The command that looks into the largest part, if there is one.
 fn next(account: &Account, pid: u32) -> Option<String> {
-    let native = format!("tenure record {pid} -e nativemem -d 60 -o native.tenure");
     let choices = [
         (account.resident(PartName::JavaHeap), format!("tenure report {pid}")),
         (
@@ -115,7 +114,7 @@ fn next(account: &Account, pid: u32) -> Option<String> {
             format!("tenure why {pid} java.nio.DirectByteBuffer"),
         ),
         (account.resident(PartName::ThreadStacks), format!("tenure threads {pid} --stacks-only")),
-        (account.resident(PartName::MallocInUse).max(account.unexplained), native),
     ];
-    choices.into_iter().max_by_key(|(size, _)| *size).map(|(_, command)| command)
+    let native = account.resident(PartName::MallocInUse).max(account.unexplained);
+    choices.into_iter().max_by_key(|(size, _)| *size).filter(|(size, _)| *size >= native).map(|(_, command)| command)
 }
