@@ -10,7 +10,7 @@ import { diffView } from "./views/diff.js";
 import { dominatorsView } from "./views/dominators.js";
 import { objectView } from "./views/object.js";
 import { overviewView } from "./views/overview.js";
-import { framedView, ledgerView, sitesView } from "./views/recording.js";
+import { framedView, sitesView } from "./views/recording.js";
 import { sqlView } from "./views/sql.js";
 import { threadsView } from "./views/threads.js";
 import { wasteView } from "./views/waste.js";
@@ -36,8 +36,6 @@ const VIEWS = {
   recording: [
     { name: "sites", title: "Allocations", show: sitesView },
     { name: "flame", title: "Flame graph", show: () => framedView("flame") },
-    { name: "jni", title: "JNI ledger", show: (query) => ledgerView("jni", query) },
-    { name: "native", title: "Native leaks", show: (query) => ledgerView("native", query) },
     { name: "gc", title: "GC", show: () => framedView("gc") },
   ],
   log: [{ name: "gc", title: "GC", show: () => framedView("gc") }],

@@ -69,9 +69,6 @@ interface Diff { old: Summary; new: Summary; objects_delta: number; bytes_delta:
 interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean }
 
 interface Share { name: string; bytes: number; samples: number }
-/** A row of the JNI ledger or of the native leaks: a stack, and figures whose names give their units. */
-type LedgerRow = { stack?: StackFrame[] } & Record<string, unknown>;
-type Ledger = Record<string, unknown>;
 interface Recorded {
   recording: { pid: number; vm: string; collector: string; seconds: number };
   alloc?: {
@@ -79,7 +76,6 @@ interface Recorded {
     sites: { class: string; bytes: number; samples: number; stack: StackFrame[] }[];
   } | null;
   gc: { pauses: number; total_ms: number; longest_ms: number };
-  jni?: Ledger | null; native?: Ledger | null;
 }
 
 interface Answers {

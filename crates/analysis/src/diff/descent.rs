@@ -164,10 +164,11 @@ impl Descent<'_, '_> {
         let is_holder = growth >= self.least
             && ((is_named && !way.has_newcomers)
                 || (is_shared && self.are_new(&group.new, counts)));
-        // One field's growth can hide behind another's shrinking.
-        let goes_on = growth >= self.least
-            || (!is_plumbing && retained.new as i64 >= self.least)
-            || is_passing(&group.new);
+        // One field's growth can hide behind another's shrinking. Below newcomers only shared growth is news.
+        let has_newcomers = way.has_newcomers || grew_in_number(counts, retained);
+        let may_hide_more =
+            growth >= self.least || (!is_plumbing && retained.new as i64 >= self.least);
+        let goes_on = (may_hide_more && !has_newcomers) || is_passing(&group.new);
         if is_holder {
             self.grown.push(Grown { objects, counts, retained });
         }
@@ -176,7 +177,7 @@ impl Descent<'_, '_> {
             let way = Way {
                 depth: way.depth + 1,
                 is_owned: !is_plumbing,
-                has_newcomers: way.has_newcomers || grew_in_number(counts, retained),
+                has_newcomers,
                 is_wrapped: sides.new.storage(example).is_some_and(|storage| storage.is_wrapper()),
                 explained: if is_holder { growth } else { way.explained },
             };

@@ -1,15 +1,12 @@
-// A recording: allocation sites, the JNI ledger and native leaks; and the pages that come whole.
+// A recording: its allocation sites, and the pages that come whole.
 
 import { ask } from "../api.js";
-import { h, joined } from "../dom.js";
-import { bytes, capitalized, count, counted } from "../format.js";
-import { choices, disclosure, figureStrip, frameLine, heading, qualified, section } from "../parts.js";
+import { h } from "../dom.js";
+import { bytes, count, counted } from "../format.js";
+import { choices, disclosure, figureStrip, frameLine, heading, qualified } from "../parts.js";
 import { current } from "../route.js";
-import { bar, countColumn, pageOf, pagedTable, pager, shareColumns } from "../table.js";
+import { countColumn, pageOf, pagedTable, pager, shareColumns } from "../table.js";
 import { measured } from "./threads.js";
-
-/** @type {Record<string, string>} */
-const LEDGER_TITLES = { global_refs: "Global references", pins: "Critical sections", leaks: "Never freed" };
 
 /** @param {StackFrame[]} stack */
 function stackLines(stack) {
@@ -48,68 +45,6 @@ export async function sitesView(query, file) {
     ]),
     choices("tab", [[undefined, "Sites"], ["classes", "Classes"], ["threads", "Threads"]]),
     query.tab ? pagedTable(columns, pageOf(query.tab === "classes" ? alloc.classes : alloc.threads, query)) : [sites.rows.map(site), pager(sites)],
-  ];
-}
-
-/**
- * A figure in the unit that its key names.
- * @param {string} key
- * @param {unknown} value
- * @returns {string}
- */
-function ledgerFigure(key, value) {
-  if (Array.isArray(value)) return value.slice(0, 5).map((item) => ledgerFigure(key, item)).join("; ");
-  if (typeof value === "object" && value) return ledgerFacts(value).join(", ");
-  if (typeof value !== "number") return String(value);
-  if (key.endsWith("_ms")) return `${value.toFixed(1)} ms`;
-  return /bytes$|^interval$/.test(key) ? bytes(value) : count(value);
-}
-
-/** @param {string} key */
-function ledgerLabel(key) {
-  return LEDGER_TITLES[key] ?? key.replace(/_(ms|bytes)$/, "").replaceAll("_", " ");
-}
-
-/** @param {object} row */
-function ledgerFacts(row) {
-  const facts = Object.entries(row).filter(([key, value]) => key !== "stack" && value !== null && `${value}` !== "");
-  return facts.map(([key, value]) => `${ledgerLabel(key)} ${ledgerFigure(key, value)}`);
-}
-
-/**
- * @param {Page<LedgerRow>} page
- * @param {string} measure the key of the figure that the bars show
- */
-function ledgerRows(page, measure) {
-  const most = Math.max(...page.rows.map((row) => Number(row[measure]) || 0));
-  const line = (/** @type {LedgerRow} */ { stack = [], ...row }, /** @type {number} */ place) => {
-    const figure = measure in row && [h("span", "size", ledgerFigure(measure, row[measure])), h("span", "gauge", bar(Number(row[measure]), most))];
-    const facts = ledgerFacts(row);
-    return disclosure([h("span", "what", origin(stack) ?? facts.join(", ")), figure], () => [h("p", "faint", joined(facts)), stackLines(stack)], place === 0);
-  };
-  return [page.rows.map(line), pager(page)];
-}
-
-/**
- * The JNI ledger or the native leaks: their numbers as figures, and a tab for each of their lists.
- * @param {"jni" | "native"} part
- * @param {Query} query
- */
-export async function ledgerView(part, query) {
-  const [title, event] = part === "jni" ? ["JNI ledger", "jni"] : ["Native leaks", "nativemem"];
-  const ledger = Object.entries((await ask("recording"))[part] ?? {});
-  if (!ledger.length) return [heading(title), h("p", "empty", `This recording has none; tenure record -e ${event} makes one that does.`)];
-  const lists = ledger.flatMap(([key, rows]) => (Array.isArray(rows) ? [{ key, rows: /** @type {LedgerRow[]} */ (rows) }] : []));
-  const { key, rows } = lists.find(({ key }) => key === query.tab) ?? lists[0] ?? { key: "", rows: [] };
-  const measure = (key === "pins" ? ["held_ms"] : ["bytes", "count"]).find((name) => name in (rows[0] ?? {})) ?? "";
-  const numbers = ledger.filter(([, value]) => typeof value === "number");
-  const groups = ledger.flatMap(([key, value]) => (typeof value === "object" && value && !Array.isArray(value) ? [section(capitalized(ledgerLabel(key)), h("p", "", joined(ledgerFacts(value))))] : []));
-  return [
-    heading(title, "By the stack that made it, innermost frame first"),
-    numbers.length > 0 && figureStrip(numbers.map(([key, value]) => [capitalized(ledgerLabel(key)), ledgerFigure(key, value)])),
-    choices("tab", lists.map(({ key, rows }, place) => [place ? key : undefined, [capitalized(ledgerLabel(key)), h("span", "tag", count(rows.length))]])),
-    ledgerRows(pageOf(rows, query), measure),
-    groups,
   ];
 }
 

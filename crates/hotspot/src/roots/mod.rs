@@ -104,8 +104,10 @@ fn universe(cursor: &mut Cursor) -> Vec<Root> {
         // The bounds of the heap are kept nearby, and look like references to its first object.
         let is_bound = heap.spaces.holding(object)?.start == cursor.reader.pointer(slot).ok()?;
         // Compaction often puts a primitive type's mirror there, which is a root whatever the slot.
-        let is_mirror = cursor.object(object).is_some_and(|it| matches!(it.class.shape, Shape::Mirror));
-        let is_sure = exported.contains(&Some(slot)) || (is_mirror && cursor.is_primitive_mirror(object));
+        let is_mirror =
+            cursor.object(object).is_some_and(|it| matches!(it.class.shape, Shape::Mirror));
+        let is_sure =
+            exported.contains(&Some(slot)) || (is_mirror && cursor.is_primitive_mirror(object));
         let is_reference = (is_sure || !is_bound) && cursor.is_plausible(object);
         is_reference.then_some(Root { kind: RootKind::Global(slot), object })
     };

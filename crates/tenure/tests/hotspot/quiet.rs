@@ -12,6 +12,7 @@ const RESUMED: &str = "zoo virtual running in native";
 
 on_setups! { equals_the_jvm:
     jdk8_parallel = 8 "+UseParallelGC";
+    jdk11_parallel_aligned = 11 "+UseParallelGC -UseCompressedClassPointers ObjectAlignmentInBytes=16 -Xshare:off TieredStopAtLevel=1";
     jdk8_cms_uncompressed = 8 "+UseConcMarkSweepGC -UseCompressedOops";
     jdk11_g1 = 11 "+UseG1GC";
     jdk11_epsilon_c1 = 11 "+UseEpsilonGC TieredStopAtLevel=1";

@@ -116,5 +116,9 @@ fn next(account: &Account, pid: u32) -> Option<String> {
         (account.resident(PartName::ThreadStacks), format!("tenure threads {pid} --stacks-only")),
     ];
     let native = account.resident(PartName::MallocInUse).max(account.unexplained);
-    choices.into_iter().max_by_key(|(size, _)| *size).filter(|(size, _)| *size >= native).map(|(_, command)| command)
+    choices
+        .into_iter()
+        .max_by_key(|(size, _)| *size)
+        .filter(|(size, _)| *size >= native)
+        .map(|(_, command)| command)
 }
