@@ -26,7 +26,7 @@ fn a_stack_goes_on_past_an_upcall() {
     assert!(main.iter().any(|frame| frame.starts_with("Upcall callback")), "{main:#?}");
     assert!(main.last().unwrap().ends_with("Upcall.java:25"), "{main:#?}");
     assert!(dump.roots.iter().any(|root| dump.class_name_of(root.object) == "Upcall$Held"));
-    assert!(!dump.facts().roots_guessed);
+    assert_eq!(dump.facts().partial, [""; 0]);
 }
 
 #[test]

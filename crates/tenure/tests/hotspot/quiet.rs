@@ -46,8 +46,7 @@ fn every_quiet_setup() {
 fn equals_the_jvm(version: u32, options: &str) {
     let Some(mut zoo) = Zoo::start(version, options) else { return };
     let before = zoo.our_dump(&[]);
-    let its = zoo.its_dump();
-    let after = zoo.our_dump(&[]);
+    let (its, after) = dumps_between_collections(&zoo);
     let expected = exhibits(&its);
     assert!(expected.len() > 2 * NODES);
     for ours in [&before, &after] {
@@ -67,6 +66,14 @@ fn equals_the_jvm(version: u32, options: &str) {
     let all = zoo.our_dump(&["--all"]);
     assert_eq!(all.count("Zoo$Litter"), if options.contains("ZGC") { 0 } else { 1000 });
     assert_eq!(all.count("Zoo$Node"), NODES);
+}
+
+/// The JVM's dump and then ours. A concurrent collector may start a cycle of its own in between.
+fn dumps_between_collections(zoo: &Zoo) -> (Dump, Dump) {
+    let take = || (zoo.its_dump(), zoo.our_dump(&[]));
+    let nothing_moved =
+        |(its, ours): &(Dump, Dump)| its.classes.keys().all(|id| ours.classes.contains_key(id));
+    std::iter::repeat_with(take).take(2).find(nothing_moved).unwrap_or_else(take)
 }
 
 fn same_stacks(ours: &Dump, its: &Dump) {

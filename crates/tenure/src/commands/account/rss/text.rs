@@ -105,7 +105,7 @@ fn cgroup(cgroup: &Cgroup) -> String {
     format!("\n{STRONG}Its cgroup{STRONG:#} {}\n{table}", printable(&cgroup.path))
 }
 
-/// The command that looks into the largest part, if there is one.
+/// The command that looks into the largest part that one can.
 fn next(account: &Account, pid: u32) -> Option<String> {
     let choices = [
         (account.resident(PartName::JavaHeap), format!("tenure report {pid}")),
@@ -114,11 +114,10 @@ fn next(account: &Account, pid: u32) -> Option<String> {
             format!("tenure why {pid} java.nio.DirectByteBuffer"),
         ),
         (account.resident(PartName::ThreadStacks), format!("tenure threads {pid} --stacks-only")),
+        (
+            account.resident(PartName::MallocInUse).max(account.unexplained),
+            format!("pmap -x {pid}"),
+        ),
     ];
-    let native = account.resident(PartName::MallocInUse).max(account.unexplained);
-    choices
-        .into_iter()
-        .max_by_key(|(size, _)| *size)
-        .filter(|(size, _)| *size >= native)
-        .map(|(_, command)| command)
+    choices.into_iter().max_by_key(|(size, _)| *size).map(|(_, command)| command)
 }
