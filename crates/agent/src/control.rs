@@ -1,63 +1,22 @@
-//! How requests reach the agent: its options, and its socket.
+//! How requests reach the agent: its socket.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::str::FromStr;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use tenure_recording::{Failure, Record, Request, Settings, socket_path, write_header};
+use tenure_recording::{Failure, Record, Request, socket_path, write_header};
 
 use crate::entry::complain;
+use crate::options::Options;
 use crate::session::{self, Client, Ending};
 use crate::{Result, guarded};
 
 /// A command line that is silent for this long, or takes nothing that we send, counts as dead.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LONGEST_REQUEST: usize = 4096;
-
-/// What follows the `=` of `-agentpath`.
-#[derive(Default)]
-pub struct Options {
-    /// Record into this file from the start.
-    file: Option<String>,
-    /// Take a first request from the command line that listens here.
-    connect: Option<String>,
-    settings: Settings,
-}
-
-impl FromStr for Options {
-    type Err = Box<dyn std::error::Error + Send + Sync>;
-
-    fn from_str(text: &str) -> Result<Options> {
-        let mut options = Options::default();
-        // It is a path that we did not choose, which may hold commas.
-        if let Some(socket) = text.strip_prefix("connect=") {
-            return Ok(Options { connect: Some(socket.to_owned()), ..options });
-        }
-        for option in text.split(',').filter(|option| !option.is_empty()) {
-            match option.strip_prefix("file=") {
-                Some(file) => {
-                    options.file = Some(file.replace("%p", &std::process::id().to_string()));
-                }
-                None => options.settings.set(option).map_err(|error| {
-                    format!(
-                        "{error}; there are file=FILE.tenure, interval=SIZE, live and no-cstack"
-                    )
-                })?,
-            }
-        }
-        match &options.file {
-            Some(file) if !file.ends_with(".tenure") => {
-                Err("the agent writes only .tenure files; `tenure export` converts them".into())
-            }
-            None if !text.is_empty() => Err("the agent's options need file=FILE.tenure".into()),
-            _ => Ok(options),
-        }
-    }
-}
 
 /// Starts to listen, and returns once the recording that the options ask for is running.
 pub fn open(options: &Options) -> Result<()> {
@@ -119,6 +78,10 @@ fn serve(stream: UnixStream, started: impl FnOnce()) {
     let mut client = Connected(stream);
     let outcome = client.request().and_then(|request| match request {
         Request::Record(settings) => session::record(settings, &mut client, started),
+        Request::Publish => {
+            session::with_active(|session| session.join.publish_and_wait());
+            Ok(())
+        }
         _ => Err("the agent cannot do that".into()),
     });
     if let Err(error) = outcome {

@@ -5,9 +5,9 @@ use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
 use std::sync::OnceLock;
 
-use crate::control::{self, Options};
 use crate::jvm::{self, Event, JavaVm, Jni, Jvmti, Object};
-use crate::{Result, alloc, guarded, session};
+use crate::options::Options;
+use crate::{Result, alloc, control, guarded, session};
 
 /// From `-agentpath`, kept until the JVM has started.
 static LAUNCH_OPTIONS: OnceLock<Options> = OnceLock::new();

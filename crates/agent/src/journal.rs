@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hash, Hasher};
 
-use tenure_recording::{Dropped, Record, StackId, write_header};
+use tenure_recording::{Dropped, Record, Settings, StackId, write_header};
 
 /// Past this backlog, samples are dropped.
 const MOST_BYTES: usize = 2 << 20;
@@ -59,7 +59,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new() -> Journal {
+    pub fn new(_settings: &Settings) -> Journal {
         let mut unsent = Vec::new();
         write_header(&mut unsent);
         let (defined, shortcuts) = (HashMap::default(), vec![None; SHORTCUTS]);

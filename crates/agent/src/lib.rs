@@ -10,10 +10,13 @@
 mod alloc;
 mod control;
 mod entry;
+mod join;
 mod journal;
 mod jvm;
+mod options;
 mod pauses;
 mod session;
+mod snapshot;
 mod stack;
 mod survivors;
 mod x86_64;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tenure_recording::{End, Failure, SampleId, Settings, Start};
 
 use crate::alloc::{self, ThreadNames};
+use crate::join::Join;
 use crate::journal::Journal;
 use crate::jvm::{self, Event, Jni, Vm};
 use crate::pauses::Pauses;
@@ -50,6 +51,7 @@ pub struct Session {
     pub stacks: Stacks,
     pub pauses: Pauses,
     pub survivors: Option<Survivors>,
+    pub join: Join,
     pub thread_names: ThreadNames,
     journal: Mutex<Journal>,
     samples: AtomicU64,
@@ -117,7 +119,7 @@ pub fn record(settings: Settings, client: &mut dyn Client, started: impl FnOnce(
 
 impl Session {
     fn new(vm: &'static Vm, settings: Settings) -> Result<Session> {
-        let mut journal = Journal::new();
+        let mut journal = Journal::new(&settings);
         journal.write(Start {
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
             from: Duration::ZERO,
@@ -134,6 +136,7 @@ impl Session {
             stacks: Stacks::new(vm)?,
             pauses: Pauses::new(vm),
             survivors: settings.live.then(|| Survivors::new(vm)),
+            join: Join::new(&settings),
             thread_names: ThreadNames::default(),
             journal: Mutex::new(journal),
             samples: AtomicU64::new(0),
@@ -170,6 +173,7 @@ impl Session {
         if let Some(survivors) = &self.survivors {
             survivors.tend(self, jni, last || !pauses.is_empty());
         }
+        self.join.tend(self, jni, !pauses.is_empty());
         let mut journal = self.journal();
         pauses.into_iter().for_each(|pause| journal.write(pause));
         journal.hand_over(outbox);
@@ -225,6 +229,7 @@ impl Drop for Hooks<'_> {
             let _ = self.session.vm.jvmti.notify(event, false);
         }
         *ACTIVE.write().unwrap_or_else(PoisonError::into_inner) = None;
+        self.session.join.release(self.jni);
         if let Some(survivors) = &self.session.survivors {
             survivors.release(self.jni);
         }

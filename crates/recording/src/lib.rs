@@ -2,14 +2,17 @@
 //!
 //! `docs/recording-format.md` describes both. This crate is compiled into the agent, so it depends on nothing.
 
+pub mod carried;
 mod field;
 mod read;
 mod record;
 mod request;
+mod settings;
 
 pub use read::{ReadError, Reader};
 pub use record::*;
-pub use request::{DEFAULT_INTERVAL, Request, STOP, Settings, socket_path};
+pub use request::*;
+pub use settings::*;
 
 /// The first bytes of every recording. The line ends show a transfer in text mode.
 pub const MAGIC: [u8; 10] = *b"\x89TENURE\r\n\n";

@@ -14,7 +14,7 @@ use crate::Result;
 /// A local reference, or null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Object(*mut c_void);
+pub struct Object(pub(super) *mut c_void);
 
 impl Object {
     pub const NULL: Object = Object(null_mut());
@@ -26,7 +26,7 @@ impl Object {
 }
 
 /// A weak global reference that has not been deleted.
-pub struct Weak(usize);
+pub struct Weak(pub(super) usize);
 
 impl Weak {
     /// Later updates of JDK 8 mark a weak handle in its lowest bit.
@@ -96,7 +96,7 @@ impl Drop for Attached {
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Jni(*const *const usize);
+pub struct Jni(pub(super) *const *const usize);
 
 impl Jni {
     pub fn address(self) -> Address {
@@ -109,7 +109,7 @@ impl Jni {
         unsafe { call!(self.0, 228; u8) };
     }
 
-    fn clear_exception(self) {
+    pub(super) fn clear_exception(self) {
         // SAFETY: ExceptionClear.
         unsafe { call!(self.0, 17; ()) }
     }

@@ -8,16 +8,6 @@ use std::ptr::{null, null_mut};
 use super::{JavaVm, Jni, Object};
 use crate::Result;
 
-/// Calls a function by its number, and is `Err` with the code of a failure.
-macro_rules! jvmti {
-    ($jvmti:expr, $number:literal $(, $argument:expr => $type:ty)*) => {
-        match call!($jvmti.0, $number - 1 $(, $argument => $type)*; u32) {
-            0 => Ok(()),
-            code => Err(Failed { function: $number, code }),
-        }
-    };
-}
-
 const SOURCE_FILES: u128 = 1 << 11;
 const LINE_NUMBERS: u128 = 1 << 12;
 const PAUSE_EVENTS: u128 = 1 << 31;
@@ -25,9 +15,9 @@ const ALLOCATION_SAMPLES: u128 = 1 << 43;
 const NOT_AVAILABLE: u32 = 98;
 
 #[derive(Debug)]
-struct Failed {
-    function: u32,
-    code: u32,
+pub(super) struct Failed {
+    pub function: u32,
+    pub code: u32,
 }
 
 impl std::fmt::Display for Failed {
@@ -96,7 +86,7 @@ pub fn text(bytes: &[u8]) -> String {
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Jvmti(*const *const usize);
+pub struct Jvmti(pub(super) *const *const usize);
 
 // SAFETY: a JVMTI environment works across threads.
 unsafe impl Send for Jvmti {}

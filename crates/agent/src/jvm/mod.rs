@@ -8,10 +8,22 @@ macro_rules! call {
     }};
 }
 
+/// Calls a function by its number, and is `Err` with the code of a failure.
+macro_rules! jvmti {
+    ($jvmti:expr, $number:literal $(, $argument:expr => $type:ty)*) => {
+        match call!($jvmti.0, $number - 1 $(, $argument => $type)*; u32) {
+            0 => Ok(()),
+            code => Err($crate::jvm::jvmti::Failed { function: $number, code }),
+        }
+    };
+}
+
 mod counters;
 mod jni;
 mod jvmti;
 mod memory;
+pub mod objects;
+pub mod roots;
 mod thread;
 
 use std::sync::OnceLock;

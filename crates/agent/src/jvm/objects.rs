@@ -1,0 +1,1 @@
+//! Makes objects and arrays in the Java heap.

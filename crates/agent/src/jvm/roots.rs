@@ -1,0 +1,1 @@
+//! Visits the roots of the heap, at a safepoint.

@@ -1,0 +1,1 @@
+//! Forks the JVM at a safepoint.

@@ -1,0 +1,1 @@
+//! How samples and the JNI ledger are laid out in the Java heap, for a dump to carry them.
