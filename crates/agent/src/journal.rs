@@ -5,6 +5,8 @@ use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 use tenure_recording::{Dropped, Record, Settings, StackId, write_header};
 
+use crate::join::Definitions;
+
 /// Past this backlog, samples are dropped.
 const MOST_BYTES: usize = 2 << 20;
 /// Past this, definitions are forgotten and made again as needed, with new ids.
@@ -52,6 +54,9 @@ impl Hasher for Mixer {
 pub struct Journal {
     unsent: Vec<u8>,
     dropped: u64,
+    ever_dropped: u64,
+    /// Kept only for a heap dump to carry.
+    pub definitions: Option<Definitions>,
     last_id: u64,
     defined: HashMap<Fingerprint, u64, BuildHasherDefault<Mixer>>,
     /// From physical frames straight to their stack.
@@ -59,11 +64,12 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(_settings: &Settings) -> Journal {
+    pub fn new(settings: &Settings) -> Journal {
         let mut unsent = Vec::new();
         write_header(&mut unsent);
         let (defined, shortcuts) = (HashMap::default(), vec![None; SHORTCUTS]);
-        Journal { unsent, dropped: 0, last_id: 0, defined, shortcuts }
+        let definitions = crate::join::is_wanted(settings).then(Definitions::default);
+        Journal { unsent, dropped: 0, ever_dropped: 0, definitions, last_id: 0, defined, shortcuts }
     }
 
     /// Whether another sample fits. Once admitted, all of its records are kept.
@@ -73,10 +79,19 @@ impl Journal {
 
     pub fn count_dropped(&mut self) {
         self.dropped += 1;
+        self.ever_dropped += 1;
+    }
+
+    pub fn ever_dropped(&self) -> u64 {
+        self.ever_dropped
     }
 
     pub fn write(&mut self, record: impl Into<Record>) {
-        record.into().write(&mut self.unsent);
+        let (record, start) = (record.into(), self.unsent.len());
+        record.write(&mut self.unsent);
+        if let Some(definitions) = &mut self.definitions {
+            definitions.keep(&record, &self.unsent[start..]);
+        }
     }
 
     pub fn find(&self, fingerprint: Fingerprint) -> Option<u64> {
@@ -99,6 +114,12 @@ impl Journal {
         self.defined.insert(fingerprint, self.last_id);
         self.write(record(self.last_id));
         self.last_id
+    }
+
+    /// From now on, whatever is needed is defined again.
+    pub fn forget(&mut self) {
+        self.defined.clear();
+        self.shortcuts.fill(None);
     }
 
     pub fn shortcut(&self, physical: Fingerprint) -> Option<StackId> {

@@ -3,9 +3,10 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use tenure_recording::{Freed, SampleId, Swept};
+use tenure_recording::{Allocation, Freed, SampleId, StackId, Swept};
 use tenure_vmstructs::Address;
 
+use crate::join::Slot;
 use crate::jvm::{Jni, Object, Vm, Weak};
 use crate::lock;
 use crate::session::Session;
@@ -22,10 +23,23 @@ pub struct Survivors {
     state: Mutex<State>,
 }
 
+pub struct Followed {
+    pub id: SampleId,
+    pub at: Duration,
+    pub stack: StackId,
+    pub weight: u64,
+    pub object: Weak,
+    /// Where the Java heap carries it.
+    pub slot: Option<Slot>,
+}
+
 struct State {
-    followed: Vec<(SampleId, Weak)>,
-    /// Those that a sweep has taken out of `followed`.
-    being_swept: usize,
+    /// The oldest first.
+    followed: Vec<Followed>,
+    /// Those that are lent out of `followed`.
+    lent: usize,
+    /// The slots of those that were freed.
+    vacated: Vec<Slot>,
     /// Made in advance on JDK 8, whose hook may not call JNI.
     spares: Vec<Weak>,
     swept: Instant,
@@ -34,17 +48,18 @@ struct State {
 
 impl Survivors {
     pub fn new(vm: &'static Vm) -> Survivors {
-        let (followed, spares, swept) = (Vec::new(), Vec::new(), Instant::now());
-        let state = State { followed, being_swept: 0, spares, swept, released: false };
+        let (followed, vacated, spares) = Default::default();
+        let state =
+            State { followed, lent: 0, vacated, spares, swept: Instant::now(), released: false };
         Survivors { vm, state: Mutex::new(state) }
     }
 
     /// False if the object cannot be followed.
-    pub fn follow(&self, sample: SampleId, jni: Jni, object: Object) -> bool {
+    pub fn follow(&self, sample: &Allocation, jni: Jni, object: Object) -> bool {
         let Some(weak) = jni.new_weak(object) else { return false };
         let mut state = lock(&self.state);
         if state.has_room() {
-            state.followed.push((sample, weak));
+            state.add(sample, weak);
             return true;
         }
         drop(state);
@@ -54,14 +69,14 @@ impl Survivors {
 
     /// As [`Self::follow`], for an object that this thread is allocating inside JDK 8.
     #[allow(unsafe_code, reason = "points a weak handle of ours at the object")]
-    pub fn follow_address(&self, sample: SampleId, object: Address) -> bool {
+    pub fn follow_address(&self, sample: &Allocation, object: Address) -> bool {
         let mut state = lock(&self.state);
         let Some(weak) = state.has_room().then(|| state.spares.pop()).flatten() else {
             return false;
         };
         // SAFETY: spares exist on JDK 8 only, and no collection starts before this thread leaves the VM.
         unsafe { weak.aim_at(object) };
-        state.followed.push((sample, weak));
+        state.add(sample, weak);
         true
     }
 
@@ -78,26 +93,40 @@ impl Survivors {
         }
     }
 
+    /// Lets the recording's thread work on the samples, with no lock held.
+    pub fn lend<T>(&self, work: impl FnOnce(&mut Vec<Followed>) -> T) -> T {
+        let mut state = lock(&self.state);
+        let mut lent = std::mem::take(&mut state.followed);
+        state.lent = lent.len();
+        drop(state);
+        let result = work(&mut lent);
+        let mut state = lock(&self.state);
+        lent.append(&mut state.followed);
+        (state.followed, state.lent) = (lent, 0);
+        result
+    }
+
+    pub fn take_vacated(&self) -> Vec<Slot> {
+        std::mem::take(&mut lock(&self.state).vacated)
+    }
+
     fn sweep(&self, session: &Session, jni: Jni) {
         let judged = session.pauses.judged();
-        let mut kept = {
-            let mut state = lock(&self.state);
-            state.being_swept = state.followed.len();
-            std::mem::take(&mut state.followed)
-        };
         // On JDK 8, asking JNI during G1's marking would keep the object alive.
         let is_gone =
             |weak: &Weak| if self.vm.java == 8 { weak.is_empty() } else { jni.is_cleared(weak) };
-        let mut freed = Vec::new();
-        for (sample, weak) in kept.extract_if(.., |(_, weak)| is_gone(weak)) {
-            jni.delete_weak(weak);
-            freed.push(sample);
-        }
-        {
-            let mut state = lock(&self.state);
-            kept.append(&mut state.followed);
-            (state.followed, state.being_swept, state.swept) = (kept, 0, Instant::now());
-        }
+        let (mut freed, mut vacated) = (Vec::new(), Vec::new());
+        self.lend(|followed| {
+            for sample in followed.extract_if(.., |sample| is_gone(&sample.object)) {
+                jni.delete_weak(sample.object);
+                freed.push(sample.id);
+                vacated.extend(sample.slot);
+            }
+        });
+        let mut state = lock(&self.state);
+        state.vacated.append(&mut vacated);
+        state.swept = Instant::now();
+        drop(state);
         // A collection that took one sample has seen the older ones too.
         let through = freed.iter().copied().fold(judged, SampleId::max);
         let mut journal = session.journal();
@@ -111,13 +140,18 @@ impl Survivors {
         let (followed, spares) =
             (std::mem::take(&mut state.followed), std::mem::take(&mut state.spares));
         drop(state);
-        let all = followed.into_iter().map(|(_, weak)| weak).chain(spares);
+        let all = followed.into_iter().map(|sample| sample.object).chain(spares);
         all.for_each(|weak| jni.delete_weak(weak));
     }
 }
 
 impl State {
+    fn add(&mut self, sample: &Allocation, object: Weak) {
+        let &Allocation { id, at, stack, weight, .. } = sample;
+        self.followed.push(Followed { id, at, stack, weight, object, slot: None });
+    }
+
     fn has_room(&self) -> bool {
-        !self.released && self.followed.len() + self.being_swept < MOST_FOLLOWED
+        !self.released && self.followed.len() + self.lent < MOST_FOLLOWED
     }
 }

@@ -4,8 +4,10 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use tenure_heap::{Class, Heap, Object, Thread};
+use tenure_symbols::Search;
 
 use crate::jdk::{Role, Storage};
+use crate::origins::Origins;
 
 /// What every question starts from.
 pub struct Inspector<'h> {
@@ -13,6 +15,8 @@ pub struct Inspector<'h> {
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
+    pub(crate) search: Search,
+    pub(crate) origins: OnceLock<Origins>,
 }
 
 impl<'h> Inspector<'h> {
@@ -24,7 +28,13 @@ impl<'h> Inspector<'h> {
             let storage = Storage::of(class).or(inherited_storage);
             roles.push((Role::of(class, inherited_role, storage.is_some()), storage));
         }
-        Inspector { heap, roles, threads: OnceLock::new() }
+        let (threads, search, origins) = Default::default();
+        Inspector { heap, roles, threads, search, origins }
+    }
+
+    /// Says where the debug files are, for the native frames of the stacks that a dump carries.
+    pub fn with_search(self, search: Search) -> Inspector<'h> {
+        Inspector { search, ..self }
     }
 
     pub(crate) fn class(&self, object: Object) -> &'h Class {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tenure_heap::{Contents, Frame, Id, Object, RootKind};
 
-use crate::Inspector;
+use crate::{Creator, Inspector};
 
 /// More neighbours of one class than this are a linked structure, and become one step.
 const LONGEST_RUN: usize = 3;
@@ -28,6 +28,9 @@ pub struct Root {
     pub thread: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame: Option<Frame>,
+    /// Of a JNI global root, in a dump that carries the ledger. Empty if it is not in there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<Vec<Creator>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -116,7 +119,9 @@ impl<'h> Inspector<'h> {
 
     pub(crate) fn path_along(&self, mut chain: &[Object]) -> Path {
         let thread = self.thread(chain[0]).map(|_| self.thread_name(chain[0]));
-        let mut root = Root { kind: self.root_kind(chain[0]), thread, frame: None };
+        let kind = self.root_kind(chain[0]);
+        let created_by = (kind == RootKind::JniGlobal).then(|| self.creators(chain[0])).flatten();
+        let mut root = Root { kind, thread, frame: None, created_by };
         if let [thread, local, ..] = *chain
             && let Via::Local(kind, frame) = self.via(thread, local)
         {

@@ -4,9 +4,10 @@ use serde::Serialize;
 use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
 
 use crate::jdk::Entry;
-use crate::{Brief, ClassAmount, Inspector, Path, Scalar};
+use crate::{Allocated, Brief, ClassAmount, Inspector, Path, Scalar};
 
 const MOST_CHARS: usize = 10_000;
+const MOST_SITES: usize = 5;
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -30,6 +31,9 @@ pub struct Shown {
     pub referrer_count: u64,
     pub referrers: Vec<Referrer>,
     pub path: Option<Path>,
+    /// Who allocated what it retains, in a dump that carries samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocated: Option<Allocated>,
 }
 
 /// What a field or an element holds. An object that has a value shows both.
@@ -149,6 +153,7 @@ impl Inspector<'_> {
             referrer_count: links.len() as u64,
             referrers: referrers.collect(),
             path: heap.is_reachable(object).then(|| self.path(object)),
+            allocated: self.allocated(&[object], MOST_SITES),
         }
     }
 

@@ -5,12 +5,13 @@ use tenure_heap::{Amount, Object};
 
 use crate::path::Via;
 use crate::target::Target;
-use crate::{Brief, Inspector, TargetError};
+use crate::{Allocated, Brief, Inspector, TargetError};
 
 /// A branch is opened only if it has this part of the whole, so that the tree stays a screenful.
 const LEAST_PART_OPENED: u64 = 20;
 const MOST_BRANCHES: usize = 3;
 const MOST_CLASSES: usize = 10;
+const MOST_SITES: usize = 5;
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -28,6 +29,9 @@ pub struct Top {
     /// What the target's objects retain together, if that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retained_set: Option<Amount>,
+    /// Who allocated `retained`, in a dump that carries samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocated: Option<Allocated>,
 }
 
 #[derive(Debug, Serialize)]
@@ -39,6 +43,9 @@ pub struct Branch {
     /// The field by which its dominator holds it, if it does so directly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
+    /// The site that allocated most of what it retains, in a dump that carries samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocated: Option<Allocated>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Branch>,
 }
@@ -68,7 +75,7 @@ impl Inspector<'_> {
             Some(Target::Instances(classes)) => heap.instances(&classes),
         };
         let children = || parents.iter().flat_map(|&parent| heap.children(parent));
-        let (largest, (by_class, retained)) = rayon::join(
+        let (largest, (by_class, outermost)) = rayon::join(
             || heap.largest(children(), limit),
             || {
                 // Where the target's objects nest, so do their children: count the bytes once.
@@ -82,12 +89,10 @@ impl Inspector<'_> {
                         },
                     )
                 };
-                (
-                    self.by_class(children().map(bytes)),
-                    self.retained_by(&self.outermost(parents.clone())),
-                )
+                (self.by_class(children().map(bytes)), self.outermost(parents.clone()))
             },
         );
+        let retained = self.retained_by(&outermost);
         let dominated = by_class.iter().map(|(_, amount)| amount.count).sum();
         let classes = self.class_amounts(by_class, MOST_CLASSES).into_iter();
         Ok(Top {
@@ -107,6 +112,7 @@ impl Inspector<'_> {
                 })
                 .collect(),
             retained_set: (exact && under.is_some()).then(|| heap.retained_set(&parents)),
+            allocated: self.allocated(&outermost, MOST_SITES),
         })
     }
 
@@ -125,6 +131,7 @@ impl Inspector<'_> {
                 .map(|holder| self.via(holder, object))
                 .filter(|&via| via != Via::Element)
                 .map(|via| via.name().to_owned()),
+            allocated: self.allocated(&[object], 1),
             children: opened
                 .into_iter()
                 .take(MOST_BRANCHES)

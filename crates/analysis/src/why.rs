@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use tenure_heap::{ClassIndex, Object, RootKind};
+use tenure_heap::{ClassIndex, Object, RootKind, StackId};
 
 use crate::path::Via;
 use crate::target::Target;
@@ -53,7 +53,8 @@ struct Route(usize);
 
 #[derive(PartialEq, Eq, Hash)]
 enum Turn<'h> {
-    Root(RootKind, ClassIndex),
+    /// With the stack that made it, for a JNI global reference.
+    Root(RootKind, ClassIndex, Option<StackId>),
     /// By name, so that the copies of a class in several loaders merge.
     Class(&'h str),
     To(Via<'h>, &'h str),
@@ -90,7 +91,11 @@ impl<'h> Routes<'h> {
         let heap = inspector.heap;
         let turn = match (holder, heap.as_class(object)) {
             (_, Some(class)) => Turn::Class(&heap.classes()[class].name),
-            (None, None) => Turn::Root(inspector.root_kind(object), heap.class_of(object)),
+            (None, None) => Turn::Root(
+                inspector.root_kind(object),
+                heap.class_of(object),
+                heap.creators(object).next(),
+            ),
             (Some(holder), None) => {
                 Turn::To(inspector.via(holder, object), &inspector.class(object).name)
             }

@@ -144,6 +144,7 @@ impl Heap {
             let (id, element, length) = match or_abandon(records.next_record()) {
                 None => Abandon::Failed(Error::Changed).unwind(),
                 Some(Record::Root(_) | Record::Class(_) | Record::Other) => continue,
+                Some(record) if self.is_own(&record) => continue,
                 Some(_) if skip > 0 => {
                     skip -= 1;
                     continue;
@@ -207,12 +208,20 @@ impl Heap {
         })
     }
 
+    /// Our agent's objects have no node.
+    #[inline]
+    fn is_own(&self, record: &Record) -> bool {
+        matches!(*record, Record::Instance { class, .. } | Record::ObjectArray { class, .. }
+            if self.census().own_classes.contains(class))
+    }
+
     fn visit_chunk(&self, records: &mut Records, first: Node, visitor: &mut impl Visit) {
         let mut objects = (first.0..).map(|node| self.object(Node(node)));
         let mut next_if_reachable = || objects.next().filter(|&object| self.is_reachable(object));
         while let Some(record) = or_abandon(records.next_record()) {
             let (id, element, length) = match record {
                 Record::Root(_) | Record::Class(_) | Record::Other => continue,
+                _ if self.is_own(&record) => continue,
                 Record::Instance { id, fields, .. } => {
                     if let Some(object) = next_if_reachable() {
                         visitor.instance(

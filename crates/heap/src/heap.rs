@@ -15,7 +15,8 @@ use crate::lookup::{Entry, Trie};
 use crate::store::{Abandon, Column, Fingerprint, Memory, Section, Slot, read_meta};
 use crate::tree::{Shape, ShapeIndex};
 use crate::{
-    Census, ClassIndex, ClassUse, Classes, Error, Frame, Object, Options, Reach, Thread, build,
+    Carried, Census, ClassIndex, ClassUse, Classes, Error, Frame, Object, Options, Reach, Thread,
+    build,
 };
 
 /// All of the index that is small enough to load whole.
@@ -33,6 +34,7 @@ pub(crate) struct Meta {
     pub roots: Vec<(Node, RootKind)>,
     pub threads: Vec<Thread>,
     pub frames: Vec<Frame>,
+    pub carried: Option<Carried>,
     pub trie: Trie,
     pub wraps: Wraps,
     pub sections: Sections,

@@ -3,6 +3,7 @@
 //! [`Census::take`] counts every class in one pass. [`Heap::with`] builds or reuses the index.
 
 mod build;
+mod carried;
 mod class;
 mod contents;
 mod graph;
@@ -16,7 +17,9 @@ mod tree;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use carried::{Carried, Sample};
 pub use class::{Class, ClassIndex, ClassKind, Classes, Field};
 pub use contents::{Array, Contents, Instance, Pieces, Visit};
 pub use graph::{Link, Strength};
@@ -25,6 +28,7 @@ pub use layout::{Evidence, LayoutOverride, Sizes};
 pub use scan::{Amount, Census, Frame, Thread};
 pub use tenure_hprof::read::Progress;
 pub use tenure_hprof::{Id, RootKind, Type, Value, facts};
+pub use tenure_recording::StackId;
 pub use tree::{ClassUse, Object, Reach};
 
 /// Objects and classes are numbered in 32 bits, less a few markers.
@@ -72,4 +76,8 @@ impl Options {
     fn index_error(&self, source: io::Error) -> Error {
         Error::Index { folder: self.folder.clone(), source }
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

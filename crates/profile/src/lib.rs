@@ -1,5 +1,6 @@
 //! Stacks with weights: reads a recording, finds its allocation sites, and exports it.
 
+mod carried;
 mod export;
 mod frame;
 mod load;
@@ -11,6 +12,7 @@ mod symbolizer;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use carried::{CarriedStacks, Origin};
 pub use export::Format;
 pub use frame::{Frame, FrameKind};
 pub use profile::{Detail, Profile};

@@ -130,7 +130,7 @@ fn offer(
     tlab_size: Option<u64>,
 ) {
     let (bytes, interval) = (tlab_size.unwrap_or(size), u64::from(session.settings.interval));
-    if bytes < interval && random() % interval >= bytes {
+    if bytes < interval && random() % interval >= bytes || session.join.is_own_thread(thread) {
         return;
     }
     record(session, |now| {
@@ -144,7 +144,7 @@ fn offer(
         }
         .define(session, now);
         let survivors = session.survivors.as_ref();
-        survivors.is_none_or(|all| all.follow_address(sample.id, object)).then_some(sample)
+        survivors.is_none_or(|all| all.follow_address(&sample, object)).then_some(sample)
     });
 }
 

@@ -43,6 +43,9 @@ pub fn sampled(
 ) {
     let vm = session.vm;
     let java_thread = vm.threads.thread_of(jni);
+    if session.join.is_own_thread(java_thread) {
+        return;
+    }
     // First, before a collection can take the TLAB away.
     let in_tlab = vm.threads.is_in_tlab(java_thread, object.address(), size);
     record(session, |now| {
@@ -62,7 +65,7 @@ pub fn sampled(
         }
         .define(session, now);
         let followed =
-            session.survivors.as_ref().is_none_or(|all| all.follow(sample.id, jni, object));
+            session.survivors.as_ref().is_none_or(|all| all.follow(&sample, jni, object));
         followed.then_some(sample)
     });
 }

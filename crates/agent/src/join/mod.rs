@@ -1,21 +1,95 @@
 //! Keeps the samples and the JNI ledger in the Java heap, so that any heap dump carries them.
+//!
+//! Only the recording's thread touches the heap. `tenure_recording::carried` has the layout.
+
+mod books;
+mod carrier;
+mod class_file;
+mod classes;
+mod definitions;
+mod room;
+mod shelf;
+
+use std::sync::{Condvar, Mutex, OnceLock};
+use std::time::Duration;
 
 use tenure_recording::Settings;
 
-use crate::jvm::Jni;
-use crate::session::Session;
+pub use definitions::Definitions;
+pub use shelf::Slot;
 
-pub struct Join;
+use crate::jvm::{JavaThread, Jni};
+use crate::lock;
+use crate::session::Session;
+use carrier::Carrier;
+
+/// The longest that a dump waits for us.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Join {
+    wanted: bool,
+    thread: OnceLock<JavaThread>,
+    /// Taken out while it works.
+    carrier: Mutex<Option<Carrier>>,
+    requests: Mutex<Requests>,
+    served: Condvar,
+}
+
+/// Counts the requests to publish.
+#[derive(Default)]
+struct Requests {
+    made: u64,
+    served: u64,
+}
+
+pub fn is_wanted(settings: &Settings) -> bool {
+    settings.live
+}
 
 impl Join {
-    pub fn new(_settings: &Settings) -> Join {
-        Join
+    pub fn new(settings: &Settings) -> Join {
+        let (thread, carrier, requests, served) = Default::default();
+        Join { wanted: is_wanted(settings), thread, carrier, requests, served }
+    }
+
+    /// What this thread allocates is ours, and is not sampled.
+    pub fn is_own_thread(&self, thread: JavaThread) -> bool {
+        self.thread.get() == Some(&thread)
     }
 
     /// The periodic work of the recording's thread.
-    pub fn tend(&self, _session: &Session, _jni: Jni, _after_pause: bool) {}
+    pub fn tend(&self, session: &Session, jni: Jni, _after_pause: bool) {
+        if !self.wanted {
+            return;
+        }
+        self.thread.get_or_init(|| session.vm.threads.thread_of(jni));
+        let Requests { made, served } = *lock(&self.requests);
+        let carrier = lock(&self.carrier).take();
+        let mut carrier = carrier.or_else(|| Carrier::new(session, jni));
+        carrier.iter_mut().for_each(|carrier| carrier.tend(session, jni, made > served));
+        *lock(&self.carrier) = carrier;
+        self.serve(made);
+    }
 
-    pub fn publish_and_wait(&self) {}
+    /// Returns once the heap has all that was recorded before this call.
+    pub fn publish_and_wait(&self) {
+        let mut requests = lock(&self.requests);
+        requests.made += 1;
+        let ours = requests.made;
+        drop(
+            self.served
+                .wait_timeout_while(requests, PATIENCE, |it| self.wanted && it.served < ours),
+        );
+    }
 
-    pub fn release(&self, _jni: Jni) {}
+    pub fn release(&self, jni: Jni) {
+        let carrier = lock(&self.carrier).take();
+        jni.with_local_frame(|| carrier.map(|carrier| carrier.release(jni)));
+        self.serve(u64::MAX);
+    }
+
+    fn serve(&self, through: u64) {
+        lock(&self.requests).served = through;
+        self.served.notify_all();
+    }
 }

@@ -6,7 +6,7 @@ use tenure_heap::{Id, Object};
 
 use super::{Page, Window};
 use crate::path::Via;
-use crate::{Brief, Inspector};
+use crate::{Allocated, Brief, Inspector};
 
 const MOST_ANCESTORS: usize = 6;
 const PICTURE_DEPTH: u32 = 12;
@@ -23,6 +23,9 @@ pub struct Dominated {
     pub retained_objects: u64,
     /// The field by which its dominator holds it, if it does so directly.
     pub via: Option<String>,
+    /// The site that allocated most of what it retains, in a dump that carries samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocated: Option<Allocated>,
 }
 
 /// A box of the picture: one object, or the many small ones of a class.
@@ -51,6 +54,7 @@ impl Inspector<'_> {
             object: self.brief(object),
             retained_objects: heap.retained_objects(object).len() as u64,
             via: self.direct_field(object),
+            allocated: self.allocated(&[object], 1),
         })
     }
 

@@ -14,12 +14,13 @@ pub use loaders::LeakedLoaders;
 use crate::jdk::Role;
 use crate::owner::{Owner, Owners};
 use crate::show::ShownEntry;
-use crate::{Brief, ClassAmount, Inspector, Path};
+use crate::{Allocated, Brief, ClassAmount, Inspector, Path};
 use loaders::Loaders;
 use piles::Pile;
 
 const MOST_CONTENTS: usize = 5;
 const MOST_SAMPLES: usize = 3;
+const MOST_SITES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -64,6 +65,9 @@ pub struct Suspect {
     pub samples: Vec<ShownEntry>,
     /// What it retains, by class.
     pub contents: Vec<ClassAmount>,
+    /// Who allocated what it retains, in a dump that carries samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocated: Option<Allocated>,
     /// Only soft or weak references hold most of its bytes.
     pub weakly_held: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -207,6 +211,7 @@ impl Inspector<'_> {
                 .map(|collection| self.first_entries(collection, MOST_SAMPLES))
                 .unwrap_or_default(),
             contents: self.class_amounts(heap.retained_by_class(&pile.objects), MOST_CONTENTS),
+            allocated: self.allocated(&pile.objects, MOST_SITES),
             weakly_held: self.is_mostly_weakly_held(&pile, retained),
             loaders: leaked,
             finalizer_backlog: (kind == Kind::FinalizerQueue)

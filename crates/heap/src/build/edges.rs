@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use tenure_hprof::read::{Input, Progress, Record, Records, Sink, id_at};
@@ -15,7 +15,7 @@ use crate::graph::Node;
 use crate::processor::counting_bits;
 use crate::store::IndexWriter;
 use crate::tree::{Shape, ShapeIndex};
-use crate::{ClassIndex, Error, Options, Strength};
+use crate::{ClassIndex, Error, Options, Strength, lock};
 
 pub(super) fn write(
     input: &Input,
@@ -48,10 +48,6 @@ pub(super) fn write(
         return Err(Error::Changed);
     }
     writer.finish(std::mem::take(&mut lock(&shapes).list)).map_err(failed)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The distinct shapes. The first are those of each class's instances, in the order of the classes.
@@ -87,6 +83,7 @@ struct Worker<'a> {
     batch: Batch,
     /// The locals of threads from the next node on.
     locals: &'a [(Node, Id)],
+    skips_elements: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -97,6 +94,7 @@ impl<'a> Worker<'a> {
             known_shapes: FxHashMap::default(),
             batch: Batch::default(),
             locals: &plan.locals,
+            skips_elements: false,
         }
     }
 
@@ -194,7 +192,8 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// An object of an unknown class is left out: the dump has changed since the first pass, and the count will tell.
+/// An object of an unknown class is left out. It is our agent's, or else the dump has changed since the
+/// first pass, and the count will tell.
 impl Sink for Worker<'_> {
     #[inline(always)]
     fn instance<const WIDTH: usize>(&mut self, offset: u64, _: Id, class: Id, fields: &[u8]) {
@@ -217,13 +216,18 @@ impl Sink for Worker<'_> {
 
     #[inline(always)]
     fn object_array(&mut self, offset: u64, _: Id, class: Id, length: u32) {
-        if let Some(class) = self.plan.by_id.get(&class) {
+        let class = self.plan.by_id.get(&class);
+        self.skips_elements = class.is_none();
+        if let Some(class) = class {
             self.array(offset, class, Type::Object, length);
         }
     }
 
     #[inline(always)]
     fn elements<const WIDTH: usize>(&mut self, ids: &[u8]) {
+        if self.skips_elements {
+            return;
+        }
         for bytes in ids.chunks_exact(WIDTH) {
             self.edge(id_at::<WIDTH>(bytes).unwrap_or(Id::NULL));
         }

@@ -23,7 +23,7 @@ use crate::lookup::{Lookup, Runs};
 use crate::scan::{Purpose, Scan};
 use crate::store::{Buffer, Column, Fingerprint, IndexWriter, Memory};
 use crate::tree::{Shape, ShapeIndex};
-use crate::{ClassKind, ClassUse, Error, MAX_OBJECTS, Options, Reach};
+use crate::{Carried, ClassKind, ClassUse, Error, MAX_OBJECTS, Options, Reach};
 use plan::Plan;
 use search::{Forest, Number, Search};
 
@@ -57,6 +57,7 @@ pub(crate) fn index(
             lookup.repeated
         ));
     }
+    let carried = Carried::read(&scan, &lookup);
     let (threads, frames, roots) = scan.threads_and_roots(|id| lookup.find(id).is_some());
     let roots_guessed = roots.is_empty() || !scan.census.losses.is_empty();
     let roots = resolve_roots(&scan, &lookup, &roots);
@@ -80,6 +81,7 @@ pub(crate) fn index(
         roots,
         threads,
         frames,
+        carried,
         trie,
         wraps: written.wraps,
         sections,

@@ -1,6 +1,7 @@
 //! The first pass over a dump: its classes, roots and threads, and how much there is of each class.
 
 mod classes;
+mod own;
 mod sweep;
 mod threads;
 
@@ -18,7 +19,8 @@ pub use threads::{Frame, Thread};
 
 use crate::layout::Sizes;
 use crate::{ClassIndex, ClassKind, Classes, Error, Options};
-use sweep::Sweep;
+use own::{OwnClasses, OwnRecords};
+use sweep::{Special, Sweep};
 
 pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
 /// A badly damaged file would otherwise bury the result in warnings.
@@ -70,6 +72,7 @@ pub struct Census {
     /// Where and why data was lost.
     pub losses: Vec<String>,
     pub(crate) id_size: IdSize,
+    pub(crate) own_classes: OwnClasses,
     instances: Vec<Amount>,
 }
 
@@ -84,6 +87,7 @@ pub(crate) struct Scan {
     pub longest_instance: Vec<usize>,
     pub roots: Vec<Root>,
     pub chunks: Vec<Chunk>,
+    pub own: OwnRecords,
 }
 
 impl Census {
@@ -133,8 +137,14 @@ impl Scan {
         };
         let names = classes::names(&outline);
         let stack_chunk = names.iter().find(|(_, name)| *name == STACK_CHUNK).map(|(&id, _)| id);
-        let mut sweep =
-            Sweep::run(input, outline.id_size, &dump.segments, stack_chunk, purpose, progress)?;
+        let mut special = Special { stack_chunk, own: OwnClasses::by_name(&names) };
+        let mut sweep = loop {
+            let sweep =
+                Sweep::run(input, outline.id_size, &dump.segments, &special, purpose, progress)?;
+            if !special.own.drop_namesakes(&sweep.own.classes) {
+                break sweep;
+            }
+        };
         let mut damage = dump.damage;
         damage.append(&mut sweep.damage);
         let table = classes::Table::new(&outline, &names, &sweep, &mut damage);
@@ -150,6 +160,7 @@ impl Scan {
             losses: losses(damage, &facts),
             facts,
             id_size: outline.id_size,
+            own_classes: special.own,
         };
         let mut longest_instance = vec![0; census.instances.len()];
         for (id, tally) in &sweep.instances {
@@ -184,6 +195,7 @@ impl Scan {
             longest_instance,
             roots: sweep.roots.into_iter().map(|(_, root)| root).collect(),
             chunks: sweep.chunks,
+            own: sweep.own,
         })
     }
 

@@ -8,6 +8,7 @@ use tenure_hprof::read::{Damage, Input, Progress, Record, Records, Sink};
 use tenure_hprof::{Class, Id, IdSize, Root, Type};
 
 use super::Amount;
+use super::own::{OwnClasses, OwnRecords};
 use crate::lookup::Runs;
 use crate::{Error, MAX_OBJECTS};
 
@@ -21,6 +22,12 @@ pub(crate) enum Purpose {
     Count,
     /// Also note every object's id.
     Index,
+}
+
+/// The classes whose objects are not just counted.
+pub(super) struct Special {
+    pub stack_chunk: Option<Id>,
+    pub own: OwnClasses,
 }
 
 /// A stretch of whole records.
@@ -97,6 +104,7 @@ pub(super) struct Sweep {
     pub classes: Vec<(u64, Class)>,
     pub roots: Vec<(u64, Root)>,
     pub chunks: Vec<Chunk>,
+    pub own: OwnRecords,
     pub spacing: Spacing,
     pub damage: Vec<Damage>,
 }
@@ -106,7 +114,7 @@ impl Sweep {
         input: &Input,
         id_size: IdSize,
         segments: &[Range<u64>],
-        stack_chunk: Option<Id>,
+        special: &Special,
         purpose: Purpose,
         progress: Progress,
     ) -> Result<Sweep, Error> {
@@ -117,7 +125,7 @@ impl Sweep {
             let (mut sweep, mut records) = (Sweep::default(), Records::new(input, id_size));
             while let Some(segment) = segments.get(next.fetch_add(1, Ordering::Relaxed)) {
                 records.enter(segment.clone());
-                while let Some(chunk) = sweep.chunk(&mut records, stack_chunk, purpose)? {
+                while let Some(chunk) = sweep.chunk(&mut records, special, purpose)? {
                     progress(
                         "Reading objects",
                         bytes_done
@@ -148,12 +156,12 @@ impl Sweep {
     fn chunk(
         &mut self,
         records: &mut Records,
-        stack_chunk: Option<Id>,
+        special: &Special,
         purpose: Purpose,
     ) -> Result<Option<Chunk>, Error> {
         let start = records.offset();
         let chunk = Chunk { range: start..start, objects: 0, ids: Runs::default() };
-        let mut counter = Counter { sweep: self, chunk, stack_chunk, purpose, wide_array: 0..0 };
+        let mut counter = Counter { sweep: self, chunk, special, purpose, wide_array: 0..0 };
         records.feed(start + CHUNK_BYTES, &mut counter)?;
         let mut chunk = counter.chunk;
         chunk.range.end = records.offset();
@@ -180,6 +188,7 @@ impl Sweep {
         self.classes.append(&mut other.classes);
         self.roots.append(&mut other.roots);
         self.chunks.append(&mut other.chunks);
+        self.own.merge(other.own);
         self.damage.append(&mut other.damage);
         self.spacing.objects += other.spacing.objects;
         self.spacing.id_bits |= other.spacing.id_bits;
@@ -192,7 +201,7 @@ impl Sweep {
 struct Counter<'a> {
     sweep: &'a mut Sweep,
     chunk: Chunk,
-    stack_chunk: Option<Id>,
+    special: &'a Special,
     purpose: Purpose,
     /// Where the last object would lie, if it is an array and references took 8 bytes.
     wide_array: Range<u64>,
@@ -218,10 +227,16 @@ impl Counter<'_> {
 impl Sink for Counter<'_> {
     #[inline(always)]
     fn instance<const WIDTH: usize>(&mut self, offset: u64, id: Id, class: Id, fields: &[u8]) {
-        self.object(id);
         match self.sweep.instances.get_mut(&class) {
             Some(tally) => {
                 (tally.count, tally.longest) = (tally.count + 1, tally.longest.max(fields.len()))
+            }
+            None if self.special.own.contains(class) => {
+                self.wide_array = 0..0;
+                if self.purpose == Purpose::Index {
+                    self.sweep.own.add_instance(class, fields);
+                }
+                return;
             }
             None => {
                 _ = self
@@ -230,13 +245,18 @@ impl Sink for Counter<'_> {
                     .insert(class, Tally { count: 1, longest: fields.len(), first_offset: offset })
             }
         }
-        if Some(class) == self.stack_chunk {
+        self.object(id);
+        if Some(class) == self.special.stack_chunk {
             self.sweep.stack_chunks.push(fields.into());
         }
     }
 
     #[inline(always)]
     fn object_array(&mut self, _: u64, id: Id, class: Id, length: u32) {
+        if self.special.own.contains(class) {
+            self.wide_array = 0..0;
+            return;
+        }
         self.object(id);
         self.sweep.object_arrays.entry(class).or_default().add(length);
         if length >= 4 {
@@ -259,6 +279,10 @@ impl Sink for Counter<'_> {
 
     fn other(&mut self, offset: u64, record: Record) {
         match record {
+            Record::Root(root) if self.special.own.contains(root.object) => {}
+            Record::Class(class) if self.special.own.contains(class.id) => {
+                self.sweep.own.classes.push(*class)
+            }
             Record::Root(root) => self.sweep.roots.push((offset, root)),
             Record::Class(class) => self.sweep.classes.push((offset, *class)),
             _ => {}

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use super::column::{BLOCK, Section};
 
 /// Change the number with any change to what the index holds or how it is computed.
 pub(super) const MAGIC: &[u8] =
-    concat!("tenure index 1 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+    concat!("tenure index 2 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 const ALIGNMENT: u64 = 4096;
 /// The description's offset and its checksum.
 type Trailer = [u64; 2];
@@ -62,7 +62,7 @@ impl IndexWriter {
     }
 
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let _writing = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _writing = crate::lock(&self.writing);
         (&self.file).seek(SeekFrom::Start(offset))?;
         (&self.file).write_all(bytes)
     }

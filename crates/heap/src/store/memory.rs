@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use bytemuck::Pod;
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::mapping::{Buffer, Mapping};
-use crate::Options;
+use crate::{Options, lock};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -110,10 +110,6 @@ impl Memory {
         lock(&self.ledger).in_files.push(Arc::downgrade(&mapping));
         mapping
     }
-}
-
-fn lock(ledger: &Mutex<Ledger>) -> MutexGuard<'_, Ledger> {
-    ledger.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The host's available memory, or what is left under a container's limit.

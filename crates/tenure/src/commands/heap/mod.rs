@@ -4,6 +4,7 @@ mod cache;
 mod diff;
 mod histo;
 mod open;
+mod origins;
 mod report;
 mod show;
 mod threads;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use tenure_analysis::{Inspector, warnings};
 use tenure_heap::{Census, Heap, LayoutOverride, Options};
+use tenure_symbols::Search;
 
 use crate::cache::{Area, Cache};
 use crate::commands::Global;
@@ -79,13 +80,11 @@ impl HeapArgs {
         options.like_mat = self.like_mat;
         options.layout = self.layout.unwrap_or_default();
         options.max_memory = self.max_memory;
-        options.folder = global
-            .cache_dir
-            .clone()
-            .filter(|folder| folder.is_dir())
-            .unwrap_or_else(std::env::temp_dir);
+        options.folder = std::env::temp_dir();
         let mut cache = None;
-        if !global.no_cache {
+        if global.no_cache {
+            options.folder = capture::work_folder(global)?;
+        } else {
             match Cache::locate(global).and_then(|cache| Ok((cache.folder(Area::Index)?, cache))) {
                 Ok((folder, located)) => {
                     (options.folder, options.keep_index, cache) = (folder, true, Some(located))
@@ -130,15 +129,26 @@ impl Dump {
     /// Answers a question with the index.
     pub fn ask<T>(
         &self,
+        question: impl FnMut(&Inspector, tenure_heap::Progress) -> Result<T>,
+    ) -> Result<(T, Caveats)> {
+        self.ask_with(Search::default, question)
+    }
+
+    /// As `ask`, with the debug files for the stacks that the dump may carry.
+    pub fn ask_with<T>(
+        &self,
+        search: impl Fn() -> Search,
         mut question: impl FnMut(&Inspector, tenure_heap::Progress) -> Result<T>,
     ) -> Result<(T, Caveats)> {
         let progress = Progress::start();
         let update = |phase: &str, done, total| progress.update(phase, done, total);
         let answer = Heap::with(&self.resolved.path, &self.options, &update, |heap| {
-            Ok((
-                question(&Inspector::new(heap), &update)?,
-                self.caveats(heap.census(), heap.reach().roots_guessed),
-            ))
+            let search = heap.carried().map(|_| search()).unwrap_or_default();
+            let inspector = Inspector::new(heap).with_search(search);
+            let answer = question(&inspector, &update)?;
+            let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
+            caveats.warnings.extend(inspector.origin_warnings());
+            Ok((answer, caveats))
         });
         self.cache.iter().for_each(Cache::trim);
         answer?

@@ -8,8 +8,10 @@ use tenure_analysis::show::{Elements, Held, Shown};
 use tenure_heap::Strength;
 
 use super::open::{HeapArgs, SOURCE_HELP, TARGET_HELP};
+use super::origins;
 use super::words::{self, Page};
 use crate::commands::Global;
+use crate::commands::native::DebugArgs;
 use crate::output;
 use crate::text::{Table, bytes, count, counted};
 
@@ -24,13 +26,17 @@ pub struct Show {
     limit: usize,
     #[command(flatten)]
     heap: HeapArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
 }
 
 impl Show {
     pub fn run(self, global: &Global) -> Result<()> {
         let dump = self.heap.open_for(&self.source, Some(&self.target), global)?;
-        let (shown, caveats) = dump
-            .ask(|inspector, _| Ok(inspector.show(inspector.object(&self.target)?, self.limit)))?;
+        let (shown, caveats) = dump.ask_with(
+            || self.debug.search(global),
+            |inspector, _| Ok(inspector.show(inspector.object(&self.target)?, self.limit)),
+        )?;
         output::print(global, &shown, &caveats, |shown| {
             text(shown, self.limit, Page::new(&caveats))
         })
@@ -72,6 +78,7 @@ fn text(shown: &Shown, limit: usize, mut page: Page) -> String {
         page.heading(if object.class.starts_with("class ") { "Static fields" } else { "Fields" });
         page.add(held_table(shown.fields.iter().map(|field| (field.name.clone(), &field.held))));
     }
+    origins::section(&mut page, shown.allocated.as_ref(), object.retained);
     if shown.referrer_count > 0 {
         page.heading(&counted(shown.referrer_count, "referrer", "referrers"));
         let mut table = Table::new(["", "", ""]).indented(2);

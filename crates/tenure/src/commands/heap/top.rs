@@ -7,8 +7,10 @@ use clap::Args;
 use tenure_analysis::top::{self, Branch};
 
 use super::open::{HeapArgs, SOURCE_HELP};
+use super::origins;
 use super::words::{self, Page};
 use crate::commands::Global;
+use crate::commands::native::DebugArgs;
 use crate::output;
 use crate::text::{Table, bytes, count, counted, percent};
 
@@ -30,15 +32,20 @@ pub struct Top {
     limit: usize,
     #[command(flatten)]
     heap: HeapArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
 }
 
 impl Top {
     pub fn run(self, global: &Global) -> Result<()> {
         let under = self.under.as_deref();
         let dump = self.heap.open_for(&self.source, under, global)?;
-        let (top, caveats) = dump.ask(|inspector, _| {
-            Ok(inspector.top(under, self.limit, self.depth.into(), self.retained_set)?)
-        })?;
+        let (top, caveats) = dump.ask_with(
+            || self.debug.search(global),
+            |inspector, _| {
+                Ok(inspector.top(under, self.limit, self.depth.into(), self.retained_set)?)
+            },
+        )?;
         output::print(global, &top, &caveats, |top| text(top, under, Page::new(&caveats)))
     }
 }
@@ -63,10 +70,16 @@ fn text(top: &top::Top, under: Option<&str>, mut page: Page) -> String {
             counted(set.count, "object", "objects")
         ));
     }
-    if top.dominated == 0 {
-        return page.finish();
+    if top.dominated > 0 {
+        tables(&mut page, top);
     }
-    let mut table = Table::new([">Retained", ">Share", "Id", "Object"]);
+    origins::section(&mut page, top.allocated.as_ref(), top.retained);
+    page.finish()
+}
+
+fn tables(page: &mut Page, top: &top::Top) {
+    let site = if top.allocated.is_some() { "Most allocated at" } else { "" };
+    let mut table = Table::new([">Retained", ">Share", "Id", "Object", site]);
     top.objects.iter().for_each(|branch| add_branch(&mut table, branch, 0, top.retained));
     page.add(table);
     page.more(0, top.dominated, top.objects.len());
@@ -83,18 +96,19 @@ fn text(top: &top::Top, under: Option<&str>, mut page: Page) -> String {
         }
         page.add(table);
     }
-    page.finish()
 }
 
-fn add_branch(table: &mut Table<4>, branch: &Branch, depth: usize, whole: u64) {
+fn add_branch(table: &mut Table<5>, branch: &Branch, depth: usize, whole: u64) {
     let indent = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
     let via = branch.via.as_ref().map(|via| format!("{via}: ")).unwrap_or_default();
     let object = &branch.object;
+    let site = branch.allocated.as_ref().and_then(|allocated| allocated.sites.first());
     table.row([
         bytes(object.retained),
         percent(object.retained, whole),
         object.id.to_string(),
         format!("{indent}{via}{}", words::what(object)),
+        site.map(|site| origins::brief(site, object.retained)).unwrap_or_default(),
     ]);
     branch.children.iter().for_each(|child| add_branch(table, child, depth + 1, whole));
 }

@@ -9,6 +9,7 @@ use tenure_analysis::why;
 use super::open::{HeapArgs, SOURCE_HELP, TARGET_HELP};
 use super::words::{self, Page};
 use crate::commands::Global;
+use crate::commands::native::DebugArgs;
 use crate::output;
 use crate::text::{bytes, count, counted};
 
@@ -23,13 +24,17 @@ pub struct Why {
     limit: usize,
     #[command(flatten)]
     heap: HeapArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
 }
 
 impl Why {
     pub fn run(self, global: &Global) -> Result<()> {
         let dump = self.heap.open_for(&self.source, Some(&self.target), global)?;
-        let (why, caveats) =
-            dump.ask(|inspector, _| Ok(inspector.why(&self.target, self.limit)?))?;
+        let (why, caveats) = dump.ask_with(
+            || self.debug.search(global),
+            |inspector, _| Ok(inspector.why(&self.target, self.limit)?),
+        )?;
         output::print(global, &why, &caveats, |why| text(why, Page::new(&caveats)))
     }
 }

@@ -80,6 +80,7 @@ impl Page {
             table.row([via, step.class.clone(), step.id.to_string()]);
         }
         self.line(&format!("{:indent$}from {}", "", root(&path.root)));
+        super::origins::creators(self, path.root.created_by.as_deref(), indent + 2);
         self.add(table);
     }
 }

@@ -22,6 +22,7 @@ pub use self::suspect::wording as suspect_wording;
 use super::open::{Dump, HeapArgs};
 use super::threads::stack;
 use super::words::{self, Page};
+use crate::commands::native::DebugArgs;
 use crate::commands::{Global, explore, profile};
 use crate::exit::UsageError;
 use crate::output::{self, Caveats};
@@ -48,6 +49,8 @@ pub struct Report {
     limit: Option<usize>,
     #[command(flatten)]
     heap: HeapArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
 }
 
 #[derive(Serialize)]
@@ -74,10 +77,13 @@ impl Report {
         file.map_or(Ok(()), check_output)?;
         let dump = self.heap.open(&self.source, global)?;
         let is_page = file.is_some_and(|file| ends_in(file, &["html", "htm"]));
-        let ((mut report, offline), caveats) = dump.ask(|inspector, progress| {
-            let report = inspector.report(self.limit.unwrap_or(SUSPECTS), self.waste, progress);
-            Ok((report, is_page.then(|| Offline::gather(inspector, !self.no_values))))
-        })?;
+        let ((mut report, offline), caveats) = dump.ask_with(
+            || self.debug.search(global),
+            |inspector, progress| {
+                let report = inspector.report(self.limit.unwrap_or(SUSPECTS), self.waste, progress);
+                Ok((report, is_page.then(|| Offline::gather(inspector, !self.no_values))))
+            },
+        )?;
         if self.no_values {
             report.hide_values();
         }

@@ -3,6 +3,7 @@
 use tenure_analysis::suspects::{Kind, Suspect};
 
 use crate::commands::heap::open::Dump;
+use crate::commands::heap::origins;
 use crate::commands::heap::words::{self, Page};
 use crate::text::{bytes, count, counted, percent};
 
@@ -28,6 +29,10 @@ pub fn describe(page: &mut Page, number: usize, suspect: &Suspect, total: u64) {
     }
     page.line("   made of");
     page.add(words::class_table(&suspect.contents, 5));
+    if let Some(allocated) = &suspect.allocated {
+        page.line(&format!("   allocated by {}", origins::basis(allocated)));
+        origins::sites(page, allocated, suspect.retained, 5);
+    }
 }
 
 /// The headline and the remarks, for the pages.

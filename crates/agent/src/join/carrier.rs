@@ -1,0 +1,196 @@
+//! Decides what goes into the heap, and when.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant, SystemTime};
+
+use tenure_recording::StackId;
+use tenure_recording::carried::{Book, Ledger};
+
+use super::Definitions;
+use super::books::{Books, Static};
+use super::classes::Classes;
+use super::room::Room;
+use super::shelf::Shelf;
+use crate::jvm::Jni;
+use crate::session::Session;
+use crate::survivors::{Followed, Survivors};
+
+/// Most objects die young. A sample is carried once it has this age, or has survived a collection.
+const RIPE: Duration = Duration::from_millis(250);
+/// After copying the ledger we wait this many times as long, which bounds our share of a core.
+const LEDGER_REST: u32 = 50;
+/// The book of stacks is rewritten without the dead ones when it has doubled, and grown by this much.
+const LEAST_GROWTH: usize = 32 << 10;
+
+pub struct Carrier {
+    classes: &'static Classes,
+    series: u64,
+    room: Room,
+    samples: Shelf,
+    books: Books,
+    /// The ids that the book of stacks defines.
+    defined: HashSet<u64>,
+    rewritten_length: usize,
+    /// What the book has, and the count of changes that it stands for if it is whole.
+    ledger: (Ledger, Option<u64>),
+    ledger_due: Instant,
+}
+
+impl Carrier {
+    /// None while the heap is tight.
+    pub fn new(session: &Session, jni: Jni) -> Option<Carrier> {
+        let mut room = Room::new(session.vm, jni)?;
+        (!room.is_tight(jni)).then_some(())?;
+        let classes = jni.with_local_frame(|| Classes::get(session.vm, jni))?;
+        let series = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64 | 1;
+        Some(Carrier {
+            classes,
+            series,
+            room,
+            samples: Shelf::new(&classes.sample),
+            books: Books::new(&classes.page, series, jni),
+            defined: HashSet::new(),
+            rewritten_length: 0,
+            ledger: Default::default(),
+            ledger_due: Instant::now(),
+        })
+    }
+
+    /// With `at_once`, nothing waits for its time.
+    pub fn tend(&mut self, session: &Session, jni: Jni, at_once: bool) {
+        self.books.stock(jni, &mut self.room);
+        let length = self.books.length(Book::Stacks);
+        if length == 0 || length > 2 * self.rewritten_length + LEAST_GROWTH {
+            self.rewrite_stacks(session, jni);
+        }
+        if let Some(survivors) = &session.survivors {
+            self.carry_samples(session, survivors, jni, at_once);
+        }
+        if at_once || Instant::now() >= self.ledger_due {
+            let began = Instant::now();
+            self.carry_ledger(session, jni);
+            self.ledger_due = began + began.elapsed() * LEDGER_REST;
+        }
+        if with_definitions(session, Definitions::is_crowded) {
+            let (in_use, _) = self.spell_stacks_in_use(session, &current_ledger(session), |_| true);
+            let mut journal = session.journal();
+            journal.forget();
+            let _dead = journal.definitions.as_mut().map(|definitions| definitions.prune(&in_use));
+            drop(journal);
+        }
+    }
+
+    pub fn release(self, jni: Jni) {
+        self.books.clear(jni);
+        self.samples.clear(jni);
+    }
+
+    fn carry_samples(&mut self, session: &Session, survivors: &Survivors, jni: Jni, at_once: bool) {
+        for slot in survivors.take_vacated() {
+            self.samples.discard(jni, &mut self.room, slot);
+        }
+        let in_reserve = 2 * self.room.reserve() / u64::from(session.settings.interval.max(1));
+        let spares = (in_reserve + 32).min(self.room.budget() / 4 / self.classes.sample.bytes);
+        self.samples.stock(jni, &mut self.room, spares as usize);
+
+        let (now, judged) = (session.now(), session.pauses.judged());
+        let missing = survivors.lend(|followed| {
+            let carried = followed.partition_point(|sample| sample.slot.is_some());
+            let waiting = &mut followed[carried..];
+            // A spare is old, and would hold a young object through the young collections.
+            let age_counts = !waiting.is_empty()
+                && (session.vm.collects_concurrently() || !self.room.is_tight(jni));
+            let is_due = |sample: &&Followed| {
+                at_once || sample.id <= judged || age_counts && sample.at + RIPE <= now
+            };
+            let due = waiting.iter().take_while(is_due).count();
+            let done = waiting[..due].iter_mut().map_while(|it| self.carry(session, jni, it));
+            (due - done.count()) as u64
+        });
+        let missing = missing + session.journal().ever_dropped();
+        self.books.set(jni, Static::MissingSamples, missing);
+    }
+
+    fn carry(&mut self, session: &Session, jni: Jni, sample: &mut Followed) -> Option<()> {
+        self.define(session, jni, sample.stack)?;
+        let slot = self.samples.take(jni, &mut self.room)?;
+        sample.slot = Some(slot);
+        let referent = self.classes.referent;
+        self.samples.edit(jni, slot, |it| jni.set_from_weak(it, referent, &sample.object))?;
+        self.samples.fill(jni, slot, &[self.series, sample.stack.0, sample.weight])
+    }
+
+    fn carry_ledger(&mut self, session: &Session, jni: Jni) {
+        let changes = ledger_changes(session);
+        if changes == self.ledger.1 {
+            return;
+        }
+        let ledger = current_ledger(session);
+        let defined = ledger.stacks().try_for_each(|stack| self.define(session, jni, stack));
+        // Leave room for the other side, and for samples.
+        let more = if self.room.is_tight(jni) { 0 } else { self.room.left() as usize / 4 };
+        let (bytes, missing) = ledger.encode(self.books.at_hand(Book::Ledger) + more);
+        if self.books.replace(jni, &mut self.room, Book::Ledger, &bytes).is_some() {
+            self.books.set(jni, Static::MissingReferences, missing);
+            self.ledger = (ledger, changes.filter(|_| missing == 0 && defined.is_some()));
+        }
+    }
+
+    /// Adds a stack to the book, unless it is there.
+    fn define(&mut self, session: &Session, jni: Jni, stack: StackId) -> Option<()> {
+        if self.defined.contains(&stack.0) {
+            return Some(());
+        }
+        (self.books.length(Book::Stacks) > 0).then_some(())?;
+        let mut bytes = Vec::new();
+        let added =
+            with_definitions(session, |all| all.spell(stack, &mut self.defined, &mut bytes));
+        let appended = self.books.append(jni, &mut self.room, Book::Stacks, &bytes);
+        if appended.is_none() {
+            added.iter().for_each(|id| _ = self.defined.remove(id));
+        }
+        appended
+    }
+
+    fn rewrite_stacks(&mut self, session: &Session, jni: Jni) {
+        let (defined, bytes) =
+            self.spell_stacks_in_use(session, &self.ledger.0, |sample| sample.slot.is_some());
+        if self.books.replace(jni, &mut self.room, Book::Stacks, &bytes).is_some() {
+            self.defined = defined;
+        }
+        self.rewritten_length = self.books.length(Book::Stacks);
+    }
+
+    /// The book for a ledger and some of the samples, with the ids that it defines.
+    fn spell_stacks_in_use(
+        &self,
+        session: &Session,
+        ledger: &Ledger,
+        counts: impl Fn(&Followed) -> bool,
+    ) -> (HashSet<u64>, Vec<u8>) {
+        let mut stacks: HashSet<_> = ledger.stacks().chain(self.ledger.0.stacks()).collect();
+        if let Some(survivors) = &session.survivors {
+            survivors
+                .lend(|all| stacks.extend(all.iter().filter(|it| counts(it)).map(|it| it.stack)));
+        }
+        let (mut ids, mut bytes) =
+            (HashSet::new(), with_definitions(session, Definitions::opening));
+        for stack in stacks {
+            with_definitions(session, |all| all.spell(stack, &mut ids, &mut bytes));
+        }
+        (ids, bytes)
+    }
+}
+
+/// The application's samples wait meanwhile, so `work` is short.
+fn with_definitions<T: Default>(session: &Session, work: impl FnOnce(&Definitions) -> T) -> T {
+    session.journal().definitions.as_ref().map(work).unwrap_or_default()
+}
+
+fn ledger_changes(_session: &Session) -> Option<u64> {
+    None
+}
+
+fn current_ledger(_session: &Session) -> Ledger {
+    Ledger::default()
+}

@@ -1,0 +1,80 @@
+//! The stacks that were sent, kept for when a sample or a reference with one is put in the heap.
+
+use std::collections::{HashMap, HashSet};
+
+use tenure_recording::carried::ids_used_by;
+use tenure_recording::{Record, StackId, write_header};
+
+/// Past this, and twice what was left the last time, those that are not in use are dropped.
+const CROWDED: usize = 8 << 20;
+/// Past this none is kept, and the stack is unknown to a dump.
+const MOST_BYTES: usize = 48 << 20;
+/// What the table and the allocator add to each.
+const OVERHEAD: usize = 48;
+
+#[derive(Default)]
+pub struct Definitions {
+    /// What the recording begins with.
+    opening: Vec<u8>,
+    /// Modules, frames and stacks draw their ids from one counter.
+    encoded: HashMap<u64, Box<[u8]>>,
+    bytes: usize,
+    bytes_after_pruning: usize,
+}
+
+impl Definitions {
+    pub fn keep(&mut self, record: &Record, encoded: &[u8]) {
+        let id = match record {
+            Record::Module(module) => module.id.0,
+            Record::JavaFrame(frame) => frame.id.0,
+            Record::NativeFrame(frame) => frame.id.0,
+            Record::GapFrame(frame) => frame.id.0,
+            Record::Stack(stack) => stack.id.0,
+            Record::Start(_) => {
+                write_header(&mut self.opening);
+                return self.opening.extend(encoded);
+            }
+            _ => return,
+        };
+        if self.bytes < MOST_BYTES {
+            self.bytes += encoded.len() + OVERHEAD;
+            self.encoded.insert(id, encoded.into());
+        }
+    }
+
+    pub fn opening(&self) -> Vec<u8> {
+        self.opening.clone()
+    }
+
+    /// Appends what defines a stack and is not `known`, which it then is. Returns the ids of that.
+    pub fn spell(&self, stack: StackId, known: &mut HashSet<u64>, out: &mut Vec<u8>) -> Vec<u64> {
+        let mut added = Vec::new();
+        self.spell_id(stack.0, known, &mut added, out);
+        added
+    }
+
+    /// Stacks use frames, and frames modules, so this goes three deep.
+    fn spell_id(&self, id: u64, known: &mut HashSet<u64>, added: &mut Vec<u64>, out: &mut Vec<u8>) {
+        if known.insert(id) {
+            added.push(id);
+            let Some(encoded) = self.encoded.get(&id) else { return };
+            ids_used_by(encoded)
+                .into_iter()
+                .for_each(|used| self.spell_id(used, known, added, out));
+            out.extend(encoded);
+        }
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.bytes > CROWDED.max(2 * self.bytes_after_pruning)
+    }
+
+    /// Takes out all but those `in_use`, for the caller to drop when it holds no lock.
+    pub fn prune(&mut self, in_use: &HashSet<u64>) -> impl Sized + use<> {
+        let mut rest = std::mem::take(&mut self.encoded);
+        self.encoded.extend(in_use.iter().filter_map(|id| rest.remove_entry(id)));
+        self.bytes = self.encoded.values().map(|encoded| encoded.len() + OVERHEAD).sum();
+        self.bytes_after_pruning = self.bytes;
+        rest
+    }
+}

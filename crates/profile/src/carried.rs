@@ -1,0 +1,118 @@
+//! The stacks that a heap dump carries, with their names.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use tenure_recording::{End, Reader, Record, StackId};
+use tenure_symbols::Search;
+
+use crate::frame::FrameIndex;
+use crate::{Frame, FrameKind, Recording};
+
+/// A result shows this many of a stack's innermost frames.
+const MOST_FRAMES: usize = 48;
+
+#[derive(Default)]
+pub struct CarriedStacks {
+    recording: Recording,
+    places: FxHashMap<StackId, usize>,
+}
+
+/// A place in the program, and how it was reached.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The frame of `stack` that tells most. None if the stack is not known.
+    pub frame: Option<Frame>,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+}
+
+impl CarriedStacks {
+    /// `book` is a recording without an end. What follows any damage is left out.
+    pub fn read(book: &[u8], search: &Search) -> CarriedStacks {
+        let Ok(mut reader) = Reader::new(book) else { return CarriedStacks::default() };
+        let (mut whole, mut ids) = (Vec::new(), Vec::new());
+        tenure_recording::write_header(&mut whole);
+        while let Ok(Some(record)) = reader.read() {
+            match &record {
+                Record::Stack(stack) => ids.push(stack.id),
+                Record::Start(_) | Record::Module(_) => {}
+                Record::JavaFrame(_) | Record::NativeFrame(_) | Record::GapFrame(_) => {}
+                _ => continue,
+            }
+            record.write(&mut whole);
+        }
+        Record::from(End::default()).write(&mut whole);
+        let recording = crate::load::load(&whole[..], search).unwrap_or_default();
+        CarriedStacks {
+            places: ids.into_iter().zip(0..recording.stacks.len()).collect(),
+            recording,
+        }
+    }
+
+    /// It has the recording's settings, and no samples.
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
+
+    /// The libraries whose frames could not be named.
+    pub fn notes(&self) -> &[String] {
+        &self.recording.notes
+    }
+
+    /// Groups items by the frames from their allocation out to the application's first. Each group
+    /// has the frames that all of its stacks share. The heaviest comes first.
+    pub fn sites<T>(
+        &self,
+        items: impl IntoIterator<Item = (StackId, T)>,
+        weight: impl Fn(&T) -> u64,
+        limit: usize,
+    ) -> Vec<(Origin, Vec<T>)> {
+        let frames = &self.recording.frames;
+        let mut sites = FxHashMap::<&[FrameIndex], (&[FrameIndex], Vec<T>)>::default();
+        for (id, item) in items {
+            let stack = self.stack(id);
+            let own = stack.iter().rposition(|&frame| frames[frame].is_application());
+            let (shared, items) =
+                sites.entry(&stack[own.unwrap_or(0)..]).or_insert((stack, Vec::new()));
+            let alike = shared.iter().rev().zip(stack.iter().rev()).take_while(|(a, b)| a == b);
+            *shared = &stack[stack.len() - alike.count()..];
+            items.push(item);
+        }
+        let mut sites: Vec<_> = sites.into_values().collect();
+        sites.sort_by_cached_key(|(shared, items)| {
+            (Reverse(items.iter().map(&weight).fold(0, u64::saturating_add)), *shared)
+        });
+        let is_java = |frame: &Frame| frame.kind == FrameKind::Java;
+        let origin = |shared| self.origin(shared, [Frame::is_application, is_java]);
+        sites.into_iter().take(limit).map(|(shared, items)| (origin(shared), items)).collect()
+    }
+
+    /// The stack that made a JNI reference. Its frame is the first that is neither the JVM's nor jni.h's.
+    pub fn creator(&self, id: StackId) -> Origin {
+        let is_caller = |frame: &Frame| {
+            matches!(frame.kind, FrameKind::Native | FrameKind::Java)
+                && !frame.function.starts_with("JNIEnv_::")
+        };
+        self.origin(self.stack(id), [is_caller])
+    }
+
+    fn stack(&self, id: StackId) -> &[FrameIndex] {
+        self.places.get(&id).map_or(&[], |&place| &self.recording.stacks[place])
+    }
+
+    fn origin<const N: usize>(
+        &self,
+        stack: &[FrameIndex],
+        tests: [fn(&Frame) -> bool; N],
+    ) -> Origin {
+        let frames = || stack.iter().rev().map(|&frame| &self.recording.frames[frame]);
+        let telling = tests.iter().find_map(|test| frames().find(|frame| test(frame)));
+        Origin {
+            frame: telling.or(frames().next()).cloned(),
+            stack: frames().take(MOST_FRAMES).cloned().collect(),
+        }
+    }
+}

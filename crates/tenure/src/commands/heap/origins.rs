@@ -1,0 +1,99 @@
+//! Allocation sites and the creators of JNI roots, in words.
+
+use tenure_analysis::{Allocated, AllocationSite, Creator};
+use tenure_profile::{FrameKind, Origin};
+
+use super::words::Page;
+use crate::text::{bytes, counted, percent};
+
+/// Of a stack, the frames shown on either side of the one that tells most.
+const CALLEES: usize = 2;
+const CALLERS: usize = 2;
+
+/// `retained` is what the estimate is about.
+pub fn sites(page: &mut Page, allocated: &Allocated, retained: u64, indent: usize) {
+    for site in &allocated.sites {
+        page.line(&format!(
+            "{:indent$}~{} ({}), {}, mostly {}",
+            "",
+            bytes(site.bytes),
+            percent(site.bytes, retained),
+            counted(site.samples, "sample", "samples"),
+            site.class
+        ));
+        stack(page, &site.origin, indent + 2);
+    }
+    let shown = allocated.sites.iter().map(|site| site.samples).sum();
+    if allocated.samples > shown {
+        let rest = counted(allocated.samples - shown, "sample", "samples");
+        page.faint(&format!("{:indent$}… and {rest} from other sites", ""));
+    }
+    page.faint(&format!("{:indent$}{}", "", older(allocated)));
+}
+
+/// What follows "allocated by".
+pub fn basis(allocated: &Allocated) -> String {
+    format!(
+        "({} from {}, one per {})",
+        if allocated.approximate { "a rough estimate" } else { "an estimate" },
+        counted(allocated.samples, "sample", "samples"),
+        bytes(allocated.interval)
+    )
+}
+
+/// With a heading of its own.
+pub fn section(page: &mut Page, allocated: Option<&Allocated>, retained: u64) {
+    if let Some(allocated) = allocated {
+        page.heading(&format!("Allocated by {}", basis(allocated)));
+        sites(page, allocated, retained, 2);
+    }
+}
+
+fn older(allocated: &Allocated) -> String {
+    let (share, margin) = (100.0 * allocated.older_share, 100.0 * allocated.margin);
+    match allocated.samples {
+        _ if allocated.margin >= 1.0 => "too small to tell how much is older than the agent".into(),
+        0 => "it has no sample, so it is older than the agent".to_owned(),
+        _ => format!("{share:.0}% (±{margin:.0}) is older than the agent"),
+    }
+}
+
+/// For a cell of a table.
+pub fn brief(site: &AllocationSite, retained: u64) -> String {
+    format!("{}, ~{}", place(&site.origin), percent(site.bytes, retained))
+}
+
+/// `None` is a dump without a ledger.
+pub fn creators(page: &mut Page, creators: Option<&[Creator]>, indent: usize) {
+    if creators.is_some_and(<[_]>::is_empty) {
+        page.faint(&format!("{:indent$}created by the JVM, or before the recording", ""));
+    }
+    for Creator { references, origin, .. } in creators.unwrap_or_default() {
+        let many = if *references > 1 { format!(" ({references} references)") } else { "".into() };
+        page.line(&format!("{:indent$}created at {}{many}", "", place(origin)));
+        let callers = origin.stack.iter().skip_while(|&frame| Some(frame) != origin.frame.as_ref());
+        for frame in callers.skip(1).take(CALLERS + 1) {
+            page.faint(&format!("{:indent$}  called from {frame}", ""));
+        }
+    }
+}
+
+fn place(origin: &Origin) -> String {
+    origin.frame.as_ref().map_or_else(|| "[unknown]".to_owned(), ToString::to_string)
+}
+
+fn stack(page: &mut Page, origin: &Origin, indent: usize) {
+    let frames: Vec<_> = origin.stack.iter().filter(|frame| frame.kind != FrameKind::Jvm).collect();
+    let Some(at) = frames.iter().position(|&frame| Some(frame) == origin.frame.as_ref()) else {
+        return page.line(&format!("{:indent$}at {}", "", place(origin)));
+    };
+    for (number, frame) in frames.iter().enumerate().take(at + CALLERS + 1) {
+        let line = format!("{:indent$}at {frame}", "");
+        match number {
+            _ if number == at => page.line(&line),
+            _ if number == 0 || number + CALLEES > at => page.faint(&line),
+            1 => page.faint(&format!("{:indent$}…", "")),
+            _ => {}
+        }
+    }
+}

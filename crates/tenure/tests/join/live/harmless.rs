@@ -1,0 +1,96 @@
+//! The agent's objects do nothing to the program, and show nowhere.
+
+use tenure_testkit::Jdk;
+
+use super::{Pantry, allocated_at};
+use crate::{list, number};
+
+#[test]
+fn a_sample_keeps_nothing_alive_and_is_not_itself_sampled() {
+    for jdk in [8, 25].into_iter().filter_map(Jdk::get) {
+        let mut pantry = Pantry::start(&jdk, &[]);
+        pantry.record("--live -i 4k");
+        pantry.run("bake:10");
+        pantry.publish();
+        let histogram = pantry.jvm.jcmd(&["GC.class_histogram"]);
+        assert!(histogram.contains("tenure.carried.v1.Sample"), "{histogram}");
+        assert_eq!(pantry.run("drop"), "0");
+        pantry.recorder.take().unwrap().stop();
+        let bytes = std::fs::read(pantry.desk.path("pantry.tenure")).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains("tenure/carried"));
+    }
+}
+
+#[test]
+fn no_result_shows_the_bookkeeping() {
+    let Some(jdk) = Jdk::get(21) else { return };
+    let mut pantry = Pantry::start(&jdk, &["-XX:+UseSerialGC", "-Xmn40m", "-Xmx128m"]);
+    pantry.record("--live -i 1k");
+    pantry.dump("--method jvm");
+    std::fs::rename(pantry.file(), pantry.desk.path("before.hprof")).unwrap();
+    pantry.run("bake:4 spill:4");
+    pantry.dump("--method jvm --all");
+
+    // Thousands of each were sampled, and the garbage has no other referrer.
+    let live = pantry.ask("histo", "--live");
+    let count = |name: &str| {
+        let rows = list(&live["classes"]).iter().filter(|row| row["name"] == name);
+        rows.map(|row| number(&row["count"])).sum::<f64>()
+    };
+    assert!(count("short[]") < 100.0 && count("byte[]") > 4096.0);
+    let summary = &pantry.ask("report", "")["summary"];
+    assert!(number(&summary["phantom_bytes"]) + number(&summary["weak_bytes"]) < 100_000.0);
+    let sql = |query: &str| {
+        let mut command = pantry.desk.tenure("query pantry.hprof --json");
+        tenure_testkit::json_of(command.arg(query))["rows"][0][0].clone()
+    };
+    assert_eq!(sql("select count(*) from classes where name like 'tenure%'"), 0);
+    let most = "select max(n) from (select count(*) n from refs join objects on id = target \
+                where class = 'byte[]' and shallow = 1024 group by target)";
+    assert_eq!(sql(most), 1);
+    for command in [
+        "histo pantry.hprof",
+        "report pantry.hprof --waste",
+        "top pantry.hprof --limit 10000",
+        "threads pantry.hprof",
+        "diff before.hprof pantry.hprof",
+    ] {
+        assert!(!pantry.text(&format!("{command} --json")).contains("carried"), "{command}");
+    }
+}
+
+/// Fills the heap until the JVM dumps it and exits.
+fn overflow(jdk: &Jdk, collector: &str, huge: bool) {
+    let on_error = ["-XX:+HeapDumpOnOutOfMemoryError", "-XX:HeapDumpPath=pantry.hprof"];
+    let mut pantry = Pantry::start(jdk, &[&on_error[..], &[collector, "-Xmx40m"]].concat());
+    pantry.record("--live -i 32k");
+    pantry.jvm.send(&format!("overflow:{}", u8::from(huge)));
+    pantry.jvm.wait_for("Heap dump file created");
+    std::fs::copy(pantry.jvm.folder().join("pantry.hprof"), pantry.file()).unwrap();
+    let report = pantry.ask("report", "");
+    assert_eq!(report["out_of_memory"]["name"], "main", "{}", pantry.name);
+    let suspect = &report["suspects"][0];
+    let explained = allocated_at(&suspect["allocated"], if huge { "hoard" } else { "bake" });
+    let share = explained * super::MIB / number(&suspect["retained"]);
+    assert!(share > 0.3, "{}: {}", pantry.name, suspect["allocated"]);
+}
+
+#[test]
+fn the_dump_of_an_out_of_memory_error_carries_samples_and_the_error_is_the_programs() {
+    for (version, collector, huge) in
+        [(8, "-XX:+UseParallelGC", false), (11, "-XX:+UseG1GC", true), (25, "-XX:+UseG1GC", false)]
+    {
+        Jdk::get(version).inspect(|jdk| overflow(jdk, collector, huge));
+    }
+}
+
+#[test]
+#[ignore = "soak"]
+fn every_heap_overflows_in_the_program() {
+    for jdk in Jdk::all() {
+        for collector in ["-XX:+UseSerialGC", "-XX:+UseParallelGC", "-XX:+UseG1GC"] {
+            overflow(&jdk, collector, false);
+            overflow(&jdk, collector, true);
+        }
+    }
+}
