@@ -12,7 +12,7 @@ use tenure_recording::{Failure, Record, Request, socket_path, write_header};
 use crate::entry::complain;
 use crate::options::Options;
 use crate::session::{self, Client, Ending};
-use crate::{Result, guarded};
+use crate::{Result, guarded, snapshot};
 
 /// A command line that is silent for this long, or takes nothing that we send, counts as dead.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -43,6 +43,7 @@ pub fn open(options: &Options) -> Result<()> {
 
 pub fn close() {
     let _ = fs::remove_file(socket_path(std::process::id()));
+    snapshot::end_before_exit();
 }
 
 fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
@@ -80,6 +81,10 @@ fn serve(stream: UnixStream, started: impl FnOnce()) {
         Request::Record(settings) => session::record(settings, &mut client, started),
         Request::Publish => {
             session::with_active(|session| session.join.publish_and_wait());
+            Ok(())
+        }
+        Request::Snapshot => {
+            snapshot::serve(&client.0);
             Ok(())
         }
         _ => Err("the agent cannot do that".into()),

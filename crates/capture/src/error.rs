@@ -33,6 +33,11 @@ pub enum Error {
          write to a file, or to a faster reader"
     )]
     Stalled(u64),
+    /// Nothing is left in the output.
+    #[error("no snapshot of this JVM: {0}")]
+    NoSnapshot(String),
+    #[error("the snapshot ended early, and the dump is cut: {0}")]
+    SnapshotCut(String),
 }
 
 impl Error {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tenure_hprof::facts::Facts;
 
-use crate::{Error, Result};
+use crate::{AgentLink, Error, Result};
 
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -19,12 +19,15 @@ pub struct Job<'a> {
     pub progress: &'a (dyn Fn(&str, u64, u64) + Sync),
     /// Stops the JVM's own dumper from being waited for, and removes its file.
     pub cancel: Option<&'a AtomicBool>,
+    /// A snapshot needs it.
+    #[doc(hidden)]
+    pub agent: Option<&'a dyn AgentLink>,
 }
 
 impl<'a> Job<'a> {
     /// A plain dump of the reachable objects.
     pub fn new(progress: &'a (dyn Fn(&str, u64, u64) + Sync)) -> Self {
-        Job { all: false, redact: false, gzip: None, progress, cancel: None }
+        Job { all: false, redact: false, gzip: None, progress, cancel: None, agent: None }
     }
 
     pub(crate) fn check_cancel(&self) -> Result<()> {

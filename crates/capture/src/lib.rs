@@ -1,5 +1,6 @@
 //! Gets a heap dump out of a JVM or a core, and guards the target.
 
+mod agent;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod convert;
 mod deadlock;
@@ -11,6 +12,8 @@ mod rewrite;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod target;
 
+#[doc(hidden)]
+pub use agent::{AgentLink, Fork};
 pub use deadlock::deadlocks;
 pub use error::{Error, Result};
 pub use job::{Job, Outcome};

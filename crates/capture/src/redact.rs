@@ -48,6 +48,8 @@ pub fn keeps(class: &str, field: &str) -> bool {
         }
         "java.lang.StringUTF16" => among(&["HI_BYTE_SHIFT", "LO_BYTE_SHIFT"]),
         "jdk.internal.vm.StackChunk" => among(&["bottom", "size", "sp"]),
+        // What a recording keeps in the heap: stacks and weights.
+        class if class.starts_with("tenure.carried.") => true,
         class if class.starts_with("java.lang.ref.") => true,
         class if class.starts_with("java.nio.") && class.contains("Buffer") => among(&[
             "address",

@@ -138,6 +138,11 @@ impl<'a> Heap<'a> {
         Ok(Heap { vm, spaces, references, classes, headers, layout })
     }
 
+    /// Whether the memory is still there. It goes when its process ends.
+    pub fn is_present(&self) -> bool {
+        self.vm.global("Universe::_collectedHeap").is_ok()
+    }
+
     pub fn layout(&self) -> ObjectLayout {
         self.layout
     }

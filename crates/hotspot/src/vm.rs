@@ -1,5 +1,7 @@
 //! A JVM's description of itself.
 
+use std::ops::Range;
+
 use tenure_vmstructs::{Address, Error, Flags, Memory, Result, Tables};
 
 use crate::Target;
@@ -86,6 +88,11 @@ impl<'a> Vm<'a> {
     /// The bytes that objects take, garbage included; zero if the heap cannot be read.
     pub fn used_bytes(&self) -> u64 {
         self.collector.spaces(self, &self.reader()).map_or(0, |spaces| spaces.bytes())
+    }
+
+    /// From the first object to the end of the last; empty if the heap cannot be read.
+    pub fn extent(&self) -> Range<Address> {
+        self.collector.spaces(self, &self.reader()).map(|spaces| spaces.hull()).unwrap_or_default()
     }
 
     pub(crate) fn reader(&self) -> Reader<'a> {

@@ -7,6 +7,7 @@
 mod core_file;
 mod error;
 mod frozen;
+mod headroom;
 mod image;
 mod jvm;
 mod live;
@@ -16,6 +17,7 @@ mod x86_64;
 pub use core_file::{Core, Death};
 pub use error::{Error, Result};
 pub use frozen::Frozen;
+pub use headroom::{CgroupPlace, Headroom, Room};
 pub use image::{Image, Mapping, Thread, Unreadable};
 pub use jvm::{Jvm, Need, Scratch};
 pub use live::Live;

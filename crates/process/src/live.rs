@@ -19,6 +19,12 @@ impl Live {
         let memory = File::open(pid.entry("mem")).map_err(|error| pid.explain("mem", error))?;
         Ok(Live { pid, memory, mappings: mappings(pid)? })
     }
+
+    /// A child that `parent` has just forked, through a descriptor of the child's memory.
+    pub fn of_copy(parent: Pid, memory: &File) -> Result<Live> {
+        let memory = memory.try_clone().map_err(|error| parent.explain("mem", error))?;
+        Ok(Live { pid: parent, memory, mappings: mappings(parent)? })
+    }
 }
 
 impl Image for Live {

@@ -1,15 +1,16 @@
 //! Reaches the agent: in a JVM that runs, or in one that we start.
 
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use rustix::net::sockopt::socket_peercred;
 use tempfile::TempDir;
 use tenure_process::{Jvm, Need, Pid};
-use tenure_recording::socket_path;
+use tenure_recording::{Request, socket_path};
 
 use crate::{Agent, Error, Result};
 
@@ -26,24 +27,40 @@ impl Connection {
         let pid = Pid(socket_peercred(&socket).ok()?.pid.as_raw_nonzero().get() as u32);
         Some(Connection { socket, pid })
     }
+
+    /// To an agent that the JVM has already. Nothing is loaded.
+    pub fn existing(jvm: &Jvm) -> Option<Connection> {
+        let socket = UnixStream::connect(jvm.outside(socket_path(jvm.inner_pid()))).ok()?;
+        // Anybody can put a socket in /tmp.
+        Connection::new(socket).filter(|it| it.pid == jvm.pid())
+    }
+
+    /// Has a running recording bring what it keeps in the heap up to date, for a dump to carry.
+    pub fn publish(mut self, patience: Duration) -> Result<()> {
+        self.send(&Request::Publish, patience)?;
+        self.socket.read(&mut [0]).map(drop).map_err(Error::io("wait for the agent"))
+    }
+
+    /// From here on, a read waits for no longer than `patience`.
+    pub(crate) fn send(&mut self, request: &Request, patience: Duration) -> Result<()> {
+        (self.socket.set_read_timeout(Some(patience)))
+            .and_then(|()| self.socket.write_all(format!("{request}\n").as_bytes()))
+            .map_err(Error::io("talk to the agent"))
+    }
 }
 
 /// Connects to the JVM's agent, and loads one first if it has none. It stays until the JVM ends.
 pub fn attach(pid: Pid, agent: &Agent) -> Result<Connection> {
     let jvm = Jvm::find(pid)?;
-    let path = socket_path(jvm.inner_pid());
-    // Anybody can put a socket in /tmp.
-    let connect = || {
-        Connection::new(UnixStream::connect(jvm.outside(&path)).ok()?).filter(|it| it.pid == pid)
-    };
-    if let Some(connection) = connect() {
+    if let Some(connection) = Connection::existing(&jvm) {
         return Ok(connection);
     }
     agent.check_libc(pid)?;
     let folder = jvm.scratch(Need::Executable)?;
     jvm.load_agent(&folder.place(LIBRARY, agent.bytes())?, "").map_err(explain)?;
+    let path = socket_path(jvm.inner_pid());
     let reason = format!("the agent is loaded, but does not answer on the JVM's {path}");
-    connect().ok_or(Error::CannotLoad { reason })
+    Connection::existing(&jvm).ok_or(Error::CannotLoad { reason })
 }
 
 fn explain(error: tenure_process::Error) -> Error {

@@ -6,11 +6,14 @@
 mod agent;
 mod connect;
 mod error;
+mod snapshot;
 mod stream;
 mod writer;
 
 pub use agent::Agent;
 pub use connect::{Connection, Launch, attach};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use snapshot::Snapshot;
 pub use stream::Stream;
 pub use writer::Writer;

@@ -1,7 +1,9 @@
 //! What the command line asks of the agent: a line of text, a verb and then options.
 
+use std::ffi::CStr;
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use crate::Settings;
 
@@ -19,6 +21,9 @@ pub enum Request {
     Record(Settings),
     /// Bring the samples and the ledger in the heap up to date. The connection closes once they are.
     Publish,
+    /// Fork at a safepoint, and answer with [`SnapshotReply`]s. The copy lives while [`Lease`]s
+    /// keep coming, and the connection closes once it is gone.
+    Snapshot,
 }
 
 impl fmt::Display for Request {
@@ -26,6 +31,7 @@ impl fmt::Display for Request {
         match self {
             Request::Record(settings) => write!(out, "record {settings}"),
             Request::Publish => write!(out, "publish"),
+            Request::Snapshot => write!(out, "snapshot"),
         }
     }
 }
@@ -42,7 +48,60 @@ impl FromStr for Request {
                 Ok(Request::Record(settings))
             }
             "publish" => Ok(Request::Publish),
+            "snapshot" => Ok(Request::Snapshot),
             verb => Err(format!("the agent knows no request `{verb}`")),
         }
+    }
+}
+
+/// The process name of the JVM's copy.
+#[doc(hidden)]
+pub const SNAPSHOT_NAME: &CStr = c"tenure-snapshot";
+
+/// A line of the answer to [`Request::Snapshot`]. The first two come in either order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum SnapshotReply {
+    /// With how long the JVM stood still.
+    Forked(Duration),
+    /// From the copy itself, with a descriptor of its memory.
+    Memory,
+    /// Why there is no copy, or is none any more.
+    Failed(String),
+}
+
+impl SnapshotReply {
+    pub const MEMORY_LINE: &str = "memory\n";
+
+    pub fn line(&self) -> String {
+        match self {
+            SnapshotReply::Forked(pause) => format!("forked {}\n", pause.as_micros()),
+            SnapshotReply::Memory => SnapshotReply::MEMORY_LINE.to_owned(),
+            SnapshotReply::Failed(reason) => format!("failed {}\n", reason.replace('\n', " ")),
+        }
+    }
+
+    pub fn parse(line: &str) -> Option<SnapshotReply> {
+        match line.split_once(' ').unwrap_or((line, "")) {
+            ("forked", micros) => micros.parse().ok().map(Duration::from_micros).map(Self::Forked),
+            ("memory", _) => Some(SnapshotReply::Memory),
+            ("failed", reason) => Some(SnapshotReply::Failed(reason.to_owned())),
+            _ => None,
+        }
+    }
+}
+
+/// A byte from the command line: the tenths of a second that the copy may live without another.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
+pub struct Lease(pub u8);
+
+impl Lease {
+    pub fn of(time: Duration) -> Lease {
+        Lease(time.as_millis().div_ceil(100).try_into().unwrap_or(u8::MAX))
+    }
+
+    pub fn time(self) -> Duration {
+        Duration::from_millis(100) * self.0.into()
     }
 }

@@ -1,6 +1,5 @@
 //! The memory cgroup of a process: what the out-of-memory killer goes by.
 
-mod locate;
 #[cfg(test)]
 mod tests;
 
@@ -9,9 +8,8 @@ use std::fs;
 use std::path::Path;
 
 use serde::Serialize;
-use tenure_process::Pid;
+use tenure_process::{CgroupPlace as Place, Pid};
 
-use self::locate::Place;
 use crate::target::rss;
 
 /// Version 1 writes the largest number of pages for "no limit".

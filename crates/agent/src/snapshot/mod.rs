@@ -1,1 +1,138 @@
-//! Forks the JVM at a safepoint.
+//! Forks the JVM at a safepoint, and keeps the copy for as long as the command line wants it.
+//!
+//! Two threads share the work. One is attached to the JVM and asks for the safepoint. The other
+//! minds the copy and is never attached, so that no collection can hold it up: a collection is
+//! when the copy costs the most memory.
+
+mod child;
+mod fork;
+
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use tenure_recording::{Lease, SnapshotReply};
+
+use self::fork::Child;
+use crate::jvm::roots::{Filter, Tags, Visit};
+use crate::jvm::{self, Jni};
+use crate::{Result, guarded, lock};
+
+const TICK: Duration = Duration::from_millis(20);
+/// How long a snapshot waits for the one before it.
+const TURN_PATIENCE: Duration = Duration::from_secs(5);
+/// Until the command line has the reply, and names a lease of its own.
+const FIRST_LEASE: Duration = Duration::from_secs(2);
+/// The longest that we hold up the JVM's exit.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+static BUSY: AtomicBool = AtomicBool::new(false);
+static EXITING: AtomicBool = AtomicBool::new(false);
+/// Locked while a copy is minded.
+static MINDING: Mutex<()> = Mutex::new(());
+
+type Forked = Result<(Child, Duration)>;
+
+/// Returns once the copy is gone.
+pub fn serve(mut client: &UnixStream) {
+    if let Err(error) = take(client) {
+        let _ = client.write_all(SnapshotReply::Failed(error.to_string()).line().as_bytes());
+    }
+}
+
+/// Reaps the copy, which would else be left to a container's first process.
+pub fn end_before_exit() {
+    EXITING.store(true, SeqCst);
+    let deadline = Instant::now() + EXIT_PATIENCE;
+    while MINDING.try_lock().is_err() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn take(mut client: &UnixStream) -> Result<()> {
+    let _turn = Turn::take()?;
+    // With room for the outcome, so that the VM's thread never waits.
+    let (sender, outcome) = mpsc::sync_channel(1);
+    let socket = client.try_clone()?;
+    std::thread::Builder::new().name("tenure".to_owned()).spawn(move || {
+        if let Some(Err(error)) = guarded(|| fork_at_safepoint(socket, &sender)) {
+            let _ = sender.try_send(Err(error));
+        }
+    })?;
+    let forked = outcome.recv().map_err(|_| "the agent stopped on an internal error")?;
+    let _minding = lock(&MINDING);
+    let (mut child, pause) = forked?;
+    client.write_all(SnapshotReply::Forked(pause).line().as_bytes())?;
+    mind(&mut child, client)
+}
+
+fn fork_at_safepoint(client: UnixStream, outcome: &SyncSender<Forked>) -> Result<()> {
+    let thread = jvm::attach_this_thread()?;
+    let tags = tag_threads(thread.jni())?;
+    let (mut client, asked) = (Some(client), Instant::now());
+    tags.visit_roots(Filter::Tagged, |_| {
+        if let Some(client) = client.take() {
+            let _ = outcome.try_send(Child::fork(&client).map(|child| (child, asked.elapsed())));
+        }
+        Visit::Abort
+    })
+}
+
+/// The first root is then one that we hear of, whichever thread the JVM starts with.
+fn tag_threads(jni: Jni) -> Result<&'static Tags> {
+    static TAGS: OnceLock<Tags> = OnceLock::new();
+    let tags = match TAGS.get() {
+        Some(tags) => tags,
+        None => Tags::new().map(|tags| TAGS.get_or_init(|| tags))?,
+    };
+    // In a frame, or the references would be roots in the dump.
+    let tagged = jni.with_local_frame(|| {
+        tags.jvmti().all_threads()?.iter().try_for_each(|&thread| tags.set(thread, 1).ok())
+    });
+    tagged.map(|()| tags).ok_or("the JVM does not list its threads".into())
+}
+
+/// Returns when the client leaves, and with an error when the copy must go before that.
+fn mind(child: &mut Child, mut client: &UnixStream) -> Result<()> {
+    client.set_read_timeout(Some(TICK))?;
+    let (mut deadline, mut leases) = (Instant::now() + FIRST_LEASE, [0; 64]);
+    loop {
+        match client.read(&mut leases).map_err(|error| error.kind()) {
+            Err(ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Ok(0) | Err(_) => return Ok(()),
+            Ok(count) => deadline = Instant::now() + Lease(leases[count - 1]).time(),
+        }
+        child.check()?;
+        if EXITING.load(SeqCst) {
+            return Err("the JVM is exiting".into());
+        } else if Instant::now() > deadline {
+            return Err("tenure was stopped or starved, and could not watch the memory".into());
+        }
+    }
+}
+
+/// The right to have the one copy.
+struct Turn;
+
+impl Turn {
+    fn take() -> Result<Turn> {
+        let deadline = Instant::now() + TURN_PATIENCE;
+        while BUSY.swap(true, SeqCst) {
+            if Instant::now() > deadline {
+                return Err("another snapshot of this JVM is under way".into());
+            }
+            std::thread::sleep(TICK);
+        }
+        Ok(Turn)
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        BUSY.store(false, SeqCst);
+    }
+}

@@ -60,6 +60,8 @@ pub enum Error {
     Read(#[from] tenure_hotspot::Error),
     #[error(transparent)]
     Write(#[from] io::Error),
+    #[error("the process ended while it was being read")]
+    Gone,
 }
 
 pub fn write_hprof(
@@ -70,6 +72,7 @@ pub fn write_hprof(
 ) -> Result<Summary, Error> {
     let heap = &Heap::read(vm)?;
     let survey = Survey::take(heap, options.all, progress)?;
+    check_presence(heap)?;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
     let mut writer = Writer::new(BufWriter::with_capacity(1 << 16, out), IdSize::Eight, now)?;
 
@@ -91,6 +94,7 @@ pub fn write_hprof(
     writer.string(Facts::RECORD_ID, &facts.to_record())?;
     prologue.segments.into_iter().try_for_each(|segment| writer.segment(&segment))?;
     let tally = objects::write(heap, &survey.marks, options.redact, &mut writer, progress)?;
+    check_presence(heap)?;
     let losses = tally.losses();
     if !losses.is_empty() {
         facts.partial.extend(losses);
@@ -115,6 +119,7 @@ pub fn stacks(vm: &Vm, options: &Options) -> Result<Stacks, Error> {
             line: if let Line::Number(line) = frame.line { Some(line) } else { None },
         }
     };
+    check_presence(heap)?;
     Ok(Stacks {
         facts: facts::gather(vm, heap, options, states, &threads.partial),
         frames: threads
@@ -123,6 +128,11 @@ pub fn stacks(vm: &Vm, options: &Options) -> Result<Stacks, Error> {
             .map(|thread| thread.frames.iter().map(frame).collect())
             .collect(),
     })
+}
+
+/// Reads of a process that has ended fail, which would pass for damage.
+fn check_presence(heap: &Heap) -> Result<(), Error> {
+    heap.is_present().then_some(()).ok_or(Error::Gone)
 }
 
 /// The sub-records that precede the objects.

@@ -45,7 +45,7 @@ impl Tally {
 /// Why a worker ends early.
 enum Stop {
     Failed(io::Error),
-    /// Another has failed.
+    /// Another has failed, or the process has ended.
     Cancelled,
 }
 
@@ -77,6 +77,9 @@ pub fn write<W: Write + Send>(
                 return Ok(encoder.tally);
             }
             let ticket = turns.ticket(number);
+            if !heap.is_present() {
+                return Err(Stop::Cancelled);
+            }
             encoder.batch(marks, batch.clone(), &ticket)?;
             ticket.pass();
             progress("Writing objects", batch.end as u64, blocks as u64);

@@ -5,7 +5,7 @@ mod framing;
 mod gzip;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use self::draft::Draft;
@@ -74,6 +74,16 @@ impl Output {
             Sink::File { draft, .. } => Some(draft.folder()),
             Sink::Stream(_) => None,
         }
+    }
+
+    /// Forgets what was written. `false` if a stream has passed some of it on.
+    pub(crate) fn start_over(&mut self) -> bool {
+        if let Sink::File { draft, .. } = &mut self.sink
+            && draft.file.set_len(0).and_then(|()| draft.file.rewind()).is_ok()
+        {
+            self.bytes = 0;
+        }
+        self.bytes == 0
     }
 
     /// Takes a finished file as the contents, if `move_to` can move it to the path it is given.

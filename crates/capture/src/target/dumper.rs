@@ -11,8 +11,6 @@ use crate::{Error, HprofFile, Job, Outcome, Output, Result};
 const FILE: &str = "heap.hprof";
 /// Room for the symbols and classes, which are no part of the heap.
 const SLACK: u64 = 32 << 20;
-/// A JVM that cannot tell its version in this time is hung.
-const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 /// The least time that the file may go without growing, as it does during the collection.
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -26,9 +24,7 @@ pub fn dump(
     // Ids take eight bytes whatever the size of a reference, and each record has a header.
     let bytes = heap_used.saturating_mul(2).saturating_add(SLACK);
     let scratch = jvm.scratch_near(out.folder(), Need::Disk { bytes })?;
-    let greeting = jvm.command_while("jcmd", &["VM.version"], &mut |waited| {
-        waited < GREETING_PATIENCE && job.check_cancel().is_ok()
-    });
+    let greeting = jvm.greet(&|| job.check_cancel().is_ok());
     job.check_cancel()?;
     greeting?;
 

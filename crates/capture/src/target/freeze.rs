@@ -1,8 +1,5 @@
 //! A dump of a process that is stopped from outside, and needs no help from it.
 
-use std::io::{self, Write};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tenure_hotspot::Vm;
@@ -10,6 +7,7 @@ use tenure_process::{Frozen, Jvm, Live};
 
 use super::memory::JvmMemory;
 use super::reading::{self, Circumstances};
+use super::stall::watching;
 use super::{Method, Stacks};
 use crate::{Error, Job, Outcome, Output, Result};
 
@@ -18,14 +16,15 @@ const GC_PATIENCE: Duration = Duration::from_secs(10);
 const GC_POLL: Duration = Duration::from_micros(200);
 /// The JVM is let go when the output takes nothing for this long.
 const STALL_SECONDS: u64 = 10;
-/// So that a slow output is not taken for a stalled one.
-const LARGEST_WRITE: usize = 1 << 20;
 
 pub fn dump(jvm: &Jvm, job: &Job, out: &mut Output) -> Result<Outcome> {
     let (mut outcome, pause) = out.fill(job.gzip, |out| {
         while_frozen(jvm, |frozen, vm| {
             let circumstances = Circumstances::of(Method::Freeze.name());
-            watching(frozen, out, |out| reading::hprof(vm, circumstances, job, out))
+            watching(STALL_SECONDS, &|| frozen.release(), out, |out| {
+                reading::hprof(vm, circumstances, job, out)
+            })
+            .unwrap_or(Err(Error::Stalled(STALL_SECONDS)))
         })
     })?;
     outcome.pause = pause;
@@ -71,57 +70,4 @@ fn stop_between_collections(jvm: &Jvm) -> Result<(Frozen, Instant)> {
             return Ok((frozen, since));
         }
     }
-}
-
-/// An output that shows a watchdog whether it is stuck.
-struct Watched<'a> {
-    out: &'a mut (dyn Write + Send),
-    /// Odd during a write.
-    steps: &'a AtomicU64,
-    stalled: &'a AtomicBool,
-}
-
-impl Write for Watched<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.stalled.load(Ordering::SeqCst) {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        self.steps.fetch_add(1, Ordering::Relaxed);
-        let written = self.out.write(&bytes[..bytes.len().min(LARGEST_WRITE)]);
-        self.steps.fetch_add(1, Ordering::Relaxed);
-        written
-    }
-
-    /// Left to whoever finishes the output, once the JVM runs again.
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Keeps a reader that has stopped reading, such as a pager, from holding the JVM for good.
-fn watching<T>(
-    frozen: &Frozen,
-    out: &mut (dyn Write + Send),
-    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
-) -> Result<T> {
-    let (steps, stalled) = (&AtomicU64::new(0), &AtomicBool::new(false));
-    let (working, done) = mpsc::channel::<()>();
-    let watchdog = move || {
-        let (mut last_step, mut seconds) = (0, 0);
-        while done.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
-            let step = steps.load(Ordering::Relaxed);
-            seconds = if step == last_step && step % 2 == 1 { seconds + 1 } else { 0 };
-            last_step = step;
-            if seconds == STALL_SECONDS {
-                stalled.store(true, Ordering::SeqCst);
-                frozen.release();
-            }
-        }
-    };
-    let value = std::thread::scope(|scope| {
-        let _working = working;
-        scope.spawn(watchdog);
-        write(&mut Watched { out, steps, stalled })
-    });
-    if stalled.load(Ordering::SeqCst) { Err(Error::Stalled(STALL_SECONDS)) } else { value }
 }

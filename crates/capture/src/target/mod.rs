@@ -9,6 +9,8 @@ mod list;
 mod memory;
 mod reading;
 mod running;
+mod snapshot;
+mod stall;
 
 pub use core_dump::CoreDump;
 pub use counters::Counters;

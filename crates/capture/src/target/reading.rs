@@ -85,5 +85,6 @@ fn failure(error: convert::Error) -> Error {
     match error {
         convert::Error::Read(error) => refusal(error),
         convert::Error::Write(error) => Error::writing(error),
+        convert::Error::Gone => Error::Unreadable(error.to_string()),
     }
 }

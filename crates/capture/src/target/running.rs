@@ -6,7 +6,7 @@ use tenure_hotspot::Vm;
 use tenure_process::{Jvm, Live, Pid};
 
 use super::memory::JvmMemory;
-use super::{Stacks, dumper, freeze};
+use super::{Stacks, dumper, freeze, snapshot};
 use crate::{Error, Job, Outcome, Output, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub enum Method {
     Jvm,
     /// Stop the process from outside, and read its memory.
     Freeze,
+    /// Have the agent fork the JVM at a safepoint, and read the copy.
+    Snapshot,
 }
 
 impl Method {
@@ -23,12 +25,14 @@ impl Method {
         match self {
             Method::Jvm => "jvm",
             Method::Freeze => "freeze",
+            Method::Snapshot => "snapshot",
         }
     }
 
-    /// A rough figure for heaps of small objects, which take the longest.
+    /// A rough figure for heaps of small objects in small pages, which take the longest.
     fn seconds_per_gib(self, job: &Job) -> f64 {
         match (self, job.gzip) {
+            (Method::Snapshot, _) => 0.03,
             (Method::Jvm, _) => 3.0,
             (Method::Freeze, None) => 6.0,
             (Method::Freeze, Some(level)) => 6.0 + 2.0 * f64::from(level),
@@ -57,6 +61,7 @@ impl Glance {
 pub struct Running {
     jvm: Jvm,
     heap_used: u64,
+    private_bytes: u64,
 }
 
 impl Running {
@@ -65,7 +70,11 @@ impl Running {
         let jvm = Jvm::find(Pid(pid))?;
         let whole_process = jvm.memory_bytes()?;
         let heap_used = Glance::at(jvm.pid()).and_then(|glance| glance.heap_used);
-        Ok(Running { jvm, heap_used: heap_used.unwrap_or(whole_process) })
+        Ok(Running {
+            private_bytes: jvm.private_bytes()?,
+            jvm,
+            heap_used: heap_used.unwrap_or(whole_process),
+        })
     }
 
     /// The heap in use, garbage included; or else all the memory of the process.
@@ -75,13 +84,24 @@ impl Running {
 
     /// About how long a dump would stop the JVM.
     pub fn pause(&self, method: Method, job: &Job) -> Duration {
-        let gibs = self.heap_used as f64 / f64::from(1 << 30);
+        let bytes = if method == Method::Snapshot { self.private_bytes } else { self.heap_used };
+        let gibs = bytes as f64 / f64::from(1 << 30);
         Duration::from_secs_f64(gibs * method.seconds_per_gib(job))
+    }
+
+    /// Fails where a method is known not to be safe. Looks only.
+    pub fn check(&self, method: Method) -> Result<()> {
+        if method == Method::Snapshot { snapshot::check(&self.jvm) } else { Ok(()) }
     }
 
     /// After an error for which `another_may_work`, nothing has been written to `out`.
     pub fn dump(&self, method: Method, job: &Job, out: &mut Output) -> Result<Outcome> {
+        self.check(method)?;
+        if let Some(agent) = job.agent.filter(|_| !self.jvm.is_stopped()) {
+            agent.publish();
+        }
         match method {
+            Method::Snapshot => snapshot::dump(&self.jvm, self.pause(method, job), job, out),
             Method::Jvm => {
                 dumper::dump(&self.jvm, self.heap_used, self.pause(method, job), job, out)
             }
@@ -93,12 +113,24 @@ impl Running {
     pub fn stacks(&self) -> Result<Stacks> {
         freeze::stacks(&self.jvm)
     }
+
+    /// Reads the threads from a snapshot.
+    #[doc(hidden)]
+    pub fn stacks_of_copy(&self, job: &Job) -> Result<Stacks> {
+        self.check(Method::Snapshot)?;
+        snapshot::stacks(&self.jvm, self.pause(Method::Snapshot, job), job)
+    }
 }
 
 impl Error {
-    /// Whether only this method failed, before it could begin.
+    /// Whether only this method failed, and left nothing in the output.
     pub fn another_may_work(&self) -> bool {
         use tenure_process::Error::{NoAnswer, NoFolder};
-        matches!(self, Error::Process(NoAnswer { .. } | NoFolder { .. }))
+        matches!(self, Error::NoSnapshot(_) | Error::Process(NoAnswer { .. } | NoFolder { .. }))
+    }
+
+    /// Whether the JVM gave no answer, so that only `Method::Freeze` is left.
+    pub fn is_no_answer(&self) -> bool {
+        matches!(self, Error::Process(tenure_process::Error::NoAnswer { .. }))
     }
 }

@@ -20,6 +20,8 @@ use crate::{Error, Result};
 const START_PATIENCE: Duration = Duration::from_secs(10);
 /// How long an ordinary command may take.
 const REPLY_PATIENCE: Duration = Duration::from_secs(60);
+/// A JVM that cannot tell its version in this time is hung.
+const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(10);
 const MAX_ARGUMENT: usize = 1024;
 const MAX_REPLY: usize = 256 << 20;
@@ -54,6 +56,12 @@ impl Jvm {
             None if self.is_alive() => Err(refused("it closed the connection")),
             None => Err(Error::Ended(self.pid)),
         }
+    }
+
+    /// Fails unless the JVM answers soon, and while it is still `wanted`.
+    pub fn greet(&self, wanted: &dyn Fn() -> bool) -> Result<()> {
+        let patient = &mut |waited| waited < GREETING_PATIENCE && wanted();
+        self.command_while("jcmd", &["VM.version"], patient).map(drop)
     }
 
     /// Loads a JVMTI library, named as the JVM sees it, and runs its `Agent_OnAttach`.

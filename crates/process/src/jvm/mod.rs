@@ -2,6 +2,7 @@
 
 mod attach;
 mod folder;
+mod forking;
 mod owner;
 mod scratch;
 
@@ -36,6 +37,9 @@ impl Jvm {
         }
         if let Some(process) = status.numbers("Tgid").find(|&process| process != pid.0) {
             return not_jvm(&format!("it is a thread of process {process}"));
+        }
+        if pid.read("comm").is_ok_and(|name| name == forking::COPY_NAME) {
+            return not_jvm("it is the copy of one that a snapshot is being read from");
         }
         let mappings = mappings(pid)?;
         if !mappings.iter().any(|mapping| mapping.executable && mapping.is_of("libjvm.so")) {

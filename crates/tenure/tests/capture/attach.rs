@@ -21,8 +21,8 @@ fn every_jdk_writes_its_own_dump_and_is_listed() {
         let version = row["version"].as_str().unwrap().trim_start_matches("1.");
         assert!(version.starts_with(&jdk.version.to_string()), "{row}");
 
-        desk.json(&format!("dump {} -o all --all", jvm.pid()));
-        let result = desk.json(&format!("dump {} -o live", jvm.pid()));
+        desk.json(&format!("dump {} -o all --all --method jvm", jvm.pid()));
+        let result = desk.json(&format!("dump {} -o live --method jvm", jvm.pid()));
         assert_eq!((&result["method"], &result["partial"]), (&"jvm".into(), &false.into()));
         assert!(result["pause_ms"].as_f64() > Some(0.0) && result["objects"].as_u64() > Some(4000));
         assert_eq!(desk.count("live", "Order"), 1000);
@@ -39,7 +39,7 @@ fn what_is_no_jvm_is_never_signalled() {
     // It catches SIGQUIT, as a JVM does.
     let script = "trap 'exit 9' QUIT; read line; exit 0";
     let mut shell = Command::new("sh").args(["-c", script]).stdin(Stdio::piped()).spawn().unwrap();
-    for method in ["auto", "jvm", "freeze"] {
+    for method in ["auto", "snapshot", "jvm", "freeze"] {
         let said = desk.failure(&format!("dump {} -o out --method {method}", shell.id()));
         assert_says(said, &["not a HotSpot JVM", "tenure ps"]);
     }
@@ -52,7 +52,7 @@ fn what_is_no_jvm_is_never_signalled() {
 fn a_jvm_that_sigquit_would_end_is_not_sent_it() {
     let Some(mut jvm) = subject(&["-Xrs"]) else { return };
     let desk = Desk::new();
-    assert_eq!(desk.json(&format!("dump {} -o first", jvm.pid()))["method"], "jvm");
+    assert_eq!(desk.json(&format!("dump {} -o first", jvm.pid()))["method"], "snapshot");
     std::fs::remove_file(format!("/tmp/.java_pid{}", jvm.pid())).unwrap();
     assert_says(desk.failure(&format!("dump {} -o out --method jvm", jvm.pid())), &["-Xrs"]);
     order(&mut jvm, "ping");
@@ -62,16 +62,19 @@ fn a_jvm_that_sigquit_would_end_is_not_sent_it() {
 fn auto_freezes_a_jvm_that_does_not_answer_and_a_named_method_never_falls_back() {
     let Some(jvm) = subject(&["-XX:+DisableAttachMechanism"]) else { return };
     let desk = Desk::new();
-    let said = desk.failure(&format!("dump {} -o out --method jvm", jvm.pid()));
-    assert_says(said, &["DisableAttachMechanism", "--method freeze"]);
+    for method in ["snapshot", "jvm"] {
+        let said = desk.failure(&format!("dump {} -o out --method {method}", jvm.pid()));
+        assert_says(said, &["DisableAttachMechanism", "--method freeze"]);
+    }
     assert_eq!(desk.json(&format!("dump {} -o out", jvm.pid()))["method"], "freeze");
     assert_eq!(desk.count("out", "Order"), 1000);
 }
 
 #[test]
 fn a_long_pause_needs_consent() {
-    let Some(mut jvm) = subject(&["-Xmx1g"]) else { return };
-    let desk = Desk::new();
+    let Some(jdk) = Jdk::get(21) else { return };
+    let (desk, mut jvm) =
+        (Desk::new(), subject_on(&jdk, &["-Xmx1g", "-XX:-EnableDynamicAgentLoading"]));
     order(&mut jvm, "block 500");
     let said = desk.failure(&format!("dump {} -o out", jvm.pid()));
     assert_says(said, &["would stop JVM", "seconds", "--allow-pause"]);

@@ -45,14 +45,15 @@ fn contained(jdk: &Jdk, desk: &Desk, volume_mode: u32) -> Option<(Jvm, u32)> {
 }
 
 #[test]
-fn both_methods_reach_into_a_container() {
+fn all_methods_reach_into_a_container() {
     for jdk in [8, 25].into_iter().filter_map(Jdk::get) {
         let desk = Desk::new();
         let Some((_jvm, pid)) = contained(&jdk, &desk, 0o777) else { return };
-        for method in ["jvm", "freeze"] {
+        for method in ["jvm", "freeze", "snapshot"] {
             desk.json(&format!("dump {pid} -o {method} --method {method}"));
             assert_eq!(desk.count(method, "Order"), 1000);
         }
+        assert_eq!(children(pid), [0; 0]);
         assert_eq!(names_in(&desk.path("volume")), [""; 0]);
         let listed = desk.json("ps");
         let row = listed["jvms"].as_array().unwrap().iter().find(|row| row["pid"] == pid).unwrap();
@@ -68,7 +69,7 @@ fn a_dump_is_never_written_to_the_memory_of_a_container() {
     };
     let said = desk.failure(&format!("dump {pid} -o out --method jvm"));
     assert_says(said, &["/tmp: tmpfs", "/mnt/volume: permission denied", "--method freeze"]);
-    assert_eq!(desk.json(&format!("dump {pid} -o out"))["method"], "freeze");
+    assert_eq!(desk.json(&format!("dump {pid} -o out"))["method"], "snapshot");
 }
 
 #[test]

@@ -74,11 +74,12 @@ fn a_full_disk_frees_the_jvm_and_leaves_no_file() {
     let script = r#"mkdir small && mount -t tmpfs -o size=64k none small || exit 9
         "$0" dump "$1" -o small/out --method "$2"; status=$?
         [ -z "$(ls -A small)" ] && umount small && rmdir small && exit $status; exit 8"#;
-    for method in ["freeze", "jvm"] {
+    for method in ["freeze", "jvm", "snapshot"] {
         let mut command = desk.command(&unshare);
         command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_tenure")]);
         command.args([&jvm.pid().to_string(), method]);
         assert_says(failure_of(&mut command, 1), &["the disk is full"]);
+        assert_eq!(children(jvm.pid()), [0; 0]);
         order(&mut jvm, "ping");
     }
 }

@@ -9,5 +9,7 @@ mod freeze;
 mod output;
 mod readers;
 mod redact;
+mod snapshot;
 mod support;
 mod threads;
+mod unsafe_to_fork;

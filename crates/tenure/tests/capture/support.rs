@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -112,7 +113,8 @@ impl Desk {
 }
 
 pub fn subject_on(jdk: &Jdk, options: &[&str]) -> Jvm {
-    let mut command = jdk.java(SUBJECT, &[&SMALL, options].concat(), &[]);
+    let unwarned = if jdk.version >= 21 { &["-XX:+EnableDynamicAgentLoading"][..] } else { &[] };
+    let mut command = jdk.java(SUBJECT, &[&SMALL, unwarned, options].concat(), &[]);
     command.env("MALLOC_ARENA_MAX", "1");
     let mut jvm = Jvm::spawn(jdk, command);
     jvm.wait_for("READY");
@@ -143,6 +145,28 @@ pub fn all_threads_are(pid: u32, state: char) -> bool {
         let status = fs::read_to_string(task.path().join("status")).unwrap_or_default();
         status.contains(&format!("State:\t{state}"))
     })
+}
+
+/// Zombies too.
+pub fn children(pid: u32) -> Vec<u32> {
+    let is_child = |other: &u32| {
+        let status = fs::read_to_string(format!("/proc/{other}/status")).unwrap_or_default();
+        status.contains(&format!("PPid:\t{pid}\n"))
+    };
+    names_in(Path::new("/proc")).iter().filter_map(|it| it.parse().ok()).filter(is_child).collect()
+}
+
+pub fn has_agent(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/maps")).unwrap().contains("libtenure.so")
+}
+
+/// A snapshot into a pipe of which only the first byte is read, and the JVM's copy.
+pub fn held_snapshot(desk: &Desk, pid: u32) -> (Child, u32) {
+    let mut dump = desk.spawn(&format!("dump {pid} -o - --method snapshot"));
+    if dump.stdout.as_mut().unwrap().read_exact(&mut [0]).is_err() {
+        panic!("{:?}", dump.wait_with_output());
+    }
+    (dump, children(pid)[0])
 }
 
 pub fn until(what: &str, mut happened: impl FnMut() -> bool) {

@@ -38,9 +38,9 @@ fn a_few_dumps_under_constant_gc(version: u32, options: &str) {
     under_constant_gc(version, options, 3);
 }
 
-fn under_constant_gc(version: u32, options: &str, dumps: usize) {
-    // These have the concurrent collectors move everything, cycle after cycle.
-    let restless = match options {
+/// Options that have the concurrent collectors move everything, cycle after cycle.
+pub fn restless(version: u32, options: &str) -> &'static str {
+    match options {
         _ if options.contains("ZGC") && (version > 21 || options.contains("Generational")) => {
             "ZCollectionIntervalMinor=0.005 ZCollectionIntervalMajor=0.05 ZFragmentationLimit=0 ZYoungCompactionLimit=0"
         }
@@ -48,8 +48,11 @@ fn under_constant_gc(version: u32, options: &str, dumps: usize) {
         _ if options.contains("generational") => "ShenandoahGuaranteedYoungGCInterval=10",
         _ if options.contains("Shenandoah") => "ShenandoahGCHeuristics=aggressive",
         _ => "-Xmn8m",
-    };
-    let options = format!("{options} {restless}");
+    }
+}
+
+fn under_constant_gc(version: u32, options: &str, dumps: usize) {
+    let options = format!("{options} {}", restless(version, options));
     let Some(mut zoo) = Zoo::start(version, &options) else { return };
     let its = zoo.its_dump();
     let (expected, mut expected_roots) = (exhibits(&its), tag_roots(&its));

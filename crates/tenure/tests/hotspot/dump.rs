@@ -9,16 +9,16 @@ use tenure_hprof::read::{Input, Outline, Record, Records, Spool, read_id, read_v
 use tenure_hprof::{Class, Id, IdSize, Root, Type, Value};
 use tenure_testkit::{Jvm, stdout_of};
 
-/// Freezes a JVM and writes `file` in its folder.
-pub fn tenure_dump(jvm: &Jvm, file: &str) -> Command {
+/// Writes `file` in the JVM's folder.
+pub fn tenure_dump(jvm: &Jvm, method: &str, file: &str) -> Command {
     let mut tenure = Command::new(env!("CARGO_BIN_EXE_tenure"));
-    tenure.current_dir(jvm.folder()).args(["dump", &jvm.pid().to_string(), "--method", "freeze"]);
+    tenure.current_dir(jvm.folder()).args(["dump", &jvm.pid().to_string(), "--method", method]);
     tenure.args(["--cache-dir", "cache", "-o", file]);
     tenure
 }
 
-pub fn our_dump(jvm: &Jvm, arguments: &[&str]) -> Dump {
-    stdout_of(tenure_dump(jvm, "ours.hprof").args(arguments));
+pub fn our_dump(jvm: &Jvm, method: &str, arguments: &[&str]) -> Dump {
+    stdout_of(tenure_dump(jvm, method, "ours.hprof").args(arguments));
     Dump::take(&jvm.folder().join("ours.hprof"))
 }
 

@@ -5,6 +5,7 @@
 mod busy;
 mod dump;
 mod edges;
+mod moment;
 mod outlines;
 mod quiet;
 mod zoo;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenure_hprof::{Id, RootKind};
+use tenure_hprof::{Id, Root, RootKind};
 
 use crate::dump::{Dump, Object};
 use crate::outlines::{TagRoot, assert_same, exhibits, stacks, tag_roots};
@@ -22,6 +22,8 @@ on_setups! { equals_the_jvm:
     jdk21_shenandoah_wide_classes = 21 "+UseShenandoahGC -UseCompressedClassPointers";
     jdk25_g1_compact = 25 "+UseG1GC +UseCompactObjectHeaders";
     jdk25_zgc = 25 "+UseZGC";
+    jdk8_g1_snapshot = 8 "snapshot +UseG1GC";
+    jdk25_parallel_snapshot = 25 "snapshot +UseParallelGC";
 }
 
 #[test]
@@ -41,6 +43,13 @@ fn every_quiet_setup() {
         known.map(move |(layout, _)| (version, format!("{collector}{layout}")))
     });
     check_each(setups, equals_the_jvm);
+}
+
+#[test]
+#[ignore = "soak"]
+fn every_quiet_snapshot() {
+    let forkable = collectors().into_iter().filter(|(_, options)| !options.contains("ZGC"));
+    check_each(forkable.map(|(version, it)| (version, format!("snapshot {it}"))), equals_the_jvm);
 }
 
 fn equals_the_jvm(version: u32, options: &str) {
@@ -188,6 +197,14 @@ fn same_global_roots(ours: &Dump, its: &Dump) {
             .collect();
         assert_eq!(missing, [], "{kind:?}");
     }
+    // The handle is what ties a root to the JNI call that made it.
+    let is_tag = |root: &&Root| its.class_name_of(root.object) == "Zoo$Tag";
+    let globals = its.roots.iter().filter(|root| root.kind == RootKind::JniGlobal);
+    let tagged: Vec<_> = globals.filter(is_tag).collect();
+    assert!(
+        !tagged.is_empty() && tagged.iter().all(|root| ours.roots.contains(root)),
+        "{tagged:?}"
+    );
 }
 
 /// Every object that the JVM's roots reach in its dump is in ours, and the same.

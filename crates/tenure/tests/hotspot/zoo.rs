@@ -10,7 +10,7 @@ use crate::dump::{Dump, our_dump};
 /// The length of the fixture's linked list.
 pub const NODES: usize = 3000;
 
-/// A JDK's version, and `-XX` options apart by spaces.
+/// A JDK's version, and `-XX` options apart by spaces. After `snapshot `, that is the method.
 pub type Setup = (u32, String);
 
 /// These put the fixture's threads into frames of known kinds, and keep the JVM small.
@@ -37,6 +37,7 @@ const COMPILE_COMMANDS: [&str; 10] = [
 pub struct Zoo {
     pub jvm: Jvm,
     pub version: u32,
+    method: &'static str,
     _library: TempDir,
 }
 
@@ -51,16 +52,16 @@ impl Zoo {
             cc.arg("-I").arg(jdk.home.join(headers));
         }
         stdout_of(cc.args(["-shared", "-fPIC", "-o"]).arg(&library).arg(fixture("hotspot/zoo.c")));
-        let own = options
-            .split(' ')
-            .map(|it| if it.starts_with("-X") { it.to_owned() } else { format!("-XX:{it}") });
+        let (method, options) =
+            options.strip_prefix("snapshot ").map_or(("freeze", options), |it| ("snapshot", it));
+        let own = flags(options).into_iter();
         let commands = COMPILE_COMMANDS.map(|command| format!("-XX:CompileCommand={command}"));
         let native_access =
             (version >= 25).then(|| "--enable-native-access=ALL-UNNAMED".to_owned());
         let more: Vec<_> = own.chain(commands).chain(native_access).collect();
         let all: Vec<_> = COMMON.into_iter().chain(more.iter().map(String::as_str)).collect();
         let jvm = jdk.start("hotspot/Zoo.java", &all, &[library.to_str().unwrap()]);
-        Some(Zoo { jvm, version, _library: folder })
+        Some(Zoo { jvm, version, method, _library: folder })
     }
 
     pub fn command(&mut self, command: &str) {
@@ -69,7 +70,7 @@ impl Zoo {
     }
 
     pub fn our_dump(&self, arguments: &[&str]) -> Dump {
-        our_dump(&self.jvm, arguments)
+        our_dump(&self.jvm, self.method, arguments)
     }
 
     /// The JVM collects first.
@@ -78,6 +79,11 @@ impl Zoo {
         self.jvm.jcmd(&["GC.heap_dump", path.to_str().unwrap()]);
         Dump::take(&path)
     }
+}
+
+pub fn flags(options: &str) -> Vec<String> {
+    let flag = |it: &str| if it.starts_with("-X") { it.to_owned() } else { format!("-XX:{it}") };
+    options.split(' ').map(flag).collect()
 }
 
 /// Every collector of every JDK, with its defaults.

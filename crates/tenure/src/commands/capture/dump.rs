@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt::Write;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -12,7 +13,7 @@ use tenure_capture::{HprofFile, Job, Output};
 use tenure_hprof::facts::Crash;
 
 use super::platform;
-use super::source::{MethodChoice, Source, SourceArgs, Taken, caveats_of, work_folder};
+use super::source::{MethodChoice, Source, SourceArgs, Taken, caveats_of, pause_text, work_folder};
 use crate::commands::Global;
 use crate::exit::UsageError;
 use crate::output;
@@ -49,6 +50,8 @@ pub struct DumpArgs {
 struct Written {
     path: String,
     method: &'static str,
+    method_reason: Option<String>,
+    agent_loaded: bool,
     objects: u64,
     bytes: u64,
     pause_ms: f64,
@@ -65,7 +68,7 @@ pub fn run(args: &DumpArgs, global: &Global) -> Result<()> {
         bail!(UsageError("--method is for a running JVM, and SOURCE is a file".into()));
     }
     let mut out = open_output(args)?;
-    let Taken { method, outcome } = take(source, args, global, &mut out)?;
+    let Taken { method, outcome, reason, agent_loaded } = take(source, args, global, &mut out)?;
     let bytes = out.finish()?;
 
     let mut caveats = caveats_of(&outcome.facts, &outcome.warnings);
@@ -73,6 +76,8 @@ pub fn run(args: &DumpArgs, global: &Global) -> Result<()> {
     let written = Written {
         path: args.output.display().to_string(),
         method,
+        method_reason: reason,
+        agent_loaded,
         objects: outcome.objects,
         bytes,
         pause_ms: outcome.pause.as_micros() as f64 / 1e3,
@@ -106,7 +111,7 @@ fn take(source: Source, args: &DumpArgs, global: &Global, out: &mut Output) -> R
         Source::Core(path) => platform::dump_core(path, &args.how, &scratch(), &job, out),
         Source::Other(path) => {
             let outcome = HprofFile::open(path, &scratch(), &job)?.dump(&job, out)?;
-            Ok(Taken { method: "hprof", outcome })
+            Ok(Taken::from_file("hprof", outcome))
         }
     }
 }
@@ -138,9 +143,10 @@ fn describe(written: &Written) -> String {
         text::bytes(written.bytes),
         if is_stream { "standard output".into() } else { printable(&written.path) },
     );
-    if written.pause_ms > 0.0 {
-        let pause = text::count(written.pause_ms.ceil() as u64);
-        let _ = writeln!(lines, "The JVM stood still for {pause} ms (method {}).", written.method);
+    if let Some(reason) = &written.method_reason {
+        let pause = Duration::from_secs_f64(written.pause_ms / 1e3);
+        let _ =
+            writeln!(lines, "The JVM {}", pause_text(pause, written.method, &printable(reason)));
     }
     if let Some(crash) = &written.crash {
         let _ = writeln!(lines, "{}", crash_text(crash));

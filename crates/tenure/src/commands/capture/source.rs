@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -13,6 +14,7 @@ use super::platform;
 use crate::cache::{Area, Cache};
 use crate::commands::Global;
 use crate::output::Caveats;
+use crate::text;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Options for a pid or a core")]
@@ -23,6 +25,9 @@ pub struct SourceArgs {
     /// Stop the JVM for as long as the dump takes, without asking
     #[arg(long)]
     pub allow_pause: bool,
+    /// For a snapshot, load this build of the agent in place of the embedded one
+    #[arg(long, value_name = "FILE")]
+    pub agent: Option<PathBuf>,
     /// A copy of the filesystem that a core's JVM ran in
     #[arg(long, value_name = "DIR")]
     pub sysroot: Option<PathBuf>,
@@ -30,9 +35,11 @@ pub struct SourceArgs {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum MethodChoice {
-    /// The JVM's own dumper, or else freeze
+    /// A snapshot where that is safe, else the JVM's own dumper, else freeze
     #[default]
     Auto,
+    /// Load the agent, fork the JVM and read the copy; a pause of milliseconds
+    Snapshot,
     /// Stop the process and read its memory; works on a hung JVM
     Freeze,
     /// Ask the JVM to write the dump, in its own filesystem
@@ -107,4 +114,20 @@ pub fn caveats_of(facts: &Facts, warnings: &[String]) -> Caveats {
 pub struct Taken {
     pub method: &'static str,
     pub outcome: Outcome,
+    /// Why that method, for a pid.
+    pub reason: Option<String>,
+    /// This command put the agent into the JVM.
+    pub agent_loaded: bool,
+}
+
+impl Taken {
+    pub fn from_file(method: &'static str, outcome: Outcome) -> Taken {
+        Taken { method, outcome, reason: None, agent_loaded: false }
+    }
+}
+
+/// Goes on from "the JVM".
+pub fn pause_text(pause: Duration, method: &str, reason: &str) -> String {
+    let millis = text::count(pause.as_micros().div_ceil(1000) as u64);
+    format!("stood still for {millis} ms (method {method}: {reason}).")
 }

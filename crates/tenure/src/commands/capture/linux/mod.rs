@@ -1,5 +1,6 @@
 //! Running JVMs and cores.
 
+mod agent;
 mod ps;
 mod resolve;
 mod signals;

@@ -10,13 +10,13 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use tenure_capture::{Job, Output};
 
-use super::super::source::{Resolved, Source, SourceArgs, Taken, work_folder};
+use super::super::source::{Resolved, Source, SourceArgs, Taken, pause_text, work_folder};
 use super::stacks::of_pid;
 use super::take::{dump_core, dump_pid};
 use crate::cache::Cache;
 use crate::commands::Global;
+use crate::output;
 use crate::progress::Progress;
-use crate::{output, text};
 
 /// Anything but a pid or a core passes through untouched.
 pub fn resolve(source: &OsStr, args: &SourceArgs, global: &Global) -> Result<Resolved> {
@@ -46,8 +46,8 @@ fn from_pid(pid: u32, args: &SourceArgs, global: &Global) -> Result<(Resolved, T
     let (resolved, taken) = store(&trimmed_folder(global)?.join(name), global, |job, out| {
         dump_pid(pid, args, job, out)
     })?;
-    let pause = text::count(taken.outcome.pause.as_millis() as u64);
-    output::tell(&format!("JVM {pid} stood still for {pause} ms (method {}).", taken.method));
+    let reason = taken.reason.as_deref().unwrap_or_default();
+    output::tell(&format!("JVM {pid} {}", pause_text(taken.outcome.pause, taken.method, reason)));
     if !resolved.is_temporary() {
         output::tell(&format!("Its dump is kept for a day as {}", resolved.path.display()));
     }

@@ -6,13 +6,14 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use tenure_capture::{Running, StackFrame, Stacks};
+use tenure_capture::{Job, Running, StackFrame, Stacks};
 use tenure_hprof::Id;
 use tenure_hprof::facts::{Crash, ThreadState};
 
 use super::super::deadlocks::{Deadlock, deadlock_text};
 use super::super::dump::crash_text;
-use super::super::source::{Source, SourceArgs, caveats_of, work_folder};
+use super::super::source::{MethodChoice, Source, SourceArgs, caveats_of, work_folder};
+use super::agent::Link;
 use super::signals::SUSPENDING;
 use super::take::open_core;
 use crate::commands::Global;
@@ -58,6 +59,13 @@ pub fn of_pid(pid: u32) -> Result<Stacks> {
     Ok(SUSPENDING.hold_during(|_| jvm.stacks())?)
 }
 
+fn of_copy(pid: u32, args: &SourceArgs) -> Result<Stacks> {
+    let link = Link::new(pid, args)?;
+    let mut job = Job::new(&|_, _, _| {});
+    job.agent = Some(&link);
+    Ok(Running::find(pid)?.stacks_of_copy(&job)?)
+}
+
 pub fn stacks_only(
     source: &OsStr,
     args: &SourceArgs,
@@ -65,6 +73,7 @@ pub fn stacks_only(
     global: &Global,
 ) -> Result<ExitCode> {
     let stacks = match Source::of(source) {
+        Source::Pid(pid) if args.method == MethodChoice::Snapshot => of_copy(pid, args)?,
         Source::Pid(pid) => of_pid(pid)?,
         Source::Core(path) => open_core(path, args, &work_folder(global)?)?.stacks()?,
         Source::Other(_) => bail!(UsageError("--stacks-only takes a pid or a core".into())),

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use tenure_capture::{CoreDump, Job, Method, Output, Running};
 
 use super::super::source::{MethodChoice, SourceArgs, Taken};
+use super::agent::Link;
 use super::signals::{ENDING, SUSPENDING};
 use crate::exit::UsageError;
 use crate::{output, text};
@@ -16,28 +17,47 @@ use crate::{output, text};
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn dump_pid(pid: u32, args: &SourceArgs, job: &Job, out: &mut Output) -> Result<Taken> {
-    let jvm = Running::find(pid)?;
-    let mut consented = args.allow_pause || args.method != MethodChoice::Auto;
-    let mut attempt = |method| -> Result<_> {
-        let pause = jvm.pause(method, job);
-        if pause > SHORT_PAUSE && !consented {
+    let (jvm, link) = (Running::find(pid)?, Link::new(pid, args)?);
+    let mut job = *job;
+    job.agent = Some(&link);
+    let (mut method, mut reason) = first_choice(args.method);
+    let is_named = args.method != MethodChoice::Auto;
+    let mut consented = args.allow_pause || is_named;
+    loop {
+        let pause = jvm.pause(method, &job);
+        if pause > SHORT_PAUSE && !consented && jvm.check(method).is_ok() {
             ask(pid, jvm.heap_used(), pause)?;
             consented = true;
         }
-        let outcome = guarded(&jvm, method, job, out);
-        Ok(outcome.map(|outcome| Taken { method: method.name(), outcome }))
-    };
-    let first = if args.method == MethodChoice::Freeze { Method::Freeze } else { Method::Jvm };
-    match attempt(first)? {
-        Err(error) if error.another_may_work() && args.method == MethodChoice::Auto => {
-            output::tell(&format!("{error}. Freezing it instead."));
-            Ok(attempt(Method::Freeze)??)
-        }
-        Err(error) if error.another_may_work() => {
-            bail!("{error}; --method freeze needs no help from the JVM")
-        }
-        taken => Ok(taken?),
+        let error = match guarded(&jvm, method, &job, out) {
+            Ok(outcome) => {
+                let (method, agent_loaded) = (method.name(), link.has_loaded());
+                return Ok(Taken { method, outcome, reason: Some(reason), agent_loaded });
+            }
+            Err(error) if error.another_may_work() => error,
+            Err(error) => return Err(error.into()),
+        };
+        let (next, offer, news) = match method {
+            Method::Snapshot if !error.is_no_answer() => {
+                (Method::Jvm, "--method jvm stops it for the whole dump", "Asking its own dumper")
+            }
+            Method::Freeze => return Err(error.into()),
+            _ => (Method::Freeze, "--method freeze needs no help from the JVM", "Freezing it"),
+        };
+        ensure!(!is_named, "{error}; {offer}");
+        (method, reason) = (next, error.to_string());
+        output::tell(&format!("{reason}. {news} instead."));
     }
+}
+
+fn first_choice(choice: MethodChoice) -> (Method, String) {
+    let (method, reason) = match choice {
+        MethodChoice::Auto => (Method::Snapshot, "it can be forked safely"),
+        MethodChoice::Snapshot => (Method::Snapshot, "as asked"),
+        MethodChoice::Freeze => (Method::Freeze, "as asked"),
+        MethodChoice::Jvm => (Method::Jvm, "as asked"),
+    };
+    (method, reason.to_owned())
 }
 
 fn guarded(
@@ -52,6 +72,7 @@ fn guarded(
             job.cancel = Some(arrived);
             jvm.dump(method, &job, out)
         }),
+        Method::Snapshot => jvm.dump(method, job, out),
         _ => SUSPENDING.hold_during(|_| jvm.dump(method, job, out)),
     }
 }
@@ -86,5 +107,5 @@ pub fn dump_core(
     job: &Job,
     out: &mut Output,
 ) -> Result<Taken> {
-    Ok(Taken { method: "core", outcome: open_core(path, args, scratch)?.dump(job, out)? })
+    Ok(Taken::from_file("core", open_core(path, args, scratch)?.dump(job, out)?))
 }

@@ -2,7 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-pub struct Place {
+use crate::Pid;
+
+pub struct CgroupPlace {
     pub version: u8,
     /// As `/proc/PID/cgroup` has it.
     pub name: String,
@@ -10,16 +12,10 @@ pub struct Place {
     mount_point: PathBuf,
 }
 
-impl Place {
+impl CgroupPlace {
     /// Takes the text of `/proc/PID/cgroup` and of `/proc/self/mountinfo`.
-    pub fn find(memberships: &str, mounts: &str) -> Option<Place> {
-        let lines =
-            || memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-        // On a host with both, the controller is in version 1 if it is named there.
-        let (version, name) = match lines().find(|(controllers, _)| has_memory(controllers)) {
-            Some((_, name)) => (1, name),
-            None => (2, lines().find(|(controllers, _)| controllers.is_empty())?.1),
-        };
+    pub fn find(memberships: &str, mounts: &str) -> Option<CgroupPlace> {
+        let (version, name) = membership(memberships)?;
         mounts.lines().rev().find_map(|mount| {
             let (place, filesystem) = mount.split_once(" - ")?;
             let is_ours = match filesystem.split(' ').collect::<Vec<_>>()[..] {
@@ -33,13 +29,29 @@ impl Place {
             // A cgroup outside our namespace is named through "..".
             let is_visible = below.components().all(|part| matches!(part, Component::Normal(_)));
             let (name, folder) = (name.to_owned(), mount_point.join(below));
-            (is_ours && is_visible).then_some(Place { version, name, folder, mount_point })
+            (is_ours && is_visible).then_some(CgroupPlace { version, name, folder, mount_point })
         })
+    }
+
+    /// For a place that was found among the mounts of that process.
+    pub(super) fn seen_through(self, pid: Pid) -> CgroupPlace {
+        let (folder, mount_point) = (pid.outside(&self.folder), pid.outside(&self.mount_point));
+        CgroupPlace { folder, mount_point, ..self }
     }
 
     /// The folder, then those of its ancestors that we can see.
     pub fn lineage(&self) -> impl Iterator<Item = &Path> {
         self.folder.ancestors().take_while(|folder| folder.starts_with(&self.mount_point))
+    }
+}
+
+/// The version and the name of the memory cgroup.
+pub(super) fn membership(memberships: &str) -> Option<(u8, &str)> {
+    let lines = || memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    // On a host with both, the controller is in version 1 if it is named there.
+    match lines().find(|(controllers, _)| has_memory(controllers)) {
+        Some((_, name)) => Some((1, name)),
+        None => Some((2, lines().find(|(controllers, _)| controllers.is_empty())?.1)),
     }
 }
 

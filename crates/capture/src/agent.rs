@@ -1,0 +1,30 @@
+//! What a dump needs of the agent in the JVM. The caller brings it, so this crate carries none.
+
+use std::fs::File;
+use std::time::Duration;
+
+pub trait AgentLink: Sync {
+    /// Whether the JVM has the agent already.
+    fn is_loaded(&self) -> bool;
+
+    /// Has a running recording bring what it keeps in the heap up to date. Loads nothing.
+    fn publish(&self);
+
+    /// Loads the agent if need be, and has it fork the JVM. The error says why it did not.
+    fn fork(&self, patience: Duration) -> Result<Box<dyn Fork>, String>;
+}
+
+/// A copy of the JVM that stands still. It dies when this is dropped.
+pub trait Fork: Sync {
+    /// Its `/proc/PID/mem`.
+    fn memory(&self) -> &File;
+
+    /// How long the JVM stood still.
+    fn pause(&self) -> Duration;
+
+    /// Keeps it for this much longer, and no more.
+    fn keep_for(&self, time: Duration);
+
+    /// Waits until it is gone. If it went before it was asked to, says why.
+    fn end(&self) -> Option<String>;
+}

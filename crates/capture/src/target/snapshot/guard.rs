@@ -1,0 +1,76 @@
+//! Keeps the JVM's copy from taking memory that the JVM needs.
+//!
+//! The copy costs nothing at first, and then a page for each that the JVM writes to.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use tenure_process::{Headroom, Jvm};
+
+use crate::{Error, Fork, Result};
+
+/// What is always left to the JVM, at least. It grows with the JVM, as does the time that a killed
+/// copy takes to hand its pages back.
+const LEAST_RESERVE: u64 = 64 << 20;
+const RESERVE_SHARE: u64 = 16;
+/// A snapshot starts only if the JVM may rewrite this share of its memory.
+const REWRITTEN_SHARE: u64 = 4;
+/// Bytes a second that many collector threads might have the kernel copy.
+const FASTEST_GROWTH: f64 = 16e9;
+const SHORTEST_LOOK: Duration = Duration::from_millis(2);
+const LONGEST_LOOK: Duration = Duration::from_millis(100);
+/// Should we be stopped, the agent ends the copy by itself: soon, unless all of it would fit.
+const SHORT_LEASE: Duration = Duration::from_millis(500);
+const LONG_LEASE: Duration = Duration::from_secs(20);
+
+pub struct Guard {
+    headroom: Headroom,
+    /// The most that the copy can come to cost.
+    whole: u64,
+    reserve: u64,
+}
+
+impl Guard {
+    pub fn admit(jvm: &Jvm) -> Result<Guard> {
+        let unknown = "its cgroup is not mounted here, so its memory limit is unknown";
+        let headroom = Headroom::of(jvm.pid()).ok_or(Error::NoSnapshot(unknown.to_owned()))?;
+        let whole = jvm.private_bytes()?;
+        let reserve = LEAST_RESERVE.max(whole / RESERVE_SHARE);
+        let (room, needed) = (headroom.now(), reserve + whole / REWRITTEN_SHARE);
+        if room.bytes < needed {
+            let (within, left, needed) = (room.within, room.bytes >> 20, needed.div_ceil(1 << 20));
+            return Err(Error::NoSnapshot(format!(
+                "{within} has {left} MiB of memory left, and a copy needs {needed} MiB"
+            )));
+        }
+        Ok(Guard { headroom, whole, reserve })
+    }
+
+    /// Gives the result of `work`, and why the copy was given up meanwhile.
+    pub fn watch<T>(&self, fork: &dyn Fork, work: impl FnOnce() -> T) -> (T, Option<String>) {
+        std::thread::scope(|scope| {
+            let (working, done) = mpsc::channel();
+            let watcher = scope.spawn(move || self.keep(fork, &done));
+            let value = work();
+            drop(working);
+            (value, watcher.join().ok().flatten())
+        })
+    }
+
+    fn keep(&self, fork: &dyn Fork, done: &Receiver<()>) -> Option<String> {
+        loop {
+            let room = self.headroom.now();
+            let Some(spare) = room.bytes.checked_sub(self.reserve) else {
+                fork.end();
+                let (within, left) = (room.within, room.bytes >> 20);
+                return Some(format!("{within} came down to {left} MiB, so the copy was given up"));
+            };
+            fork.keep_for(if spare > self.whole { LONG_LEASE } else { SHORT_LEASE });
+            let safe = Duration::from_secs_f64(spare as f64 / FASTEST_GROWTH);
+            let look = safe.clamp(SHORTEST_LOOK, LONGEST_LOOK);
+            if done.recv_timeout(look) != Err(RecvTimeoutError::Timeout) {
+                return None;
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Notices an output that has stopped taking the dump.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+/// So that a slow output is not taken for a stalled one.
+const LARGEST_WRITE: usize = 1 << 20;
+
+/// An output that shows a watchdog whether it is stuck.
+struct Watched<'a> {
+    out: &'a mut (dyn Write + Send),
+    /// Odd during a write.
+    steps: &'a AtomicU64,
+    stalled: &'a AtomicBool,
+}
+
+impl Write for Watched<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.stalled.load(Ordering::SeqCst) {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.steps.fetch_add(1, Ordering::Relaxed);
+        let written = self.out.write(&bytes[..bytes.len().min(LARGEST_WRITE)]);
+        self.steps.fetch_add(1, Ordering::Relaxed);
+        written
+    }
+
+    /// Left to whoever finishes the output, once the JVM runs again.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Keeps a reader that has stopped reading, such as a pager, from holding the JVM for good.
+/// `None` if it took nothing for `most_seconds`, at which time `release` was called.
+pub fn watching<T>(
+    most_seconds: u64,
+    release: &(dyn Fn() + Sync),
+    out: &mut (dyn Write + Send),
+    write: impl FnOnce(&mut (dyn Write + Send)) -> T,
+) -> Option<T> {
+    let (steps, stalled) = (&AtomicU64::new(0), &AtomicBool::new(false));
+    let (working, done) = mpsc::channel::<()>();
+    let watchdog = move || {
+        let (mut last_step, mut seconds) = (0, 0);
+        while done.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+            let step = steps.load(Ordering::Relaxed);
+            seconds = if step == last_step && step % 2 == 1 { seconds + 1 } else { 0 };
+            last_step = step;
+            if seconds == most_seconds {
+                stalled.store(true, Ordering::SeqCst);
+                release();
+            }
+        }
+    };
+    let value = std::thread::scope(|scope| {
+        let _working = working;
+        scope.spawn(watchdog);
+        write(&mut Watched { out, steps, stalled })
+    });
+    (!stalled.load(Ordering::SeqCst)).then_some(value)
+}

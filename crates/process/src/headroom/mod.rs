@@ -1,0 +1,81 @@
+//! How much more memory a process can take before the kernel steps in.
+
+mod cgroup;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use self::cgroup::CgroupPlace;
+use crate::Pid;
+
+/// The limits that bind a process: the host's, and those of its memory cgroup and the ones above.
+pub struct Headroom {
+    meminfo: PathBuf,
+    cgroup: Option<CgroupPlace>,
+}
+
+/// What is left under the tightest limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Room {
+    pub bytes: u64,
+    /// `the host` or `the JVM's cgroup`.
+    pub within: &'static str,
+}
+
+impl Headroom {
+    /// `None` if the process is in a cgroup whose files are out of our sight.
+    pub fn of(pid: Pid) -> Option<Headroom> {
+        let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        let memberships = text(pid.entry("cgroup"));
+        // From another container, the way there leads through the process's own mounts.
+        let cgroup =
+            CgroupPlace::find(&memberships, &text("/proc/self/mountinfo".into())).or_else(|| {
+                let place = CgroupPlace::find(&memberships, &text(pid.entry("mountinfo")))?;
+                Some(place.seen_through(pid))
+            });
+        let is_known = cgroup.as_ref().map_or_else(
+            || cgroup::membership(&memberships).is_none_or(|(_, name)| name == "/"),
+            |place| place.folder.is_dir(),
+        );
+        is_known.then(|| Headroom { meminfo: "/proc/meminfo".into(), cgroup })
+    }
+
+    /// Swap does not count: a JVM that is swapped out is harmed.
+    pub fn now(&self) -> Room {
+        let available = value(&read(&self.meminfo), "MemAvailable:").unwrap_or(0) << 10;
+        let host = Room { bytes: available, within: "the host" };
+        let rooms = self.cgroup.iter().flat_map(|place| {
+            place.lineage().filter_map(|folder| room_in(folder, place.version == 1))
+        });
+        rooms.map(|bytes| Room { bytes, within: "the JVM's cgroup" }).fold(host, Room::min)
+    }
+}
+
+/// `None` where there is no limit.
+fn room_in(folder: &Path, is_v1: bool) -> Option<u64> {
+    let number = |file| read(&folder.join(file)).trim().parse::<u64>().ok();
+    let stat = || read(&folder.join("memory.stat"));
+    let (limit, stat, usage, prefix) = if is_v1 {
+        let stat = stat();
+        (value(&stat, "hierarchical_memory_limit")?, stat, "memory.usage_in_bytes", "total_")
+    } else {
+        // Above `memory.high` the kernel stalls whoever allocates.
+        let limit = ["memory.max", "memory.high"].into_iter().filter_map(number).min()?;
+        (limit, stat(), "memory.current", "")
+    };
+    let cache = |list| value(&stat, &format!("{prefix}{list}_file")).unwrap_or(0);
+    // The service would miss some of the files that it keeps reading.
+    let reclaimable = cache("inactive") + cache("active") / 2;
+    Some(limit.saturating_sub(number(usage).unwrap_or(limit).saturating_sub(reclaimable)))
+}
+
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_default()
+}
+
+fn value(text: &str, key: &str) -> Option<u64> {
+    let rest = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' '))?;
+    rest.split_whitespace().next()?.parse().ok()
+}

@@ -1,0 +1,93 @@
+//! A copy of the JVM, which the agent forks and keeps for us.
+
+use std::fs::File;
+use std::io::{IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
+use tenure_recording::{Lease, Request, SnapshotReply};
+
+use crate::{Connection, Error, Result};
+
+const LONGEST_LINE: usize = 4096;
+
+/// The copy dies when this is dropped, and when our process ends in any way.
+pub struct Snapshot {
+    socket: UnixStream,
+    pub memory: File,
+    /// From the agent's request for a safepoint to the end of the fork.
+    pub pause: Duration,
+}
+
+impl Connection {
+    /// Waits for `patience`; a JVM that comes to its safepoint after that does not fork.
+    #[doc(hidden)]
+    pub fn snapshot(mut self, patience: Duration) -> Result<Snapshot> {
+        self.send(&Request::Snapshot, patience)?;
+        let (mut memory, mut pause) = (None, None);
+        loop {
+            match SnapshotReply::parse(&read_line(&self.socket, &mut memory)?) {
+                Some(SnapshotReply::Forked(time)) => pause = Some(time),
+                Some(SnapshotReply::Memory) => {}
+                Some(SnapshotReply::Failed(reason)) => return Err(Error::Refused(reason)),
+                None => return Err(refused("the JVM has an older agent, until it restarts")),
+            }
+            if let Some(pause) = pause
+                && let Some(memory) = memory
+            {
+                return Ok(Snapshot { socket: self.socket, memory, pause });
+            }
+        }
+    }
+}
+
+impl Snapshot {
+    /// Keeps the copy for this much longer, and no more.
+    pub fn keep_for(&self, time: Duration) {
+        // The socket fills up while the JVM is stopped, and closes when the copy is gone.
+        let _ = send(&self.socket, &[Lease::of(time).0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+    }
+
+    /// Waits until the copy is gone. If it went before it was asked to, the agent says why.
+    pub fn end(&self) -> Option<String> {
+        let _ = self.socket.shutdown(Shutdown::Write);
+        let mut rest = String::new();
+        let _ = (&self.socket).take(LONGEST_LINE as u64).read_to_string(&mut rest);
+        match SnapshotReply::parse(rest.trim_end())? {
+            SnapshotReply::Failed(reason) => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+/// A byte at a time, to leave later lines in the socket.
+fn read_line(socket: &UnixStream, descriptor: &mut Option<File>) -> Result<String> {
+    let mut line = Vec::new();
+    while line.len() < LONGEST_LINE {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let (mut byte, mut control) = ([0], RecvAncillaryBuffer::new(&mut space));
+        let flags = RecvFlags::CMSG_CLOEXEC;
+        let receive = || recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut control, flags);
+        match retry_on_intr(receive).map(|message| message.bytes) {
+            Err(Errno::AGAIN) => return Err(refused("the JVM did not come to a safepoint")),
+            Ok(0) | Err(_) => return Err(refused("the agent closed the connection")),
+            Ok(_) => {}
+        }
+        if let Some(RecvAncillaryMessage::ScmRights(mut sent)) = control.drain().next() {
+            *descriptor = sent.next().map(File::from);
+        }
+        if byte == *b"\n" {
+            break;
+        }
+        line.extend(byte);
+    }
+    Ok(String::from_utf8_lossy(&line).into_owned())
+}
+
+fn refused(reason: &str) -> Error {
+    Error::Refused(reason.to_owned())
+}

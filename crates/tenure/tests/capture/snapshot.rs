@@ -1,0 +1,213 @@
+//! The service survives a snapshot, however that ends, and nothing of the copy stays.
+
+use std::fs;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+use tenure_testkit::{Jdk, Jvm};
+
+use crate::support::*;
+
+const END_OF_DUMP: [u8; 9] = [0x2c, 0, 0, 0, 0, 0, 0, 0, 0];
+
+fn has_ended(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/status")).map_or(true, |it| it.contains("State:\tZ"))
+}
+
+#[test]
+fn auto_takes_a_snapshot_on_every_jdk_and_says_what_it_did() {
+    for jdk in Jdk::all() {
+        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &["-Xcheck:jni"]));
+        order(&mut jvm, "garbage 500");
+        let first = desk.tenure(&format!("dump {} -o live", jvm.pid())).output().unwrap();
+        assert_says(String::from_utf8_lossy(&first.stderr), &["Loaded the agent", "It stays"]);
+        let said = String::from_utf8_lossy(&first.stdout);
+        assert_says(said, &["stood still for", "method snapshot: it can be forked safely"]);
+        let result = desk.json(&format!("dump {} -o all --all", jvm.pid()));
+        assert_eq!((&result["method"], &result["partial"]), (&"snapshot".into(), &false.into()));
+        assert_eq!(
+            (&result["agent_loaded"], &result["roots_guessed"]),
+            (&false.into(), &false.into())
+        );
+        assert!(result["pause_ms"].as_f64() > Some(0.0));
+        assert_eq!((desk.count("live", "Order"), desk.count("all", "Order")), (1000, 1000));
+        assert_eq!((desk.count("all", "Garbage"), desk.count("live", "Garbage")), (500, 0));
+        assert_eq!(children(jvm.pid()), [0; 0]);
+        assert_eq!(names_in(jvm.folder()), [""; 0]);
+        jvm.send("ping");
+        assert_eq!(jvm.wait_for(""), "DONE");
+    }
+}
+
+#[test]
+fn the_copy_holds_no_descriptor_and_keeps_its_moment_while_the_jvm_runs_on() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    order(&mut jvm, "ballast 200000");
+    order(&mut jvm, "sockets 400");
+    let (dump, copy) = held_snapshot(&desk, jvm.pid());
+    until("the copy has no descriptor", || {
+        names_in(format!("/proc/{copy}/fd").as_ref()).is_empty()
+    });
+    assert_eq!(fs::read_to_string(format!("/proc/{copy}/oom_score_adj")).unwrap(), "1000\n");
+    assert!(desk.json("ps")["jvms"].as_array().unwrap().iter().all(|row| row["pid"] != copy));
+    order(&mut jvm, "ballast 100000");
+    let output = dump.wait_with_output().unwrap();
+    assert!(output.status.success());
+    fs::write(desk.path("out"), [b"J", &*output.stdout].concat()).unwrap();
+    assert_eq!(desk.count("out", "Ballast"), 200_000);
+    assert_eq!(children(jvm.pid()), [0; 0]);
+}
+
+#[test]
+fn a_second_snapshot_is_turned_away_while_the_first_is_read() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    order(&mut jvm, "ballast 200000");
+    let (dump, copy) = held_snapshot(&desk, jvm.pid());
+    let said = desk.failure(&format!("dump {} -o out --method snapshot", jvm.pid()));
+    assert_says(said, &["another snapshot"]);
+    assert_eq!(children(jvm.pid()), [copy]);
+    assert!(dump.wait_with_output().unwrap().status.success());
+}
+
+#[test]
+fn the_copy_dies_with_us_and_with_the_reader_of_our_output() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    order(&mut jvm, "ballast 200000");
+    for ending in [Signal::KILL, Signal::INT, Signal::TERM] {
+        let (mut dump, _) = held_snapshot(&desk, jvm.pid());
+        signal(dump.id(), ending);
+        dump.wait().unwrap();
+        until("the copy is reaped", || children(jvm.pid()).is_empty());
+        order(&mut jvm, "ping");
+    }
+    let (mut dump, _) = held_snapshot(&desk, jvm.pid());
+    drop(dump.stdout.take());
+    assert_eq!(dump.wait().unwrap().code(), Some(1));
+    assert_eq!(children(jvm.pid()), [0; 0]);
+    order(&mut jvm, "ping");
+}
+
+#[test]
+fn the_copy_dies_with_the_jvm_and_the_dump_is_not_passed_off_as_whole() {
+    for ending in [Signal::KILL, Signal::TERM] {
+        let Some(mut jvm) = subject(&[]) else { return };
+        let desk = Desk::new();
+        order(&mut jvm, "ballast 500000");
+        let (dump, copy) = held_snapshot(&desk, jvm.pid());
+        signal(jvm.pid(), ending);
+        jvm.child.wait().unwrap();
+        until("the copy ends", || has_ended(copy));
+        let output = dump.wait_with_output().unwrap();
+        assert_says(String::from_utf8_lossy(&output.stderr), &["has ended"]);
+        assert!(output.status.code() == Some(1) && !output.stdout.ends_with(&END_OF_DUMP));
+    }
+}
+
+#[test]
+fn a_killed_copy_cuts_a_stream_and_sends_a_file_to_the_next_method() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    order(&mut jvm, "ballast 1000000");
+    let (dump, copy) = held_snapshot(&desk, jvm.pid());
+    signal(copy, Signal::KILL);
+    until("the copy is reaped", || children(jvm.pid()).is_empty());
+    let output = dump.wait_with_output().unwrap();
+    assert_says(String::from_utf8_lossy(&output.stderr), &["the dump is cut", "signal 9"]);
+    assert!(output.status.code() == Some(1) && !output.stdout.ends_with(&END_OF_DUMP));
+
+    let dump = desk.spawn(&format!("dump {} -o out --gz 1 --json", jvm.pid()));
+    let written = |key| {
+        let counters = fs::read_to_string(format!("/proc/{}/io", dump.id())).unwrap();
+        counters.lines().find_map(|line| line.strip_prefix(key)?.parse::<u64>().ok()).unwrap()
+    };
+    until("a part is written", || written("wchar: ") > 50_000);
+    signal(children(jvm.pid())[0], Signal::KILL);
+    let output = dump.wait_with_output().unwrap();
+    assert_says(String::from_utf8_lossy(&output.stdout), &["\"jvm\"", "signal 9"]);
+    assert_eq!(desk.count("out", "Ballast"), 1_000_000);
+}
+
+/// Kills a dump at moments that grow apart, until one comes too late.
+fn kill_at_each_moment(factor: f64, mut next_jvm: impl FnMut(Option<Jvm>) -> Jvm) {
+    let (desk, mut delay, mut last) = (Desk::new(), Duration::from_millis(1), None);
+    loop {
+        let mut jvm = next_jvm(last);
+        let mut dump = desk.spawn(&format!("dump {} -o out --method snapshot", jvm.pid()));
+        std::thread::sleep(delay);
+        dump.kill().unwrap();
+        let status = dump.wait().unwrap();
+        order(&mut jvm, "ping");
+        until("the copy is reaped", || children(jvm.pid()).is_empty());
+        if desk.path("out").exists() {
+            return assert_eq!(desk.count("out", "Order"), 1000);
+        }
+        assert_eq!(status.code(), None);
+        (delay, last) = (delay.mul_f64(factor), Some(jvm));
+    }
+}
+
+#[test]
+fn the_jvm_survives_our_death_at_any_point() {
+    let Some(jdk) = Jdk::any() else { return };
+    kill_at_each_moment(1.25, |last| last.unwrap_or_else(|| subject_on(&jdk, &[])));
+}
+
+#[test]
+#[ignore = "soak"]
+fn every_jdk_survives_our_death_at_any_point_of_a_first_snapshot() {
+    for jdk in Jdk::all() {
+        kill_at_each_moment(1.15, |last| {
+            if let Some(jvm) = last {
+                Desk::new().json(&format!("dump {} -o next --method snapshot", jvm.pid()));
+            }
+            subject_on(&jdk, &[])
+        });
+    }
+}
+
+#[test]
+#[ignore = "soak"]
+fn a_snapshot_is_given_up_when_its_reader_stalls() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    order(&mut jvm, "ballast 200000");
+    let ((dump, _), start) = (held_snapshot(&desk, jvm.pid()), Instant::now());
+    until("the copy is reaped", || children(jvm.pid()).is_empty());
+    assert!(start.elapsed() > Duration::from_secs(50));
+    let output = dump.wait_with_output().unwrap();
+    assert_says(String::from_utf8_lossy(&output.stderr), &["took nothing for 60 seconds"]);
+}
+
+#[test]
+fn a_snapshot_is_taken_while_a_recording_runs() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    let desk = Desk::new();
+    let mut recording = desk.spawn(&format!("record {} -o a.tenure --live -i 1k", jvm.pid()));
+    recording.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    for round in 1..=2 {
+        order(&mut jvm, "ballast 100000");
+        let result = desk.json(&format!("dump {} -o out --force", jvm.pid()));
+        assert_eq!(
+            (&result["method"], &result["agent_loaded"]),
+            (&"snapshot".into(), &false.into())
+        );
+        assert_eq!(desk.count("out", "Ballast"), round * 100_000);
+    }
+    signal(recording.id(), Signal::INT);
+    assert!(recording.wait_with_output().unwrap().status.success());
+    assert_says(desk.json("report a.tenure"), &["Subject$Ballast"]);
+}
+
+#[test]
+fn stacks_are_read_from_a_snapshot_when_it_is_named() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    order(&mut jvm, "deadlock");
+    let result =
+        Desk::new().json(&format!("threads {} --stacks-only --method snapshot", jvm.pid()));
+    assert_eq!(result["deadlocks"].as_array().unwrap().len(), 1);
+    assert!(has_agent(jvm.pid()));
+}

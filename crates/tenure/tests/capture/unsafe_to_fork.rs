@@ -1,0 +1,145 @@
+//! Where a snapshot would put the service at risk, there is none.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::OFlags;
+use rustix::process::Signal;
+use tenure_testkit::{Jdk, Jvm};
+
+use crate::support::*;
+
+const MIB: u64 = 1 << 20;
+
+/// A named snapshot fails for this reason, and `auto` turns to the JVM's dumper and gives it.
+fn assert_refused(jvm: &mut Jvm, reason: &str) {
+    let desk = Desk::new();
+    let said = desk.failure(&format!("dump {} -o out --method snapshot", jvm.pid()));
+    assert_says(said, &[reason, "--method jvm"]);
+    assert_eq!(desk.files(), [""; 0]);
+    let result = desk.json(&format!("dump {} -o out --allow-pause", jvm.pid()));
+    assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &false.into()));
+    assert_says(&result["method_reason"], &[reason]);
+    assert_eq!(desk.count("out", "Order"), 1000);
+    assert!(!has_agent(jvm.pid()));
+    order(jvm, "ping");
+}
+
+#[test]
+fn a_shared_heap_is_never_forked() {
+    let desk = Desk::new();
+    let on_file = format!("-XX:AllocateHeapAt={}", desk.path("").display());
+    let zgc = ["-XX:-UseSerialGC", "-XX:+UseZGC"];
+    for (version, options) in [(17, &zgc[..]), (25, &zgc), (21, &[&on_file])] {
+        let Some(jdk) = Jdk::get(version) else { continue };
+        assert_refused(&mut subject_on(&jdk, options), "shared memory");
+    }
+}
+
+#[test]
+fn a_jvm_that_forbids_agents_writes_its_own_dump() {
+    let Some(jdk) = Jdk::get(21) else { return };
+    let mut jvm = subject_on(&jdk, &["-XX:-EnableDynamicAgentLoading"]);
+    assert_refused(&mut jvm, "EnableDynamicAgentLoading");
+}
+
+#[test]
+fn a_jvm_that_reads_directly_from_a_disk_is_never_forked() {
+    let (Some(jdk), desk) = (Jdk::any(), Desk::new()) else { return };
+    fs::write(desk.path("data"), "").unwrap();
+    let direct = OFlags::DIRECT.bits() as i32;
+    let mut command = jdk.java(SUBJECT, &["-Xmx64m"], &[]);
+    command
+        .stderr(File::options().read(true).custom_flags(direct).open(desk.path("data")).unwrap());
+    let mut jvm = Jvm::spawn(&jdk, command);
+    jvm.wait_for("READY");
+    assert_refused(&mut jvm, "O_DIRECT");
+}
+
+/// A fresh memory cgroup below our own.
+struct Cage {
+    folder: PathBuf,
+    /// Of the limit, the usage and the count of kills.
+    files: [&'static str; 3],
+}
+
+impl Cage {
+    fn new() -> Option<Cage> {
+        let own = fs::read_to_string("/proc/self/cgroup").unwrap();
+        let versions = [
+            (
+                ":memory:/",
+                "memory",
+                ["memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control"],
+            ),
+            ("0::/", "", ["memory.max", "memory.current", "memory.events"]),
+        ];
+        let cage = versions.into_iter().find_map(|(line, mount, files)| {
+            let parent = own.split_once(line)?.1.lines().next().unwrap_or_default();
+            let name = format!("tenure-test-{}", fastrand::u32(..));
+            let folder = Path::new("/sys/fs/cgroup").join(mount).join(parent).join(name);
+            folder.parent()?.join(files[1]).exists().then_some(())?;
+            fs::create_dir(&folder).ok()?;
+            Some(Cage { folder, files }).filter(|cage| cage.folder.join(files[0]).exists())
+        });
+        // Few containers allow one, so this is no failure in CI.
+        let note = "SKIPPED: no cgroup can be made; tenure-process tests on mock files";
+        cage.or_else(|| writeln!(std::io::stderr(), "{note}").ok().and(None))
+    }
+
+    /// A subject with 300 MiB that it can rewrite.
+    fn start(&self, jdk: &Jdk) -> Jvm {
+        let java = jdk.java(SUBJECT, &["-Xmx512m", "-XX:+UseSerialGC"], &[]);
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&self.folder);
+        command.arg(java.get_program()).args(java.get_args());
+        let mut jvm = Jvm::spawn(jdk, command);
+        jvm.wait_for("READY");
+        order(&mut jvm, "block 300");
+        jvm
+    }
+
+    fn read(&self, file: usize) -> String {
+        fs::read_to_string(self.folder.join(self.files[file])).unwrap()
+    }
+
+    fn leave(&self, room: u64) {
+        let usage: u64 = self.read(1).trim().parse().unwrap();
+        fs::write(self.folder.join(self.files[0]), (usage + room).to_string()).unwrap();
+    }
+}
+
+impl Drop for Cage {
+    fn drop(&mut self) {
+        until("the cgroup is empty", || fs::remove_dir(&self.folder).is_ok());
+    }
+}
+
+#[test]
+fn a_full_cgroup_gets_no_copy_and_one_that_fills_up_loses_it_in_time() {
+    let (Some(jdk), Some(cage)) = (Jdk::any(), Cage::new()) else { return };
+    let (desk, mut jvm) = (Desk::new(), cage.start(&jdk));
+    cage.leave(100 * MIB);
+    assert_refused(&mut jvm, "the JVM's cgroup has");
+
+    cage.leave(200 * MIB);
+    let (dump, _) = held_snapshot(&desk, jvm.pid());
+    order(&mut jvm, "scribble");
+    assert_eq!(children(jvm.pid()), [0; 0]);
+    let output = dump.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_says(String::from_utf8_lossy(&output.stderr), &["cgroup came down to", "given up"]);
+
+    // A copy that nobody watches is not kept either.
+    let (dump, _) = held_snapshot(&desk, jvm.pid());
+    signal(dump.id(), Signal::STOP);
+    until("the copy is reaped", || children(jvm.pid()).is_empty());
+    signal(dump.id(), Signal::CONT);
+    let output = dump.wait_with_output().unwrap();
+    assert_says(String::from_utf8_lossy(&output.stderr), &["tenure was stopped"]);
+    assert_says(cage.read(2), &["oom_kill 0"]);
+    order(&mut jvm, "ping");
+}
