@@ -14,6 +14,8 @@ pub enum Error {
     Create { path: PathBuf, source: io::Error },
     #[error("the disk is full, so no dump was written; try --gz 1, or another disk")]
     DiskFull,
+    #[error("the dump is larger than it may be")]
+    OverLimit,
     #[error("cannot write the dump")]
     Write(#[source] io::Error),
     #[error(transparent)]
@@ -44,7 +46,7 @@ impl Error {
     pub(crate) fn writing(error: io::Error) -> Error {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::DiskFull,
-            _ => Error::Write(error),
+            _ => error.downcast().unwrap_or_else(Error::Write),
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::{Error, Result};
 pub struct Output {
     sink: Sink,
     bytes: u64,
+    limit: Option<u64>,
 }
 
 enum Sink {
@@ -41,11 +42,11 @@ impl Output {
         // The file that a link names is replaced, and the link stays.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failed)?;
         let draft = Draft::create_in(path.parent().unwrap_or(&path)).map_err(failed)?;
-        Ok(Output { sink: Sink::File { draft, path, replace }, bytes: 0 })
+        Ok(Output { sink: Sink::File { draft, path, replace }, bytes: 0, limit: None })
     }
 
     pub fn stream(out: impl Write + Send + 'static) -> Output {
-        Output { sink: Sink::Stream(Box::new(out)), bytes: 0 }
+        Output { sink: Sink::Stream(Box::new(out)), bytes: 0, limit: None }
     }
 
     /// Standard output, without the standard library's search for line ends.
@@ -55,6 +56,11 @@ impl Output {
         #[cfg(not(unix))]
         let out = Ok(io::stdout());
         out.map(Output::stream).map_err(Error::writing)
+    }
+
+    /// A dump that would pass `bytes` fails with `Error::OverLimit`.
+    pub fn at_most(self, bytes: u64) -> Output {
+        Output { limit: Some(bytes), ..self }
     }
 
     /// Gives a file its name, and tells the bytes written.
@@ -69,10 +75,11 @@ impl Output {
         Ok(self.bytes)
     }
 
+    /// Where the JVM may write its own file, which knows no limit.
     pub(crate) fn folder(&self) -> Option<&Path> {
         match &self.sink {
-            Sink::File { draft, .. } => Some(draft.folder()),
-            Sink::Stream(_) => None,
+            Sink::File { draft, .. } if self.limit.is_none() => Some(draft.folder()),
+            _ => None,
         }
     }
 
@@ -91,7 +98,8 @@ impl Output {
         let (Sink::File { draft, .. }, Ok(metadata)) = (&mut self.sink, file.metadata()) else {
             return false;
         };
-        let adopted = draft.replace_with(file, move_to);
+        let fits = self.limit.is_none_or(|limit| metadata.len() <= limit);
+        let adopted = fits && draft.replace_with(file, move_to);
         if adopted {
             self.bytes = metadata.len();
         }
@@ -121,6 +129,9 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.limit.is_some_and(|limit| self.bytes + bytes.len() as u64 > limit) {
+            return Err(io::Error::other(Error::OverLimit));
+        }
         self.writer().write(bytes).inspect(|&written| self.bytes += written as u64)
     }
 

@@ -56,7 +56,13 @@ fn finds_the_leak(version: u32, setup: &str) {
     order(&mut jvm, "leak 1, gc 0");
     let mut watch = Watch::start(&jvm, "--growth 16m --pause 1h --max-dumps 2");
     order(&mut jvm, "leak 32, gc 0");
-    assert_eq!(watch.next_dump()["reason"], "growth", "{version} {setup}");
+    let dump = watch.next_dump();
+    let method = if setup.contains('Z') { "jvm" } else { "snapshot" };
+    assert_eq!(
+        (&dump["reason"], &dump["method"]),
+        (&"growth".into(), &method.into()),
+        "{version} {setup}"
+    );
     let diff = watch.next(|_| true);
     assert!(diff["holders"][0].to_string().contains("LEAK"), "{version} {setup}: {diff:#}");
     let (status, files) = watch.end();
@@ -91,7 +97,7 @@ fn garbage_brings_none_and_the_samples_are_the_jvms() {
 #[test]
 fn a_long_pause_brings_a_dump_but_our_own_does_not() {
     let Some(mut jvm) = tenant(17, "Serial NewSize=32m") else { return };
-    let mut watch = Watch::start(&jvm, "--pause 100us --max-dumps 2 --gz 1");
+    let mut watch = Watch::start(&jvm, "--pause 100us --max-dumps 2 --gz 1 --method jvm");
     (0..3).for_each(|_| assert_eq!(watch.next(|_| true)["collections"], 0));
     order(&mut jvm, "gc 0");
     let dump = watch.next_dump();
@@ -110,9 +116,11 @@ fn the_dumps_never_pass_their_bound() {
     assert_eq!((status, files.len()), (Some(3), 1));
 
     let folder = folder();
-    let arguments = format!("watch {} -o dumps --max-disk 1m --allow-pause", jvm.pid());
-    assert!(failure(&folder, &arguments, 1).contains("--max-disk"));
-    assert_eq!(sizes(&folder), [0u64; 0]);
+    for method in ["snapshot", "jvm"] {
+        let arguments = format!("watch {} -o dumps --max-disk 1m --method {method}", jvm.pid());
+        assert!(failure(&folder, &arguments, 1).contains("--max-disk"));
+        assert_eq!(sizes(&folder), [0u64; 0]);
+    }
     order(&mut jvm, "gc 0");
 }
 

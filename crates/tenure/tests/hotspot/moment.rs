@@ -1,6 +1,6 @@
 //! A snapshot is one moment of a JVM whose threads and collector never rest.
 
-use tenure_hprof::{Id, Value};
+use tenure_hprof::Id;
 use tenure_testkit::{Jdk, Jvm};
 
 use crate::busy::restless;
@@ -85,7 +85,7 @@ fn check(dump: &Dump) {
 
 fn lap(dump: &Dump, cell: Id) -> i64 {
     let lap = dump.fields(cell).into_iter().find(|(name, _)| name == "lap");
-    let Some((_, Value::Long(lap))) = lap else { panic!("{cell} has no lap") };
+    let lap = lap.unwrap().1.as_integer().unwrap();
     let witness = &dump.objects[&dump.follow(cell, "witness").unwrap()];
     assert!(matches!(witness, Object::Primitives(_, bytes) if *bytes == (!lap).to_be_bytes()));
     lap

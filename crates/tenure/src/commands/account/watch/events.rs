@@ -84,17 +84,20 @@ impl Events {
                 "path": path,
                 "bytes": dump.bytes,
                 "method": dump.method,
+                "method_reason": dump.method_reason,
+                "agent_loaded": dump.agent_loaded,
                 "pause_ms": millis(dump.pause),
             }));
         }
         self.rows = 0;
         print(&format!(
-            "Wrote {}{} ({}). The JVM stood still for {} (method {}).{}",
+            "Wrote {}{} ({}). The JVM stood still for {} (method {}: {}).{}",
             if reason.is_none() { "the baseline, " } else { "" },
             printable(&path),
             bytes(dump.bytes),
             millis_text(dump.pause),
             dump.method,
+            printable(&dump.method_reason),
             if reason.is_none() { "" } else { " Since the baseline:\n" },
         ))
     }

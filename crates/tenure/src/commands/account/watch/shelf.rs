@@ -1,12 +1,10 @@
 //! The folder of dumps, which never holds more than its bound. Nothing in it is ever removed.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use tenure_capture::{Job, Output};
+use tenure_capture::{Error, Job, Output};
 
 use super::super::args::WatchArgs;
 use super::super::series;
@@ -29,6 +27,8 @@ pub struct Stored {
     pub path: PathBuf,
     pub bytes: u64,
     pub method: &'static str,
+    pub method_reason: String,
+    pub agent_loaded: bool,
     pub pause: Duration,
 }
 
@@ -58,21 +58,26 @@ impl Shelf {
         let (time, ending) = (series::now().replace([':', '-'], ""), args.gz.map(|_| ".gz"));
         let name = format!("{PREFIX}{}-{time}.hprof{}", args.pid, ending.unwrap_or_default());
         let path = self.folder.join(name);
-        let file = Bounded::new(Output::file(&path, false)?, room);
+        let mut file = Output::file(&path, false)?.at_most(room);
 
         let progress = Progress::start();
         let update = |phase: &str, done, total| progress.update(phase, done, total);
         let mut job = Job::new(&update);
         job.gzip = args.gz;
-        let taken = dump_pid(args.pid, &args.heap.process, &job, &mut Output::stream(file.clone()));
-        let Some(file) = file.into_output() else { bail!(Full(room)) };
-        let taken = taken?;
+        let taken = match dump_pid(args.pid, &args.heap.process, &job, &mut file) {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::OverLimit)) => {
+                bail!(Full(room))
+            }
+            taken => taken?,
+        };
         self.latest_size = file.finish()?;
         taken.outcome.warnings.iter().for_each(|warning| output::warn(warning));
         Ok(Stored {
             path,
             bytes: self.latest_size,
             method: taken.method,
+            method_reason: taken.reason.unwrap_or_default(),
+            agent_loaded: taken.agent_loaded,
             pause: taken.outcome.pause,
         })
     }
@@ -86,31 +91,4 @@ fn held(folder: &Path) -> u64 {
         name.starts_with(PREFIX) && name.contains(".hprof")
     });
     dumps.filter_map(|dump| Some(dump.metadata().ok()?.len())).sum()
-}
-
-/// An output with the bytes that it may still take. A write past them discards it.
-#[derive(Clone)]
-struct Bounded(Arc<Mutex<Option<(Output, u64)>>>);
-
-impl Bounded {
-    fn new(output: Output, room: u64) -> Bounded {
-        Bounded(Arc::new(Mutex::new(Some((output, room)))))
-    }
-
-    fn into_output(self) -> Option<Output> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take().map(|(output, _)| output)
-    }
-}
-
-impl Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        state.take_if(|(_, room)| *room < bytes.len() as u64);
-        let (output, room) = state.as_mut().ok_or(io::ErrorKind::QuotaExceeded)?;
-        output.write(bytes).inspect(|&written| *room -= written as u64)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -1,0 +1,189 @@
+//! The pause of a snapshot as an application thread feels it, beside the JVM's own dumper, and what
+//! a busy service pays while it is read.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use tempfile::TempDir;
+use tenure_bench::{data_folder, measure, median, tenure, verdict};
+use tenure_testkit::{Jdk, Jvm};
+
+const GB: f64 = 1e9;
+/// These take 1 GB. A larger heap has fewer, and arrays for the rest: a fork costs by the page.
+const OBJECTS: u64 = 30_000_000;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The live heaps, in GB; the JVM's own dumper and the busy service get the one of 1
+    #[arg(long, value_delimiter = ',', default_value = "1,8")]
+    heaps: Vec<u64>,
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    #[arg(long, default_value_t = 25)]
+    jdk: u32,
+}
+
+struct Service {
+    jvm: Jvm,
+    folder: TempDir,
+}
+
+/// What the application saw during some work.
+struct Felt {
+    longest_stall_ms: f64,
+    requests_per_second: f64,
+    seconds: f64,
+}
+
+impl Service {
+    fn start(jdk: &Jdk, gigabytes: u64, huge_pages: bool) -> Result<Service> {
+        let heap = ["-Xms", "-Xmx"].map(|flag| format!("{flag}{}m", gigabytes * 1024 + 512));
+        let pages = format!("-XX:{}UseTransparentHugePages", if huge_pages { '+' } else { '-' });
+        let objects = if gigabytes == 1 { OBJECTS } else { 10_000 };
+        // All of the heap is resident, as in a service that has run for a while.
+        let options = [&heap[0], &heap[1], &pages, "-XX:+UseG1GC", "-XX:+AlwaysPreTouch"];
+        let jvm = jdk.start("capture/Shop.java", &options, &[&objects.to_string()]);
+        let mut service = Service { jvm, folder: TempDir::new_in(data_folder()?)? };
+        if gigabytes > 1 {
+            service.order(&format!("pictures {}", (gigabytes as f64 * GB) as u64 >> 20));
+        }
+        service.order("tick");
+        Ok(service)
+    }
+
+    fn order(&mut self, line: &str) -> String {
+        self.jvm.send(line);
+        self.jvm.wait_for("DONE")
+    }
+
+    fn feel(&mut self, work: impl FnOnce(&Service) -> Result<()>) -> Result<Felt> {
+        let _ = fs::remove_file(self.output());
+        self.order("report");
+        let start = Instant::now();
+        work(self)?;
+        let (seconds, report) = (start.elapsed().as_secs_f64(), self.order("report"));
+        let (nanos, requests) = report.split_once(' ').context("no report")?;
+        let longest_stall_ms = nanos.parse::<f64>()? / 1e6;
+        Ok(Felt {
+            longest_stall_ms,
+            requests_per_second: requests.parse::<f64>()? / seconds,
+            seconds,
+        })
+    }
+
+    fn output(&self) -> String {
+        self.folder.path().join("out.hprof").display().to_string()
+    }
+
+    fn snapshot(&self, output: &str) -> Command {
+        let mut command = tenure();
+        command.args(["dump", "--method", "snapshot", &self.jvm.pid().to_string(), "-o", output]);
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+
+    /// The most memory that the copy had to itself, its page tables included.
+    fn snapshot_watching_memory(&self) -> Result<f64> {
+        let (mut dump, mut peak) = (self.snapshot(&self.output()).spawn()?, 0.0f64);
+        while dump.try_wait()?.is_none() {
+            let tasks = fs::read_dir(format!("/proc/{}/task", self.jvm.pid()))?.flatten();
+            let children =
+                tasks.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
+            if let Ok(copy) = children.collect::<String>().trim().parse() {
+                let own = bytes(copy, "smaps_rollup", "Private_Dirty:");
+                peak = peak.max(own + bytes(copy, "status", "VmPTE:"));
+            }
+            sleep(Duration::from_millis(400));
+        }
+        ensure!(dump.wait()?.success(), "the snapshot failed");
+        Ok(peak)
+    }
+}
+
+fn bytes(pid: u32, file: &str, key: &str) -> f64 {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let kib = text.split_once(key).and_then(|it| it.1.split_whitespace().next()?.parse().ok());
+    kib.unwrap_or(0.0) * 1024.0
+}
+
+/// The median stall of an idle service. The first round also loads the agent.
+fn pause(service: &mut Service, output: &str, rounds: usize) -> Result<f64> {
+    let pid = service.jvm.pid();
+    let (resident, huge) =
+        (bytes(pid, "status", "VmRSS:"), bytes(pid, "smaps_rollup", "AnonHugePages:"));
+    let round = |_| service.feel(|it| measure(&mut it.snapshot(output)).map(drop));
+    let felt = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
+    let stalls: Vec<_> = felt.iter().map(|it| it.longest_stall_ms).collect();
+    let (stall, seconds) =
+        (median(stalls.clone()), median(felt.iter().map(|it| it.seconds).collect()));
+    println!(
+        "  {:.2} GB resident, {:.0}% in huge pages: a pause of {stall:.1} ms {stalls:.1?}, \
+         {:.1} ms per GB; the dump takes {seconds:.1} s",
+        resident / GB,
+        100.0 * huge / resident,
+        stall / (resident / GB),
+    );
+    Ok(stall)
+}
+
+/// The shortest stall that any way of calling the JVM's dumper gave.
+fn best_of_jcmd(service: &mut Service, rounds: usize) -> Result<f64> {
+    let cores = format!("-parallel={}", std::thread::available_parallelism()?);
+    let ways = [&["-all", &cores][..], &["-all", "-parallel=1"], &[&cores]];
+    let mut best = f64::MAX;
+    for flags in ways.into_iter().chain(std::iter::repeat_n(ways[0], rounds - 1)) {
+        let felt = service.feel(|it| {
+            let reply = it.jvm.jcmd(&[&["GC.heap_dump"], flags, &[&it.output()]].concat());
+            ensure!(reply.contains("Heap dump file created"), "jcmd said: {reply}");
+            Ok(())
+        })?;
+        println!("  jcmd GC.heap_dump {}: {:.0} ms", flags.join(" "), felt.longest_stall_ms);
+        best = best.min(felt.longest_stall_ms);
+    }
+    Ok(best)
+}
+
+fn under_load(service: &mut Service) -> Result<()> {
+    let wait = |_: &Service| {
+        sleep(Duration::from_secs(6));
+        Ok(())
+    };
+    service.order("serve");
+    service.feel(wait)?;
+    let (alone, mut extra) = (service.feel(wait)?, 0.0);
+    let read = service.feel(|it| it.snapshot_watching_memory().map(|peak| extra = peak))?;
+    println!(
+        "  busy: {:.0}% of its throughput lost for {:.1} s, {:.0} MB more memory; \
+         longest stall {:.0} ms, and {:.0} ms when left alone",
+        100.0 * (1.0 - read.requests_per_second / alone.requests_per_second),
+        read.seconds,
+        extra / 1e6,
+        read.longest_stall_ms,
+        alone.longest_stall_ms,
+    );
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let Arguments { heaps, rounds, jdk } = Arguments::parse();
+    let jdk = Jdk::get(jdk).with_context(|| format!("no JDK {jdk}"))?;
+    for (gigabytes, huge_pages) in heaps.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let pages = if huge_pages { "huge" } else { "small" };
+        println!("JDK {}, G1, {gigabytes} GB live, {pages} pages", jdk.version);
+        let service = &mut Service::start(&jdk, gigabytes, huge_pages)?;
+        if gigabytes > 1 {
+            pause(service, "/dev/null", rounds)?;
+            continue;
+        }
+        let ours = pause(service, &service.output(), rounds)?;
+        let theirs = best_of_jcmd(service, rounds)?;
+        let figure = format!("{ours:.1} ms, jcmd {theirs:.0} ms: {:.0}x", theirs / ours);
+        verdict("  the pause, beside jcmd's best", &figure, "25x", theirs / ours >= 25.0);
+        under_load(service)?;
+    }
+    Ok(())
+}
