@@ -140,7 +140,9 @@ impl Parser {
         if let Some(reach) = self.details {
             let piece = sink.pieces.current();
             if last.starts_with("Eden:") {
-                let sizes = transition(last_word(last).1).filter(|_| reach != Reach::Nothing);
+                // On a line that is cut, the last sizes may be eden's or the survivors'.
+                let is_whole = last.contains(']') && reach != Reach::Nothing;
+                let sizes = transition(last_word(last).1).filter(|_| is_whole);
                 let end_s = piece.pauses.last().map(Pause::end_s);
                 piece.heap.extend(end_s.zip(sizes).map(|(at_s, sizes)| sample(at_s, sizes, reach)));
                 return true;
