@@ -4,6 +4,7 @@ mod account;
 mod capture;
 mod explore;
 mod heap;
+mod manual;
 mod native;
 mod profile;
 
@@ -52,6 +53,8 @@ enum Command {
     Profile(profile::Command),
     #[command(flatten)]
     Native(native::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 impl Cli {
@@ -63,6 +66,7 @@ impl Cli {
             Command::Capture(command) => command.run(&self.global),
             Command::Profile(command) => command.run(&self.global),
             Command::Native(command) => command.run(&self.global),
+            Command::Manual(command) => command.run(),
         }
     }
 }
