@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SOURCES: [&str; 3] = ["agent", "recording", "vmstructs"];
+/// Names a linker for the agent alone, such as one for an older C library.
+const LINKER: &str = "TENURE_AGENT_LINKER";
 
 fn main() {
     for source in SOURCES {
         println!("cargo::rerun-if-changed=../{source}");
     }
+    println!("cargo::rerun-if-env-changed={LINKER}");
     let target = variable("TARGET");
     if !target.starts_with("x86_64-unknown-linux") {
         return;
@@ -36,6 +39,7 @@ fn build(target: &str, folder: &Path) {
         .args(["--config", "profile.release.strip=true"])
         // Threads and hooks outlive any dlclose.
         .args(["--", "-Clink-arg=-Wl,-z,nodelete"])
+        .args(env::var(LINKER).map(|linker| format!("-Clinker={linker}")))
         // The outer build may be Clippy's, or have flags that do not suit a library in a JVM.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env("CARGO_BUILD_BUILD_DIR", folder)

@@ -1,6 +1,9 @@
 //! `cargo xtask`: the project's tasks. Each sets up what it needs.
 
-use std::process::Command;
+mod dist;
+mod fuzz;
+
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -21,6 +24,10 @@ enum Task {
         /// Only those whose name contains this
         filter: Option<String>,
     },
+    /// Fuzz the parsers, each in turn, under caps on memory and time
+    Fuzz(fuzz::Fuzz),
+    /// Build the release archive for Linux x86-64, in target/dist
+    Dist,
     /// Measure tenure beside its peers (see docs/development.md)
     Bench {
         /// A program in crates/bench/src/bin
@@ -41,6 +48,8 @@ fn main() -> Result<()> {
             announce_jdks();
             run(cargo("test --workspace --locked -- --ignored").args(filter))
         }
+        Task::Fuzz(fuzz) => fuzz.run(),
+        Task::Dist => dist::build(),
         Task::Bench { name, arguments } => {
             run(&mut cargo("build --release --package tenure"))?;
             run(cargo("run --release --package tenure-bench --bin")
@@ -76,4 +85,11 @@ fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(status.success(), "{command:?} ended with {status}");
     Ok(())
+}
+
+fn output_of(command: &mut Command) -> Result<String> {
+    command.stderr(Stdio::inherit());
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::tools::{on_path, prepared, succeeds};
+use crate::tools::{conda_create, on_path, prepared, succeeds};
 use crate::{Jvm, fixture, skip};
 
 #[derive(Clone, Debug)]
@@ -44,6 +44,14 @@ impl Jdk {
         let mut command = Command::new(self.home.join("bin").join(name));
         command.env_remove("JAVA_TOOL_OPTIONS");
         command
+    }
+
+    /// The folder that holds all that the JDK needs, and the path of `java` within it.
+    pub fn movable(&self) -> (&Path, PathBuf) {
+        // conda's JDKs link to libraries beside them.
+        let conda = self.home.ancestors().find(|folder| folder.join("conda-meta").exists());
+        let folder = conda.unwrap_or(&self.home);
+        (folder, self.home.strip_prefix(folder).expect("an ancestor").join("bin/java"))
     }
 
     /// Compiles a file under `fixtures/`, and returns the class path.
@@ -99,21 +107,7 @@ fn installed() -> impl Iterator<Item = Jdk> {
 
 fn from_conda_forge(version: u32) -> Option<Jdk> {
     let prefix = prepared(&format!("jdk-{version}"), |prefix| {
-        // micromamba refuses a folder that exists.
-        fs::remove_dir(prefix).is_ok()
-            && succeeds(
-                Command::new("micromamba")
-                    .args([
-                        "create",
-                        "-y",
-                        "-c",
-                        "conda-forge",
-                        "--no-deps",
-                        &format!("openjdk={version}"),
-                        "-p",
-                    ])
-                    .arg(prefix),
-            )
+        conda_create(prefix, &["--no-deps", &format!("openjdk={version}")])
     })?;
     let home = [prefix.join("lib/jvm"), prefix]
         .into_iter()

@@ -61,6 +61,20 @@ pub fn cargo_tool(name: &str, arguments: &[&str]) -> Option<PathBuf> {
     .or_else(|| skip(&format!("{name} from `cargo install`")))
 }
 
+/// An environment of packages from conda-forge, each named as `micromamba create` takes it.
+pub fn conda_packages(packages: &[&str]) -> Option<PathBuf> {
+    let name = packages.join("+").replace('=', "-");
+    prepared(&name, |prefix| conda_create(prefix, packages))
+        .or_else(|| skip(&format!("{} from conda-forge; install micromamba", packages.join(", "))))
+}
+
+pub(crate) fn conda_create(prefix: &Path, arguments: &[&str]) -> bool {
+    let mut create = Command::new("micromamba");
+    create.args(["create", "-y", "--override-channels", "-c", "conda-forge"]).args(arguments);
+    // micromamba refuses a folder that exists.
+    fs::remove_dir(prefix).is_ok() && succeeds(create.arg("-p").arg(prefix))
+}
+
 /// A jar from Maven Central, named `group:artifact:version`.
 pub fn maven_jar(coordinates: &str) -> Option<PathBuf> {
     prepared(&coordinates.replace(':', "-"), |folder| {

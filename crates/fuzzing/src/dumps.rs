@@ -1,0 +1,108 @@
+//! HPROF, from the bytes through the index to every analysis, and into a redacted copy.
+
+use std::path::Path;
+use std::{fs, io};
+
+use tenure_analysis::browse::{ClassView, Grouping, Window};
+use tenure_analysis::histogram::Histogram;
+use tenure_analysis::{Inspector, diff, warnings};
+use tenure_capture::{CoreDump, HprofFile, Job, Output};
+use tenure_heap::{Census, Heap, Object, Options};
+use tenure_testkit::corpus;
+
+use crate::seeds::{self, Whole, gzip};
+use crate::{Scratch, Target, json, no_progress};
+
+const LIMIT: usize = 8;
+const MOST_OBJECTS_SHOWN: usize = 24;
+/// Four-byte ids, and Android's own records.
+const OTHER_JVMS: [&str; 2] =
+    ["sun_jdk6_18_x32.hprof.gz", "android19_leak_service_binder.hprof.gz"];
+
+pub fn hprof() -> Option<Target> {
+    let mut seeds = Whole::read(&dump_of_a_core()?).threads(24);
+    for version in [8, 25] {
+        seeds.extend(Whole::read(&seeds::heap_dump((version, "Serial"))?).statics_of("Museum"));
+    }
+    for path in OTHER_JVMS.into_iter().filter_map(corpus) {
+        seeds.extend(Whole::read(&fs::read(path).ok()?).threads(2));
+    }
+    let plain = seeds[0].clone();
+    let members = plain.chunks(1000).flat_map(|block| gzip(block, 0)).collect();
+    seeds.extend([gzip(&plain, 6), members, zstd::encode_all(&plain[..], 1).ok()?]);
+    Some(Target::new(seeds, check))
+}
+
+/// Only our own dumps have a record of facts.
+fn dump_of_a_core() -> Option<Vec<u8>> {
+    let scratch = Scratch::new();
+    let path = scratch.path().join("dump");
+    let core = CoreDump::open(&seeds::core((25, "G1"))?, None, scratch.path()).expect("a core");
+    let mut output = Output::file(&path, false).expect("room for a file");
+    core.dump(&Job::new(&no_progress), &mut output).and_then(|_| output.finish()).expect("a core");
+    fs::read(path).ok()
+}
+
+fn check(input: &[u8]) -> bool {
+    let scratch = Scratch::new();
+    let path = scratch.file("dump", input);
+    redact(&path, scratch.path());
+    let mut options = Options::default();
+    options.folder = scratch.path().to_owned();
+    options.like_mat = input.len().is_multiple_of(4);
+    if let Ok(census) = Census::take(&path, &options, &no_progress) {
+        json(&(Histogram::all(&census), warnings(&census, 0, false)));
+    }
+    let answered = Heap::with(&path, &options, &no_progress, |heap| {
+        check_tree(heap);
+        answers(heap)
+    });
+    answered.is_ok()
+}
+
+fn redact(path: &Path, scratch: &Path) {
+    let mut job = Job::new(&no_progress);
+    job.redact = true;
+    if let Ok(file) = HprofFile::open(path, scratch, &job) {
+        let _ = file.dump(&job, &mut Output::stream(io::sink()));
+    }
+}
+
+/// However wrong the dump, the sizes must add up.
+fn check_tree(heap: &Heap) {
+    for object in heap.reachable() {
+        let below: u64 = heap.children(object).map(|child| heap.retained(child)).sum();
+        assert_eq!(heap.retained(object), heap.shallow(object) + below);
+    }
+    let reach = heap.reach();
+    assert_eq!(heap.retained(Object::ROOT), reach.reachable.bytes + reach.classes.bytes);
+}
+
+/// Asks everything that a command or the explorer can.
+pub fn answers(heap: &Heap) -> Vec<String> {
+    let (inspector, window) = (Inspector::new(heap), Window::first(LIMIT));
+    let mut answers = vec![
+        json(&inspector.report(LIMIT, true, &no_progress)),
+        json(&Histogram::live(heap)),
+        json(&inspector.threads(&heap.census().facts.threads, LIMIT)),
+        json(&inspector.top(None, LIMIT, 3, true).ok()),
+        json(&inspector.why("java.lang.String", LIMIT).ok()),
+        json(&inspector.picture(Object::ROOT)),
+        json(&diff::compare(&inspector, &inspector, LIMIT)),
+    ];
+    for grouping in [Grouping::Class, Grouping::Package, Grouping::Loader] {
+        let mut view = ClassView::default();
+        view.grouping = grouping;
+        answers.push(json(&inspector.class_rows(&view, window)));
+    }
+    for object in heap.reachable().step_by(heap.object_limit().div_ceil(MOST_OBJECTS_SHOWN)) {
+        answers.push(json(&(
+            inspector.show(object, LIMIT),
+            inspector.members(object, window),
+            inspector.referrers(object, window),
+            inspector.dominated(object, window),
+            inspector.why(&heap.id(object).to_string(), LIMIT).ok(),
+        )));
+    }
+    answers
+}
