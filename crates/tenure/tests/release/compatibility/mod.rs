@@ -1,0 +1,109 @@
+//! What each release stored, in `fixtures/release/VERSION`, must mean the same today.
+//!
+//! `files.json` has the result of each command on the files beside it, and every value must stay.
+//! `running.json` has the results for a running JVM, and every key must stay, with its type.
+
+mod compare;
+mod session;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Map, Value};
+use tenure_hprof::IdSize;
+use tenure_hprof::write::{Segment, Writer};
+use tenure_testkit::{fixture, json_of};
+
+use self::compare::{Keep, lost};
+use crate::jobs::built;
+
+const FILES: [&str; 4] = ["app.tenure", "early.tenure", "heap.hprof.gz", "gc.log"];
+/// Arguments are apart by spaces; in SQL, by tabs.
+const QUESTIONS: [&str; 17] = [
+    "report heap.hprof.gz --waste --limit 3",
+    "histo heap.hprof.gz --limit 5",
+    "histo heap.hprof.gz --live --limit 5",
+    "top heap.hprof.gz --limit 3",
+    "top heap.hprof.gz --under App.SESSIONS --limit 3",
+    "show heap.hprof.gz App.SESSIONS --limit 3",
+    "show heap.hprof.gz java.util.HashMap$Node[] --limit 3",
+    "why heap.hprof.gz App$Session --limit 2",
+    "why heap.hprof.gz int[] --limit 2",
+    "threads heap.hprof.gz --limit 2",
+    "diff empty.hprof heap.hprof.gz --limit 3",
+    "query heap.hprof.gz SELECT\tclass,count(*)\tFROM\tobjects\tWHERE\tclass='App$Session'",
+    "report app.tenure",
+    "diff early.tenure app.tenure --limit 3",
+    "export app.tenure -o app.collapsed",
+    "gc app.tenure",
+    "gc gc.log",
+];
+
+type Results = Map<String, Value>;
+
+fn releases() -> Vec<PathBuf> {
+    let entries = fs::read_dir(fixture("release")).unwrap().map(|entry| entry.unwrap().path());
+    let releases: Vec<_> = entries.filter(|path| path.is_dir()).collect();
+    assert!(!releases.is_empty());
+    releases
+}
+
+fn read(path: &Path) -> Results {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+fn ask<'a>(release: &Path, questions: impl IntoIterator<Item = &'a str>) -> Results {
+    let desk = tempfile::tempdir().unwrap();
+    for name in FILES {
+        fs::copy(release.join(name), desk.path().join(name)).unwrap();
+    }
+    let mut empty = Writer::new(Vec::new(), IdSize::Eight, 0).unwrap();
+    empty.segment(&Segment::new(IdSize::Eight)).unwrap();
+    fs::write(desk.path().join("empty.hprof"), empty.finish().unwrap()).unwrap();
+    let answer = |question: &str| {
+        let mut tenure = Command::new(built());
+        tenure.current_dir(&desk).env("TENURE_CACHE_DIR", "cache").args(question.split(' '));
+        (question.to_owned(), json_of(tenure.arg("--json")))
+    };
+    questions.into_iter().map(answer).collect()
+}
+
+#[test]
+fn stored_files_open_whole_and_give_the_same_answers() {
+    for release in releases() {
+        let stored = read(&release.join("files.json"));
+        let today = ask(&release, stored.keys().map(String::as_str));
+        for question in ["report app.tenure", "histo heap.hprof.gz --limit 5"] {
+            assert_eq!(today[question]["partial"], false, "{question}");
+        }
+        assert_eq!(lost(&stored.into(), &today.into(), Keep::Values), [""; 0]);
+    }
+}
+
+#[test]
+fn results_for_a_running_jvm_keep_their_keys() {
+    let Some((today, _files)) = session::run() else { return };
+    for release in releases() {
+        let stored = read(&release.join("running.json"));
+        assert_eq!(lost(&stored.into(), &today.clone().into(), Keep::Types), [""; 0]);
+    }
+}
+
+/// Does nothing once this version has its folder: what was released is never made again.
+#[test]
+#[ignore = "a step of releasing"]
+fn store_this_version() {
+    let release = fixture("release").join(env!("CARGO_PKG_VERSION"));
+    if release.exists() {
+        return;
+    }
+    let (running, files) = session::run().expect("root, and JDK 25");
+    fs::create_dir(&release).unwrap();
+    for name in FILES {
+        fs::copy(files.path().join(name), release.join(name)).unwrap();
+    }
+    for (name, results) in [("running.json", running), ("files.json", ask(&release, QUESTIONS))] {
+        fs::write(release.join(name), format!("{:#}\n", Value::from(results))).unwrap();
+    }
+}

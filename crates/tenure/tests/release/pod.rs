@@ -1,0 +1,165 @@
+//! Containers as Kubernetes makes them, from `unshare`: read-only roots with no shell.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use tenure_testkit::{Jdk, Jvm, program, skip};
+
+pub const USER: u32 = 65532;
+
+/// Takes an empty folder, the script that fills it, a user, capabilities, and then the command.
+const ENTER: &str = r#"
+    set -e
+    root=$1 fill=$2 user=$3 capabilities=$4
+    shift 4
+    put() { if [ -d "$1" ]; then mkdir -p "./$2"; else touch "./$2"; fi; mount --bind -o "$3" "$1" "./$2"; }
+    memory() { mkdir "./$1"; mount -t tmpfs -o "$2" none "./$1"; }
+    mount -t tmpfs -o mode=755 none "$root"
+    cd "$root"
+    mkdir proc dev
+    mount -t proc none proc
+    for device in null random urandom; do put "/dev/$device" "dev/$device" rw; done
+    eval "$fill"
+    mount -o remount,ro,bind .
+    mount --move . /
+    exec setpriv --no-new-privs --bounding-set "-all,+sys_chroot$capabilities" \
+        unshare --root=. --wd=/ --setuid "$user" --setgid "$user" "$@"
+"#;
+
+/// What a container holds besides `/proc` and a few devices.
+#[derive(Clone)]
+pub struct Image {
+    script: String,
+}
+
+impl Image {
+    /// The host's C library.
+    pub fn new() -> Image {
+        let loader = Path::new("/lib64/ld-linux-x86-64.so.2").canonicalize().unwrap();
+        let folder = loader.parent().unwrap();
+        Image::on(folder).with(folder, &folder.to_string_lossy(), "ro")
+    }
+
+    pub fn on(libraries: &Path) -> Image {
+        Image { script: String::new() }.with(libraries, "lib64", "ro")
+    }
+
+    pub fn with(mut self, outside: &Path, inside: &str, options: &str) -> Image {
+        self.script += &format!("put '{}' {inside} {options}\n", outside.display());
+        self
+    }
+
+    /// An `emptyDir` in memory.
+    pub fn with_memory(mut self, inside: &str, options: &str) -> Image {
+        self.script += &format!("memory {inside} {options}\n");
+        self
+    }
+}
+
+/// Whom a container runs as. `SYS_CHROOT` is there in every case, for the way in.
+#[derive(Clone, Copy)]
+pub enum Account {
+    /// With no capability.
+    User(u32),
+    /// With these, as in `,+sys_ptrace`.
+    Root(&'static str),
+}
+
+/// A folder on a disk that every user can write to.
+pub fn volume() -> TempDir {
+    let folder = TempDir::new_in("/var/tmp").unwrap();
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o1777)).unwrap();
+    folder
+}
+
+pub fn as_root() -> Option<()> {
+    rustix::process::geteuid().is_root().then_some(()).or_else(|| skip("root user"))
+}
+
+/// A JVM that is pid 1 of its namespace.
+pub struct Pod {
+    pub jvm: Jvm,
+    /// On the host.
+    pub pid: u32,
+    mount_point: TempDir,
+}
+
+impl Pod {
+    /// `arguments` are the JVM's options, the fixture's class and its arguments.
+    pub fn start(jdk: &Jdk, fixture: &str, image: Image, arguments: &str) -> Option<Pod> {
+        as_root().and(program("setpriv")).and(program("nsenter"))?;
+        let (prefix, java) = jdk.movable();
+        let image = image.with(prefix, "jdk", "ro").with(&jdk.compile(fixture), "app", "ro");
+        let mount_point = TempDir::new().unwrap();
+        let mut command = Command::new(program("unshare")?);
+        command.args(["--pid", "--fork", "--mount"]);
+        enter(&mut command, mount_point.path(), &image, Account::User(USER));
+        command
+            .arg(Path::new("/jdk").join(java))
+            .args(["-Xmx64m", "-cp", "/app"])
+            .args(arguments.split_whitespace());
+        let mut jvm = Jvm::spawn(jdk, command);
+        jvm.wait_for("READY");
+        Some(Pod { pid: only_child(&jvm.child), jvm, mount_point })
+    }
+
+    /// A container that shares only the pids. It has tenure, and a volume at `/out`.
+    pub fn sidecar(&self, image: Image, tenure: &Path, out: &Path, account: Account) -> Sidecar {
+        Sidecar {
+            image: image.with(tenure, "tenure", "ro").with(out, "out", "rw"),
+            account,
+            target: self.pid,
+            mount_point: self.mount_point.path().to_owned(),
+        }
+    }
+}
+
+impl Drop for Pod {
+    fn drop(&mut self) {
+        // The pid is ours for as long as `unshare` waits for it.
+        if self.jvm.child.try_wait().unwrap().is_none() {
+            let _ = kill_process(Pid::from_raw(self.pid as i32).unwrap(), Signal::KILL);
+        }
+    }
+}
+
+pub struct Sidecar {
+    image: Image,
+    account: Account,
+    target: u32,
+    mount_point: PathBuf,
+}
+
+impl Sidecar {
+    pub fn tenure(&self) -> Command {
+        let mut command = Command::new("nsenter");
+        command.args(["--pid", "--target", &self.target.to_string(), "unshare", "--mount"]);
+        enter(&mut command, &self.mount_point, &self.image, self.account);
+        command.arg("/tenure").env("TENURE_CACHE_DIR", "/out/cache");
+        command
+    }
+
+    /// Ctrl-C for a command from [`Sidecar::tenure`].
+    pub fn interrupt(&self, running: &Child) {
+        kill_process(Pid::from_raw(only_child(running) as i32).unwrap(), Signal::INT).unwrap();
+    }
+}
+
+fn enter(command: &mut Command, mount_point: &Path, image: &Image, account: Account) {
+    let (user, capabilities) = match account {
+        Account::User(user) => (user, ",+setuid,+setgid"),
+        Account::Root(capabilities) => (0, capabilities),
+    };
+    command.env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").env("HOME", "/");
+    command.args(["sh", "-c", ENTER, "sh"]).arg(mount_point).arg(&image.script);
+    command.args([&user.to_string(), capabilities]);
+}
+
+fn only_child(parent: &Child) -> u32 {
+    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent.id()));
+    children.unwrap().trim().parse().unwrap()
+}
