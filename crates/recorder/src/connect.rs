@@ -56,7 +56,7 @@ pub fn attach(pid: Pid, agent: &Agent) -> Result<Connection> {
         return Ok(connection);
     }
     agent.check_libc(pid)?;
-    let folder = jvm.scratch(Need::Executable)?;
+    let folder = jvm.scratch(Need::Executable).map_err(explain)?;
     jvm.load_agent(&folder.place(LIBRARY, agent.bytes())?, "").map_err(explain)?;
     let path = socket_path(jvm.inner_pid());
     let reason = format!("the agent is loaded, but does not answer on the JVM's {path}");
