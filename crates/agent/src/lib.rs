@@ -13,23 +13,41 @@ mod entry;
 mod join;
 mod journal;
 mod jvm;
+mod ledger;
+mod loaded;
+mod malloc;
 mod options;
 mod pauses;
 mod session;
+mod sharded;
 mod snapshot;
 mod stack;
 mod survivors;
+mod task;
 mod x86_64;
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The message says what went wrong and what to do; it goes to the user as it is.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+thread_local! {
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is at our own work, whose allocations and references are not recorded.
+fn is_inside() -> bool {
+    INSIDE.get()
+}
+
 /// Runs `work`; a panic ends the recording instead of the JVM.
 fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| session::abandon()).ok()
+    let was_inside = INSIDE.replace(true);
+    let result = catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| session::abandon()).ok();
+    INSIDE.set(was_inside);
+    result
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -32,7 +32,7 @@ impl FromStr for Options {
                 }
                 None => options.settings.set(option).map_err(|error| {
                     format!(
-                        "{error}; there are file=FILE.tenure, interval=SIZE, live and no-cstack"
+                        "{error}; there are file=FILE.tenure, event=alloc+nativemem+jni, interval=SIZE, live and no-cstack"
                     )
                 })?,
             }

@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use tenure_recording::{End, Failure, SampleId, Settings, Start};
+use tenure_recording::{Class, ClassId, End, Failure, SampleId, Settings, Start};
 
 use crate::alloc::{self, ThreadNames};
 use crate::join::Join;
-use crate::journal::Journal;
+use crate::journal::{Fingerprint, Journal};
 use crate::jvm::{self, Event, Jni, Vm};
+use crate::ledger::Ledger;
+use crate::malloc::Blocks;
 use crate::pauses::Pauses;
 use crate::stack::Stacks;
 use crate::survivors::Survivors;
@@ -51,6 +53,8 @@ pub struct Session {
     pub stacks: Stacks,
     pub pauses: Pauses,
     pub survivors: Option<Survivors>,
+    pub blocks: Option<Blocks>,
+    pub ledger: Option<Ledger>,
     pub join: Join,
     pub thread_names: ThreadNames,
     journal: Mutex<Journal>,
@@ -60,10 +64,18 @@ pub struct Session {
 
 /// Runs a hook, if there is a recording.
 pub fn with_active(hook: impl FnOnce(&Session)) {
+    ask_active(|session| {
+        hook(session);
+        Some(())
+    });
+}
+
+/// As [`with_active`], for a hook with an answer.
+pub fn ask_active<T>(hook: impl FnOnce(&Session) -> Option<T>) -> Option<T> {
     guarded(|| {
         let session = ACTIVE.read().unwrap_or_else(PoisonError::into_inner).clone();
-        session.as_deref().map(hook);
-    });
+        hook(session.as_deref()?)
+    })?
 }
 
 pub fn abandon() {
@@ -100,6 +112,7 @@ pub fn record(settings: Settings, client: &mut dyn Client, started: impl FnOnce(
         }
     };
     alloc::stop(session.vm);
+    crate::malloc::stop_sampling();
     if ending == Ending::Asked && session.settings.final_gc {
         let before = session.last_sample();
         if session.vm.jvmti.collect_garbage().is_ok() {
@@ -130,12 +143,15 @@ impl Session {
             interval: settings.interval.into(),
             live: settings.live,
         });
+        journal.write(settings.events());
         Ok(Session {
             vm,
             started: Instant::now(),
             stacks: Stacks::new(vm)?,
             pauses: Pauses::new(vm),
-            survivors: settings.live.then(|| Survivors::new(vm)),
+            survivors: (settings.live && settings.alloc).then(|| Survivors::new(vm)),
+            blocks: settings.nativemem.then(Blocks::default),
+            ledger: settings.jni.then(|| Ledger::new(vm)),
             join: Join::new(&settings),
             thread_names: ThreadNames::default(),
             journal: Mutex::new(journal),
@@ -158,6 +174,12 @@ impl Session {
         lock(&self.journal)
     }
 
+    /// The id of a class, from its JVM signature.
+    pub fn class(&self, signature: &[u8]) -> ClassId {
+        let record = |id| Class { id: ClassId(id), signature: jvm::text(signature) };
+        ClassId(self.journal().define(Fingerprint::of(("class", signature)), record))
+    }
+
     pub fn next_sample(&self) -> SampleId {
         SampleId(self.samples.fetch_add(1, Relaxed) + 1)
     }
@@ -172,6 +194,12 @@ impl Session {
         let pauses = self.pauses.take();
         if let Some(survivors) = &self.survivors {
             survivors.tend(self, jni, last || !pauses.is_empty());
+        }
+        if let Some(blocks) = &self.blocks {
+            blocks.tend(self);
+        }
+        if let Some(ledger) = &self.ledger {
+            ledger.tend(self, jni, last);
         }
         self.join.tend(self, jni, !pauses.is_empty());
         let mut journal = self.journal();
@@ -217,7 +245,15 @@ impl<'a> Hooks<'a> {
         if let Some(survivors) = &session.survivors {
             survivors.tend(session, jni, false);
         }
-        alloc::start(session, jni)?;
+        if let Some(ledger) = &session.ledger {
+            ledger.start(session, jni)?;
+        }
+        if let Some(blocks) = &session.blocks {
+            blocks.start(session)?;
+        }
+        if session.settings.alloc {
+            alloc::start(session, jni)?;
+        }
         Ok(hooks)
     }
 }
@@ -230,6 +266,12 @@ impl Drop for Hooks<'_> {
         }
         *ACTIVE.write().unwrap_or_else(PoisonError::into_inner) = None;
         self.session.join.release(self.jni);
+        if let Some(blocks) = &self.session.blocks {
+            blocks.stop();
+        }
+        if let Some(ledger) = &self.session.ledger {
+            ledger.stop(self.jni);
+        }
         if let Some(survivors) = &self.session.survivors {
             survivors.release(self.jni);
         }

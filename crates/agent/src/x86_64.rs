@@ -12,6 +12,8 @@ use crate::Result;
 pub type Unwinder = UnwinderX86_64<&'static [u8]>;
 pub type UnwindCache = CacheX86_64;
 
+pub const PAGE: u64 = 4096;
+
 /// Words from the last Java frame's stack pointer to its return address.
 pub const RETURN_ADDRESS_SLOT: i64 = -1;
 
@@ -39,7 +41,55 @@ pub fn unwind_registers(frame: Frame) -> UnwindRegsX86_64 {
     UnwindRegsX86_64::new(frame.pc.0, frame.sp.0, frame.fp.0)
 }
 
-const PAGE: usize = 4096;
+pub fn page_of(at: usize) -> *mut libc::c_void {
+    (at - at % PAGE as usize) as _
+}
+
+/// The relocations that put a function's address in a slot: in data, in the GOT, and for the PLT.
+pub const IN_DATA: u32 = 1;
+pub const IN_GOT: u32 = 6;
+pub const FOR_PLT: u32 = 7;
+
+/// The address of the thread's control block, without the call that thread-local storage takes.
+#[inline(always)]
+pub fn thread_pointer() -> u64 {
+    let pointer;
+    // SAFETY: the ABI has the block begin with its own address.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+    }
+    pointer
+}
+
+/// Defines a function of three arguments that passes its return address to `$target` as a fourth.
+macro_rules! with_return_address {
+    ($name:ident => $target:path) => {
+        #[unsafe(naked)]
+        extern "C" fn $name() {
+            std::arch::naked_asm!("mov rcx, [rsp]", "jmp {}", sym $target)
+        }
+    };
+}
+
+/// Defines a function of two arguments that calls `$first` and then becomes the function whose
+/// address is in `$slot`, which so sees its true caller.
+macro_rules! preceded_by {
+    ($name:ident => $first:path, $slot:path) => {
+        #[unsafe(naked)]
+        extern "C" fn $name() {
+            std::arch::naked_asm!(
+                "push rdi", "push rsi", "push rax",
+                "call {}",
+                "pop rax", "pop rsi", "pop rdi",
+                "jmp [rip + {}]",
+                sym $first, sym $slot,
+            )
+        }
+    };
+}
+
+pub(crate) use {preceded_by, with_return_address};
+
 /// The unit of the highest byte of a 32-bit displacement.
 const HIGH_BYTE: isize = 1 << 24;
 
@@ -83,14 +133,14 @@ impl Detour {
         const CODE: i32 = libc::PROT_READ | libc::PROT_EXEC;
         for &(at, original) in &self.sites {
             let byte = if on { original.wrapping_add_signed(self.distance) } else { original };
-            let page = (at - at % PAGE) as *mut libc::c_void;
+            let page = page_of(at);
             // SAFETY: the page stays executable throughout, and both values make a valid call.
             unsafe {
-                if libc::mprotect(page, PAGE, CODE | libc::PROT_WRITE) != 0 {
+                if libc::mprotect(page, PAGE as usize, CODE | libc::PROT_WRITE) != 0 {
                     return Err(io::Error::last_os_error());
                 }
                 (at as *mut u8).write_volatile(byte);
-                libc::mprotect(page, PAGE, CODE);
+                libc::mprotect(page, PAGE as usize, CODE);
             }
         }
         Ok(())
@@ -101,7 +151,7 @@ impl Detour {
 fn trampoline(at: usize, target: usize) -> bool {
     const JUMP_TO_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
     let code = [&JUMP_TO_NEXT_WORD[..], &target.to_le_bytes()].concat();
-    let (wanted, length) = ((at - at % PAGE) as *mut libc::c_void, 2 * PAGE);
+    let (wanted, length) = (page_of(at), 2 * PAGE as usize);
     let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: without MAP_FIXED nothing is replaced, and we write only into the new mapping.
     unsafe {

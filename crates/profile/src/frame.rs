@@ -28,6 +28,10 @@ pub enum FrameKind {
     Class,
     InTlab,
     OutsideTlab,
+    /// The class of an object under a weak global reference.
+    WeaklyHeld,
+    /// What native code asked for: `malloc`, a critical section.
+    Request,
 }
 
 impl Frame {
@@ -87,7 +91,7 @@ impl std::ops::Index<FrameIndex> for Frames {
 /// `java/util/Map$Entry` as `java.util.Map$Entry`, less the numbers that change from run to run.
 pub(crate) fn class_name(internal: &str) -> String {
     let numbered = |suffix: &str| suffix.starts_with(|c: char| c.is_ascii_digit());
-    let name = match internal.rsplit_once(['/', '.']) {
+    let name = match internal.rsplit_once(['/', '.', '+']) {
         Some((name, suffix)) if numbered(suffix) => name,
         _ => internal,
     };
@@ -128,6 +132,7 @@ mod tests {
             ("La/B$$Lambda$12/1831932724;", "a.B$$Lambda"),
             ("La/B$$Lambda$3.0x0000000800c01000;", "a.B$$Lambda"),
             ("La/B$$Lambda.0x000000007f042c00;", "a.B$$Lambda"),
+            ("La/B$$Lambda+0x000000007f042c00;", "a.B$$Lambda"),
             ("LL;", "L"),
         ] {
             assert_eq!(type_name(signature), name);

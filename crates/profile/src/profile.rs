@@ -3,28 +3,30 @@
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
+use tenure_recording::HoldKind;
 
 use crate::frame::{FrameIndex, Frames};
-use crate::recording::Weight;
-use crate::{Frame, FrameKind, Recording};
+use crate::recording::{Index, Sample, Weight};
+use crate::{Frame, FrameKind, Recording, View};
 
-/// What tells stacks apart.
+/// What is shown, and what tells stacks apart.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Detail {
     pub lines: bool,
     /// Start each stack with its thread's name.
     pub threads: bool,
+    /// None for all that was recorded.
+    pub view: Option<View>,
 }
 
 impl Default for Detail {
     fn default() -> Self {
-        Detail { lines: true, threads: false }
+        Detail { lines: true, threads: false, view: None }
     }
 }
 
 pub struct Profile {
-    pub(crate) title: &'static str,
     pub(crate) subtitle: String,
     pub(crate) warnings: Vec<String>,
     pub(crate) live: bool,
@@ -32,51 +34,40 @@ pub struct Profile {
     pub(crate) length: Duration,
     pub(crate) interval: u64,
     pub(crate) frames: Frames,
+    /// One at least.
+    pub(crate) graphs: Vec<Graph>,
+}
+
+pub(crate) struct Graph {
+    pub view: View,
+    pub title: &'static str,
     /// Sorted by their frames, so those with the same callers are neighbours.
-    pub(crate) stacks: Vec<Stack>,
+    pub stacks: Vec<Stack>,
 }
 
 pub(crate) struct Stack {
-    /// Outermost first, the allocated class last.
+    /// Outermost first, what was allocated or held last.
     pub frames: Vec<FrameIndex>,
     pub thread: String,
+    /// Its `bytes` are in the unit of the view.
     pub weight: Weight,
 }
 
+/// A stack of the recording with its last frame and its thread, which the ledger does not keep.
+type Key<'a> = (Index, (&'a str, FrameKind), Option<Index>);
+
 impl Recording {
     pub fn profile(&self, detail: Detail) -> Profile {
-        let mut weights = FxHashMap::<_, Weight>::default();
-        for sample in self.counted() {
-            let key = (sample.stack, sample.class, sample.thread, sample.in_tlab);
-            *weights.entry(key).or_default() += Weight::of(sample);
-        }
         let mut frames = Frames::default();
-        let mut shown = FxHashMap::default();
-        let mut stacks = Vec::with_capacity(weights.len());
-        for ((stack, class, thread, in_tlab), weight) in weights {
-            let thread = thread.of(&self.threads).clone();
-            let root = detail.threads.then(|| frames.add(Frame::named(&thread, FrameKind::Thread)));
-            let kind = match in_tlab {
-                Some(true) => FrameKind::InTlab,
-                Some(false) => FrameKind::OutsideTlab,
-                None => FrameKind::Class,
-            };
-            let leaf = frames.add(Frame::named(class.of(&self.classes), kind));
-            let calls = stack.of(&self.stacks).iter().map(|&index| {
-                *shown.entry(index).or_insert_with(|| {
-                    let frame = self.frames[index].clone();
-                    frames.add(Frame { line: frame.line.filter(|_| detail.lines), ..frame })
-                })
-            });
-            let frames = root.into_iter().chain(calls).chain([leaf]).collect();
-            stacks.push(Stack { frames, thread, weight });
+        let wanted = |&view: &View| detail.view.map_or(self.has(view), |only| only == view);
+        let views = View::ALL.into_iter().filter(wanted);
+        let mut graphs: Vec<_> = views.map(|view| self.graph(view, detail, &mut frames)).collect();
+        let first = graphs.first().map_or(View::Alloc, |graph| graph.view);
+        graphs.retain(|graph| !graph.stacks.is_empty());
+        if graphs.is_empty() {
+            graphs.push(self.graph(first, detail, &mut frames));
         }
-        stacks.sort_by(|a, b| {
-            let differing = a.frames.iter().zip(&b.frames).find(|(a, b)| a != b);
-            differing.map_or_else(|| a.thread.cmp(&b.thread), |(&a, &b)| frames[a].cmp(&frames[b]))
-        });
         Profile {
-            title: if self.is_live() { "Surviving allocations" } else { "Allocations" },
             subtitle: format!(
                 "pid {}, {}, {}, {:.1} s",
                 self.pid(),
@@ -90,21 +81,94 @@ impl Recording {
             length: self.length(),
             interval: self.interval(),
             frames,
-            stacks,
+            graphs,
+        }
+    }
+
+    fn graph(&self, view: View, detail: Detail, frames: &mut Frames) -> Graph {
+        let mut weights = FxHashMap::<_, Weight>::default();
+        self.weigh(view, &mut |key, weight| *weights.entry(key).or_default() += weight);
+        let mut shown = FxHashMap::default();
+        let mut stacks = Vec::with_capacity(weights.len());
+        for ((stack, (last, kind), thread), weight) in weights {
+            let thread =
+                thread.map_or("[any thread]", |it| it.of(&self.threads).as_str()).to_owned();
+            let root = detail.threads.then(|| frames.add(Frame::named(&thread, FrameKind::Thread)));
+            let leaf = frames.add(Frame::named(last, kind));
+            let calls = stack.of(&self.stacks).iter().map(|&index| {
+                *shown.entry(index).or_insert_with(|| {
+                    let frame = self.frames[index].clone();
+                    frames.add(Frame { line: frame.line.filter(|_| detail.lines), ..frame })
+                })
+            });
+            let frames = root.into_iter().chain(calls).chain([leaf]).collect();
+            stacks.push(Stack { frames, thread, weight });
+        }
+        stacks.sort_by(|a, b| {
+            let differing = a.frames.iter().zip(&b.frames).find(|(a, b)| a != b);
+            differing.map_or_else(|| a.thread.cmp(&b.thread), |(&a, &b)| frames[a].cmp(&frames[b]))
+        });
+        Graph { view, title: view.title(self.is_live()), stacks }
+    }
+
+    fn weigh<'a>(&'a self, view: View, add: &mut dyn FnMut(Key<'a>, Weight)) {
+        let mut sample = |sample: &Sample| {
+            let kind = match sample.in_tlab {
+                _ if view != View::Alloc => FrameKind::Request,
+                Some(true) => FrameKind::InTlab,
+                Some(false) => FrameKind::OutsideTlab,
+                None => FrameKind::Class,
+            };
+            let leaf = (sample.class.of(&self.classes).as_str(), kind);
+            add((sample.stack, leaf, Some(sample.thread)), Weight::of(sample));
+        };
+        let exact = |bytes, samples| Weight { bytes, samples, ..Weight::default() };
+        match view {
+            View::Alloc => self.counted().for_each(sample),
+            View::Native => self.allocated_blocks().for_each(sample),
+            View::NativeLeaks => self.unfreed_blocks.iter().for_each(&mut sample),
+            View::References | View::Copies => {
+                for (&(kind, stack, class), held) in
+                    self.entries.held.iter().filter(|it| it.1.count > 0)
+                {
+                    let (kind, amount) = match (view, kind) {
+                        (View::References, HoldKind::GLOBAL_REF) => (FrameKind::Class, held.count),
+                        (View::References, HoldKind::WEAK_GLOBAL_REF) => {
+                            (FrameKind::WeaklyHeld, held.count)
+                        }
+                        (View::Copies, HoldKind::COPY) => (FrameKind::Class, held.bytes),
+                        _ => continue,
+                    };
+                    add((stack, (class.of(&self.classes).as_str(), kind), None), exact(amount, held.count));
+                }
+            }
+            View::Pins => {
+                let (sections, leaf) =
+                    (&self.entries.sections, ("critical section", FrameKind::Request));
+                for (stack, sum) in &sections.brief {
+                    add((*stack, leaf, None), exact(sum.total.as_nanos() as u64, sum.count));
+                }
+                for it in sections.long.values() {
+                    add(
+                        (it.stack, leaf, Some(it.thread)),
+                        exact(it.pin.length.as_nanos() as u64, 1),
+                    );
+                }
+            }
         }
     }
 }
 
-/// A frame with all that was allocated in it and in its callees.
+/// A frame with all that it and its callees weigh.
 pub(crate) struct Node {
     pub frame: FrameIndex,
     pub depth: usize,
-    /// The bytes of all stacks to its left.
+    /// The weight of all stacks to its left.
     pub offset: u64,
     pub weight: Weight,
 }
 
-impl Profile {
+impl Graph {
     /// The call tree, each node before its children.
     pub(crate) fn tree(&self) -> Vec<Node> {
         let mut nodes = Vec::<Node>::new();

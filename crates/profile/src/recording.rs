@@ -7,10 +7,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
-use tenure_recording::{Pause, ReadError, Start};
+use tenure_recording::{Events, Pause, ReadError, Start};
 use tenure_symbols::Search;
 
 use crate::frame::{FrameIndex, Frames};
+use crate::ledger::Entries;
 use crate::{Error, Frame};
 
 /// Half of the smallest region of G1, and of the default sampling interval.
@@ -26,6 +27,8 @@ impl Index {
     }
 }
 
+/// An object, or a native block, whose class is the function that allocated it.
+#[derive(Clone, Copy)]
 pub(crate) struct Sample {
     pub at: Duration,
     pub size: u64,
@@ -49,6 +52,12 @@ pub(crate) struct Weight {
 }
 
 impl Weight {
+    pub fn sum<'a>(samples: impl Iterator<Item = &'a Sample>) -> Weight {
+        let mut sum = Weight::default();
+        samples.for_each(|sample| sum += Weight::of(sample));
+        sum
+    }
+
     pub fn of(sample: &Sample) -> Weight {
         Weight {
             bytes: sample.weight,
@@ -64,7 +73,7 @@ impl std::ops::AddAssign for Weight {
     fn add_assign(&mut self, other: Weight) {
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.objects += other.objects;
-        self.samples += other.samples;
+        self.samples = self.samples.saturating_add(other.samples);
         self.outside_tlab = self.outside_tlab.saturating_add(other.outside_tlab);
         self.largest = self.largest.max(other.largest);
     }
@@ -94,6 +103,7 @@ pub struct HugeArray {
 #[derive(Default)]
 pub struct Recording {
     pub(crate) start: Start,
+    pub(crate) events: Events,
     pub(crate) end: Duration,
     pub(crate) frames: Frames,
     /// Outermost frame first.
@@ -101,6 +111,10 @@ pub struct Recording {
     pub(crate) classes: Vec<String>,
     pub(crate) threads: Vec<String>,
     pub(crate) samples: Vec<Sample>,
+    pub(crate) blocks: Vec<Sample>,
+    /// With what is left of each.
+    pub(crate) unfreed_blocks: Vec<Sample>,
+    pub(crate) entries: Entries,
     pub(crate) pauses: Vec<Pause>,
     pub(crate) dropped: u64,
     pub(crate) too_young: u64,
@@ -175,11 +189,11 @@ impl Recording {
 
     /// Whether this JVM's sampler is known to be biased.
     pub fn is_approximate(&self) -> bool {
-        self.java() < 17
+        self.events.alloc && self.java() < 17
     }
 
     pub fn is_partial(&self) -> bool {
-        self.dropped > 0 || !self.losses.is_empty()
+        self.dropped > 0 || self.entries.totals.untracked > 0 || !self.losses.is_empty()
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -200,7 +214,10 @@ impl Recording {
                 format!("sizes are approximate: the sampler of JDK {java} can be off by a third")
             }
         });
-        let own = self.losses.iter().cloned().chain(dropped).chain(approximate);
+        let untracked = Some(self.entries.totals.untracked).filter(|&count| count > 0).map(|count| {
+            format!("the JNI ledger was full and left out {count} entries, so its counts are too low")
+        });
+        let own = self.losses.iter().cloned().chain(dropped).chain(untracked).chain(approximate);
         own.chain(self.notes.iter().cloned()).collect()
     }
 
@@ -210,9 +227,7 @@ impl Recording {
 
     /// All that was allocated, or in a live recording all that survived.
     pub fn total(&self) -> Share {
-        let mut total = Weight::default();
-        self.counted().for_each(|sample| total += Weight::of(sample));
-        share("", total)
+        share("", Weight::sum(self.counted()))
     }
 
     /// Most bytes first.
@@ -265,7 +280,7 @@ impl Recording {
     }
 }
 
-fn share(name: &str, weight: Weight) -> Share {
+pub(crate) fn share(name: &str, weight: Weight) -> Share {
     let Weight { bytes, objects, samples, .. } = weight;
     Share { name: name.to_owned(), bytes, objects: objects.round() as u64, samples }
 }

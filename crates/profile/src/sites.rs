@@ -45,20 +45,21 @@ pub struct SiteChange {
 }
 
 impl Site {
-    /// The application's first frame, or else the first in Java.
+    /// See [`origin`].
     pub fn origin(&self) -> Option<&Frame> {
         origin(&self.stack)
     }
 }
 
 impl SiteChange {
-    /// As [`Site::origin`].
+    /// See [`origin`].
     pub fn origin(&self) -> Option<&Frame> {
         origin(&self.stack)
     }
 }
 
-fn origin(stack: &[Frame]) -> Option<&Frame> {
+/// The application's first frame, or else the first in Java.
+pub fn origin(stack: &[Frame]) -> Option<&Frame> {
     let java = || stack.iter().find(|frame| frame.kind == FrameKind::Java);
     stack.iter().find(|frame| frame.is_application()).or_else(java).or(stack.first())
 }
@@ -74,7 +75,7 @@ impl Recording {
         self.sites_of(self.counted())
     }
 
-    fn sites_of<'a>(&self, samples: impl Iterator<Item = &'a Sample>) -> Vec<Site> {
+    pub(crate) fn sites_of<'a>(&self, samples: impl Iterator<Item = &'a Sample>) -> Vec<Site> {
         let mut by_stack = FxHashMap::<(Index, Index), Weight>::default();
         for sample in samples {
             *by_stack.entry((sample.class, sample.stack)).or_default() += Weight::of(sample);

@@ -1,10 +1,12 @@
 /**
  * What export/html.rs writes. A frame is its function, its place in the source and its kind. The
- * numbers are the call tree, parents first, four to a node: depth, frame, bytes and samples.
+ * numbers are a call tree for each view, parents first, four to a node: depth, frame, bytes (or
+ * whatever the view's unit is) and samples.
  *
  * @typedef {{ name: string, colour: string }} Kind
- * @typedef {{ subtitle: string, warnings: string[], kinds: Kind[], frames: [string, string, number][] }} Head
- * @typedef {[Head, number[]]} Data
+ * @typedef {{ title: string, unit: "bytes" | "count" | "nanoseconds", sampled: boolean }} View
+ * @typedef {{ subtitle: string, warnings: string[], kinds: Kind[], frames: [string, string, number][], views: View[] }} Head
+ * @typedef {[Head, ...number[][]]} Data
  *
  * @typedef {{ label: string, kind: number, bytes: number, samples: number, parent?: Box, children: Map<string, Box> }} Box
  * @typedef {{ box: Box, x: number, width: number, depth: number, found: boolean }} Placed
@@ -28,14 +30,18 @@ function element(id, type) {
   throw new Error(`the page has no #${id}`);
 }
 
-const [head, numbers] = /** @type {Data} */ (JSON.parse(element("data", HTMLElement).textContent));
+const [head, ...trees] = /** @type {Data} */ (JSON.parse(element("data", HTMLElement).textContent));
 const canvas = element("graph", HTMLCanvasElement);
+const views = element("view", HTMLSelectElement);
 const search = element("search", HTMLInputElement);
 const measure = element("measure", HTMLSelectElement);
 const reverse = element("reverse", HTMLInputElement);
 const lines = element("lines", HTMLInputElement);
 const reset = element("reset", HTMLButtonElement);
 const status = element("status", HTMLElement);
+
+views.append(...head.views.map(({ title }) => new Option(title)));
+views.hidden = head.views.length === 1;
 
 let root = buildTree();
 let zoomed = root;
@@ -49,11 +55,12 @@ let placed = [];
 function eachStack(visit) {
   /** @type {number[]} */
   const frames = [];
+  const numbers = trees[views.selectedIndex];
   for (let at = 0; at < numbers.length; at += 4) {
     const [depth, frame, bytes, samples] = numbers.slice(at, at + 4);
     frames.length = depth;
     frames.push(frame);
-    // Only classes have bytes of their own, and they call nothing.
+    // Only the last frames have bytes of their own, and they call nothing.
     if (!(numbers[at + 4] > depth)) visit(frames, bytes, samples);
   }
 }
@@ -179,7 +186,11 @@ function size(bytes) {
 
 /** @param {Box} box */
 function figures(box) {
-  return `${size(box.bytes)}, ${box.samples.toLocaleString("en")} ${box.samples === 1 ? "sample" : "samples"}`;
+  const { unit, sampled } = head.views[views.selectedIndex];
+  const count = box.samples.toLocaleString("en");
+  if (unit === "count") return count;
+  const amount = unit === "bytes" ? size(box.bytes) : `${(box.bytes / 1e6).toFixed(2)} ms`;
+  return sampled ? `${amount}, ${count} ${box.samples === 1 ? "sample" : "samples"}` : `${amount} in ${count}`;
 }
 
 /** @param {MouseEvent} event */
@@ -191,7 +202,7 @@ function boxAt({ offsetX, offsetY }) {
 /** @param {Box | undefined} box */
 function describe(box) {
   if (!box) {
-    status.textContent = root.samples ? HINT : "Nothing was sampled.";
+    status.textContent = root.samples ? HINT : "Nothing was recorded.";
     return;
   }
   const kind = box === root ? "" : ` · ${head.kinds[box.kind].name}`;
@@ -204,8 +215,15 @@ function zoom(box) {
   draw();
 }
 
-function showHeading() {
+function showView() {
+  const { title, sampled } = head.views[views.selectedIndex];
+  element("title", HTMLElement).textContent = title;
   element("subtitle", HTMLElement).textContent = `${figures(root)} · ${head.subtitle}`;
+  measure.hidden = !sampled;
+  if (!sampled) measure.value = "bytes";
+}
+
+function showHeading() {
   for (const warning of head.warnings) {
     element("warnings", HTMLElement).appendChild(document.createElement("p")).textContent = warning;
   }
@@ -216,9 +234,10 @@ function showHeading() {
   }
 }
 
-for (const toggle of [reverse, lines]) {
+for (const toggle of [views, reverse, lines]) {
   toggle.addEventListener("change", () => {
     root = buildTree();
+    showView();
     zoom(root);
   });
 }
@@ -237,6 +256,7 @@ document.addEventListener("keydown", (event) => {
 });
 addEventListener("resize", draw);
 
+showView();
 showHeading();
 describe(undefined);
 draw();

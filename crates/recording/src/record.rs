@@ -25,7 +25,32 @@ macro_rules! ids {
 ids! {
     ModuleId, FrameId, StackId, ClassId, ThreadId,
     /// Rises with time.
-    SampleId
+    SampleId,
+    /// A sampled block of native memory.
+    BlockId,
+    /// An object whose address is followed.
+    WatchId
+}
+
+/// What native code holds until it gives it back. A later release may add kinds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HoldKind(u32);
+
+impl HoldKind {
+    pub const GLOBAL_REF: HoldKind = HoldKind(0);
+    pub const WEAK_GLOBAL_REF: HoldKind = HoldKind(1);
+    /// From `Get…ArrayElements`, `GetStringChars` or `GetStringUTFChars`.
+    pub const COPY: HoldKind = HoldKind(2);
+}
+
+impl Field for HoldKind {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        u32::take(input).map(Self)
+    }
 }
 
 macro_rules! structure {
@@ -177,6 +202,65 @@ records! {
         /// Bytes of heap.
         used_after: Option<u64>,
     }
+    /// What is recorded. Without this record, `alloc` alone.
+    17 Events { alloc: bool, nativemem: bool, jni: bool, }
+    /// A limit of this recording that its reader should know.
+    18 Note { message: String, }
+    19 NativeAllocation {
+        id: BlockId,
+        at: Duration,
+        thread: ThreadId,
+        stack: StackId,
+        /// `malloc`, `mmap` and so on.
+        function: String,
+        size: u64,
+        /// The allocated bytes that this sample stands for.
+        weight: u64,
+    }
+    20 NativeFreed {
+        block: BlockId,
+        /// The bytes that stay mapped, where only a part was unmapped.
+        left: u64,
+    }
+    /// Changes to the JNI ledger since the previous record for this kind, stack and class.
+    21 Held {
+        kind: HoldKind,
+        stack: StackId,
+        class: ClassId,
+        made: u64,
+        released: u64,
+        /// Of copies.
+        bytes_made: u64,
+        bytes_released: u64,
+    }
+    /// The global references to a class's instances that were there when the recording began.
+    22 OlderReferences { class: ClassId, count: u64, }
+    /// Totals since the recording began.
+    23 LedgerTotals {
+        /// Deletions of global references that the ledger did not have.
+        older_deleted: u64,
+        /// References and copies that it had no room for.
+        untracked: u64,
+    }
+    /// A critical section of a millisecond or more. A later one with the same `at` and `holder` replaces it.
+    24 Pin {
+        at: Duration,
+        /// The address of the thread's `JNIEnv`.
+        holder: u64,
+        thread: ThreadId,
+        stack: StackId,
+        length: Duration,
+        /// How long the release took, which may run a collection. None while it is held.
+        release: Option<Duration>,
+        /// Those that began while it was held.
+        collections: u64,
+        /// Whether the array was elsewhere at the release; none where that cannot be told.
+        moved: Option<bool>,
+    }
+    /// Shorter critical sections since the previous record for this stack.
+    25 BriefPins { stack: StackId, count: u64, total: Duration, longest: Duration, }
+    /// An object under a global reference. A later record with the same `id` replaces it.
+    26 Moves { id: WatchId, stack: StackId, class: ClassId, collections: u64, moves: u64, }
 }
 
 structure! {

@@ -11,6 +11,8 @@ use tenure_vmstructs::{Address, Memory};
 use super::{JavaThread, Own};
 use crate::Result;
 
+const JNI_1_8: i32 = 0x1_0008;
+
 /// A local reference, or null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -18,6 +20,11 @@ pub struct Object(pub(super) *mut c_void);
 
 impl Object {
     pub const NULL: Object = Object(null_mut());
+
+    /// The reference itself, as a number.
+    pub fn handle(self) -> u64 {
+        self.0 as u64
+    }
 
     /// Where the object is right now. Only compare it: a collection may move the object.
     pub fn address(self) -> Address {
@@ -32,6 +39,11 @@ impl Weak {
     /// Later updates of JDK 8 mark a weak handle in its lowest bit.
     fn slot(&self) -> Address {
         Address(self.0 as u64 & !1)
+    }
+
+    /// Where the object is, under a collector that moves objects only in its pauses.
+    pub fn address(&self) -> Address {
+        Own.pointer(self.slot()).unwrap_or_default()
     }
 
     /// On JDK 8, whether the object is gone.
@@ -66,10 +78,15 @@ impl JavaVm {
         unsafe { *(*self.0).add(6) as u64 }
     }
 
+    pub fn current(self) -> Option<Jni> {
+        let mut jni = Jni(null());
+        // SAFETY: GetEnv, which only looks at the thread's own data.
+        (unsafe { call!(self.0, 6, &mut jni => *mut Jni, JNI_1_8 => i32; i32) } == 0).then_some(jni)
+    }
+
     pub fn attach(self) -> Result<Attached> {
         #[repr(C)]
         struct Arguments(i32, *const c_char, Object);
-        const JNI_1_8: i32 = 0x1_0008;
         let arguments = Arguments(JNI_1_8, c"tenure".as_ptr(), Object::NULL);
         let mut jni = Jni(null());
         // SAFETY: AttachCurrentThreadAsDaemon.
@@ -154,6 +171,32 @@ impl Jni {
         let weaks = (0..count).filter_map(|_| self.new_weak(class)).collect();
         self.delete_local(class);
         weaks
+    }
+
+    /// A local reference to what any kind of reference holds. None once that is collected.
+    pub fn new_local(self, reference: Object) -> Option<Object> {
+        // SAFETY: NewLocalRef.
+        Some(unsafe { call!(self.0, 25, reference => Object; Object) }).filter(|it| !it.0.is_null())
+    }
+
+    pub fn strengthen(self, weak: &Weak) -> Option<Object> {
+        self.new_local(Object(weak.0 as _))
+    }
+
+    /// `object` is not null. A pending exception, which is the application's, stays.
+    pub fn local_class(self, object: Object) -> Object {
+        // SAFETY: GetObjectClass.
+        unsafe { call!(self.0, 31, object => Object; Object) }
+    }
+
+    pub fn array_length(self, array: Object) -> u64 {
+        // SAFETY: GetArrayLength.
+        unsafe { call!(self.0, 171, array => Object; u32) }.into()
+    }
+
+    pub fn string_length(self, string: Object) -> u64 {
+        // SAFETY: GetStringLength.
+        unsafe { call!(self.0, 164, string => Object; u32) }.into()
     }
 
     pub fn is_cleared(self, weak: &Weak) -> bool {

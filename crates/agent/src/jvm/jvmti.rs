@@ -187,6 +187,13 @@ impl Jvmti {
         })
     }
 
+    pub fn loaded_classes(self) -> Option<Owned<Object>> {
+        // SAFETY: GetLoadedClasses.
+        self.array(|count, out| unsafe {
+            jvmti!(self, 78, count => *mut i32, out => *mut *mut Object)
+        })
+    }
+
     pub fn thread_name(self, jni: Jni, thread: Object) -> Option<String> {
         #[repr(C)]
         struct Info(*mut u8, i32, u8, [Object; 2]);

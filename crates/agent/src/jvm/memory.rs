@@ -1,9 +1,12 @@
 //! The memory of this process.
 #![allow(unsafe_code, reason = "reads the JVM's structures in place")]
 
+use std::cell::Cell;
 use std::ffi::CString;
 
 use tenure_vmstructs::{Address, Error, Memory, Result};
+
+use crate::x86_64::PAGE;
 
 /// Reads without a check. Give it only what the JVM itself would follow: its tables, the frames of
 /// the current thread, and the code and classes that those frames keep loaded.
@@ -13,13 +16,41 @@ impl Memory for Own {
     #[inline(always)]
     fn read(&self, at: Address, into: &mut [u8]) -> Result<()> {
         // A field of a null pointer.
-        if at.0 < 4096 {
+        if at.0 < PAGE {
             return Err(Error::Unreadable(at));
         }
         // SAFETY: see the type.
         unsafe { into.as_mut_ptr().copy_from_nonoverlapping(at.0 as *const u8, into.len()) };
         Ok(())
     }
+}
+
+/// Asks the kernel about each page before it reads there. For one short task: it remembers the answers.
+#[derive(Default)]
+pub struct Probed {
+    readable: [Cell<u64>; 32],
+}
+
+impl Memory for Probed {
+    fn read(&self, at: Address, into: &mut [u8]) -> Result<()> {
+        let end = at.0.checked_add(into.len() as u64).ok_or(Error::Unreadable(at))?;
+        for page in at.0 / PAGE..end.div_ceil(PAGE) {
+            let known = &self.readable[page as usize % self.readable.len()];
+            if known.get() != page && !is_readable(page * PAGE) {
+                return Err(Error::Unreadable(at));
+            }
+            known.set(page);
+        }
+        Own.read(at, into)
+    }
+}
+
+/// The kernel copies the new signal mask before it rejects the request.
+fn is_readable(at: u64) -> bool {
+    const NO_SUCH_REQUEST: i64 = -1;
+    // SAFETY: the call fails either way, and changes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, NO_SUCH_REQUEST, at, 0u64, 8u64) };
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }
 
 /// An exported symbol of the library that holds `landmark`.

@@ -20,6 +20,7 @@ macro_rules! jvmti {
 
 mod counters;
 mod jni;
+mod jni_table;
 mod jvmti;
 mod memory;
 pub mod objects;
@@ -28,12 +29,12 @@ mod thread;
 
 use std::sync::OnceLock;
 
-use tenure_vmstructs::{CodeCache, Flags, Tables};
+use tenure_vmstructs::{Address, CodeCache, Flags, Memory, Tables};
 
 pub use counters::Counters;
 pub use jni::{JavaVm, Jni, Object, Weak};
 pub use jvmti::{Event, JavaFrame, Jvmti, text};
-pub use memory::Own;
+pub use memory::{Own, Probed};
 pub use thread::{JavaThread, ThreadLayout};
 
 use crate::Result;
@@ -68,6 +69,11 @@ pub fn attach_this_thread() -> Result<jni::Attached> {
     interfaces()?.0.attach()
 }
 
+/// The JNI of the current thread, if it is Java's. This may be asked in any state.
+pub fn current_jni() -> Option<Jni> {
+    INTERFACES.get()?.0.current()
+}
+
 pub struct Vm {
     pub jvmti: Jvmti,
     /// The feature release.
@@ -81,6 +87,7 @@ pub struct Vm {
     pub threads: ThreadLayout,
     pub resizes_tlabs: bool,
     pub checks_jni: bool,
+    collection_count: Address,
 }
 
 impl Vm {
@@ -112,8 +119,15 @@ impl Vm {
             threads: ThreadLayout::read(&tables, jvmti, jni)?,
             resizes_tlabs: flags.is_on(&Own, "ResizeTLAB"),
             checks_jni: flags.is_on(&Own, "CheckJNICalls"),
+            collection_count: Own.pointer(tables.address("Universe::_collectedHeap")?)?
+                + tables.offset("CollectedHeap::_total_collections")?,
             tables,
         })
+    }
+
+    /// How many collections have begun.
+    pub fn collections(&self) -> u64 {
+        Own.u32(self.collection_count).unwrap_or_default().into()
     }
 
     /// Whether objects are freed while the application runs.

@@ -20,6 +20,8 @@ pub struct ThreadLayout {
     jni: u64,
     stack_base: u64,
     stack_size: u64,
+    state: u64,
+    in_native: i64,
     tlab_start: u64,
     tlab_top: u64,
     tlab_desired_words: u64,
@@ -39,6 +41,8 @@ impl ThreadLayout {
             jni: jni.address().since(current.ok_or("Thread.eetop is missing")?.0),
             stack_base: tables.offset("JavaThread::_stack_base")?,
             stack_size: tables.offset("JavaThread::_stack_size")?,
+            state: tables.offset("JavaThread::_thread_state")?,
+            in_native: tables.constant("_thread_in_native")?,
             tlab_start: tlab + tables.offset("ThreadLocalAllocBuffer::_start")?,
             tlab_top: tlab + tables.offset("ThreadLocalAllocBuffer::_top")?,
             tlab_desired_words: tlab + tables.offset("ThreadLocalAllocBuffer::_desired_size")?,
@@ -58,6 +62,10 @@ impl ThreadLayout {
     pub fn stack(&self, thread: JavaThread) -> Range<Address> {
         let base = word(thread.0 + self.stack_base);
         base - word(thread.0 + self.stack_size).0..base
+    }
+
+    pub fn is_in_native(&self, thread: JavaThread) -> bool {
+        Own.i32(thread.0 + self.state).is_ok_and(|state| self.in_native == state.into())
     }
 
     pub fn anchor(&self, thread: JavaThread) -> Anchor {

@@ -1,11 +1,11 @@
-//! Names and lines of Java frames, read straight from JDK 8's metadata, where JVMTI cannot be asked.
+//! Names and lines of Java frames, read straight from the JVM's metadata, where JVMTI cannot be asked.
 
 use tenure_recording::JavaFrame;
-use tenure_vmstructs::{Address, Memory, Result, Tables};
+use tenure_vmstructs::{Address, Error, Memory, Result, Tables};
 
 use super::MOST_FRAMES;
 use super::walk::Physical;
-use crate::jvm::{Own, text};
+use crate::jvm::{Own, Probed, Vm, text};
 
 const HAS_LINE_NUMBERS: u16 = 1;
 
@@ -19,120 +19,201 @@ pub struct Metadata {
     pool_holder: u64,
     pool_entries: u64,
     klass_name: u64,
-    klass_constants: u64,
-    source_file_index: u64,
+    source_file: SourceFile,
     symbol_length: u64,
     symbol_body: u64,
     code_method: u64,
-    /// Fields of compiled code that hold offsets into it.
-    code_metadata: u64,
-    code_scopes: u64,
-    code_pcs: u64,
-    code_pcs_end: u64,
-    code_instructions: u64,
+    /// None for a release whose compiled code we cannot read: its inlined methods go unnamed.
+    scopes: Option<Scopes>,
+    stream_bias: u8,
+}
+
+/// Where the index of a source file's name is.
+enum SourceFile {
+    InPool { index: u64 },
+    InClass { index: u64, pool: u64 },
+}
+
+/// What the compiler noted about the calls in a method's code.
+struct Scopes {
+    instructions: Part,
+    pcs: Part,
+    pcs_end: Part,
+    scopes: Part,
+    methods: Part,
     pc_size: u64,
     pc_offset: u64,
     pc_scope: u64,
 }
 
-impl Metadata {
-    pub fn read(tables: &Tables) -> Result<Metadata> {
-        Ok(Metadata {
-            const_method: tables.offset("Method::_constMethod")?,
-            constants: tables.offset("ConstMethod::_constants")?,
-            name_index: tables.offset("ConstMethod::_name_index")?,
-            flags: tables.offset("ConstMethod::_flags")?,
-            code_size: tables.offset("ConstMethod::_code_size")?,
-            bytecodes: tables.size("ConstMethod")?,
-            pool_holder: tables.offset("ConstantPool::_pool_holder")?,
-            pool_entries: tables.size("ConstantPool")?,
-            klass_name: tables.offset("Klass::_name")?,
-            klass_constants: tables.offset("InstanceKlass::_constants")?,
-            source_file_index: tables.offset("InstanceKlass::_source_file_name_index")?,
-            symbol_length: tables.offset("Symbol::_length")?,
-            symbol_body: tables.offset("Symbol::_body")?,
-            code_method: tables.offset("nmethod::_method")?,
-            code_metadata: tables.offset("nmethod::_metadata_offset")?,
-            code_scopes: tables.offset("nmethod::_scopes_data_offset")?,
-            code_pcs: tables.offset("nmethod::_scopes_pcs_offset")?,
-            code_pcs_end: tables.offset("nmethod::_dependencies_offset")?,
-            code_instructions: tables.offset("CodeBlob::_code_offset")?,
+/// How to find a part of compiled code: the blob or a pointer in it, plus perhaps an offset in it.
+#[derive(Clone, Copy)]
+struct Part {
+    pointer: Option<u64>,
+    offset: Option<u64>,
+}
+
+impl Part {
+    fn read(tables: &Tables, forms: &[(&str, &str)]) -> Result<Part> {
+        let field =
+            |name: &str| (!name.is_empty()).then(|| tables.offset(&format!("nmethod::{name}")));
+        let form = |&(pointer, offset): &(&str, &str)| {
+            Ok(Part { pointer: field(pointer).transpose()?, offset: field(offset).transpose()? })
+        };
+        forms[1..].iter().fold(form(&forms[0]), |found, next| found.or_else(|_| form(next)))
+    }
+
+    fn of(self, memory: &Probed, blob: Address) -> Result<Address> {
+        let base = self.pointer.map_or(Ok(blob), |field| memory.pointer(blob + field))?;
+        let offset = self.offset.map_or(Ok(0), |field| memory.i32(blob + field))?;
+        Ok(base + offset as u64)
+    }
+}
+
+impl Scopes {
+    fn read(tables: &Tables) -> Result<Scopes> {
+        let part = |forms: &[(&str, &str)]| Part::read(tables, forms);
+        let data = "_immutable_data";
+        if tables.has("nmethod::_immutable_data") && !tables.has("nmethod::_mutable_data") {
+            return Err(Error::Unsupported("the compiled code of JDK 23 and 24"));
+        }
+        Ok(Scopes {
+            instructions: part(&[("_code_begin", ""), ("", "_code_offset")])?,
+            pcs: part(&[(data, "_scopes_pcs_offset"), ("", "_scopes_pcs_offset")])?,
+            pcs_end: part(&[(data, "_scopes_data_offset"), ("", "_dependencies_offset")])?,
+            scopes: part(&[
+                (data, "_scopes_data_offset"),
+                ("_scopes_data_begin", ""),
+                ("", "_scopes_data_offset"),
+            ])?,
+            methods: part(&[("_mutable_data", "_relocation_size"), ("", "_metadata_offset")])?,
             pc_size: tables.size("PcDesc")?,
             pc_offset: tables.offset("PcDesc::_pc_offset")?,
             pc_scope: tables.offset("PcDesc::_scope_decode_offset")?,
         })
     }
 
+    /// Where the innermost scope of the call that returns to `pc` begins; 0 if it has none.
+    fn innermost(&self, memory: &Probed, code: Address, pc: Address) -> Result<u32> {
+        let wanted = pc.since(self.instructions.of(memory, code)?) as i64;
+        let first = self.pcs.of(memory, code)?;
+        let mut notes = 0..self.pcs_end.of(memory, code)?.0.saturating_sub(first.0) / self.pc_size;
+        while !notes.is_empty() {
+            let middle = notes.start.midpoint(notes.end);
+            let note = first + middle * self.pc_size;
+            match i64::from(memory.i32(note + self.pc_offset)?) - wanted {
+                0 => return memory.u32(note + self.pc_scope),
+                ..0 => notes.start = middle + 1,
+                _ => notes.end = middle,
+            }
+        }
+        Ok(0)
+    }
+}
+
+impl Metadata {
+    pub fn read(vm: &Vm) -> Result<Metadata> {
+        let tables = &vm.tables;
+        Ok(Metadata {
+            const_method: tables.offset("Method::_constMethod")?,
+            constants: tables.offset("ConstMethod::_constants")?,
+            name_index: tables.offset("ConstMethod::_name_index")?,
+            flags: tables.offset_of_any(&["ConstMethod::_flags._flags", "ConstMethod::_flags"])?,
+            code_size: tables.offset("ConstMethod::_code_size")?,
+            bytecodes: tables.size("ConstMethod")?,
+            pool_holder: tables.offset("ConstantPool::_pool_holder")?,
+            pool_entries: tables.size("ConstantPool")?,
+            klass_name: tables.offset("Klass::_name")?,
+            source_file: match tables.offset("ConstantPool::_source_file_name_index") {
+                Ok(index) => SourceFile::InPool { index },
+                Err(_) => SourceFile::InClass {
+                    index: tables.offset("InstanceKlass::_source_file_name_index")?,
+                    pool: tables.offset("InstanceKlass::_constants")?,
+                },
+            },
+            symbol_length: tables.offset("Symbol::_length")?,
+            symbol_body: tables.offset("Symbol::_body")?,
+            code_method: tables.offset("nmethod::_method")?,
+            scopes: Scopes::read(tables).ok(),
+            stream_bias: (vm.java >= 20).into(),
+        })
+    }
+
     pub fn class_signature(&self, klass: Address) -> Result<Vec<u8>> {
-        let name = self.symbol(Own.pointer(klass + self.klass_name)?)?;
+        let name = self.symbol(&Own, klass + self.klass_name)?;
         Ok(if name.starts_with(b"[") { name } else { [b"L", &name[..], b";"].concat() })
     }
 
     /// The records of a Java frame, without ids: innermost first where methods were inlined.
-    pub fn describe(&self, frame: Physical) -> Result<Vec<JavaFrame>> {
+    pub fn describe(&self, memory: &Probed, frame: Physical) -> Result<Vec<JavaFrame>> {
         let places = match frame {
             Physical::NativeMethod { method } => vec![(method, None)],
             Physical::Interpreted { method, bytecode } => {
-                let first = Own.pointer(method + self.const_method)? + self.bytecodes;
+                let first = memory.pointer(method + self.const_method)? + self.bytecodes;
                 vec![(method, u32::try_from(bytecode.since(first)).ok())]
             }
-            Physical::Compiled { code, pc, .. } => self.scopes(code, pc)?,
+            Physical::Compiled { code, pc, .. } => self.inlined(memory, code, pc)?,
             Physical::C { .. } | Physical::Gap => Vec::new(),
         };
-        places.into_iter().map(|(method, index)| self.frame(method, index)).collect()
+        places.into_iter().map(|(method, index)| self.frame(memory, method, index)).collect()
     }
 
     /// The methods and bytecode indexes that the compiler noted for a call.
-    fn scopes(&self, code: Address, pc: Address) -> Result<Vec<(Address, Option<u32>)>> {
-        let part = |field| Own.u32(code + field).map(|offset| code + offset.into());
-        let offset = pc.since(part(self.code_instructions)?);
-        let notes =
-            (part(self.code_pcs)?.0..part(self.code_pcs_end)?.0).step_by(self.pc_size as usize);
-        let mut notes = notes.map(Address);
-        let note =
-            notes.find(|&note| Own.u32(note + self.pc_offset).is_ok_and(|at| offset == at.into()));
-        let mut scope = note.map_or(Ok(0), |note| Own.u32(note + self.pc_scope))?;
+    fn inlined(
+        &self,
+        memory: &Probed,
+        code: Address,
+        pc: Address,
+    ) -> Result<Vec<(Address, Option<u32>)>> {
         let mut places = Vec::new();
-        while scope != 0 && places.len() < MOST_FRAMES {
-            let mut stream = Stream(part(self.code_scopes)? + scope.into());
-            scope = stream.unsigned()?;
-            // Methods count from 1, and indexes from the entry, which is before the first bytecode.
-            let (method, index) = (stream.unsigned()?, stream.unsigned()?);
-            let method = Own.pointer(part(self.code_metadata)?.words(i64::from(method) - 1))?;
-            places.push((method, Some(index.saturating_sub(1))));
+        if let Some(layout) = &self.scopes {
+            let mut scope = layout.innermost(memory, code, pc)?;
+            while scope != 0 && places.len() < MOST_FRAMES {
+                let mut stream =
+                    self.stream(memory, layout.scopes.of(memory, code)? + scope.into());
+                scope = stream.unsigned()?;
+                // Methods count from 1, and indexes from the entry, which is before the first bytecode.
+                let (method, index) = (stream.unsigned()?, stream.unsigned()?);
+                let method = layout.methods.of(memory, code)?.words(i64::from(method) - 1);
+                places.push((memory.pointer(method)?, Some(index.saturating_sub(1))));
+            }
         }
         if places.is_empty() {
-            places.push((Own.pointer(code + self.code_method)?, None));
+            places.push((memory.pointer(code + self.code_method)?, None));
         }
         Ok(places)
     }
 
-    fn frame(&self, method: Address, index: Option<u32>) -> Result<JavaFrame> {
-        let method = Own.pointer(method + self.const_method)?;
-        let pool = Own.pointer(method + self.constants)?;
-        let klass = Own.pointer(pool + self.pool_holder)?;
-        // The class's index is into its current pool, which a redefined method no longer has.
+    fn frame(&self, memory: &Probed, method: Address, index: Option<u32>) -> Result<JavaFrame> {
+        let method = memory.pointer(method + self.const_method)?;
+        let pool = memory.pointer(method + self.constants)?;
+        let klass = memory.pointer(pool + self.pool_holder)?;
         let constant = |pool: Address, index: u16| {
-            let symbol = Own.pointer((pool + self.pool_entries).words(index.into()))?;
-            self.symbol(symbol).map(|bytes| text(&bytes))
+            self.symbol(memory, (pool + self.pool_entries).words(index.into())).map(|it| text(&it))
         };
-        let file = Own.u16(klass + self.source_file_index)?;
-        let current_pool = Own.pointer(klass + self.klass_constants)?;
+        let (file_pool, file) = match self.source_file {
+            SourceFile::InPool { index } => (pool, memory.u16(pool + index)?),
+            // The class's index is into its current pool, which a redefined method no longer has.
+            SourceFile::InClass { index, pool } => {
+                (memory.pointer(klass + pool)?, memory.u16(klass + index)?)
+            }
+        };
         Ok(JavaFrame {
             id: Default::default(),
-            class: text(&self.symbol(Own.pointer(klass + self.klass_name)?)?),
-            method: constant(pool, Own.u16(method + self.name_index)?)?,
-            file: (file != 0).then(|| constant(current_pool, file)).transpose()?,
-            line: index.map_or(Ok(None), |index| self.line(method, index))?,
+            class: text(&self.symbol(memory, klass + self.klass_name)?),
+            method: constant(pool, memory.u16(method + self.name_index)?)?,
+            file: (file != 0).then(|| constant(file_pool, file)).transpose()?,
+            line: index.map_or(Ok(None), |index| self.line(memory, method, index))?,
         })
     }
 
     /// The table follows the bytecodes, as steps of index and line: both in one byte, or after 0xff.
-    fn line(&self, method: Address, index: u32) -> Result<Option<u32>> {
-        if Own.u16(method + self.flags)? & HAS_LINE_NUMBERS == 0 {
+    fn line(&self, memory: &Probed, method: Address, index: u32) -> Result<Option<u32>> {
+        if memory.u16(method + self.flags)? & HAS_LINE_NUMBERS == 0 {
             return Ok(None);
         }
-        let mut stream = Stream(method + self.bytecodes + Own.u16(method + self.code_size)?.into());
+        let table = method + self.bytecodes + memory.u16(method + self.code_size)?.into();
+        let mut stream = self.stream(memory, table);
         let (mut start, mut line, mut best) = (0u32, 0u32, None);
         loop {
             let (index_step, line_step) = match stream.byte()? {
@@ -148,26 +229,36 @@ impl Metadata {
         }
     }
 
-    fn symbol(&self, symbol: Address) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; Own.u16(symbol + self.symbol_length)?.into()];
-        Own.read(symbol + self.symbol_body, &mut bytes).map(|()| bytes)
+    /// The text of the `Symbol` that `slot` points to.
+    fn symbol(&self, memory: &impl Memory, slot: Address) -> Result<Vec<u8>> {
+        let symbol = memory.pointer(slot)?;
+        let mut bytes = vec![0; memory.u16(symbol + self.symbol_length)?.into()];
+        memory.read(symbol + self.symbol_body, &mut bytes).map(|()| bytes)
+    }
+
+    fn stream<'a>(&self, memory: &'a Probed, at: Address) -> Stream<'a> {
+        Stream { memory, at, bias: self.stream_bias }
     }
 }
 
 /// Numbers in the UNSIGNED5 code of Pack200.
-struct Stream(Address);
+struct Stream<'a> {
+    memory: &'a Probed,
+    at: Address,
+    bias: u8,
+}
 
-impl Stream {
+impl Stream<'_> {
     fn byte(&mut self) -> Result<u8> {
-        self.0 = self.0 + 1;
-        Own.u8(self.0 - 1)
+        self.at = self.at + 1;
+        self.memory.u8(self.at - 1)
     }
 
     fn unsigned(&mut self) -> Result<u32> {
         let mut value = 0u32;
         for shift in [0, 6, 12, 18, 24] {
             let byte = self.byte()?;
-            value = value.wrapping_add(u32::from(byte) << shift);
+            value = value.wrapping_add(u32::from(byte.wrapping_sub(self.bias)) << shift);
             if byte < 192 {
                 break;
             }

@@ -17,7 +17,7 @@ use metadata::Metadata;
 use walk::{CodeLayout, Goal, Physical, Walker};
 
 use crate::journal::{Fingerprint, Journal};
-use crate::jvm::{JavaFrame, JavaThread, Jni, Vm};
+use crate::jvm::{JavaFrame, JavaThread, Jni, Probed, Vm};
 use crate::session::Session;
 use crate::{Result, lock};
 
@@ -33,8 +33,7 @@ const UNKNOWN: &str = "unknown";
 pub struct Stacks {
     vm: &'static Vm,
     code: CodeLayout,
-    /// On JDK 8.
-    metadata: Option<Metadata>,
+    metadata: Result<Metadata>,
     libraries: Mutex<Arc<Libraries>>,
     idle: Mutex<Vec<Scratch>>,
 }
@@ -50,7 +49,7 @@ impl Stacks {
         Ok(Stacks {
             vm,
             code: CodeLayout::read(&vm.tables)?,
-            metadata: (vm.java == 8).then(|| Metadata::read(&vm.tables)).transpose()?,
+            metadata: Metadata::read(vm).map_err(Into::into),
             libraries: Mutex::new(Arc::new(Libraries::scan())),
             idle: Mutex::new((0..MOST_AT_ONCE).map(|_| Scratch::default()).collect()),
         })
@@ -58,9 +57,7 @@ impl Stacks {
 
     /// The stack of a thread that may call JVMTI. None if too many threads ask at once.
     pub fn with_jvmti(&self, session: &Session, jni: Jni, is_virtual: bool) -> Option<StackId> {
-        let thread = self.vm.threads.thread_of(jni);
-        let mut goal =
-            Goal { thread, c_frames: session.settings.native_frames, native_methods: usize::MAX };
+        let mut goal = goal(session, Some(self.vm.threads.thread_of(jni)), false);
         self.with_scratch(|Scratch { walker, java }| {
             if is_virtual {
                 // Only part of its frames is on the stack, but that part holds all native methods.
@@ -70,26 +67,66 @@ impl Stacks {
                 return self.splice(session, jni, walker, java, false);
             }
             let complete = walker.walk(self, &goal);
-            remembered(session, walker, complete, || {
+            remembered(session, walker, complete, false, || {
                 self.vm.jvmti.stack_trace(MOST_FRAMES, java);
                 self.splice(session, jni, walker, java, complete)
             })
         })
     }
 
+    /// Fails if stacks cannot be taken without JVMTI.
+    pub fn check_unaided(&self) -> Result<()> {
+        let error = self.metadata.as_ref().err();
+        error.map_or(Ok(()), |error| Err(format!("this JVM is not supported: {error}").into()))
+    }
+
     /// The stack of a thread inside JDK 8.
     pub fn inside_vm(&self, session: &Session, thread: JavaThread) -> Option<StackId> {
-        let metadata = self.metadata.as_ref()?;
-        let goal =
-            Goal { thread, c_frames: session.settings.native_frames, native_methods: usize::MAX };
+        Some(self.unaided(session, &goal(session, Some(thread), false))?.0)
+    }
+
+    /// The stack of any thread in any state, with its C frames first.
+    pub fn anywhere(&self, session: &Session, jni: Option<Jni>) -> StackId {
+        let thread = jni.map(|jni| self.vm.threads.thread_of(jni));
+        let stack = self.unaided(session, &goal(session, thread, true));
+        stack.map_or_else(|| define(&mut session.journal(), Vec::new(), false), |(stack, _)| stack)
+    }
+
+    /// The stack of a thread that has called a JNI function outside a critical section.
+    pub fn in_jni(&self, session: &Session, jni: Jni) -> StackId {
+        match self.unaided(session, &goal(session, Some(self.vm.threads.thread_of(jni)), true)) {
+            Some((stack, true)) => stack,
+            // JVMTI also knows the frames that a virtual thread keeps in the heap.
+            _ => self
+                .with_jvmti(session, jni, true)
+                .unwrap_or_else(|| self.anywhere(session, Some(jni))),
+        }
+    }
+
+    /// A stack of one C frame.
+    pub fn call_site(&self, session: &Session, return_address: Address) -> StackId {
+        let libraries = self.libraries();
+        let mut journal = session.journal();
+        let frame = c_frame(&mut journal, Some(&libraries), Physical::C { return_address });
+        define(&mut journal, frame.into_iter().collect(), false)
+    }
+
+    /// The signature of a class, inside JDK 8.
+    pub fn class_signature(&self, klass: Address) -> Option<Vec<u8>> {
+        self.metadata.as_ref().ok()?.class_signature(klass).ok()
+    }
+
+    /// A stack from the JVM's metadata alone, and whether it is whole.
+    fn unaided(&self, session: &Session, goal: &Goal) -> Option<(StackId, bool)> {
+        let metadata = self.metadata.as_ref().ok()?;
         self.with_scratch(|Scratch { walker, .. }| {
-            let complete = walker.walk(self, &goal);
-            remembered(session, walker, complete, || {
-                let mut frames = Vec::new();
+            let complete = walker.walk(self, goal);
+            let stack = remembered(session, walker, complete, true, || {
+                let (mut frames, memory) = (Vec::new(), Probed::default());
                 for &physical in &walker.frames {
-                    let described = metadata.describe(physical);
+                    let described = metadata.describe(&memory, physical);
                     let mut journal = session.journal();
-                    frames.extend(c_frame(&mut journal, walker, physical));
+                    frames.extend(c_frame(&mut journal, walker.libraries.as_deref(), physical));
                     frames.extend(described.is_err().then(|| gap(&mut journal, UNKNOWN)));
                     frames.extend(described.into_iter().flatten().map(|frame| {
                         let parts = ("java", &frame.class, &frame.method, frame.line);
@@ -97,13 +134,9 @@ impl Stacks {
                     }));
                 }
                 define(&mut session.journal(), frames, complete)
-            })
+            });
+            (stack, complete)
         })
-    }
-
-    /// The signature of a class, inside JDK 8.
-    pub fn class_signature(&self, klass: Address) -> Option<Vec<u8>> {
-        self.metadata.as_ref()?.class_signature(klass).ok()
     }
 
     fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> Option<T> {
@@ -140,7 +173,9 @@ impl Stacks {
             if frame.is_native() && session.settings.native_frames {
                 let run = runs.next().filter(|run| run.last().is_some_and(is_native_method));
                 let run = run.unwrap_or(&[Physical::Gap]).iter();
-                frames.extend(run.filter_map(|&physical| c_frame(&mut journal, walker, physical)));
+                frames.extend(run.filter_map(|&physical| {
+                    c_frame(&mut journal, walker.libraries.as_deref(), physical)
+                }));
             }
             let fingerprint = Fingerprint::of(("java", frame));
             if let Some(id) = journal.find(fingerprint) {
@@ -160,10 +195,17 @@ impl Stacks {
         if complete && whole {
             let root = walker.frames.rsplit(|frame| !matches!(frame, Physical::C { .. })).next();
             let root = root.unwrap_or_default().iter();
-            frames.extend(root.filter_map(|&physical| c_frame(&mut journal, walker, physical)));
+            frames.extend(root.filter_map(|&physical| {
+                c_frame(&mut journal, walker.libraries.as_deref(), physical)
+            }));
         }
         define(&mut journal, frames, whole)
     }
+}
+
+fn goal(session: &Session, thread: Option<JavaThread>, from_anywhere: bool) -> Goal {
+    let c_frames = session.settings.native_frames;
+    Goal { thread, c_frames, from_anywhere, native_methods: usize::MAX }
 }
 
 /// The stack that these physical frames gave before, or else the one that `resolve` gives.
@@ -171,16 +213,18 @@ fn remembered(
     session: &Session,
     walker: &Walker,
     complete: bool,
+    unaided: bool,
     resolve: impl FnOnce() -> StackId,
 ) -> StackId {
-    if !complete {
+    // JVMTI sees past the end of the walk.
+    if !complete && !unaided {
         return resolve();
     }
     // The address of a method is reused after its class is unloaded, which takes a pause, or some
     // time after its class is redefined.
     let age = (session.pauses.count(), session.seconds());
     let libraries = walker.libraries.as_ref().map(|libraries| libraries.generation);
-    let physical = Fingerprint::of((&walker.frames, age, libraries));
+    let physical = Fingerprint::of((&walker.frames, age, libraries, complete));
     let known = session.journal().shortcut(physical);
     known.unwrap_or_else(|| {
         let stack = resolve();
@@ -213,13 +257,17 @@ fn gap(journal: &mut Journal, reason: &str) -> FrameId {
 }
 
 /// None for a Java frame, and for one of ours.
-fn c_frame(journal: &mut Journal, walker: &Walker, physical: Physical) -> Option<FrameId> {
+fn c_frame(
+    journal: &mut Journal,
+    libraries: Option<&Libraries>,
+    physical: Physical,
+) -> Option<FrameId> {
     let call = match physical {
         Physical::C { return_address } => return_address - 1,
         Physical::Gap => return Some(gap(journal, NOT_UNWOUND)),
         _ => return None,
     };
-    let Some(library) = walker.libraries.as_ref()?.at(call) else {
+    let Some(library) = libraries?.at(call) else {
         return Some(gap(journal, UNKNOWN));
     };
     if library.code.contains(&(c_frame as *const () as u64)) {

@@ -9,7 +9,7 @@ use tenure_vmstructs::{Address, Frame, FrameKind, Memory, Tables};
 
 use super::{Libraries, MOST_FRAMES, Stacks};
 use crate::Result;
-use crate::jvm::{JavaThread, Own};
+use crate::jvm::{JavaThread, Own, Probed};
 use crate::x86_64::{self, UnwindCache};
 
 const MOST_C_FRAMES_IN_A_ROW: usize = 256;
@@ -106,8 +106,11 @@ pub struct Walker {
 }
 
 pub struct Goal {
-    pub thread: JavaThread,
+    /// None on a thread that is not Java's.
+    pub thread: Option<JavaThread>,
     pub c_frames: bool,
+    /// The thread may be anywhere in C, not only where the JVM reports an allocation.
+    pub from_anywhere: bool,
     /// Stop after this many native methods.
     pub native_methods: usize,
 }
@@ -125,11 +128,24 @@ impl Walker {
 
     fn walk_from(&mut self, here: Frame, stacks: &Stacks, goal: &Goal) -> Option<()> {
         let vm = stacks.vm;
-        let stack = here.sp..vm.threads.stack(goal.thread).end;
+        // A coroutine of C runs on a stack of its own.
+        let thread = goal.thread.filter(|&thread| vm.threads.stack(thread).contains(&here.sp));
+        let stack = thread.map(|thread| here.sp..vm.threads.stack(thread).end);
+        let mut next = thread.and_then(|thread| vm.threads.last_frame(vm.threads.anchor(thread)));
         // C frames that no native method called are the VM at work for a bytecode, and are left out.
         let mut callee = Some(here);
         let mut native_methods = 0;
-        let mut next = vm.threads.last_frame(vm.threads.anchor(goal.thread));
+        if goal.from_anywhere {
+            let reached_java = goal.c_frames && self.unwind(stacks, here, stack.as_ref());
+            let Some((thread, frame)) = thread.zip(next) else {
+                return (!reached_java).then_some(());
+            };
+            // Under a stub the VM may be rebuilding the frames, as it does to deoptimize.
+            let is_stub = matches!(vm.code.frame_kind(&Own, frame.pc)?, FrameKind::Stub(_));
+            (!is_stub || vm.threads.is_in_native(thread)).then_some(())?;
+            self.frames.extend((goal.c_frames && !reached_java).then_some(Physical::Gap));
+        }
+        let stack = stack?;
         while let Some(frame) = next {
             let wanted = self.frames.len() < MOST_FRAMES && native_methods < goal.native_methods;
             (wanted && stack.contains(&frame.sp)).then_some(())?;
@@ -150,7 +166,8 @@ impl Walker {
             };
             if let (Some(callee), Physical::NativeMethod { .. }) = (callee.take(), found) {
                 native_methods += 1;
-                if goal.c_frames && !self.unwind(stacks, callee, &stack) {
+                let unwound = goal.from_anywhere && callee == here;
+                if goal.c_frames && !unwound && !self.unwind(stacks, callee, Some(&stack)) {
                     self.frames.push(Physical::Gap);
                 }
             }
@@ -168,7 +185,7 @@ impl Walker {
         if java_frames > 0 && PLAIN_ROOT.get() {
             return;
         }
-        self.unwind(stacks, callee, stack);
+        self.unwind(stacks, callee, Some(stack));
         let libraries = self.libraries.as_deref();
         let is_plain = |frame: &Physical| match frame {
             Physical::C { return_address } => libraries
@@ -183,12 +200,16 @@ impl Walker {
     }
 
     /// Adds C frames; true if they led into generated code.
-    fn unwind(&mut self, stacks: &Stacks, start: Frame, stack: &Range<Address>) -> bool {
+    fn unwind(&mut self, stacks: &Stacks, start: Frame, stack: Option<&Range<Address>>) -> bool {
         let libraries = self.libraries.get_or_insert_with(|| stacks.libraries());
         let cache = self.cache.get_or_insert_with(UnwindCache::new);
-        let mut read = |at: u64| {
-            let inside = stack.start.0 <= at && at <= stack.end.0.saturating_sub(8);
-            inside.then(|| Own.u64(Address(at)).ok()).flatten().ok_or(())
+        let probed = Probed::default();
+        let mut read = |at: u64| match stack {
+            Some(stack) if stack.start.0 <= at && at <= stack.end.0.saturating_sub(8) => {
+                Own.u64(Address(at)).map_err(drop)
+            }
+            None if start.sp.0 <= at => probed.u64(Address(at)).map_err(drop),
+            _ => Err(()),
         };
         let (mut pc, mut registers) = (start.pc, x86_64::unwind_registers(start));
         for _ in 0..MOST_C_FRAMES_IN_A_ROW {
@@ -219,7 +240,5 @@ fn java_frame(stacks: &Stacks, frame: &Frame, kind: FrameKind, native: bool) -> 
 }
 
 fn starts_java_threads(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let stem = name.split(['.', '-']).next().unwrap_or_default();
-    matches!(stem, "libjvm" | "libjli" | "libc" | "libpthread" | "ld" | "java")
+    matches!(crate::loaded::stem(path), "libjvm" | "libjli" | "libc" | "libpthread" | "ld" | "java")
 }

@@ -57,6 +57,8 @@ fn legend(profile: &Profile) -> Vec<(FrameKind, &'static str, &'static str)> {
         (FrameKind::InTlab, "object in a TLAB", "#86cfe8"),
         (FrameKind::OutsideTlab, "object outside", "#c7a5ee"),
         (FrameKind::Class, "object", "#a9b8e6"),
+        (FrameKind::WeaklyHeld, "weakly held object", "#d5dcf3"),
+        (FrameKind::Request, "request", "#f7c59f"),
         (FrameKind::Thread, "thread", "#d9c7b0"),
         (FrameKind::Gap, "missing frames", "#cccccc"),
     ];

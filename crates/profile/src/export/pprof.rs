@@ -8,7 +8,8 @@ use flate2::write::GzEncoder;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use crate::{FrameKind, Profile};
+use crate::recording::Weight;
+use crate::{FrameKind, Profile, View};
 
 #[derive(Message)]
 struct Document {
@@ -34,6 +35,8 @@ struct Document {
     period: u64,
     #[prost(uint64, repeated, tag = "13")]
     comments: Vec<u64>,
+    #[prost(uint64, tag = "14")]
+    default_sample_type: u64,
 }
 
 #[derive(Message)]
@@ -104,14 +107,11 @@ fn document(profile: &Profile) -> Document {
             document.strings.len() as u64 - 1
         })
     };
-    // pprof shows the last one first.
-    let kind = if profile.live { "inuse" } else { "alloc" };
-    let types = [
-        ("samples", "count"),
-        (&format!("{kind}_objects"), "count"),
-        (&format!("{kind}_space"), "bytes"),
-    ];
-    document.sample_types = types.map(|(name, unit)| ValueType(text(name), text(unit))).into();
+    let types: Vec<_> =
+        profile.graphs.iter().map(|it| sample_types(it.view, profile.live)).collect();
+    document.sample_types =
+        types.concat().iter().map(|(name, unit)| ValueType(text(name), text(unit))).collect();
+    document.default_sample_type = types[0].last().map_or(0, |(name, _)| text(name));
     document.mappings.push(Mapping { id: 1, has_functions: true });
     for (id, frame) in (1..).zip(&profile.frames.all) {
         let (name, file) = (text(&frame.function), text(frame.file.as_deref().unwrap_or_default()));
@@ -119,24 +119,23 @@ fn document(profile: &Profile) -> Document {
         let lines = vec![Line { function: id, line: frame.line.unwrap_or(0) }];
         document.locations.push(Location { id, mapping: 1, lines });
     }
-    for stack in &profile.stacks {
-        let tlab = match stack.frames.last().map(|&class| profile.frames[class].kind) {
-            Some(FrameKind::InTlab) => "inside",
-            Some(FrameKind::OutsideTlab) => "outside",
-            _ => "unknown",
-        };
-        document.samples.push(Sample {
-            locations: stack.frames.iter().rev().map(|frame| u64::from(frame.0) + 1).collect(),
-            values: vec![
-                stack.weight.samples,
-                stack.weight.objects.round() as u64,
-                stack.weight.bytes,
-            ],
-            labels: vec![
-                Label(text("thread"), text(&stack.thread)),
-                Label(text("tlab"), text(tlab)),
-            ],
-        });
+    for (index, graph) in profile.graphs.iter().enumerate() {
+        for stack in &graph.stacks {
+            let Weight { samples, objects, bytes, .. } = stack.weight;
+            let own = [samples, objects.round() as u64, bytes];
+            let mut values = vec![0; types[..index].iter().map(|it| it.len()).sum()];
+            values.extend(&own[own.len() - types[index].len()..]);
+            values.resize(document.sample_types.len(), 0);
+            let tlab = match stack.frames.last().map(|&class| profile.frames[class].kind) {
+                Some(FrameKind::InTlab) => "inside",
+                Some(FrameKind::OutsideTlab) => "outside",
+                _ => "unknown",
+            };
+            let mut labels = vec![Label(text("thread"), text(&stack.thread))];
+            labels.extend((graph.view == View::Alloc).then(|| Label(text("tlab"), text(tlab))));
+            let locations = stack.frames.iter().rev().map(|frame| u64::from(frame.0) + 1).collect();
+            document.samples.push(Sample { locations, values, labels });
+        }
     }
     let started = profile.started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     document.time_nanos = started.as_nanos() as u64;
@@ -146,4 +145,21 @@ fn document(profile: &Profile) -> Document {
     document.comments =
         [&profile.subtitle].into_iter().chain(&profile.warnings).map(|line| text(line)).collect();
     document
+}
+
+/// Names and units: the last of samples, objects and the view's own amount.
+fn sample_types(view: View, live: bool) -> &'static [(&'static str, &'static str)] {
+    match view {
+        View::Alloc if live => {
+            &[("samples", "count"), ("inuse_objects", "count"), ("inuse_space", "bytes")]
+        }
+        View::Alloc => {
+            &[("samples", "count"), ("alloc_objects", "count"), ("alloc_space", "bytes")]
+        }
+        View::NativeLeaks => &[("native_inuse_objects", "count"), ("native_inuse_space", "bytes")],
+        View::Native => &[("native_alloc_objects", "count"), ("native_alloc_space", "bytes")],
+        View::References => &[("jni_refs", "count")],
+        View::Copies => &[("jni_copies_space", "bytes")],
+        View::Pins => &[("jni_pinned", "nanoseconds")],
+    }
 }

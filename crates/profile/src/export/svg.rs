@@ -4,6 +4,8 @@ use std::io::{self, Write};
 
 use super::{escaped, legend};
 use crate::Profile;
+use crate::profile::Graph;
+use crate::view::Unit;
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
@@ -13,20 +15,42 @@ const CHARACTER: f64 = 7.25;
 const NARROWEST: f64 = 0.1;
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
-    let mut nodes = profile.tree();
-    let roots = nodes.iter().filter(|node| node.depth == 0);
-    let total = roots.fold(0u64, |total, node| total.saturating_add(node.weight.bytes));
-    let scale = (WIDTH - 2.0 * MARGIN) / total.max(1) as f64;
-    nodes.retain(|node| node.weight.bytes as f64 * scale >= NARROWEST);
-    let rows = nodes.iter().map(|node| node.depth + 1).max().unwrap_or(0);
-    let bottom = (4 + profile.warnings.len() + rows) * ROW;
+    let (mut body, mut bottom) = (Vec::new(), (2 + profile.warnings.len()) * ROW);
+    heading(profile, &mut body)?;
+    for graph in &profile.graphs {
+        bottom = draw(profile, graph, bottom, &mut body)?;
+    }
     writeln!(
         out,
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {}" font-family="monospace" font-size="12">
 <rect width="100%" height="100%" fill="white"/>"#,
         bottom + ROW / 2
     )?;
-    heading(profile, total, out)?;
+    out.write_all(&body)?;
+    writeln!(out, "</svg>")
+}
+
+/// Returns where the graph ends.
+fn draw(profile: &Profile, graph: &Graph, top: usize, out: &mut impl Write) -> io::Result<usize> {
+    let mut nodes = graph.tree();
+    let roots = nodes.iter().filter(|node| node.depth == 0);
+    let total = roots.fold(0u64, |total, node| total.saturating_add(node.weight.bytes));
+    let scale = (WIDTH - 2.0 * MARGIN) / total.max(1) as f64;
+    nodes.retain(|node| node.weight.bytes as f64 * scale >= NARROWEST);
+    let rows = nodes.iter().map(|node| node.depth + 1).max().unwrap_or(0);
+    let bottom = top + (3 + rows) * ROW;
+    let amount = |amount| match graph.view.unit() {
+        Unit::Bytes => size(amount),
+        Unit::Count => amount.to_string(),
+        Unit::Nanoseconds => format!("{:.2} ms", amount as f64 / 1e6),
+    };
+    writeln!(
+        out,
+        r#"<text x="{MARGIN}" y="{}" font-weight="bold">{}: {}</text>"#,
+        top + 2 * ROW,
+        graph.title,
+        amount(total)
+    )?;
     let legend = legend(profile);
     for node in nodes {
         let frame = &profile.frames[node.frame];
@@ -37,10 +61,14 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         let share = 100.0 * node.weight.bytes as f64 / total as f64;
         writeln!(
             out,
-            r#"<g><title>{}: {}, {share:.2}%, {} samples</title><rect x="{x:.1}" y="{y}" width="{:.1}" height="{}" fill="{colour}"/><text x="{:.1}" y="{}">{}</text></g>"#,
+            r#"<g><title>{}: {}, {share:.2}%{}</title><rect x="{x:.1}" y="{y}" width="{:.1}" height="{}" fill="{colour}"/><text x="{:.1}" y="{}">{}</text></g>"#,
             escaped(&label),
-            size(node.weight.bytes),
-            node.weight.samples,
+            amount(node.weight.bytes),
+            if graph.view.is_sampled() {
+                format!(", {} samples", node.weight.samples)
+            } else {
+                String::new()
+            },
             (width - 1.0).max(width / 2.0),
             ROW - 1,
             x + 3.0,
@@ -48,15 +76,11 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
             escaped(&fitted(&label, width - 6.0)),
         )?;
     }
-    writeln!(out, "</svg>")
+    Ok(bottom)
 }
 
-fn heading(profile: &Profile, total: u64, out: &mut impl Write) -> io::Result<()> {
-    let (title, subtitle, total) = (profile.title, escaped(&profile.subtitle), size(total));
-    writeln!(
-        out,
-        r#"<text x="{MARGIN}" y="{ROW}"><tspan font-weight="bold">{title}: {total}</tspan> ({subtitle})</text>"#
-    )?;
+fn heading(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, r#"<text x="{MARGIN}" y="{ROW}">{}</text>"#, escaped(&profile.subtitle))?;
     let mut x = MARGIN;
     for (_, name, colour) in legend(profile) {
         writeln!(

@@ -129,7 +129,7 @@ fn agentpath_serves_a_jvm_that_forbids_attach() {
         record_job(&desk, &mut target, pid, "a.tenure").stop();
         assert_eq!(arrays(&desk.stacks("a.tenure")), 10.0, "JDK {}", jdk.version);
 
-        let Some(library) = desk.library(&jdk, "workload") else { return };
+        let Some(library) = desk.library(&jdk, "workload.c") else { return };
         let alone = format!("{agent}=file={},interval=8k", desk.path("alone.tenure").display());
         let options = [SMALL_HEAP, &alone, &library_option(&library)];
         stdout_of(&mut jdk.java(WORKLOAD, &options, &["gc", "mixed:5000"]));
@@ -187,7 +187,7 @@ fn a_jvm_of_another_user_in_a_container_is_recorded() {
     }
     for jdk in [8, 21].into_iter().filter_map(Jdk::get) {
         let desk = Desk::new();
-        let Some(library) = desk.library(&jdk, "workload") else { return };
+        let Some(library) = desk.library(&jdk, "workload.c") else { return };
         // The JDK, the classes and the library have paths that exist only inside.
         let script = r#"exec 3<"$3" && mount -t tmpfs none /tmp && mkdir /tmp/jdk && cd /tmp &&
             mount --bind "$1" jdk && cp -r "$2" classes && cat <&3 >libw.so && chmod -R a+rX classes libw.so &&

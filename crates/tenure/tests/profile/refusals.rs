@@ -18,7 +18,7 @@ fn refuses(desk: &Desk, target: &mut Target, arguments: &str, words: &[&str]) {
 #[test]
 fn another_profiler() {
     let (Some(jdk), desk) = (Jdk::get(21), Desk::new()) else { return };
-    let Some(rival) = desk.library(&jdk, "rival") else { return };
+    let Some(rival) = desk.library(&jdk, "rival.c") else { return };
     let mut target = Target::start(&jdk, &[SMALL_HEAP, &format!("-agentpath:{}", rival.display())]);
     refuses(&desk, &mut target, "", &["another profiler", "stop that profiler"]);
 }

@@ -8,13 +8,20 @@ use std::time::Duration;
 use tenure_recording::{Reader, Record, STOP, socket_path};
 use tenure_testkit::{Jdk, Jvm};
 
+use crate::border::border;
 use crate::samples::check_live;
 use crate::support::*;
 
 const LENGTH: Duration = Duration::from_millis(60);
+const OPTIONS: [&str; 4] = [
+    "interval=16k",
+    "event=alloc+nativemem+jni interval=16k live",
+    "event=nativemem+jni interval=0",
+    "interval=16k live",
+];
 
 /// Those that this build of the JDK has.
-fn collectors(jdk: &Jdk) -> Vec<Vec<&'static str>> {
+pub fn collectors(jdk: &Jdk) -> Vec<Vec<&'static str>> {
     let unlock = "-XX:+UnlockExperimentalVMOptions";
     let all = [
         "-XX:+UseSerialGC",
@@ -48,9 +55,9 @@ fn descriptors(pid: u32) -> usize {
 }
 
 /// Records through the agent's socket. A client that `deserts` just hangs up.
-fn request(pid: u32, live: bool, deserts: bool) -> Vec<Record> {
+fn request(pid: u32, options: &str, deserts: bool) -> Vec<Record> {
     let mut socket = UnixStream::connect(socket_path(pid)).unwrap();
-    writeln!(socket, "record interval=16k {}", if live { "live" } else { "" }).unwrap();
+    writeln!(socket, "record {options}").unwrap();
     let mut reader = Reader::new(BufReader::new(&socket)).unwrap();
     std::thread::sleep(LENGTH);
     if deserts {
@@ -71,6 +78,7 @@ fn check(records: &[Record], what: &str) -> usize {
         match record {
             Record::Failure(failure) => panic!("{what}: {failure:?}"),
             Record::GapFrame(gap) => assert_ne!(gap.reason, "unknown", "{what}"),
+            Record::Note(note) => panic!("{what}: {note:?}"),
             Record::JavaFrame(frame) => drop(methods.insert(frame.id, frame)),
             Record::Stack(stack) => drop(innermost.insert(stack.id, stack.frames.last())),
             Record::Class(class) => drop(classes.insert(class.id, &class.signature)),
@@ -86,7 +94,7 @@ fn check(records: &[Record], what: &str) -> usize {
     plugins
 }
 
-/// Every fifth recording is deserted, and every other one follows survivors.
+/// Every fifth recording is deserted.
 fn cycle(jdk: &Jdk, collector: &[&str], cycles: usize) {
     let (desk, what) = (Desk::new(), format!("JDK {} {collector:?}", jdk.version));
     let options =
@@ -103,15 +111,14 @@ fn cycle(jdk: &Jdk, collector: &[&str], cycles: usize) {
     target.0.wait_for("READY");
     let (pid, mut plugins, mut halfway) = (target.pid(), 0, (0.0, 0));
     for cycle in 0..cycles {
-        let live = cycle % 2 == 1;
         // In a debug build, the command spends most of its time on symbols.
         if cycle % 50 == 0 {
-            let recorder = desk.attach(pid, "-i 16k --live -o a.tenure");
+            let recorder = desk.attach(pid, "-e alloc,nativemem,jni -i 16k --live -o a.tenure");
             std::thread::sleep(LENGTH);
             let said = recorder.stop();
             assert!(!said.contains("no end") && !said.contains("internal"), "{what}: {said}");
         } else {
-            plugins += check(&request(pid, live, cycle % 5 == 4), &what);
+            plugins += check(&request(pid, OPTIONS[cycle % OPTIONS.len()], cycle % 5 == 4), &what);
         }
         eventually("the agent stops", || target.threads_named("tenure") == 1);
         if cycle <= cycles / 2 {
@@ -142,6 +149,28 @@ fn a_busy_jvm_outlasts_some_recordings() {
     on_every_jdk(|jdk| cycle(jdk, &[], 6));
 }
 
+/// Hooks go in and out while the JVM forks, starts programs, and loads and unloads a library.
+fn stir(jdk: &Jdk, cycles: usize) {
+    let desk = Desk::new();
+    let Some(mut target) = border(&desk, jdk, &["-Xcheck:jni", &desk.agent()]) else { return };
+    for cycle in 0..cycles {
+        target.0.send("stir:8");
+        check(&request(target.pid(), OPTIONS[1 + cycle % 2], cycle % 5 == 4), "stirred");
+        target.0.wait_for("DONE");
+    }
+}
+
+#[test]
+fn native_code_outlasts_some_recordings() {
+    on_every_jdk(|jdk| stir(jdk, 5));
+}
+
+#[test]
+#[ignore = "soak"]
+fn agent_outlasts_forks_and_unloaded_libraries() {
+    on_every_jdk(|jdk| stir(jdk, 200));
+}
+
 #[test]
 #[ignore = "soak"]
 fn agent_outlasts_200_recordings() {
@@ -160,7 +189,7 @@ fn agent_works_with_every_collector() {
 }
 
 /// All at once: threads that lose their processor in a hook are part of the test.
-fn on_every_jdk(test: impl Fn(&Jdk) + Sync) {
+pub fn on_every_jdk(test: impl Fn(&Jdk) + Sync) {
     let jdks = Jdk::all();
     std::thread::scope(|scope| {
         for jdk in &jdks {

@@ -44,7 +44,7 @@ fn expect_round_trip(stacks: &Stacks, jdk: &Jdk, callers: &[&str]) {
 fn c_and_java_alternate_and_stay_named_after_the_library_is_gone() {
     for jdk in Jdk::all() {
         let desk = Desk::new();
-        let Some(library) = desk.library(&jdk, "workload") else { return };
+        let Some(library) = desk.library(&jdk, "workload.c") else { return };
         let options = [SMALL_HEAP, "-Xcheck:jni", &library_option(&library)];
         let mut jobs = vec!["gc", "small:20", "mixed:15000", "callback:15000"];
         jobs.extend((jdk.version >= 21).then_some("virtual:15000"));
@@ -117,7 +117,7 @@ fn a_socket_timeout_shows_who_makes_its_string() {
 fn a_library_that_was_deleted_after_loading_has_lines() {
     let (Some(jdk), Some(())) = (Jdk::any(), as_root()) else { return };
     let desk = Desk::new();
-    let Some(library) = desk.library(&jdk, "workload") else { return };
+    let Some(library) = desk.library(&jdk, "workload.c") else { return };
     let mut target = Target::start(&jdk, &[SMALL_HEAP, &library_option(&library)]);
     std::fs::remove_file(library).unwrap();
     let recorder = desk.attach(target.pid(), "-i 8k -o a.tenure");
@@ -130,7 +130,7 @@ fn a_library_that_was_deleted_after_loading_has_lines() {
 fn c_frames_can_be_left_out_and_deep_stacks_say_that_they_are_cut() {
     for jdk in [8, 21].into_iter().filter_map(Jdk::get) {
         let desk = Desk::new();
-        let Some(library) = desk.library(&jdk, "workload") else { return };
+        let Some(library) = desk.library(&jdk, "workload.c") else { return };
         let java = jdk.java(
             WORKLOAD,
             &[SMALL_HEAP, &library_option(&library)],

@@ -64,14 +64,15 @@ impl Desk {
         errors(&output)
     }
 
-    /// Compiles a C file under `fixtures/agent`.
+    /// Compiles a C or C++ file under `fixtures/agent`.
     pub fn library(&self, jdk: &Jdk, name: &str) -> Option<PathBuf> {
-        let library = self.path(&format!("lib{name}.so"));
-        let mut gcc = Command::new(program("gcc")?);
+        let (stem, language) = name.split_once('.').unwrap();
+        let library = self.path(&format!("lib{stem}.so"));
+        let mut gcc = Command::new(program(if language == "c" { "gcc" } else { "g++" })?);
         gcc.args("-shared -fPIC -O2 -g -Wall -Wextra -Werror -pthread".split(' '));
         gcc.args(["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
         gcc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"));
-        stdout_of(gcc.arg(fixture(&format!("agent/{name}.c"))).arg("-o").arg(&library));
+        stdout_of(gcc.arg(fixture(&format!("agent/{name}"))).arg("-o").arg(&library));
         Some(library)
     }
 

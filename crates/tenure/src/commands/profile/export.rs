@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use tenure_profile::{Detail, Format, Recording};
+use tenure_profile::{Detail, Format, Recording, View};
 
 use super::caveats;
 use crate::commands::Global;
@@ -44,6 +45,10 @@ pub struct DetailArgs {
     /// Merge exported frames that differ only in their line
     #[arg(long)]
     no_lines: bool,
+    /// Export only this: Java allocations, native memory not freed or all of it, or JNI references,
+    /// copies or critical sections [default: all that was recorded]
+    #[arg(long, value_parser = PossibleValuesParser::new(View::ALL.map(View::name)).try_map(|name| name.parse::<View>()))]
+    pub view: Option<View>,
 }
 
 /// What a command that writes a profile prints.
@@ -55,6 +60,12 @@ pub struct Written {
     samples: u64,
     dropped_samples: u64,
     seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native_unfreed_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jni_global_refs: Option<u64>,
+    #[serde(skip)]
+    has_alloc: bool,
     #[serde(skip)]
     pub caveats: Caveats,
 }
@@ -100,6 +111,10 @@ pub fn write(
 ) -> Result<()> {
     let mut detail = Detail::default();
     (detail.threads, detail.lines) = (arguments.threads, !arguments.no_lines);
+    detail.view = arguments.view;
+    if let Some(view) = detail.view.filter(|&view| !recording.has(view)) {
+        bail!("the recording has no {}; record with -e {}", view.name(), view.event());
+    }
     let profile = recording.profile(detail);
     if is_stdout(path) {
         return Ok(profile.write(format, std::io::stdout().lock())?);
@@ -119,6 +134,13 @@ impl Written {
             samples: total.samples,
             dropped_samples: recording.dropped_samples(),
             seconds: recording.length().as_secs_f64(),
+            native_unfreed_bytes: recording
+                .has(View::Native)
+                .then(|| recording.native_memory().unfreed_bytes),
+            jni_global_refs: recording
+                .has(View::References)
+                .then(|| recording.ledger().global_ref_count),
+            has_alloc: recording.has(View::Alloc),
             caveats: caveats(recording),
         }
     }
@@ -141,13 +163,19 @@ impl Written {
     }
 
     fn text(&self) -> String {
-        format!(
-            "Wrote {}: {} {} in {:.1} s, from {}",
-            printable(&self.output),
-            bytes(self.bytes),
-            if self.live { "survived" } else { "allocated" },
-            self.seconds,
-            counted(self.samples, "sample", "samples"),
-        )
+        let heap = self.has_alloc.then(|| {
+            let fate = if self.live { "survived" } else { "allocated" };
+            format!("{} {fate} ({})", bytes(self.bytes), counted(self.samples, "sample", "samples"))
+        });
+        let native =
+            self.native_unfreed_bytes.map(|it| format!("{} of native memory not freed", bytes(it)));
+        let references = self.jni_global_refs.map(|count| {
+            format!(
+                "{} not deleted",
+                counted(count, "JNI global reference", "JNI global references")
+            )
+        });
+        let found: Vec<_> = [heap, native, references].into_iter().flatten().collect();
+        format!("Wrote {}, {:.1} s: {}", printable(&self.output), self.seconds, found.join(", "))
     }
 }

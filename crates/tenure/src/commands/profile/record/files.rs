@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
 use tenure_profile::{Format, Recording};
 use tenure_recorder::Writer;
 use tenure_recording::Record;
@@ -19,6 +20,16 @@ pub fn check(arguments: &super::Record) -> Result<()> {
     let output = &arguments.output;
     if format_of(output).is_none() && output.extension().is_none_or(|ending| ending != "tenure") {
         bail!(UsageError(format!("the name after -o must end in .tenure, {FORMATS}")));
+    }
+    let recorded = |event: &str| {
+        arguments
+            .events
+            .iter()
+            .filter_map(ValueEnum::to_possible_value)
+            .any(|it| it.get_name() == event)
+    };
+    if let Some(view) = arguments.detail.view.filter(|view| !recorded(view.event())) {
+        bail!(UsageError(format!("--view {} needs -e {}", view.name(), view.event())));
     }
     if is_stdout(output) {
         ensure!(

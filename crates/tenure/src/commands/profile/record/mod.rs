@@ -22,7 +22,7 @@ pub const AGENT_HELP: &str = "\
 With the library alone, the agent waits for `tenure record PID`:
   java -agentpath:/path/to/libtenure.so ...
 With a file, it records by itself until the JVM ends (%p is the pid):
-  java -agentpath:/path/to/libtenure.so=file=app-%p.tenure[,interval=512k][,live][,no-cstack] ...";
+  java -agentpath:/path/to/libtenure.so=file=app-%p.tenure[,event=alloc+nativemem+jni][,interval=512k][,live][,no-cstack] ...";
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("target").required(true))]
@@ -45,7 +45,7 @@ pub struct Record {
     /// Stop after this long [default: at Ctrl-C, or when the JVM ends]
     #[arg(short, long, value_name = "SECONDS", value_parser = units::duration)]
     duration: Option<Duration>,
-    /// Mean bytes between samples; 0 samples every object
+    /// Mean bytes between samples; 0 samples every object and block
     #[arg(short, long, value_name = "BYTES", value_parser = interval, default_value = "512k")]
     interval: u32,
     /// Keep only the objects that survive garbage collection
@@ -78,10 +78,14 @@ pub struct Record {
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Event {
     /// Allocations on the Java heap
     Alloc,
+    /// malloc, mmap and their kin, and what was never freed
+    Nativemem,
+    /// JNI global references, unreleased copies and critical sections
+    Jni,
 }
 
 #[derive(Args)]

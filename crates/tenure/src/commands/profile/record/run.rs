@@ -15,7 +15,7 @@ use tenure_recording::{Settings, Start};
 
 use super::files::{self, Files};
 use super::signals::Signals;
-use super::{Record, WriteAgent};
+use super::{Event, Record, WriteAgent};
 use crate::commands::Global;
 use crate::commands::profile::export::{Written, is_stdout};
 use crate::output::{self, Caveats};
@@ -106,6 +106,8 @@ impl Record {
 
     fn settings(&self) -> Settings {
         let mut settings = Settings::default();
+        [settings.alloc, settings.nativemem, settings.jni] =
+            [Event::Alloc, Event::Nativemem, Event::Jni].map(|event| self.events.contains(&event));
         settings.interval = self.interval;
         settings.live = self.live;
         settings.final_gc = self.gc;
@@ -114,7 +116,7 @@ impl Record {
     }
 
     fn announce(&self, start: &Start) {
-        if start.java == 8 && start.live {
+        if start.java == 8 && start.live && self.events.contains(&Event::Alloc) {
             output::warn(
                 "on JDK 8, --live writes into the JVM's handles, which no interface allows; try it outside production first",
             );

@@ -1,14 +1,14 @@
 //! Writes records to a file, or to a series of files that each stand alone.
 
-use std::collections::BTreeMap;
+mod standing;
+
 use std::io::{self, Write};
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenure_recording::{
-    Allocation, ClassId, End, FrameId, ModuleId, Record, SampleId, StackId, Start, Swept, ThreadId,
-    write_header,
-};
+use tenure_recording::{ClassId, End, FrameId, ModuleId, Record, StackId, ThreadId, write_header};
+
+use standing::Standing;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Definition {
@@ -29,14 +29,10 @@ pub struct Writer<W> {
 /// What a later file may need of the earlier ones.
 #[derive(Default)]
 struct History {
-    start: Start,
     definitions: FxHashMap<Definition, Vec<Record>>,
     /// Those that the current file has.
     written: FxHashSet<Definition>,
-    unfreed: BTreeMap<SampleId, Allocation>,
-    swept: Option<Swept>,
-    /// The time of the latest sample.
-    latest: Duration,
+    standing: Standing,
 }
 
 impl<W: Write> Writer<W> {
@@ -58,18 +54,16 @@ impl<W: Write> Writer<W> {
         self.out.write_all(&std::mem::take(&mut self.pending))
     }
 
-    /// Ends the file at about `now`, and begins `next` with the objects that are still alive.
+    /// Ends the file at about `now`, and begins `next` with what is still alive, unfreed or held.
     pub fn rotate(&mut self, now: Duration, next: W) -> io::Result<()> {
         let history = self.history.as_mut().ok_or(io::ErrorKind::Unsupported)?;
-        let at = now.max(history.latest + Duration::from_nanos(1));
+        let at = now.max(history.standing.latest + Duration::from_nanos(1));
         Record::from(End { at }).write(&mut self.pending);
         self.out.write_all(&std::mem::take(&mut self.pending))?;
         self.out = next;
         write_header(&mut self.pending);
         history.written.clear();
-        Record::from(Start { from: at, ..history.start.clone() }).write(&mut self.pending);
-        let survivors = std::mem::take(&mut history.unfreed).into_values().map(Record::from);
-        let carried = survivors.chain(history.swept.take().map(Record::from)).collect();
+        let carried = std::mem::take(&mut history.standing).into_records(at);
         self.write(carried)
     }
 }
@@ -82,21 +76,7 @@ impl History {
         }
         self.define_for(&record, out);
         record.write(out);
-        match record {
-            Record::Start(start) => self.start = start,
-            Record::Allocation(allocation) => {
-                self.latest = self.latest.max(allocation.at);
-                if self.start.live {
-                    self.unfreed.insert(allocation.id, allocation);
-                }
-            }
-            Record::Freed(freed) => drop(self.unfreed.remove(&freed.sample)),
-            Record::Swept(swept) => {
-                self.swept =
-                    self.swept.take().into_iter().chain([swept]).max_by_key(|it| it.through);
-            }
-            _ => {}
-        }
+        self.standing.take(record);
     }
 
     /// Writes the definitions that `record` uses and the current file lacks.
@@ -135,6 +115,14 @@ fn uses(record: &Record) -> Vec<Definition> {
             Definition::Class(sample.class),
             Definition::Thread(sample.thread),
         ],
+        Record::NativeAllocation(it) => {
+            vec![Definition::Stack(it.stack), Definition::Thread(it.thread)]
+        }
+        Record::Pin(it) => vec![Definition::Stack(it.stack), Definition::Thread(it.thread)],
+        Record::Held(it) => vec![Definition::Stack(it.stack), Definition::Class(it.class)],
+        Record::Moves(it) => vec![Definition::Stack(it.stack), Definition::Class(it.class)],
+        Record::BriefPins(it) => vec![Definition::Stack(it.stack)],
+        Record::OlderReferences(it) => vec![Definition::Class(it.class)],
         _ => Vec::new(),
     }
 }

@@ -1,14 +1,16 @@
 //! Turns the records of a file into a [`Recording`].
 
-use std::collections::BTreeSet;
+mod native;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 use tenure_recording::{
-    Allocation, ClassId, FrameId, Function, Module, ModuleId, NativeFrame, ReadError, Reader,
-    Record, SampleId, StackId, ThreadId,
+    Allocation, BlockId, ClassId, FrameId, Function, Module, ModuleId, NativeFrame, ReadError,
+    Reader, Record, SampleId, StackId, ThreadId,
 };
 use tenure_symbols::Search;
 
@@ -40,6 +42,8 @@ struct Loader {
     threads: Names<ThreadId>,
     /// The places in `recording.samples` of the objects that have not been freed.
     unfreed: FxHashMap<SampleId, usize>,
+    /// The same for `recording.blocks`, with the bytes that are left.
+    unfreed_blocks: BTreeMap<BlockId, (usize, u64)>,
     judged: SampleId,
     ended: bool,
 }
@@ -54,11 +58,15 @@ struct Names<Id> {
 
 impl<Id: Eq + std::hash::Hash> Names<Id> {
     fn define(&mut self, id: Id, name: String) {
-        let index = self.by_name.entry(name).or_insert_with_key(|name| {
+        let index = self.add(name);
+        self.by_id.insert(id, index);
+    }
+
+    fn add(&mut self, name: String) -> Index {
+        *self.by_name.entry(name).or_insert_with_key(|name| {
             self.all.push(name.clone());
             Index(self.all.len() as u32 - 1)
-        });
-        self.by_id.insert(id, *index);
+        })
     }
 }
 
@@ -69,6 +77,7 @@ pub fn load(input: impl BufRead, search: &Search) -> Result<Recording, ReadError
         Some(Record::Start(start)) => {
             loader.recording.end = start.from;
             loader.recording.start = start;
+            loader.recording.events.alloc = true;
         }
         _ => return Err(ReadError::NotARecording),
     }
@@ -136,7 +145,9 @@ impl Loader {
                 self.reach(pause.at + pause.length);
                 self.recording.pauses.push(pause);
             }
-            _ => {}
+            Record::Events(events) => self.recording.events = events,
+            Record::Note(note) => self.recording.notes.push(note.message),
+            record => self.take_native(record)?,
         }
         Some(())
     }
@@ -173,6 +184,7 @@ impl Loader {
     fn finish(mut self, search: &Search) -> Recording {
         self.define_native_frames(search);
         self.choose_survivors();
+        self.keep_unfreed_blocks();
         let unknown = [self.recording.frames.add(Frame::named("[unknown]", FrameKind::Gap))];
         for raw in std::mem::take(&mut self.raw_stacks) {
             let frames =
@@ -229,6 +241,8 @@ impl Loader {
 
     fn trim_allocator(&mut self, stack: &mut Vec<FrameIndex>) {
         let frames = &mut self.recording.frames;
+        // C++ calls JNI through wrappers in jni.h.
+        stack.pop_if(|frame| frames[*frame].function.starts_with("JNIEnv_::"));
         let in_jvm = stack.iter().rev().take_while(|&&frame| frames[frame].kind == FrameKind::Jvm);
         let first = stack.len() - in_jvm.count();
         let starts_with = |prefixes: &[&str]| {

@@ -1,4 +1,7 @@
-//! `report RECORDING`: the top allocation sites.
+//! `report RECORDING`: the top allocation sites, native leaks and the JNI ledger.
+
+mod jni;
+mod native;
 
 use std::fmt::Write;
 use std::path::Path;
@@ -6,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
-use tenure_profile::{Recording, Share, Site};
+use tenure_profile::{Ledger, NativeMemory, Recording, Share, Site, View};
 
 use super::{caveats, stack_text};
 use crate::commands::Global;
@@ -19,6 +22,8 @@ const TEXT_ROWS: usize = 10;
 struct Report {
     recording: About,
     alloc: Allocations,
+    native: NativeMemory,
+    jni: Ledger,
     gc: Pauses,
 }
 
@@ -35,6 +40,7 @@ struct About {
 
 #[derive(Serialize)]
 struct Allocations {
+    recorded: bool,
     live: bool,
     approximate: bool,
     interval: u64,
@@ -76,6 +82,12 @@ impl Report {
         let total = recording.total();
         let pauses = || recording.pauses().iter().map(|pause| pause.length.as_secs_f64() * 1e3);
         let started = recording.started().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        let (mut native, mut jni) = (recording.native_memory(), recording.ledger());
+        native.leaks.truncate(rows);
+        native.callers.truncate(rows);
+        jni.global_refs.truncate(rows);
+        jni.copies.truncate(rows);
+        jni.pins.truncate(rows);
         Report {
             recording: About {
                 pid: recording.pid(),
@@ -86,6 +98,7 @@ impl Report {
                 seconds: recording.length().as_secs_f64(),
             },
             alloc: Allocations {
+                recorded: recording.has(View::Alloc),
                 live: recording.is_live(),
                 approximate: recording.is_approximate(),
                 interval: recording.interval(),
@@ -98,6 +111,8 @@ impl Report {
                 classes: recording.classes().into_iter().take(rows).collect(),
                 threads: recording.threads().into_iter().take(rows).collect(),
             },
+            native,
+            jni,
             gc: Pauses {
                 pauses: pauses().len() as u64,
                 total_ms: pauses().fold(0.0, |sum, pause| sum + pause),
@@ -107,7 +122,12 @@ impl Report {
     }
 
     fn text(&self) -> String {
-        let mut text = self.summary();
+        let native = native::text(&self.native, self.alloc.interval);
+        [self.summary(), self.sites(), native, jni::text(&self.jni)].concat()
+    }
+
+    fn sites(&self) -> String {
+        let mut text = String::new();
         let alloc = &self.alloc;
         if alloc.samples == 0 {
             return text;
@@ -148,7 +168,7 @@ impl Report {
     }
 
     fn summary(&self) -> String {
-        let Report { recording, alloc, gc } = self;
+        let Report { recording, alloc, gc, .. } = self;
         let (size, seconds) = (bytes(alloc.bytes), recording.seconds);
         let amount = if alloc.live {
             format!("{STRONG}{size} survived{STRONG:#}")
@@ -160,15 +180,18 @@ impl Report {
             0 => String::new(),
             young => format!("; {} more are newer than the last collection", count(young)),
         };
+        let samples = counted(alloc.samples, "sample", "samples");
+        let heap = format!(
+            "{amount}, estimated from {samples} at one per {}{young}\n",
+            bytes(alloc.interval)
+        );
+        let heap = if alloc.recorded { &heap } else { "" };
         format!(
-            "{seconds:.1} s of pid {} ({}, {})\n\
-             {amount}, estimated from {} at one per {}{young}\n\
+            "{seconds:.1} s of pid {} ({}, {})\n{heap}\
              {}, {:.1} ms in all, the longest {:.1} ms\n",
             recording.pid,
             printable(&recording.vm),
             printable(&recording.collector),
-            counted(alloc.samples, "sample", "samples"),
-            bytes(alloc.interval),
             counted(gc.pauses, "GC pause", "GC pauses"),
             gc.total_ms,
             gc.longest_ms,

@@ -1,0 +1,160 @@
+//! Critical sections, in which neither JNI nor JVMTI may be called.
+//!
+//! One can be over in 30 ns, and a stack costs a hundred times that. So stacks are rationed, and a
+//! section that began without one gets the stack of its release if it turns out long.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tenure_recording::{BriefPins, Pin, StackId, ThreadId};
+use tenure_vmstructs::Address;
+
+use crate::jvm::Jni;
+use crate::session::Session;
+use crate::sharded::Sharded;
+use crate::task::Task;
+
+/// From here on, a section has a record of its own.
+const LONG: Duration = Duration::from_millis(1);
+/// A thread earns a stack this often, and can save up a thousand.
+const STACK_PRICE: Duration = Duration::from_micros(500);
+const SAVINGS: Duration = Duration::from_millis(500);
+/// In a shard. Only code that never releases gets there.
+const MOST_OPEN: usize = 256;
+
+#[derive(Default)]
+pub struct Pins(Sharded<Shard>);
+
+#[derive(Default)]
+struct Shard {
+    open: Vec<Open>,
+    brief: HashMap<Origin, BriefPins>,
+    /// The time up to which stacks have been paid for, plus [`SAVINGS`].
+    paid_until: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Origin {
+    Stack(StackId),
+    ReturnAddress(Address),
+}
+
+#[derive(Clone, Copy)]
+pub struct Open {
+    jni: Address,
+    data: u64,
+    since: Duration,
+    origin: Origin,
+    task: Option<Task>,
+    first_collection: u64,
+}
+
+impl Pins {
+    /// Comes before the section, which a stack would lengthen.
+    pub fn prepare(&self, session: &Session, jni: Jni, caller: Address) -> Open {
+        let now = session.now();
+        let affordable = {
+            let mut shard = self.0.of(jni.address().0);
+            let affordable = shard.paid_until < now + SAVINGS;
+            if affordable {
+                shard.paid_until = shard.paid_until.max(now) + STACK_PRICE;
+            }
+            affordable
+        };
+        let origin = match affordable {
+            true => Origin::Stack(session.stacks.anywhere(session, Some(jni))),
+            false => Origin::ReturnAddress(caller),
+        };
+        let task = affordable.then(Task::current);
+        Open { jni: jni.address(), data: 0, since: now, origin, task, first_collection: 0 }
+    }
+
+    /// False if there is no room.
+    pub fn begin(&self, session: &Session, prepared: Open, data: u64) -> bool {
+        let (since, first_collection) = (session.now(), session.vm.collections());
+        let mut shard = self.0.of(prepared.jni.0);
+        let has_room = shard.open.len() < MOST_OPEN;
+        shard.open.extend(has_room.then_some(Open { data, since, first_collection, ..prepared }));
+        has_room
+    }
+
+    /// Comes before the release. A long section is returned, to be finished after it.
+    pub fn end(&self, session: &Session, jni: Jni, data: u64) -> Option<(Open, Pin)> {
+        let mut shard = self.0.of(jni.address().0);
+        let at = shard.open.iter().rposition(|it| it.jni == jni.address() && it.data == data)?;
+        let open = shard.open.remove(at);
+        let length = session.now().saturating_sub(open.since);
+        if length >= LONG {
+            return Some((open, open.record(session)));
+        }
+        let brief = shard.brief.entry(open.origin).or_default();
+        add(brief, &BriefPins { count: 1, total: length, longest: length, ..Default::default() });
+        None
+    }
+
+    pub fn finish(&self, session: &Session, jni: Jni, open: Open, pin: Pin) {
+        let release = Some(session.now().saturating_sub(pin.at + pin.length));
+        let stack = match open.origin {
+            Origin::Stack(stack) => stack,
+            Origin::ReturnAddress(_) => session.stacks.anywhere(session, Some(jni)),
+        };
+        let thread = open.task.unwrap_or_else(Task::current).define(session);
+        let mut journal = session.journal();
+        match journal.has_room() {
+            true => journal.write(Pin { stack, thread, release, ..pin }),
+            false => journal.count_dropped(),
+        }
+    }
+
+    /// Writes the sections that are still held, and the sums of brief ones.
+    pub fn tend(&self, session: &Session) {
+        let (mut held, mut sums) = (Vec::new(), HashMap::<Origin, BriefPins>::new());
+        for mut shard in self.0.each() {
+            held.extend(shard.open.iter().map(|open| (*open, open.record(session))));
+            shard
+                .brief
+                .drain()
+                .for_each(|(origin, part)| add(sums.entry(origin).or_default(), &part));
+        }
+        for (open, pin) in held.into_iter().filter(|(_, pin)| pin.length >= LONG) {
+            let thread = open.task.unwrap_or_default().define(session);
+            let pin = Pin { stack: open.origin.stack(session), thread, ..pin };
+            session.journal().write(pin);
+        }
+        for (origin, sum) in sums {
+            let sum = BriefPins { stack: origin.stack(session), ..sum };
+            session.journal().write(sum);
+        }
+    }
+}
+
+impl Origin {
+    fn stack(self, session: &Session) -> StackId {
+        match self {
+            Origin::Stack(stack) => stack,
+            Origin::ReturnAddress(address) => session.stacks.call_site(session, address),
+        }
+    }
+}
+
+impl Open {
+    /// As of now, without its stack and thread.
+    fn record(&self, session: &Session) -> Pin {
+        Pin {
+            at: self.since,
+            holder: self.jni.0,
+            thread: ThreadId::default(),
+            stack: StackId::default(),
+            length: session.now().saturating_sub(self.since),
+            release: None,
+            collections: session.vm.collections().saturating_sub(self.first_collection),
+            moved: None,
+        }
+    }
+}
+
+fn add(sum: &mut BriefPins, part: &BriefPins) {
+    sum.count += part.count;
+    sum.total += part.total;
+    sum.longest = sum.longest.max(part.longest);
+}

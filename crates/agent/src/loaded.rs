@@ -1,0 +1,115 @@
+//! The ELF files in this process, as the dynamic loader shows them.
+#![allow(unsafe_code, reason = "reads the program headers that the dynamic loader shows")]
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::{ControlFlow, Range};
+
+use libc::{Elf64_Phdr, dl_phdr_info};
+
+use crate::guarded;
+
+/// Its memory stays for the length of the visit. Another thread may still be relocating it.
+pub struct Loaded<'a> {
+    /// Empty for the program itself.
+    pub path: Cow<'a, str>,
+    pub bias: u64,
+    /// How many loads and unloads there have been.
+    pub generation: u64,
+    headers: &'a [Elf64_Phdr],
+}
+
+/// Holds the loader's lock meanwhile, so no two threads visit at once.
+pub fn each_loaded<F: FnMut(&Loaded) -> ControlFlow<()>>(mut visit: F) {
+    extern "C" fn step<F: FnMut(&Loaded) -> ControlFlow<()>>(
+        file: *mut dl_phdr_info,
+        _size: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes its description, and the closure given below.
+        let flow = guarded(|| unsafe {
+            let file = &*file;
+            (*visit.cast::<F>())(&Loaded {
+                path: CStr::from_ptr(file.dlpi_name).to_string_lossy(),
+                bias: file.dlpi_addr,
+                generation: file.dlpi_adds + file.dlpi_subs,
+                headers: std::slice::from_raw_parts(file.dlpi_phdr, file.dlpi_phnum.into()),
+            })
+        });
+        flow.is_none_or(|flow| flow.is_break()).into()
+    }
+    // SAFETY: `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
+}
+
+/// Changes whenever a file is loaded or unloaded.
+pub fn generation() -> u64 {
+    let mut generation = 0;
+    each_loaded(|file| {
+        generation = file.generation;
+        ControlFlow::Break(())
+    });
+    generation
+}
+
+/// `libc` for `/lib/libc-2.17.so`.
+pub fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.split(['.', '-']).next().unwrap_or_default()
+}
+
+impl Loaded<'_> {
+    pub fn of_type(&self, kind: u32) -> impl Iterator<Item = &Elf64_Phdr> {
+        self.headers.iter().filter(move |header| header.p_type == kind)
+    }
+
+    /// The mapped parts that have a permission.
+    pub fn segments(&self, permission: u32) -> impl Iterator<Item = Range<u64>> {
+        let permitted = self.of_type(libc::PT_LOAD).filter(move |it| it.p_flags & permission != 0);
+        permitted.map(|header| self.range(header))
+    }
+
+    pub fn code(&self) -> Option<Range<u64>> {
+        self.segments(libc::PF_X).reduce(|first, last| first.start..last.end)
+    }
+
+    pub fn runs_at(&self, address: u64) -> bool {
+        self.code().is_some_and(|code| code.contains(&address))
+    }
+
+    pub fn range(&self, header: &Elf64_Phdr) -> Range<u64> {
+        let start = self.bias.wrapping_add(header.p_vaddr);
+        start..start.wrapping_add(header.p_memsz)
+    }
+
+    /// The memory from an address of the file to the end of its segment, for as long as it is loaded.
+    pub fn from(&self, address: u64) -> Option<&'static [u8]> {
+        let start = self.bias.wrapping_add(address);
+        let segment = self.segments(libc::PF_R).find(|range| range.contains(&start))?;
+        // SAFETY: the loader has mapped it.
+        Some(unsafe {
+            std::slice::from_raw_parts(start as *const u8, (segment.end - start) as usize)
+        })
+    }
+
+    pub fn content(&self, header: &Elf64_Phdr) -> Option<&'static [u8]> {
+        self.from(header.p_vaddr)?.get(..header.p_memsz as usize)
+    }
+
+    pub fn build_id(&self) -> Option<&'static [u8]> {
+        const GNU_BUILD_ID: usize = 3;
+        self.of_type(libc::PT_NOTE).find_map(|header| {
+            let mut notes = self.content(header)?;
+            loop {
+                let mut word =
+                    || Some(u32::from_le_bytes(notes.split_off(..4)?.try_into().ok()?) as usize);
+                let (name_size, size, kind) = (word()?, word()?, word()?);
+                let name = notes.split_off(..name_size.next_multiple_of(4))?;
+                let content = notes.split_off(..size.next_multiple_of(4))?;
+                if kind == GNU_BUILD_ID && name == b"GNU\0" {
+                    return content.get(..size);
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Points other libraries' imports at our hooks, and back.
+#![allow(unsafe_code, reason = "asks the dynamic loader")]
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::CStr;
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+
+use super::FORKED;
+use super::dynamic::{self, Slot};
+use super::hooks::{self, Family, Hook};
+use crate::loaded::{self, Loaded, each_loaded, stem};
+use crate::task::keeping_errno;
+use crate::x86_64::{FOR_PLT, IN_DATA};
+use crate::{Result, guarded, lock};
+
+static PLAN: OnceLock<Plan> = OnceLock::new();
+static WANTED: AtomicBool = AtomicBool::new(false);
+/// The loader's generation at the last pass, and at the last one of the recording's thread.
+static HOOKED: AtomicU64 = AtomicU64::new(0);
+static SETTLED: AtomicU64 = AtomicU64::new(0);
+/// The files that were left alone, and whether that has been told.
+static FOREIGN: Mutex<BTreeMap<String, bool>> = Mutex::new(BTreeMap::new());
+
+struct Plan {
+    hooks: HashMap<&'static CStr, Hook>,
+    malloc: u64,
+    libjvm: u64,
+}
+
+pub fn hook_all(libjvm: u64) -> Result<()> {
+    PLAN.get_or_init(|| Plan::new(libjvm));
+    lock(&FOREIGN).clear();
+    WANTED.store(true, SeqCst);
+    SETTLED.store(0, SeqCst);
+    pass();
+    if lock(&FOREIGN).keys().any(|path| stem(path) == "libjvm") {
+        Err("another profiler has hooked this JVM's malloc; restart the JVM without it")?;
+    }
+    Ok(())
+}
+
+/// A copy of a hook's address may stay in use, and passes its calls on.
+pub fn unhook_all() {
+    WANTED.store(false, SeqCst);
+    pass();
+}
+
+pub extern "C" fn hook_new_libraries() {
+    if WANTED.load(SeqCst) && !FORKED.load(SeqCst) {
+        keeping_errno(|| guarded(|| (loaded::generation() != HOOKED.load(SeqCst)).then(pass)));
+    }
+}
+
+/// Hooks what was loaded without a `dlsym`, and any slot that the loader bound just as we hooked it.
+/// Returns the files newly left alone.
+pub fn settle() -> Vec<String> {
+    let generation = loaded::generation();
+    if SETTLED.swap(generation, SeqCst) != generation {
+        pass();
+    }
+    let mut foreign = lock(&FOREIGN);
+    let untold = foreign
+        .iter_mut()
+        .filter_map(|(path, told)| (!std::mem::replace(told, true)).then_some(path));
+    untold.cloned().collect()
+}
+
+/// Brings every loaded file to the wanted state.
+fn pass() {
+    let Some(plan) = PLAN.get() else { return };
+    // Loading and unloading without a pause is rare, and the next tick tries again.
+    for _ in 0..100 {
+        // The loader lists a file before it relocates it. `dladdr` waits for any load under way, so
+        // if the list is the same afterwards, all its files are finished.
+        let generation = loaded::generation();
+        library_of(plan.malloc);
+        let mut finished = true;
+        each_loaded(|file| {
+            finished = file.generation == generation;
+            if !finished {
+                return ControlFlow::Break(());
+            }
+            plan.apply(file);
+            ControlFlow::Continue(())
+        });
+        if finished {
+            return HOOKED.store(generation, SeqCst);
+        }
+    }
+}
+
+impl Plan {
+    fn new(libjvm: u64) -> Plan {
+        extern "C" fn in_child() {
+            FORKED.store(true, SeqCst);
+        }
+        // SAFETY: the handler only stores a flag, and this library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        // SAFETY: a lookup by name.
+        let find =
+            |symbol: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) } as u64;
+        let malloc = find(c"malloc");
+        let applies = |hook: &Hook| {
+            let real = find(hook.symbol);
+            hook.real.store(real as usize, SeqCst);
+            real != 0
+                && (hook.family != Family::Allocator || library_of(real) == library_of(malloc))
+        };
+        let hooks = hooks::all().into_iter().filter(applies).map(|hook| (hook.symbol, hook));
+        Plan { hooks: hooks.collect(), malloc, libjvm }
+    }
+
+    fn apply(&self, file: &Loaded) {
+        let name = stem(&file.path);
+        let is_libc = name == "libc";
+        // Our hooks allocate, which the loader and the allocator cannot bear in the midst of their work.
+        let is_below_us = name == "ld" || file.runs_at(self.malloc) && !is_libc;
+        if is_below_us || file.runs_at(pass as *const () as u64) {
+            return;
+        }
+        // The JVM's mappings are its heap, code and metaspace. tcmalloc unwinds under its own lock.
+        let maps_unseen = file.runs_at(self.libjvm) || name.starts_with("libunwind");
+        let hook_of = |slot: &Slot| {
+            let hook = self.hooks.get(slot.symbol).filter(|_| is_libc || !slot.is_own)?;
+            (hook.family != Family::Mapping || !maps_unseen).then_some(hook)
+        };
+        let slots = dynamic::slots(file).into_iter().flatten();
+        let slots: Vec<_> =
+            slots.filter_map(|slot| Some((hook_of(&slot)?, slot.value(), slot))).collect();
+        if !WANTED.load(SeqCst) {
+            for (hook, _, slot) in
+                slots.iter().filter(|(hook, value, _)| *value == hook.replacement)
+            {
+                slot.replace(hook.replacement, hook.real.load(SeqCst));
+            }
+            return;
+        }
+        // Until its first call, a slot of the PLT points into its own file.
+        let leads_to_real = |hook: &Hook, value: usize, slot: &Slot| {
+            value == hook.real.load(SeqCst) || slot.kind == FOR_PLT && file.runs_at(value as u64)
+        };
+        let is_foreign = slots.iter().any(|(hook, value, slot)| {
+            let is_known =
+                [0, hook.replacement].contains(value) || leads_to_real(hook, *value, slot);
+            hook.family == Family::Allocator && slot.kind != IN_DATA && !is_known
+        });
+        if is_foreign {
+            // To hook some of its slots would hand one allocator's blocks to another.
+            lock(&FOREIGN).entry(file.path.to_string()).or_default();
+            return;
+        }
+        for (hook, value, slot) in
+            slots.iter().filter(|(hook, value, slot)| leads_to_real(hook, *value, slot))
+        {
+            // A program that has a function's address in its own PLT would call the hook forever.
+            if is_libc || !file.runs_at(hook.real.load(SeqCst) as u64) {
+                slot.replace(*value, hook.replacement);
+            }
+        }
+    }
+}
+
+/// Where the file that holds `address` begins.
+fn library_of(address: u64) -> usize {
+    // SAFETY: Dl_info is plain data.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address as *const _, &mut info);
+        info.dli_fbase as usize
+    }
+}

@@ -1,0 +1,104 @@
+//! Native memory: what was allocated, and what was never freed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::frame::FrameIndex;
+use crate::recording::{Sample, Weight, share};
+use crate::{Frame, FrameKind, Recording, Share, Site};
+
+/// Sizes are estimates.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct NativeMemory {
+    pub recorded: bool,
+    pub allocated_bytes: u64,
+    pub samples: u64,
+    pub unfreed_bytes: u64,
+    /// Most bytes first.
+    pub leaks: Vec<Leak>,
+    /// The same bytes, by the Java method that called into native code.
+    pub callers: Vec<Share>,
+}
+
+/// The blocks from one stack that were not freed when the recording ended.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Leak {
+    pub bytes: u64,
+    pub blocks: u64,
+    pub samples: u64,
+    /// `malloc`, `mmap` and so on.
+    pub function: String,
+    /// How long before the end the first and the last sample were allocated.
+    pub oldest_s: f64,
+    pub newest_s: f64,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+}
+
+impl Recording {
+    pub fn native_memory(&self) -> NativeMemory {
+        let mut by_stack = BTreeMap::<_, (Weight, Duration, Duration)>::new();
+        let mut by_caller = BTreeMap::<_, Weight>::new();
+        for block in &self.unfreed_blocks {
+            let stack = &block.stack.of(&self.stacks)[..];
+            let (weight, first, last) = by_stack.entry((stack, block.class)).or_insert((
+                Weight::default(),
+                block.at,
+                block.at,
+            ));
+            *weight += Weight::of(block);
+            (*first, *last) = (block.at.min(*first), block.at.max(*last));
+            *by_caller.entry(self.caller(stack)).or_default() += Weight::of(block);
+        }
+        let age = |at| self.end.saturating_sub(at).as_secs_f64();
+        let leaks = by_stack.into_iter().map(|((stack, function), (weight, first, last))| Leak {
+            bytes: weight.bytes,
+            blocks: weight.objects.round() as u64,
+            samples: weight.samples,
+            function: function.of(&self.classes).clone(),
+            oldest_s: age(first),
+            newest_s: age(last),
+            stack: self.innermost_first(stack),
+        });
+        let mut leaks: Vec<_> = leaks.collect();
+        leaks.sort_by_key(|leak| Reverse(leak.bytes));
+        let mut callers: Vec<_> = by_caller.into_iter().map(|(name, it)| share(name, it)).collect();
+        callers.sort_by_key(|caller| Reverse(caller.bytes));
+        let allocated = Weight::sum(self.allocated_blocks());
+        NativeMemory {
+            recorded: self.events.nativemem,
+            allocated_bytes: allocated.bytes,
+            samples: allocated.samples,
+            unfreed_bytes: Weight::sum(self.unfreed_blocks.iter()).bytes,
+            leaks,
+            callers,
+        }
+    }
+
+    /// The unfreed blocks as sites, whose class is the allocating function. Most bytes first.
+    pub fn leak_sites(&self) -> Vec<Site> {
+        self.sites_of(self.unfreed_blocks.iter())
+    }
+
+    /// Without those that were carried over from earlier files.
+    pub(crate) fn allocated_blocks(&self) -> impl Iterator<Item = &Sample> {
+        self.blocks.iter().filter(|block| block.at >= self.start.from)
+    }
+
+    /// The innermost frame outside `Unsafe`, which only passes the request on.
+    fn caller(&self, stack: &[FrameIndex]) -> &str {
+        let mut frames = stack.iter().map(|&frame| &self.frames[frame]);
+        let is_caller =
+            |frame: &&Frame| frame.kind == FrameKind::Java && !frame.function.contains(".Unsafe.");
+        match frames.clone().rfind(is_caller) {
+            Some(frame) => &frame.function,
+            None if frames.any(|frame| frame.kind == FrameKind::Jvm) => "[the JVM]",
+            None => "[native threads]",
+        }
+    }
+}
