@@ -94,7 +94,7 @@ extern "C" fn on_pause_start(_: Jvmti) {
 extern "C" fn on_pause_end(_: Jvmti) {
     session::with_active(|session| {
         session.pauses.end(session.now());
-        session.ledger.iter().for_each(|ledger| ledger.after_pause());
+        session.ledger.iter().for_each(|ledger| ledger.after_pause(session));
     });
 }
 

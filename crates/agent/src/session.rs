@@ -174,6 +174,14 @@ impl Session {
         lock(&self.journal)
     }
 
+    /// How many collections have begun. Shenandoah does not count its cycles, of four pauses at most.
+    pub fn collections(&self) -> u64 {
+        match self.vm.collector {
+            "Shenandoah" => self.pauses.count() / 4,
+            _ => self.vm.collections(),
+        }
+    }
+
     /// The id of a class, from its JVM signature.
     pub fn class(&self, signature: &[u8]) -> ClassId {
         let record = |id| Class { id: ClassId(id), signature: jvm::text(signature) };

@@ -1,10 +1,11 @@
 //! What the benchmarks share: whole commands measured in alternating runs.
 
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use tenure_testkit::Jvm;
 
 /// The cost of one command.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +20,18 @@ pub fn tenure() -> Command {
     Command::new(
         std::env::current_exe().expect("a running program has a path").with_file_name("tenure"),
     )
+}
+
+/// Starts `tenure record` on a JVM, and returns once it records.
+pub fn record(jvm: &Jvm, events: &str, file: &Path) -> Result<Child> {
+    let mut command = tenure();
+    command.args(["record", "--no-cache", "-e", events, &jvm.pid().to_string(), "-o"]).arg(file);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    while !file.exists() {
+        ensure!(child.try_wait()?.is_none(), "{command:?} failed");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Ok(child)
 }
 
 /// Where the inputs of benchmarks are kept between runs.

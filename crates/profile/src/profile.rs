@@ -139,7 +139,10 @@ impl Recording {
                         (View::Copies, HoldKind::COPY) => (FrameKind::Class, held.bytes),
                         _ => continue,
                     };
-                    add((stack, (class.of(&self.classes).as_str(), kind), None), exact(amount, held.count));
+                    add(
+                        (stack, (class.of(&self.classes).as_str(), kind), None),
+                        exact(amount, held.count),
+                    );
                 }
             }
             View::Pins => {

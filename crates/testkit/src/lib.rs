@@ -4,6 +4,7 @@
 
 mod jdk;
 mod jvm;
+mod native;
 mod tools;
 
 use std::io::Write;

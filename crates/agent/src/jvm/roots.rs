@@ -20,10 +20,9 @@ impl Kind {
     pub const SYSTEM_CLASS: Kind = Kind(22);
 }
 
-pub struct Reference<'a> {
+pub struct Reference {
     pub kind: Kind,
     pub class_tag: i64,
-    pub tag: &'a mut i64,
 }
 
 /// End a walk with `Abort` while it is among the roots. Up to JDK 17, one that gets past them
@@ -96,10 +95,10 @@ extern "C" fn on_reference(
     class_tag: i64,
     _referrer_class_tag: i64,
     _size: i64,
-    tag: &mut i64,
+    _tag: *mut i64,
     _referrer_tag: *mut i64,
     _length: i32,
     visitor: &mut Visitor,
 ) -> Visit {
-    guarded(|| visitor(Reference { kind, class_tag, tag })).unwrap_or(Visit::Abort)
+    guarded(|| visitor(Reference { kind, class_tag })).unwrap_or(Visit::Abort)
 }

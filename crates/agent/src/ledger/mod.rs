@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tenure_recording::{ClassId, HoldKind, LedgerTotals, Note, StackId};
+use tenure_recording::{ClassId, HoldKind, LedgerTotals, Moves, Note, StackId};
 
 use crate::jvm::{Jni, Object, Vm};
 use crate::session::Session;
@@ -97,8 +97,8 @@ impl Ledger {
         *lock(&self.told) = Told { totals, second: session.seconds() };
     }
 
-    pub fn after_pause(&self) {
-        self.watchlist.after_pause();
+    pub fn after_pause(&self, session: &Session) {
+        self.watchlist.after_pause(session);
     }
 
     /// The global references that are not deleted, as JNI returned them.
@@ -131,7 +131,8 @@ impl Ledger {
         if let Some(object) = object {
             // Every library keeps some classes, and nobody asks whether those move.
             if !is_weak && signature != b"Ljava/lang/Class;" {
-                self.watchlist.offer(jni, reference.handle(), object, stack, class);
+                let record = Moves { stack, class, ..Moves::default() };
+                self.watchlist.offer(session, jni, reference.handle(), object, record);
             }
             jni.delete_local(object);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use tenure_recording::{ClassId, Moves, StackId, WatchId};
+use tenure_recording::{Moves, StackId, WatchId};
 use tenure_vmstructs::Address;
 
 use crate::jvm::{Jni, Object, Vm, Weak};
@@ -45,22 +45,22 @@ impl Watchlist {
     }
 
     /// `object` is a local reference to what `handle` holds.
-    pub fn offer(&self, jni: Jni, handle: u64, object: Object, stack: StackId, class: ClassId) {
-        if !lock(&self.state).wants(stack) {
+    pub fn offer(&self, session: &Session, jni: Jni, handle: u64, object: Object, record: Moves) {
+        if !lock(&self.state).wants(record.stack) {
             return;
         }
         let Some(weak) = jni.new_weak(object) else { return };
         let mut state = lock(&self.state);
-        if !state.wants(stack) {
+        if !state.wants(record.stack) {
             drop(state);
             return jni.delete_weak(weak);
         }
         state.last_id += 1;
-        let record = Moves { id: WatchId(state.last_id), stack, class, collections: 0, moves: 0 };
+        let record = Moves { id: WatchId(state.last_id), ..record };
         state.watched.push(Watched {
             handle: Some(handle),
             // The count first: a collection that moves the object between the two still counts.
-            first_collection: self.vm.collections(),
+            first_collection: session.collections(),
             address: self.place(object),
             weak: Arc::new(weak),
             record,
@@ -75,17 +75,17 @@ impl Watchlist {
     }
 
     /// Sees every move of a collector that moves only in its pauses.
-    pub fn after_pause(&self) {
+    pub fn after_pause(&self, session: &Session) {
         if !self.vm.collects_concurrently() {
             for watched in &mut lock(&self.state).watched {
-                watched.see(watched.weak.address(), self.vm.collections());
+                watched.see(watched.weak.address(), session.collections());
             }
         }
     }
 
     pub fn tend(&self, session: &Session, jni: Jni, last: bool) {
         if self.vm.collects_concurrently() {
-            self.look(jni);
+            self.look(session, jni);
         }
         let mut state = lock(&self.state);
         let (mut records, mut first_told) = (Vec::new(), 0);
@@ -114,7 +114,7 @@ impl Watchlist {
     }
 
     /// Only a local reference has been through a concurrent collector's barriers.
-    fn look(&self, jni: Jni) {
+    fn look(&self, session: &Session, jni: Jni) {
         let weaks: Vec<_> =
             lock(&self.state).watched.iter().map(|it| Arc::clone(&it.weak)).collect();
         for (index, weak) in weaks.iter().enumerate() {
@@ -122,7 +122,7 @@ impl Watchlist {
             let address = self.place(object);
             jni.delete_local(object);
             // Other threads only add to the end.
-            lock(&self.state).watched[index].see(address, self.vm.collections());
+            lock(&self.state).watched[index].see(address, session.collections());
         }
     }
 

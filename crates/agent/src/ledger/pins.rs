@@ -71,7 +71,7 @@ impl Pins {
 
     /// False if there is no room.
     pub fn begin(&self, session: &Session, prepared: Open, data: u64) -> bool {
-        let (since, first_collection) = (session.now(), session.vm.collections());
+        let (since, first_collection) = (session.now(), session.collections());
         let mut shard = self.0.of(prepared.jni.0);
         let has_room = shard.open.len() < MOST_OPEN;
         shard.open.extend(has_room.then_some(Open { data, since, first_collection, ..prepared }));
@@ -147,7 +147,7 @@ impl Open {
             stack: StackId::default(),
             length: session.now().saturating_sub(self.since),
             release: None,
-            collections: session.vm.collections().saturating_sub(self.first_collection),
+            collections: session.collections().saturating_sub(self.first_collection),
             moved: None,
         }
     }

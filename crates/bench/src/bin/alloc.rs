@@ -3,11 +3,11 @@
 //! Three JVMs take turns of a fraction of a second, so that each meets the same machine.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::Child;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use tenure_bench::{median, tenure, verdict};
+use tenure_bench::{data_folder, median, record, tenure, verdict};
 use tenure_testkit::{Jdk, Jvm, json_of, maven_jar, prepared};
 
 const PEER: &str = "tools.profiler:async-profiler:4.4";
@@ -25,6 +25,9 @@ struct Arguments {
     /// How often to start new JVMs
     #[arg(long, default_value_t = 5)]
     rounds: usize,
+    /// Loop over malloc and free in C instead, and record `nativemem`
+    #[arg(long)]
+    nativemem: bool,
 }
 
 /// A profiler's figures against the bare JVM.
@@ -43,25 +46,17 @@ fn main() -> Result<()> {
         let mut costs = [Costs::default(), Costs::default()];
         let mut rates = Vec::new();
         for _ in 0..arguments.rounds {
-            rates.push(round(&jdk, &peer, &mut costs)?);
+            rates.push(round(&jdk, &peer, arguments.nativemem, &mut costs)?);
         }
         let [[ours, our_cpu, our_rss], [theirs, their_cpu, their_rss]] =
             costs.map(|costs| [costs.percent, costs.cpu_percent, costs.resident].map(median));
+        let (target, most) =
+            if arguments.nativemem { ("<= peer", f64::MAX) } else { ("<= peer, 5%", 5.0) };
         let jdk = format!("JDK {}, {:.1} GB/s", jdk.version, median(rates) / 1e9);
         let figure = format!("{ours:.1}% (async-profiler {theirs:.1}%)");
-        verdict(
-            &format!("{jdk}: throughput lost"),
-            &figure,
-            "<= peer, 5%",
-            ours <= theirs.min(5.0),
-        );
+        verdict(&format!("{jdk}: throughput lost"), &figure, target, ours <= theirs.min(most));
         let figure = format!("{our_cpu:.1}% (async-profiler {their_cpu:.1}%)");
-        verdict(
-            &format!("{jdk}: CPU added"),
-            &figure,
-            "<= peer, 5%",
-            our_cpu <= their_cpu.min(5.0),
-        );
+        verdict(&format!("{jdk}: CPU added"), &figure, target, our_cpu <= their_cpu.min(most));
         let figure = format!("{our_rss:.1} MB (async-profiler {their_rss:.1} MB)");
         verdict(&format!("{jdk}: RSS added"), &figure, "<= 32 MB", our_rss <= 32.0);
     }
@@ -69,14 +64,23 @@ fn main() -> Result<()> {
 }
 
 /// Adds to the costs of tenure and of the peer, and returns the bytes allocated in a second.
-fn round(jdk: &Jdk, peer: &Path, costs: &mut [Costs; 2]) -> Result<f64> {
-    let start = |agent: &[&str]| jdk.start("agent/Loop.java", &[&HEAP, agent].concat(), &[]);
-    let options =
-        "start,quiet,event=alloc,alloc=512k,cstack=dwarf,features=agct,collapsed,file=peer.txt";
+fn round(jdk: &Jdk, peer: &Path, native: bool, costs: &mut [Costs; 2]) -> Result<f64> {
+    let mut java = HEAP.map(String::from).to_vec();
+    if native {
+        let library =
+            jdk.native_library("agent/loop.c", &data_folder()?).context("no C compiler")?;
+        java.push(format!("-Dlibrary={}", library.display()));
+    }
+    let java: Vec<_> = java.iter().map(String::as_str).collect();
+    let start = |agent: &[&str]| jdk.start("agent/Loop.java", &[&java, agent].concat(), &[]);
+    // `nofree` is the peer at its cheapest: it then cannot tell what leaks.
+    let event =
+        if native { "nativemem=512k,nofree" } else { "event=alloc,alloc=512k,features=agct" };
+    let options = format!("start,quiet,{event},cstack=dwarf,collapsed,file=peer.txt");
     let mut jvms =
         [start(&[]), start(&[&format!("-agentpath:{}={options}", peer.display())]), start(&[])];
     let recording = jvms[0].folder().join("loop.tenure");
-    let mut recorder = record(&jvms[0], &recording)?;
+    let mut recorder = record(&jvms[0], if native { "nativemem" } else { "alloc" }, &recording)?;
     take_turns(&mut jvms, &recorder, costs)?;
     for (costs, jvm) in costs.iter_mut().zip(&jvms) {
         costs.resident.push((resident(jvm)? - resident(&jvms[2])?) / MEGABYTE);
@@ -88,26 +92,12 @@ fn round(jdk: &Jdk, peer: &Path, costs: &mut [Costs; 2]) -> Result<f64> {
     ensure!(recorder.wait()?.success(), "tenure record failed");
     let stacks = std::fs::read_to_string(jvms[1].folder().join("peer.txt"))?;
     ensure!(stacks.contains("Loop.descend"), "async-profiler did not see the loop");
-    let summary = json_of(
-        tenure()
-            .args(["--json", "export", "-o"])
-            .arg(recording.with_extension("svg"))
-            .arg(&recording),
-    );
+    let summary = json_of(tenure().args(["--json", "report", "--limit", "1"]).arg(&recording));
     ensure!(summary["partial"] == false, "tenure lost samples: {summary}");
     let seconds = f64::from(WARM_UP_MS + TURN_MS * TURNS as u32) / 1e3;
-    Ok(summary["bytes"].as_f64().context("no bytes in the summary")? / seconds)
-}
-
-fn record(jvm: &Jvm, file: &Path) -> Result<Child> {
-    let mut command = tenure();
-    command.args(["record", "--no-cache", "-i", "512k", &jvm.pid().to_string(), "-o"]).arg(file);
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    while !file.exists() {
-        ensure!(child.try_wait()?.is_none(), "{command:?} failed");
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    Ok(child)
+    let bytes =
+        if native { &summary["native"]["allocated_bytes"] } else { &summary["alloc"]["bytes"] };
+    Ok(bytes.as_f64().context("no bytes in the summary")? / seconds)
 }
 
 fn take_turns(jvms: &mut [Jvm; 3], recorder: &Child, costs: &mut [Costs; 2]) -> Result<()> {

@@ -51,7 +51,7 @@ pub fn total(list: &Value, pattern: &[&str], key: &str) -> f64 {
 #[track_caller]
 pub fn expect(jdk: &Jdk, list: &Value, pattern: &[&str], key: &str, wanted: f64) {
     let all = || {
-        let rows = list.as_array().unwrap().iter().take(40);
+        let rows = list.as_array().unwrap().iter().take(12);
         rows.map(|row| format!("{} {}\n", row[key], frames(row).join(";"))).collect::<String>()
     };
     assert_eq!(total(list, pattern, key), wanted, "JDK {}: {pattern:?} in\n{}", jdk.version, all());

@@ -106,7 +106,7 @@ fn check_moves(jdk: &Jdk, collector: &[&str]) {
     let Some(mut target) = border(&desk, jdk, &[collector, eager].concat()) else { return };
     let recorder = desk.attach(target.pid(), "-e jni -o a.tenure");
     let counted = target.run("collect:0 array collect:4");
-    let during_pin = target.run("forget pin:400");
+    let during_pin = target.run("forget pin:800");
     recorder.stop();
     let jni = &desk.report("a.tenure")["jni"];
     let only = |function| -> &Value {

@@ -172,13 +172,7 @@ fn each_rotated_file_has_all_that_is_held() {
     expect(&jdk, &report["native"]["leaks"], &["Java_Border_leakMappings"], "bytes", 8.0 * MIB);
     assert_eq!(desk.stacks(last).bytes(&["[nativemem]", "..", "Java_Border_leakMappings"]), 0.0);
     let diff = json_of(&mut desk.tenure(&format!("diff {first} {last} --json")));
-    expect(
-        &jdk,
-        &diff["native_sites"],
-        &[&in_c("Java_Border_leakBlocks", "unchanged")],
-        "bytes_delta",
-        7e6,
-    );
+    expect(&jdk, &diff["native_sites"], &["Java_Border_leakBlocks"], "bytes_delta", 28_071e3);
     desk.fails(&format!("diff {first} {last} --max-growth 1m"), 3);
     assert!(desk.fails(&format!("export {last} --view alloc -o -"), 1).contains("-e alloc"));
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
-use tenure_testkit::{Jdk, Jvm, fixture, json_of, program, stdout_of};
+use tenure_testkit::{Jdk, Jvm, fixture, json_of, stdout_of};
 
 pub const WORKLOAD: &str = "agent/Workload.java";
 pub const SMALL_HEAP: &str = "-Xmx64m";
@@ -66,14 +66,7 @@ impl Desk {
 
     /// Compiles a C or C++ file under `fixtures/agent`.
     pub fn library(&self, jdk: &Jdk, name: &str) -> Option<PathBuf> {
-        let (stem, language) = name.split_once('.').unwrap();
-        let library = self.path(&format!("lib{stem}.so"));
-        let mut gcc = Command::new(program(if language == "c" { "gcc" } else { "g++" })?);
-        gcc.args("-shared -fPIC -O2 -g -Wall -Wextra -Werror -pthread".split(' '));
-        gcc.args(["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
-        gcc.arg("-I").arg(jdk.home.join("include")).arg("-I").arg(jdk.home.join("include/linux"));
-        stdout_of(gcc.arg(fixture(&format!("agent/{name}"))).arg("-o").arg(&library));
-        Some(library)
+        jdk.native_library(&format!("agent/{name}"), self.0.path())
     }
 
     /// The option that loads the agent.

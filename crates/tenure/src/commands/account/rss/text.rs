@@ -116,7 +116,7 @@ fn next(account: &Account, pid: u32) -> Option<String> {
         (account.resident(PartName::ThreadStacks), format!("tenure threads {pid} --stacks-only")),
         (
             account.resident(PartName::MallocInUse).max(account.unexplained),
-            format!("pmap -x {pid}"),
+            format!("tenure record {pid} -e nativemem -d 60 -o native.tenure"),
         ),
     ];
     choices.into_iter().max_by_key(|(size, _)| *size).map(|(_, command)| command)

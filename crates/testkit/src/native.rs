@@ -1,0 +1,21 @@
+//! Compiles the native halves of fixtures.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Jdk, fixture, program, stdout_of};
+
+impl Jdk {
+    /// Compiles a C or C++ file under `fixtures/` into `folder`, without frame pointers or tail calls.
+    pub fn native_library(&self, source: &str, folder: &Path) -> Option<PathBuf> {
+        let source = fixture(source);
+        let library = folder.join(format!("lib{}.so", source.file_stem()?.display()));
+        let mut gcc =
+            Command::new(program(if source.extension()? == "c" { "gcc" } else { "g++" })?);
+        gcc.args("-shared -fPIC -O2 -g -Wall -Wextra -Werror -pthread".split(' '));
+        gcc.args(["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
+        gcc.arg("-I").arg(self.home.join("include")).arg("-I").arg(self.home.join("include/linux"));
+        stdout_of(gcc.arg(source).arg("-o").arg(&library));
+        Some(library)
+    }
+}
