@@ -131,7 +131,8 @@ pub fn doubt(space: &Space, malloc: Option<&Malloc>) -> Option<String> {
     let other = OTHER_ALLOCATORS.into_iter().find(|other| names().any(|it| it.contains(other)));
     match (other, malloc) {
         (Some(other), _) => Some(format!(
-            "only glibc's malloc can be read, so the memory of {other} is unexplained"
+            "only glibc's malloc can be read, so the memory of {other} is unexplained; \
+             `tenure record -e nativemem` tells who allocates it"
         )),
         (None, None) => Some("glibc's malloc was not found, so its memory is unexplained".into()),
         (None, Some(malloc)) => (malloc.unsettled_arenas > 0).then(|| {
