@@ -95,7 +95,7 @@ impl Inspector<'_> {
     pub fn show(&self, object: Object, limit: usize) -> Shown {
         let heap = self.heap;
         let field = |name: &str, value| Field { name: name.to_owned(), held: self.held(value) };
-        let (fields, array) = match heap.contents(object) {
+        let contents = || match heap.contents(object) {
             Contents::Class(class) => (
                 heap.classes()[class]
                     .statics
@@ -110,7 +110,7 @@ impl Inspector<'_> {
             ),
             Contents::Array(array) => (Vec::new(), Some(self.elements(object, array, limit))),
         };
-        let mut links = heap.referrers(&[object]);
+        let ((fields, array), mut links) = rayon::join(contents, || heap.referrers(&[object]));
         let holder = heap.holder(object);
         links.sort_by_key(|link| {
             (

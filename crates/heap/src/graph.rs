@@ -137,6 +137,42 @@ pub(crate) fn targets(edges: &[Node]) -> impl Iterator<Item = (Node, Strength)> 
     })
 }
 
+/// Finds the edges that may lead to some nodes, among many that do not.
+struct Sieve {
+    nodes: Vec<Node>,
+    /// By a node's low bits.
+    maybe: Box<[bool; Sieve::FILTER]>,
+}
+
+impl Sieve {
+    const FILTER: usize = 1 << 15;
+    /// Up to so many nodes are compared with a whole piece at a time, which the compiler vectorizes.
+    const FEW: usize = 4;
+    const PIECE: usize = 256;
+
+    fn new(nodes: Vec<Node>) -> Sieve {
+        let mut maybe = Box::new([false; Self::FILTER]);
+        nodes.iter().for_each(|node| maybe[node.get() % Self::FILTER] = true);
+        Sieve { nodes, maybe }
+    }
+
+    fn places(&self, edges: &[Node]) -> Vec<usize> {
+        let (mut places, passes) =
+            (Vec::new(), |edge: &Node| self.maybe[edge.get() % Self::FILTER]);
+        for (first, piece) in (0..).step_by(Self::PIECE).zip(edges.chunks(Self::PIECE)) {
+            let has = |node: &Node| piece.iter().fold(false, |any, edge| any | (edge == node));
+            let is_promising = match self.nodes.len() <= Self::FEW {
+                true => self.nodes.iter().any(has),
+                false => piece.iter().fold(false, |any, edge| any | passes(edge)),
+            };
+            if is_promising {
+                places.extend((first..).zip(piece).filter(|it| passes(it.1)).map(|it| it.0));
+            }
+        }
+        places
+    }
+}
+
 impl Heap {
     /// What an object refers to. Edges to its class are left out where that class is a root.
     pub fn references(&self, from: Object) -> impl Iterator<Item = Link> {
@@ -155,11 +191,9 @@ impl Heap {
     /// Every reference to any of these objects, in the order of the file. It reads the whole graph, so ask once.
     pub fn referrers(&self, objects: &[Object]) -> Vec<Link> {
         const NODES_PER_TASK: usize = 1 << 16;
-        const FILTER: usize = 1 << 15;
         let wanted: FxHashMap<Node, Object> =
             objects.iter().map(|&object| (self.node(object), object)).collect();
-        let mut maybe_wanted = Box::new([false; FILTER]);
-        wanted.keys().for_each(|node| maybe_wanted[node.get() % FILTER] = true);
+        let sieve = Sieve::new(wanted.keys().copied().collect());
         let nodes = self.columns.starts.len() - 1;
         let links = (0..nodes).into_par_iter().step_by(NODES_PER_TASK).flat_map_iter(|first| {
             let last = (first + NODES_PER_TASK).min(nodes) - 1;
@@ -167,10 +201,8 @@ impl Heap {
                 self.edge_range(Node(first as u32)).start..self.edge_range(Node(last as u32)).end;
             let edges = self.columns.edges.slice(range.clone());
             let (mut links, mut from) = (Vec::new(), first);
-            for (place, edge) in
-                edges.iter().enumerate().filter(|(_, edge)| maybe_wanted[edge.get() % FILTER])
-            {
-                let Some(&to) = wanted.get(edge) else { continue };
+            for place in sieve.places(edges) {
+                let Some(&to) = wanted.get(&edges[place]) else { continue };
                 from = self.source_of_edge(range.start + place, from..last);
                 let strength = place
                     .checked_sub(1)
@@ -182,7 +214,6 @@ impl Heap {
         });
         let mut links: Vec<Link> = links.collect();
         links.dedup();
-        self.columns.edges.release();
         links
     }
 

@@ -8,6 +8,7 @@ mod class;
 mod contents;
 mod graph;
 mod heap;
+mod instances;
 mod layout;
 mod lookup;
 mod processor;
@@ -32,7 +33,7 @@ pub use tenure_recording::StackId;
 pub use tree::{ClassUse, Object, Reach};
 
 /// Objects and classes are numbered in 32 bits, less a few markers.
-pub const MAX_OBJECTS: u64 = 4_294_000_000;
+const MAX_OBJECTS: u64 = 4_294_000_000;
 
 /// How to read a dump.
 #[derive(Clone, Debug, Default)]

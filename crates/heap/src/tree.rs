@@ -1,10 +1,8 @@
 //! The dominator tree. Objects are numbered in its preorder, so what one retains is a range.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::graph::Node;
@@ -198,124 +196,13 @@ impl Heap {
             .find(|&candidate| self.dominates(candidate, object))
     }
 
-    /// The reachable instances of the classes, in order.
-    pub fn instances(&self, classes: &[ClassIndex]) -> Vec<Object> {
-        self.fold_instances(classes, Vec::new, Vec::push).concat()
-    }
-
-    /// The reachable instances that retain most, the largest first. Ties are sampled evenly.
-    pub fn largest_instances(&self, classes: &[ClassIndex], limit: usize) -> Vec<Object> {
-        let parts = self.fold_instances(
-            classes,
-            || Largest::new(limit),
-            |largest, object| largest.offer(self.retained(object), object),
-        );
-        self.largest(parts.into_iter().flat_map(Largest::finish), limit)
-    }
-
-    /// Those of the objects that retain most, the largest first.
-    pub fn largest(&self, objects: impl Iterator<Item = Object>, limit: usize) -> Vec<Object> {
-        let mut largest = Largest::new(limit);
-        objects.for_each(|object| largest.offer(self.retained(object), object));
-        largest.finish()
-    }
-
-    /// Some instance of the classes that is garbage.
-    pub fn unreachable_instance(&self, classes: &[ClassIndex]) -> Option<Object> {
-        let mut garbage = (self.columns.counts.get(0)..self.object_limit() as u32).map(Object);
-        garbage.find(|&object| {
-            classes.contains(&self.class_of(object)) && !self.shape(object).is_class_object
-        })
-    }
-
-    fn fold_instances<T: Send>(
-        &self,
-        classes: &[ClassIndex],
-        start: impl Fn() -> T + Sync,
-        add: impl Fn(&mut T, Object) + Sync,
-    ) -> Vec<T> {
-        let wanted: Vec<bool> = self
-            .meta
-            .shapes
-            .iter()
-            .map(|shape| classes.contains(&shape.class) && !shape.is_class_object)
-            .collect();
-        let end = self.subtree(Object::ROOT).end;
-        let share = end.div_ceil(4 * rayon::current_num_threads());
-        let parts = (0..end).into_par_iter().step_by(share).map(|first| {
-            let mut part = start();
-            let shapes =
-                (first as u32..).zip(self.columns.shapes.slice(first..(first + share).min(end)));
-            shapes
-                .filter(|(_, shape)| wanted[shape.0 as usize])
-                .for_each(|(object, _)| add(&mut part, Object(object)));
-            part
-        });
-        parts.collect()
-    }
-
-    /// What these objects retain, by class. None of them may dominate another. Class objects count as `java.lang.Class`.
-    pub fn retained_by_class(&self, objects: &[Object]) -> Vec<(ClassIndex, Amount)> {
-        let mut counts = vec![0u64; self.meta.shapes.len()];
-        for &object in objects {
-            self.columns
-                .shapes
-                .slice(self.subtree(object))
-                .iter()
-                .for_each(|shape| counts[shape.0 as usize] += 1);
-        }
-        let mut amounts = vec![Amount::default(); self.classes().iter().len()];
-        for (shape, count) in self.meta.shapes.iter().zip(counts) {
-            amounts[shape.class.get()] += Amount { count, bytes: count * shape.size };
-        }
-        self.classes()
-            .iter()
-            .map(|(class, _)| (class, amounts[class.get()]))
-            .filter(|(_, amount)| amount.count > 0)
-            .collect()
-    }
-
     #[inline]
-    fn subtree(&self, object: Object) -> Range<usize> {
+    pub(crate) fn subtree(&self, object: Object) -> Range<usize> {
         object.get()..object.get() + self.columns.counts.get(object.get()) as usize
     }
 
     #[inline]
-    fn shape(&self, object: Object) -> Shape {
+    pub(crate) fn shape(&self, object: Object) -> Shape {
         self.meta.shapes[self.columns.shapes.get(object.get()).0 as usize]
-    }
-}
-
-/// Keeps the largest of the objects offered.
-struct Largest {
-    limit: usize,
-    kept: Vec<(Rank, Object)>,
-    /// What an object must beat, once there are enough.
-    bar: Option<Rank>,
-}
-
-/// The size, then a hash of the object, so that ties are not all taken from one corner of the heap.
-type Rank = (Reverse<u64>, u32);
-
-impl Largest {
-    fn new(limit: usize) -> Largest {
-        Largest { limit, kept: Vec::new(), bar: None }
-    }
-
-    #[inline]
-    fn offer(&mut self, size: u64, object: Object) {
-        let rank = (Reverse(size), object.0.wrapping_mul(0x9e37_79b9));
-        if self.bar.is_none_or(|bar| rank < bar) {
-            self.kept.push((rank, object));
-            if self.kept.len() / 2 > self.limit {
-                self.bar = Some(self.kept.select_nth_unstable(self.limit).1.0);
-                self.kept.truncate(self.limit);
-            }
-        }
-    }
-
-    fn finish(mut self) -> Vec<Object> {
-        self.kept.sort_unstable();
-        self.kept.into_iter().take(self.limit).map(|(_, object)| object).collect()
     }
 }

@@ -1,0 +1,161 @@
+//! Passes over many objects: the instances of a class, the largest, and totals by class.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::tree::ShapeIndex;
+use crate::{Amount, ClassIndex, Heap, Object};
+
+/// So many objects are worth a task of their own.
+const LEAST_SHARE: usize = 1 << 16;
+/// The running sum of so many objects' sizes fits the first cache.
+const BATCH: usize = 2048;
+
+impl Heap {
+    /// The reachable instances of the classes, in order.
+    pub fn instances(&self, classes: &[ClassIndex]) -> Vec<Object> {
+        let wanted = self.shapes_of(classes);
+        let parts = shares(self.subtree(Object::ROOT)).map(|share| {
+            let objects = (share.start as u32..).zip(self.columns.shapes.slice(share));
+            let instances = objects.filter(|(_, shape)| wanted[shape.0 as usize]);
+            instances.map(|(object, _)| Object(object)).collect::<Vec<_>>()
+        });
+        parts.collect::<Vec<_>>().concat()
+    }
+
+    /// The reachable instances that retain most, the largest first. Ties are sampled evenly.
+    pub fn largest_instances(&self, classes: &[ClassIndex], limit: usize) -> Vec<Object> {
+        let wanted = self.shapes_of(classes);
+        let sizes: Vec<_> = self.meta.shapes.iter().map(|shape| shape.size).collect();
+        let parts = shares(self.subtree(Object::ROOT)).flat_map_iter(|share| {
+            let mut largest = Largest::new(limit);
+            for first in share.clone().step_by(BATCH) {
+                let batch = first..(first + BATCH).min(share.end);
+                self.offer_batch(batch, &sizes, &wanted, &mut largest);
+            }
+            largest.finish()
+        });
+        self.largest(parts.collect::<Vec<_>>().into_iter(), limit)
+    }
+
+    /// Most subtrees end within their batch, so their size is a difference of its running sums.
+    fn offer_batch(
+        &self,
+        batch: Range<usize>,
+        sizes: &[u64],
+        wanted: &[bool],
+        largest: &mut Largest,
+    ) {
+        let (mut sums, mut found) = ([0; BATCH + 1], [0u16; BATCH + 1]);
+        let (mut sum, mut count) = (0u64, 0);
+        // Without a branch, since a class's instances come in no pattern.
+        for (place, shape) in self.columns.shapes.slice(batch.clone()).iter().enumerate() {
+            sum += sizes[shape.0 as usize];
+            (sums[place + 1], found[count]) = (sum, place as u16);
+            count += usize::from(wanted[shape.0 as usize]);
+        }
+        if count == 0 {
+            return;
+        }
+        let (counts, sums) = (self.columns.counts.slice(batch.clone()), &sums[..=batch.len()]);
+        for place in found[..count].iter().map(|&place| usize::from(place)) {
+            let object = Object((batch.start + place) as u32);
+            let within = sums.get(place + counts[place] as usize).map(|end| end - sums[place]);
+            largest.offer(within.unwrap_or_else(|| self.retained(object)), object);
+        }
+    }
+
+    /// Those of the objects that retain most, the largest first.
+    pub fn largest(&self, objects: impl Iterator<Item = Object>, limit: usize) -> Vec<Object> {
+        let mut largest = Largest::new(limit);
+        objects.for_each(|object| largest.offer(self.retained(object), object));
+        largest.finish()
+    }
+
+    /// Some instance of the classes that is garbage.
+    pub fn unreachable_instance(&self, classes: &[ClassIndex]) -> Option<Object> {
+        let mut garbage = (self.columns.counts.get(0)..self.object_limit() as u32).map(Object);
+        garbage.find(|&object| {
+            classes.contains(&self.class_of(object)) && !self.shape(object).is_class_object
+        })
+    }
+
+    /// By shape: whether it is that of an instance of one of the classes.
+    fn shapes_of(&self, classes: &[ClassIndex]) -> Vec<bool> {
+        let shapes = self.meta.shapes.iter();
+        shapes.map(|shape| classes.contains(&shape.class) && !shape.is_class_object).collect()
+    }
+
+    /// What these objects retain, by class. None of them may dominate another. Class objects count as `java.lang.Class`.
+    pub fn retained_by_class(&self, objects: &[Object]) -> Vec<(ClassIndex, Amount)> {
+        let none = || vec![0u64; self.meta.shapes.len()];
+        let count = |mut counts: Vec<u64>, range| {
+            let add = |shape: &ShapeIndex| counts[shape.0 as usize] += 1;
+            self.columns.shapes.slice(range).iter().for_each(add);
+            counts
+        };
+        let subtrees = objects.iter().map(|&object| self.subtree(object));
+        let mut large = Vec::new();
+        let mut parts = vec![subtrees.fold(none(), |counts, subtree| {
+            if subtree.len() < 4 * LEAST_SHARE {
+                return count(counts, subtree);
+            }
+            large.push(subtree);
+            counts
+        })];
+        parts.par_extend(large.into_par_iter().flat_map(shares).fold(none, count));
+        let mut amounts = vec![Amount::default(); self.classes().iter().len()];
+        for (shape, &count) in parts.iter().flat_map(|counts| self.meta.shapes.iter().zip(counts)) {
+            amounts[shape.class.get()] += Amount { count, bytes: count * shape.size };
+        }
+        self.classes()
+            .iter()
+            .map(|(class, _)| (class, amounts[class.get()]))
+            .filter(|(_, amount)| amount.count > 0)
+            .collect()
+    }
+}
+
+/// A range of objects in a few pieces for each thread, in order.
+fn shares(whole: Range<usize>) -> impl ParallelIterator<Item = Range<usize>> {
+    let share = whole.len().div_ceil(4 * rayon::current_num_threads()).max(LEAST_SHARE);
+    let end = whole.end;
+    whole.into_par_iter().step_by(share).map(move |first| first..(first + share).min(end))
+}
+
+/// Keeps the largest of the objects offered.
+struct Largest {
+    limit: usize,
+    kept: Vec<(Rank, Object)>,
+    /// What an object must beat, once there are enough.
+    bar: Option<Rank>,
+}
+
+/// The size, then a hash of the object, so that ties are not all taken from one corner of the heap.
+type Rank = Reverse<u128>;
+
+impl Largest {
+    fn new(limit: usize) -> Largest {
+        Largest { limit, kept: Vec::new(), bar: None }
+    }
+
+    #[inline]
+    fn offer(&mut self, size: u64, object: Object) {
+        let rank =
+            Reverse(u128::from(size) << 32 | u128::from(!object.0.wrapping_mul(0x9e37_79b9)));
+        if self.bar.is_none_or(|bar| rank < bar) {
+            self.kept.push((rank, object));
+            if self.kept.len() / 2 > self.limit {
+                self.bar = Some(self.kept.select_nth_unstable(self.limit).1.0);
+                self.kept.truncate(self.limit);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<Object> {
+        self.kept.sort_unstable();
+        self.kept.into_iter().take(self.limit).map(|(_, object)| object).collect()
+    }
+}
