@@ -3,14 +3,15 @@
 //! A group is all the objects that one path leads to, with any index. Addresses play no part.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use tenure_heap::{ClassIndex, Contents, Object};
+use tenure_heap::{ClassIndex, Object};
 
 use super::delta;
+use super::meter::Meter;
+use super::steps::{Steps, by_classes, by_fields, starts, with_linked};
 use crate::Inspector;
-use crate::jdk::{Role, stable_name};
+use crate::jdk::stable_name;
 
 /// The fields of so many objects in a group are read; past that, what they hold is matched by class.
 const MOST_READ: usize = 20_000;
@@ -46,16 +47,6 @@ pub(super) struct Grown {
     pub retained: Pair<u64>,
 }
 
-/// Objects by the name of the step that leads to them.
-type Steps = BTreeMap<String, Held>;
-
-#[derive(Default)]
-struct Held {
-    /// Those whose shortest path this is.
-    own: Vec<Object>,
-    borrowed: Vec<Object>,
-}
-
 /// What a group inherits from the way to it.
 #[derive(Clone, Copy)]
 struct Way {
@@ -72,6 +63,7 @@ struct Way {
 
 struct Descent<'a, 'h> {
     sides: Pair<&'a Inspector<'h>>,
+    meter: &'a Meter<'a>,
     least: i64,
     /// In the new heap, the objects on the way to something large that they do not retain.
     passing: FxHashSet<Object>,
@@ -81,13 +73,14 @@ struct Descent<'a, 'h> {
 }
 
 /// The holders that grew, those that explain most first. One whose growth deeper ones explain is left out.
-pub(super) fn grown_holders(sides: Pair<&Inspector>) -> Vec<Grown> {
+pub(super) fn grown_holders(sides: Pair<&Inspector>, meter: &Meter) -> Vec<Grown> {
     let totals = sides.map(|side| side.heap.retained(Object::ROOT));
     let least = (totals.new.abs_diff(totals.old) / 100).max(totals.new / 10_000).max(256);
     let mut descent = Descent {
         sides,
+        meter,
         least: least as i64,
-        passing: passing(sides.new, least),
+        passing: passing(sides.new, least, meter),
         grown: Vec::new(),
         trail: Vec::new(),
     };
@@ -143,7 +136,9 @@ impl Descent<'_, '_> {
         {
             return;
         }
-        let group = sides.zip(group).map(|(side, objects)| with_linked(side, objects));
+        let meter = self.meter;
+        meter.add(1);
+        let group = sides.zip(group).map(|(side, objects)| with_linked(side, objects, meter));
         let counts = Pair { old: group.old.len(), new: group.new.len() };
         let objects =
             sides.zip(group.as_ref()).map(|(side, objects)| side.outermost(objects.clone()));
@@ -185,7 +180,11 @@ impl Descent<'_, '_> {
             self.trail.extend((!is_plumbing).then_some((class, growth, self.grown.len())));
             self.follow(
                 sides.zip(group).map(|(side, objects)| {
-                    if by_field { by_fields(side, &objects) } else { by_classes(side, &objects) }
+                    if by_field {
+                        by_fields(side, &objects)
+                    } else {
+                        by_classes(side, &objects, meter)
+                    }
                 }),
                 way,
             );
@@ -218,129 +217,14 @@ fn grew_in_number(counts: Pair<usize>, retained: Pair<u64>) -> bool {
     new >= 2 * old || (new > old + old / 5 && retained.new / new < retained.old / old * 3 / 2)
 }
 
-/// The first steps: static fields, and the roots that are not classes.
-fn starts(side: &Inspector) -> Steps {
-    let heap = side.heap;
-    let classes = heap
-        .classes()
-        .iter()
-        .map(|(class, _)| heap.class_object(class))
-        .filter(|&class| heap.is_reachable(class));
-    let mut steps = by_fields(side, &classes.collect::<Vec<_>>());
-    let roots = heap
-        .children(Object::ROOT)
-        .filter(|&object| heap.holder(object).is_none() && side.role(object) != Role::Class);
-    let mut names = rustc_hash::FxHashMap::<_, Vec<Object>>::default();
-    roots.for_each(|root| {
-        names.entry((side.root_kind(root), heap.class_of(root))).or_default().push(root)
-    });
-    for ((kind, class), roots) in names {
-        steps
-            .entry(format!("{kind:?} {}", stable_name(&heap.classes()[class].name)))
-            .or_default()
-            .own
-            .extend(roots);
-    }
-    steps
-}
-
-fn by_fields(side: &Inspector, holders: &[Object]) -> Steps {
-    let (heap, mut steps) = (side.heap, Steps::new());
-    for &holder in holders {
-        let mut held: Vec<(String, _)> = match heap.contents(holder) {
-            Contents::Instance(instance) => instance
-                .fields()
-                .filter_map(|(field, value)| Some((field.name.clone(), value.as_id()?)))
-                .collect(),
-            Contents::Class(class) => {
-                let (class, name) =
-                    (&heap.classes()[class], stable_name(&heap.classes()[class].name));
-                class
-                    .statics
-                    .iter()
-                    .filter_map(|(field, value)| Some((format!("{name}.{field}"), value.as_id()?)))
-                    .collect()
-            }
-            Contents::Array(_) => Vec::new(),
-        };
-        // By class, since a local's frame changes as the thread runs.
-        let locals = side.thread(holder).into_iter().flat_map(|thread| &thread.locals);
-        held.extend(locals.filter_map(|&(_, id, _)| {
-            Some((format!("<local> {}", stable_name(&side.class(heap.find(id)?).name)), id))
-        }));
-        let mut seen = FxHashSet::default();
-        for (name, object) in held.into_iter().filter_map(|(name, id)| Some((name, heap.find(id)?)))
-        {
-            if side.role(object) != Role::Class && !side.is_same_kind(holder, object) {
-                let step = steps.entry(name).or_default();
-                if heap.holder(object) == Some(holder) && seen.insert(object) {
-                    &mut step.own
-                } else {
-                    &mut step.borrowed
-                }
-                .push(object);
-            }
-        }
-    }
-    steps
-}
-
-fn by_classes(side: &Inspector, holders: &[Object]) -> Steps {
-    let heap = side.heap;
-    let mut classes = rustc_hash::FxHashMap::<ClassIndex, Vec<Object>>::default();
-    for &holder in holders {
-        let held = own_references(side, holder).filter(|&object| {
-            side.role(object) != Role::Class && !side.is_same_kind(holder, object)
-        });
-        held.for_each(|object| classes.entry(heap.class_of(object)).or_default().push(object));
-    }
-    let mut steps = Steps::new();
-    for (class, objects) in classes {
-        // A collection's entries are one group, whatever their classes.
-        let is_entry = side.is_plumbing(holders[0]) && !side.is_plumbing(objects[0]);
-        let name =
-            if is_entry { "<entry>".to_owned() } else { stable_name(&heap.classes()[class].name) };
-        steps.entry(name).or_default().own.extend(objects);
-    }
-    steps
-}
-
-fn own_references(side: &Inspector, holder: Object) -> impl Iterator<Item = Object> {
-    side.heap
-        .references(holder)
-        .map(|link| link.to)
-        .filter(move |&object| side.heap.holder(object) == Some(holder))
-}
-
-/// Adds the rest of each linked list or tree, and drops repeats.
-fn with_linked(side: &Inspector, mut objects: Vec<Object>) -> Vec<Object> {
-    objects.sort_unstable();
-    objects.dedup();
-    let mut next = 0;
-    while let Some(&holder) = objects.get(next) {
-        let mut linked: Vec<_> = side
-            .heap
-            .references(holder)
-            .map(|link| link.to)
-            .filter(|&object| {
-                side.is_same_kind(holder, object) && side.heap.holder(object) == Some(holder)
-            })
-            .collect();
-        linked.sort_unstable();
-        linked.dedup();
-        objects.append(&mut linked);
-        next += 1;
-    }
-    objects
-}
-
-fn passing(side: &Inspector, least: u64) -> FxHashSet<Object> {
+fn passing(side: &Inspector, least: u64, meter: &Meter) -> FxHashSet<Object> {
     let heap = side.heap;
     let (mut passing, mut pending) = (FxHashSet::default(), vec![Object::ROOT]);
     while let Some(parent) = pending.pop() {
         // Small children add up, so follow one for each so many bytes.
         let mut bytes = 0;
-        for child in heap.children(parent) {
+        for (number, child) in heap.children(parent).enumerate() {
+            meter.turn(number);
             let retained = heap.retained(child);
             pending.extend((retained >= least).then_some(child));
             bytes += retained;

@@ -1,18 +1,22 @@
 //! What grew between two heaps, and under which holder.
 
 mod descent;
+mod meter;
+mod steps;
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use tenure_heap::{Amount, ClassIndex, Id, Object};
+use tenure_heap::{Amount, ClassIndex, Id, Object, Progress};
 
 use crate::jdk::stable_name;
 use crate::owner::Owners;
 use crate::{Inspector, Path, Summary};
 use descent::{Grown, Pair};
+use meter::Meter;
 
+const DESCRIBING: &str = "Describing the holders";
 const MOST_ADDED: usize = 5;
 /// Of more collections than this in one field, the entries are not summed.
 const MOST_MEASURED: usize = 20_000;
@@ -72,6 +76,16 @@ pub struct ClassChange {
 
 /// `limit` bounds the holders.
 pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Diff {
+    compare_with_progress(old, new, limit, &|_, _, _| {})
+}
+
+/// As [`compare`]. `progress` is called often, so it may unwind to cancel the work.
+pub fn compare_with_progress<'h>(
+    old: &Inspector<'h>,
+    new: &Inspector<'h>,
+    limit: usize,
+    progress: Progress,
+) -> Diff {
     let sides = Pair { old, new };
     let (before, after) = (old.heap.reach().reachable, new.heap.reach().reachable);
     let live = sides.map(|side| {
@@ -82,8 +96,11 @@ pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Di
             .collect()
     });
     let mut owners = Owners::new(new);
-    let mut grown = descent::grown_holders(sides);
+    let mut grown =
+        descent::grown_holders(sides, &Meter::new(progress, before.count + after.count));
     grown.truncate(limit);
+    let count = grown.len() as u64;
+    progress(DESCRIBING, 0, count);
     let held_by = new.held_by(grown.iter().map(|grown| grown.objects.new.clone()));
     Diff {
         old: old.summary(),
@@ -93,7 +110,11 @@ pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Di
         holders: grown
             .into_iter()
             .zip(held_by)
-            .map(|(grown, held_by)| holder(sides, grown, held_by, &mut owners))
+            .zip(0..)
+            .map(|((grown, held_by), done)| {
+                progress(DESCRIBING, done, count);
+                holder(sides, grown, held_by, &mut owners)
+            })
             .collect(),
         classes: class_changes(sides, live),
     }

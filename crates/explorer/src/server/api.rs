@@ -62,7 +62,8 @@ impl Question<'_, '_> {
             "waste" => Response::json(inspector.waste(HOLDERS, &progress)),
             "diff" => {
                 let old = self.parsed("old")?.and_then(|old: usize| self.heaps.get(old)?.as_ref());
-                Response::json(diff::compare(old.ok_or_else(not_found)?, inspector, HOLDERS))
+                let old = old.ok_or_else(not_found)?;
+                Response::json(diff::compare_with_progress(old, inspector, HOLDERS, &progress))
             }
             "sql" => {
                 let cancelled = || self.job.is_cancelled();

@@ -87,8 +87,9 @@ pub fn print_growth(
 fn compare(old: &Dump, new: &Dump, limit: usize) -> Result<(diff::Diff, Caveats)> {
     let ((diff, new_caveats), old_caveats) = old.ask(|old, _| {
         old.heap.release_memory();
-        new.ask(|new, _| {
-            Ok(diff::compare(&Inspector::new(old.heap), &Inspector::new(new.heap), limit))
+        new.ask(|new, progress| {
+            let (old, new) = (Inspector::new(old.heap), Inspector::new(new.heap));
+            Ok(diff::compare_with_progress(&old, &new, limit, progress))
         })
     })?;
     let sides = [("old", &old_caveats), ("new", &new_caveats)];
