@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tenure_heap::{ClassIndex, Object, Sample, StackId};
-use tenure_profile::{CarriedStacks, Origin};
+use tenure_profile::{CarriedStacks, Origin, View};
 
 use crate::Inspector;
 
@@ -22,11 +22,11 @@ pub struct Allocated {
     pub interval: u64,
     /// What the samples stand for, and at most what is retained.
     pub bytes: u64,
-    /// The rest, from 0 to 1: allocated before the recording began.
+    /// From 0 to 1: the rest, as far as the heap was that large when the recording began.
     pub older_share: f64,
-    /// Two standard errors of that share.
+    /// Two standard errors of that share, with the known bias of the sampler.
     pub margin: f64,
-    /// This JVM's sampler is biased, so the margin is too small.
+    /// This JVM's sampler can be far off for a single site.
     pub approximate: bool,
     /// The most bytes first.
     pub sites: Vec<AllocationSite>,
@@ -77,8 +77,9 @@ impl Inspector<'_> {
 
     /// None of the objects may dominate another. None if the dump carries no samples.
     pub(crate) fn allocated(&self, objects: &[Object], limit: usize) -> Option<Allocated> {
-        let origins = self.origins().filter(|origins| origins.stacks.recording().is_live())?;
+        let origins = self.origins()?;
         let (heap, recording) = (self.heap, origins.stacks.recording());
+        (recording.is_live() && recording.has(View::Alloc)).then_some(())?;
         let mut tallies = FxHashMap::<(StackId, ClassIndex), Tally>::default();
         // One sample's worth more, so that a count of none is uncertain too.
         let mut variance = (recording.interval() as f64).powi(2);
@@ -99,12 +100,14 @@ impl Inspector<'_> {
             AllocationSite { bytes: (weight as f64 * scale) as u64, samples, class, origin }
         };
         let bytes = all.weight.min(retained);
+        let error = (2.0 * variance.sqrt()).hypot(bias(recording.java()) * bytes as f64);
+        let most_older = heap.carried()?.used_at_start.unwrap_or(u64::MAX).min(retained);
         Some(Allocated {
             samples: all.samples,
             interval: recording.interval(),
             bytes,
-            older_share: 1.0 - bytes as f64 / retained as f64,
-            margin: (2.0 * variance.sqrt() / retained as f64).min(1.0),
+            older_share: (retained - bytes).min(most_older) as f64 / retained as f64,
+            margin: error.min(most_older as f64) / retained as f64,
             approximate: recording.is_approximate(),
             sites: sites.into_iter().map(site).collect(),
         })
@@ -117,8 +120,8 @@ impl Inspector<'_> {
 
     /// The stacks that made most of the global references to a root. None without a ledger.
     pub(crate) fn creators(&self, root: Object) -> Option<Vec<Creator>> {
-        self.heap.carried().filter(|carried| carried.has_ledger)?;
         let (stacks, all) = (&self.origins()?.stacks, Vec::from_iter(self.heap.creators(root)));
+        stacks.recording().has(View::References).then_some(())?;
         let mut groups: Vec<_> = all.chunk_by(PartialEq::eq).collect();
         groups.sort_by_key(|group| Reverse(group.len()));
         let creator = |group: &[StackId]| Creator {
@@ -128,9 +131,14 @@ impl Inspector<'_> {
         Some(groups.into_iter().take(MOST_CREATORS).map(creator).collect())
     }
 
-    /// What the reader of the stacks in the answers so far must know.
+    /// Whether an answer so far has drawn on the stacks that the dump carries.
+    pub fn has_used_origins(&self) -> bool {
+        self.origins.get().is_some()
+    }
+
+    /// What the reader of those stacks must know.
     pub fn origin_warnings(&self) -> Vec<String> {
-        let (Some(carried), Some(origins)) = (self.heap.carried(), self.origins.get()) else {
+        let (Some(carried), Some(origins)) = (self.heap.carried(), self.origins()) else {
             return Vec::new();
         };
         let missing = |count: u64, what: &str, effect: &str| {
@@ -153,6 +161,15 @@ impl Tally {
             samples: sum.samples + tally.samples,
             weight: sum.weight.saturating_add(tally.weight),
         })
+    }
+}
+
+/// By how much a JVM's samples were measured to be off, however many there are.
+fn bias(java: u32) -> f64 {
+    match java {
+        ..17 => 0.33,
+        17..25 => 0.12,
+        _ => 0.03,
     }
 }
 

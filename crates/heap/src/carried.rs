@@ -22,10 +22,11 @@ use crate::{Heap, Object};
 pub struct Carried {
     /// A recording that holds only its start, and definitions.
     pub stacks: Vec<u8>,
-    pub has_ledger: bool,
     /// What the agent had no room for.
     pub missing_samples: u64,
     pub missing_references: u64,
+    /// The most bytes that can be older than the recording.
+    pub used_at_start: Option<u64>,
     /// Pages are lost, or their format is a later one.
     pub unreadable: bool,
     /// Each with its stack and weight.
@@ -74,7 +75,7 @@ impl Carried {
             let any = !scan.own.classes.is_empty() && !scan.own.instances.is_empty();
             return any.then(|| Carried { unreadable: true, ..Carried::default() });
         };
-        let [series, stacks, ledger, missing_samples, missing_references] =
+        let [series, stacks, ledger, missing_samples, missing_references, used_at_start] =
             PAGE_STATICS.map(|name| page.static_word(name));
         (series != 0).then_some(())?;
         let pages = page.pages(series);
@@ -88,9 +89,9 @@ impl Carried {
         creators.sort_unstable();
         Some(Carried {
             stacks,
-            has_ledger: ledger != 0,
             missing_samples,
             missing_references,
+            used_at_start: Some(used_at_start).filter(|&used| used > 0),
             unreadable: !(stacks_whole && ledger_whole),
             samples: samples(scan, lookup, series),
             creators,

@@ -38,7 +38,7 @@ impl CarriedStacks {
         while let Ok(Some(record)) = reader.read() {
             match &record {
                 Record::Stack(stack) => ids.push(stack.id),
-                Record::Start(_) | Record::Module(_) => {}
+                Record::Start(_) | Record::Events(_) | Record::Module(_) => {}
                 Record::JavaFrame(_) | Record::NativeFrame(_) | Record::GapFrame(_) => {}
                 _ => continue,
             }

@@ -18,10 +18,10 @@ pub const SERIES: &str = "series";
 pub const SAMPLE_FIELDS: [&str; 3] = [SERIES, "stack", "weight"];
 /// [`page_words`] follow these.
 pub const PAGE_FIELDS: [&str; 3] = [SERIES, "volume", "number"];
-/// The series (0 while nothing is recorded), the [`Extent`] of each book, and how many samples and
-/// references could not be carried.
-pub const PAGE_STATICS: [&str; 5] =
-    ["running", "stacks", "ledger", "missingSamples", "missingReferences"];
+/// The series (0 while nothing is recorded), the [`Extent`] of each book, how many samples and
+/// references could not be carried, and the bytes in use when the recording began.
+pub const PAGE_STATICS: [&str; 6] =
+    ["running", "stacks", "ledger", "missingSamples", "missingReferences", "usedAtStart"];
 pub const PAGE_BYTES: usize = 512;
 
 /// The fields that hold a page's bytes, big-endian.
@@ -32,7 +32,7 @@ pub fn page_words() -> impl Iterator<Item = String> {
 /// A string of bytes. Each has two sides, so that one is whole while the other is rewritten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Book {
-    /// A recording that holds only its `Start`, and definitions.
+    /// A recording that holds only its `Start`, its `Events` and definitions.
     Stacks,
     /// [`Run`]s of global references.
     Ledger,

@@ -6,14 +6,13 @@ mod threads;
 
 use std::time::Duration;
 
-use tenure_recording::{Allocation, Class, ClassId, StackId, ThreadId};
+use tenure_recording::{Allocation, StackId, ThreadId};
 
 pub use jdk8::thread_started;
 pub use threads::ThreadNames;
 
 use crate::Result;
-use crate::journal::Fingerprint;
-use crate::jvm::{self, Jni, Object, Vm};
+use crate::jvm::{Jni, Object, Vm};
 use crate::session::Session;
 
 pub fn start(session: &Session, jni: Jni) -> Result<()> {
@@ -98,11 +97,7 @@ impl Sample<'_> {
     /// Defines the class, and gives the sample's record.
     fn define(self, session: &Session, at: Duration) -> Allocation {
         let Sample { signature, thread, stack, size, weight, in_tlab } = self;
-        let class =
-            ClassId(session.journal().define(Fingerprint::of(("class", signature)), |id| Class {
-                id: ClassId(id),
-                signature: jvm::text(signature),
-            }));
+        let class = session.class(signature);
         let id = session.next_sample();
         Allocation { id, at, thread, class, stack, size, weight, in_tlab }
     }

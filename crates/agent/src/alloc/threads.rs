@@ -9,8 +9,8 @@ use tenure_recording::{Thread, ThreadId};
 
 use crate::journal::Fingerprint;
 use crate::jvm::{JavaThread, Jni, Object, Vm};
-use crate::lock;
 use crate::session::Session;
+use crate::{lock, task};
 
 /// Pools rename their threads, so a name is asked for again after this long.
 const NAME_LIFE: Duration = Duration::from_millis(100);
@@ -34,7 +34,7 @@ pub fn identify(
     {
         return id;
     }
-    let (name, tid) = (name().unwrap_or_default(), (!is_virtual).then(kernel_id));
+    let (name, tid) = (name().unwrap_or_default(), (!is_virtual).then(task::id));
     let fingerprint = Fingerprint::of(("thread", &name, tid));
     let id = ThreadId(session.journal().define(fingerprint, |id| Thread {
         id: ThreadId(id),
@@ -45,12 +45,6 @@ pub fn identify(
         KNOWN.set(Some((id, now)));
     }
     id
-}
-
-#[allow(unsafe_code, reason = "glibc has gettid only since 2.30")]
-fn kernel_id() -> u32 {
-    // SAFETY: it takes no argument and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
 /// The names of running threads, for JDK 8, whose hook may not ask for them.

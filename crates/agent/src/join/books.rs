@@ -31,6 +31,7 @@ pub enum Static {
     Ledger,
     MissingSamples,
     MissingReferences,
+    UsedAtStart,
 }
 
 impl Books {

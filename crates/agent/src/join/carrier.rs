@@ -21,6 +21,8 @@ const RIPE: Duration = Duration::from_millis(250);
 const LEDGER_REST: u32 = 50;
 /// The book of stacks is rewritten without the dead ones when it has doubled, and grown by this much.
 const LEAST_GROWTH: usize = 32 << 10;
+/// Or else this long after a stack did not fit.
+const FULL_REST: Duration = Duration::from_secs(1);
 
 pub struct Carrier {
     classes: &'static Classes,
@@ -31,6 +33,7 @@ pub struct Carrier {
     /// The ids that the book of stacks defines.
     defined: HashSet<u64>,
     rewritten_length: usize,
+    full_since: Option<Instant>,
     /// What the book has, and the count of changes that it stands for if it is whole.
     ledger: (Ledger, Option<u64>),
     ledger_due: Instant,
@@ -43,14 +46,17 @@ impl Carrier {
         (!room.is_tight(jni)).then_some(())?;
         let classes = jni.with_local_frame(|| Classes::get(session.vm, jni))?;
         let series = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64 | 1;
+        let books = Books::new(&classes.page, series, jni);
+        books.set(jni, Static::UsedAtStart, room.used(jni).unwrap_or(0));
         Some(Carrier {
             classes,
             series,
             room,
             samples: Shelf::new(&classes.sample),
-            books: Books::new(&classes.page, series, jni),
+            books,
             defined: HashSet::new(),
             rewritten_length: 0,
+            full_since: None,
             ledger: Default::default(),
             ledger_due: Instant::now(),
         })
@@ -60,7 +66,8 @@ impl Carrier {
     pub fn tend(&mut self, session: &Session, jni: Jni, at_once: bool) {
         self.books.stock(jni, &mut self.room);
         let length = self.books.length(Book::Stacks);
-        if length == 0 || length > 2 * self.rewritten_length + LEAST_GROWTH {
+        let was_full = self.full_since.take_if(|since| since.elapsed() > FULL_REST).is_some();
+        if length == 0 || was_full || length > 2 * self.rewritten_length + LEAST_GROWTH {
             self.rewrite_stacks(session, jni);
         }
         if let Some(survivors) = &session.survivors {
@@ -121,7 +128,7 @@ impl Carrier {
     }
 
     fn carry_ledger(&mut self, session: &Session, jni: Jni) {
-        let changes = ledger_changes(session);
+        let changes = session.ledger.as_ref().map(|ledger| ledger.changes());
         if changes == self.ledger.1 {
             return;
         }
@@ -148,6 +155,7 @@ impl Carrier {
         let appended = self.books.append(jni, &mut self.room, Book::Stacks, &bytes);
         if appended.is_none() {
             added.iter().for_each(|id| _ = self.defined.remove(id));
+            self.full_since.get_or_insert_with(Instant::now);
         }
         appended
     }
@@ -155,7 +163,9 @@ impl Carrier {
     fn rewrite_stacks(&mut self, session: &Session, jni: Jni) {
         let (defined, bytes) =
             self.spell_stacks_in_use(session, &self.ledger.0, |sample| sample.slot.is_some());
-        if self.books.replace(jni, &mut self.room, Book::Stacks, &bytes).is_some() {
+        let length = self.books.length(Book::Stacks);
+        let is_worth_it = length == 0 || bytes.len() < length / 4 * 3;
+        if is_worth_it && self.books.replace(jni, &mut self.room, Book::Stacks, &bytes).is_some() {
             self.defined = defined;
         }
         self.rewritten_length = self.books.length(Book::Stacks);
@@ -187,10 +197,6 @@ fn with_definitions<T: Default>(session: &Session, work: impl FnOnce(&Definition
     session.journal().definitions.as_ref().map(work).unwrap_or_default()
 }
 
-fn ledger_changes(_session: &Session) -> Option<u64> {
-    None
-}
-
-fn current_ledger(_session: &Session) -> Ledger {
-    Ledger::default()
+fn current_ledger(session: &Session) -> Ledger {
+    Ledger::new(session.ledger.as_ref().map(|it| it.strong_references()).unwrap_or_default())
 }

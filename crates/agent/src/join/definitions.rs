@@ -34,6 +34,7 @@ impl Definitions {
                 write_header(&mut self.opening);
                 return self.opening.extend(encoded);
             }
+            Record::Events(_) => return self.opening.extend(encoded),
             _ => return,
         };
         if self.bytes < MOST_BYTES {

@@ -43,7 +43,7 @@ struct Requests {
 }
 
 pub fn is_wanted(settings: &Settings) -> bool {
-    settings.live
+    settings.live && settings.alloc || settings.jni
 }
 
 impl Join {

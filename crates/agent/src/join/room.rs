@@ -83,7 +83,7 @@ impl Room {
         self.taken -= bytes;
     }
 
-    fn used(&self, jni: Jni) -> Option<u64> {
+    pub fn used(&self, jni: Jni) -> Option<u64> {
         let [total, free] = ask_runtime(jni, ["totalMemory", "freeMemory"])?;
         let regions = (self.vm.collector == "G1").then(|| old_regions(self.vm).ok()).flatten();
         Some(total.saturating_sub(free).max(regions.unwrap_or(0)))

@@ -96,7 +96,7 @@ impl Shelf {
             let class = jni.local(&self.class.handle)?;
             let row = jni.new_array(class, ROW)?;
             if self.rows == 0 {
-                let rows = jni.new_array(jni.class_of(row)?, ROW)?;
+                let rows = jni.new_array(jni.local_class(row), ROW)?;
                 jni.set_static_object(class, self.class.shelf, rows);
             }
             jni.set_element(jni.static_object(class, self.class.shelf)?, self.rows, row);

@@ -43,11 +43,6 @@ impl Jni {
         })
     }
 
-    pub fn class_of(self, object: Object) -> Option<Object> {
-        // SAFETY: GetObjectClass.
-        self.made(unsafe { call!(self.0, 31, object => Object; Object) })
-    }
-
     fn member(self, slot: usize, class: Object, name: &str, signature: &str) -> Option<usize> {
         let (name, signature) = (CString::new(name).ok()?, CString::new(signature).ok()?);
         // SAFETY: the four functions that look up a member have one signature.

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 use tempfile::TempDir;
 use tenure_hprof::write::{Segment, Writer};
 use tenure_hprof::{Class, Field, Id, IdSize, Root, RootKind, StaticField, Type, Value};
-use tenure_recording::{FrameId, JavaFrame, Record, Stack, StackId, Start};
+use tenure_recording::{Events, FrameId, JavaFrame, Record, Stack, StackId, Start};
 use tenure_testkit::json_of;
 
 use crate::list;
@@ -33,8 +33,9 @@ impl Default for Forgery {
         let mut stacks = Vec::new();
         tenure_recording::write_header(&mut stacks);
         let (class, method) = ("a/Cook".to_owned(), "stir".to_owned());
-        let records: [Record; 3] = [
+        let records: [Record; 4] = [
             Start { java: 21, interval: 100, live: true, ..Start::default() }.into(),
+            Events { alloc: true, nativemem: false, jni: true }.into(),
             JavaFrame { id: FrameId(1), class, method, file: None, line: Some(7) }.into(),
             Stack { id: StackId(2), frames: vec![FrameId(1)] }.into(),
         ];

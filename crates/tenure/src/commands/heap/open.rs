@@ -147,7 +147,9 @@ impl Dump {
             let inspector = Inspector::new(heap).with_search(search);
             let answer = question(&inspector, &update)?;
             let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
-            caveats.warnings.extend(inspector.origin_warnings());
+            if inspector.has_used_origins() {
+                caveats.warnings.extend(inspector.origin_warnings());
+            }
             Ok((answer, caveats))
         });
         self.cache.iter().for_each(Cache::trim);
@@ -165,7 +167,9 @@ impl Dump {
         Heap::with(&self.resolved.path, &self.options, &update, |heap| {
             drop(progress.lock().map(|mut bar| bar.take()));
             self.cache.iter().for_each(Cache::trim);
-            work(heap, &self.caveats(heap.census(), heap.reach().roots_guessed))
+            let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
+            caveats.warnings.extend(Inspector::new(heap).origin_warnings());
+            work(heap, &caveats)
         })?
     }
 

@@ -53,7 +53,9 @@ fn older(allocated: &Allocated) -> String {
     let (share, margin) = (100.0 * allocated.older_share, 100.0 * allocated.margin);
     match allocated.samples {
         _ if allocated.margin >= 1.0 => "too small to tell how much is older than the agent".into(),
-        0 => "it has no sample, so it is older than the agent".to_owned(),
+        0 if allocated.older_share >= 1.0 => {
+            "it has no sample, so it is older than the agent".to_owned()
+        }
         _ => format!("{share:.0}% (±{margin:.0}) is older than the agent"),
     }
 }

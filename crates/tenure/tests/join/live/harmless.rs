@@ -2,6 +2,7 @@
 
 use tenure_testkit::Jdk;
 
+use super::support::eventually;
 use super::{Pantry, allocated_at};
 use crate::{list, number};
 
@@ -57,6 +58,43 @@ fn no_result_shows_the_bookkeeping() {
     ] {
         assert!(!pantry.text(&format!("{command} --json")).contains("carried"), "{command}");
     }
+}
+
+/// Rounds of new stacks, each more than the agent may put in this heap.
+fn wander(jdk: &Jdk, rounds: usize) {
+    let mut pantry = Pantry::start(jdk, &["-XX:+UseSerialGC"]);
+    pantry.record("--live -i 2k");
+    pantry.run("bake:1");
+    for _ in 0..rounds {
+        pantry.run("clear gc wander:2500");
+        pantry.publish();
+    }
+    let histogram = pantry.jvm.jcmd(&["GC.class_histogram"]);
+    let ours = histogram.lines().filter(|line| line.contains("tenure.carried"));
+    let bytes: f64 =
+        ours.map(|line| line.split_whitespace().nth(2).unwrap().parse::<f64>().unwrap()).sum();
+    assert!(bytes > 0.5 * super::MIB && bytes <= super::MIB, "{histogram}");
+    pantry.dump("--method jvm");
+    assert!(pantry.ask("top", "")["warnings"].to_string().contains("had no room"));
+
+    // Once those are dead, there is room again.
+    pantry.run("clear gc brew:1");
+    eventually("the new stack is carried", || {
+        pantry.dump("--method jvm");
+        let allocated = &pantry.ask("show", "Pantry.SHELF")["allocated"];
+        allocated_at(allocated, "bake") > 0.7 && allocated_at(allocated, "brew") > 0.7
+    });
+}
+
+#[test]
+fn the_agent_keeps_to_its_part_of_the_heap_and_says_what_is_missing() {
+    Jdk::get(17).inspect(|jdk| wander(jdk, 2));
+}
+
+#[test]
+#[ignore = "soak"]
+fn stacks_come_and_go_without_end() {
+    Jdk::all().iter().for_each(|jdk| wander(jdk, 15));
 }
 
 /// Fills the heap until the JVM dumps it and exits.

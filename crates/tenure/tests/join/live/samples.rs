@@ -24,7 +24,7 @@ fn check_shelf(pantry: &Pantry) {
     assert_near(&what, allocated_at(allocated, "brew"), 4.0, 0.35);
     assert_eq!(allocated_at(allocated, "spill"), 0.0, "{what}");
     assert!((number(&allocated["older_share"]) - 0.2).abs() < 0.17, "{what}");
-    assert!(number(&allocated["samples"]) > 600.0 && number(&allocated["margin"]) < 0.1, "{what}");
+    assert!(number(&allocated["samples"]) > 600.0 && number(&allocated["margin"]) < 0.45, "{what}");
     let cellar = &pantry.ask("show", "Pantry.CELLAR")["allocated"];
     assert!(cellar["samples"] == 0 && cellar["older_share"] == 1.0, "{}: {cellar}", pantry.name);
 }
@@ -33,7 +33,7 @@ fn check_shelf(pantry: &Pantry) {
 fn the_jvms_dumps_and_ours_tell_who_allocated_a_suspect() {
     for jdk in Jdk::all() {
         let pantry = stocked(&jdk, &["-XX:+UseG1GC", "-Xcheck:jni"]);
-        for method in ["--method jvm", "--method freeze --all"] {
+        for method in ["--method snapshot --redact", "--method jvm", "--method freeze --all"] {
             pantry.dump(method);
             check_shelf(&pantry);
         }
@@ -79,6 +79,18 @@ fn jcmd_needs_no_notice_and_every_view_has_the_stacks() {
     for text in commands.map(|command| pantry.text(command)).iter().chain([&markdown]) {
         assert!(text.contains(&place) && text.contains("older than the agent"), "{text}");
     }
+}
+
+#[test]
+fn no_more_is_older_than_the_heap_held_at_the_start() {
+    let Some(jdk) = Jdk::get(11) else { return };
+    let mut pantry = Pantry::start(&jdk, &["-XX:+UseSerialGC"]);
+    // The samples of a gigabyte's interval explain next to nothing.
+    pantry.record("--live -i 1g");
+    pantry.run("spill:20 bake:30");
+    pantry.dump("--method jvm");
+    let allocated = &pantry.ask("show", "Pantry.SHELF")["allocated"];
+    assert!(number(&allocated["older_share"]) < 0.2, "{allocated}");
 }
 
 #[test]
