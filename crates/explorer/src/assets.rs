@@ -8,13 +8,14 @@ pub const PAGE: &str = include_str!("../web/index.html");
 pub const STYLE: &str = include_str!("../web/style.css");
 
 /// Each comes after those whose constants it reads while loading.
-const MODULES: [&str; 17] = modules![
+const MODULES: [&str; 19] = modules![
     "dom",
     "format",
     "route",
     "api",
     "table",
     "parts",
+    "stacks",
     "keys",
     "views/overview",
     "views/classes",
@@ -25,6 +26,7 @@ const MODULES: [&str; 17] = modules![
     "views/diff",
     "views/sql",
     "views/recording",
+    "views/native",
     "main"
 ];
 

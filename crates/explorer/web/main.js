@@ -8,6 +8,7 @@ import { current, urlOf } from "./route.js";
 import { classView, classesView } from "./views/classes.js";
 import { diffView } from "./views/diff.js";
 import { dominatorsView } from "./views/dominators.js";
+import { leaksView, ledgerView } from "./views/native.js";
 import { objectView } from "./views/object.js";
 import { overviewView } from "./views/overview.js";
 import { framedView, sitesView } from "./views/recording.js";
@@ -15,7 +16,7 @@ import { sqlView } from "./views/sql.js";
 import { threadsView } from "./views/threads.js";
 import { wasteView } from "./views/waste.js";
 
-/** @typedef {{ name: string, title: string, listed?: boolean, show: (query: Query, file: ServedFile) => Child | Promise<Child> }} View */
+/** @typedef {{ name: string, title: string, listed?: boolean, part?: string, show: (query: Query, file: ServedFile) => Child | Promise<Child> }} View */
 
 const files = await servedFiles();
 const viewport = byId("view", HTMLElement);
@@ -34,12 +35,22 @@ const VIEWS = {
     { name: "object", title: "Object", show: objectView, listed: false },
   ],
   recording: [
-    { name: "sites", title: "Allocations", show: sitesView },
+    { name: "sites", title: "Allocations", show: sitesView, part: "alloc" },
+    { name: "native", title: "Native leaks", show: leaksView, part: "native" },
+    { name: "jni", title: "JNI ledger", show: ledgerView, part: "jni" },
     { name: "flame", title: "Flame graph", show: () => framedView("flame") },
     { name: "gc", title: "GC", show: () => framedView("gc") },
   ],
   log: [{ name: "gc", title: "GC", show: () => framedView("gc") }],
 };
+
+/**
+ * A recording has the views of what was recorded.
+ * @param {ServedFile} file
+ */
+function viewsOf({ kind, recorded }) {
+  return VIEWS[kind].filter(({ part }) => !part || recorded?.includes(part));
+}
 
 /**
  * @param {ServedFile} file
@@ -53,7 +64,7 @@ function showNavigation(file, view) {
   };
   const groups = files.map((other, place) => [
     h("a", { className: other === file ? "file open" : "file", href: urlOf("", {}, place), title: visible(other.name) }, other.name),
-    other === file && VIEWS[file.kind].filter(({ listed }) => listed !== false).map(item),
+    other === file && viewsOf(file).filter(({ listed }) => listed !== false).map(item),
   ]);
   byId("views", HTMLElement).replaceChildren(...nodes(groups));
   byId("go", HTMLElement).hidden = !!embedded || file.kind !== "heap";
@@ -97,7 +108,7 @@ async function render() {
   cancelAll();
   const [turn, route] = [++renders, current()];
   const file = files[route.file] ?? files[0];
-  const view = VIEWS[file.kind].find(({ name }) => name === route.view) ?? VIEWS[file.kind][0];
+  const view = viewsOf(file).find(({ name }) => name === route.view) ?? viewsOf(file)[0];
   viewport.ariaBusy = "true";
   showNavigation(file, view);
   const content = await Promise.resolve(view.show(route.query, file)).catch(failure);

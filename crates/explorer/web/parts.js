@@ -4,6 +4,7 @@ import { embedded } from "./api.js";
 import { h, joined, visible } from "./dom.js";
 import { capitalized, count, counted, plain, rootWords, sourcePlace, splitPackage } from "./format.js";
 import { current, urlOf, urlWith } from "./route.js";
+import { creatorLines } from "./stacks.js";
 import { countColumn, shareColumns, table } from "./table.js";
 
 /**
@@ -127,7 +128,7 @@ export function pathList({ root, steps }, fold = true) {
   const start = folded
     ? h("details", "", h("summary", "origin row", origin, h("span", "faint", `, in ${count(folded)} steps`)), steps.slice(0, folded).map(line))
     : h("div", "origin", origin);
-  return h("div", "path", start, steps.slice(folded).map(line));
+  return h("div", "path", start, creatorLines(root), steps.slice(folded).map(line));
 }
 
 /** @param {StackFrame} frame */

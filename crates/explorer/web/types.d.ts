@@ -7,7 +7,7 @@ type Child = Node | string | false | null | undefined | Child[];
 type Query = Record<string, string | undefined>;
 
 interface Route { file: number; view: string; query: Query }
-interface ServedFile { name: string; kind: "heap" | "recording" | "log"; partial: boolean; warnings: string[] }
+interface ServedFile { name: string; kind: "heap" | "recording" | "log"; partial: boolean; warnings: string[]; recorded?: string[] }
 interface Embedded { file: ServedFile; has_values: boolean; shortened: boolean; answers: Partial<Answers> }
 interface Stage { phase: string; done: number; total: number }
 interface Page<Row> { total: number; offset: number; rows: Row[] }
@@ -17,7 +17,12 @@ interface Brief { id: Id; class: string; shallow: number; retained: number; valu
 interface ClassAmount { name: string; count: number; shallow: number }
 interface StackFrame { function: string; file: string | null; line: number | null; native?: boolean; kind?: string }
 interface Step { id: Id; class: string; via: string; static?: boolean; repeat?: number }
-interface Path { root: { kind: string; thread?: string; frame?: StackFrame }; steps: Step[] }
+interface Origin { frame: StackFrame | null; stack: StackFrame[] }
+interface Allocated {
+  samples: number; interval: number; older_share: number; margin: number; approximate: boolean;
+  sites: (Origin & { bytes: number; samples: number; class: string })[];
+}
+interface Path { root: { kind: string; thread?: string; frame?: StackFrame; created_by?: (Origin & { references: number })[] }; steps: Step[] }
 interface Entry { key?: Brief | null; value: Brief | null }
 
 interface Summary {
@@ -29,7 +34,7 @@ interface Summary {
 }
 interface Suspect {
   id: Id; class: string; kind: string; retained: number; path: Path;
-  collection: Brief | null; samples: Entry[]; contents: ClassAmount[];
+  collection: Brief | null; samples: Entry[]; contents: ClassAmount[]; allocated?: Allocated;
 }
 interface Thread {
   id: Id; name: string; retained: number; thread_locals: number; state: string | null; out_of_memory: boolean;
@@ -47,11 +52,11 @@ interface Instances {
 }
 interface Tile { depth: number; id: Id | null; class: string; via: string | null; bytes: number; objects: number }
 interface Picture { retained: number; ancestors: Brief[]; tiles: Tile[] }
-interface Dominated extends Brief { retained_objects: number; via: string | null }
+interface Dominated extends Brief { retained_objects: number; via: string | null; allocated?: Allocated }
 interface Shown extends Brief {
   loader: Id; retained_objects: number; reachable: boolean; roots: string[]; referrer_count: number;
   fields: { name: string; value: Scalar | null; object?: Brief }[];
-  elements_by_class?: ClassAmount[]; dominator: Brief | null; path: Path | null;
+  elements_by_class?: ClassAmount[]; dominator: Brief | null; path: Path | null; allocated?: Allocated;
 }
 interface Member extends Entry { index: number; primitive?: Scalar }
 interface Referrer extends Brief { via: string; strength: string; reachable: boolean }
@@ -69,12 +74,23 @@ interface Diff { old: Summary; new: Summary; objects_delta: number; bytes_delta:
 interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean }
 
 interface Share { name: string; bytes: number; samples: number }
+interface ClassCount { name: string; count: number }
+interface Holding { count: number; made: number; weak: boolean; bytes?: number; classes: ClassCount[]; stack: StackFrame[] }
+interface Pin { held_ms: number; total_ms: number; count: number; still_held: number; collections_delayed: number; stack: StackFrame[] }
+interface Movement { held_by: string; class: string | null; collections: number; moves: number; stack: StackFrame[] }
+interface Ledger {
+  global_ref_count: number; weak_ref_count: number; global_refs: Holding[]; copies: Holding[]; pins: Pin[]; moves: Movement[];
+  older_refs: { count: number; deleted: number; classes: ClassCount[] };
+}
+interface Leak { bytes: number; blocks: number; samples: number; function: string; oldest_s: number; newest_s: number; stack: StackFrame[] }
+interface NativeMemory { allocated_bytes: number; unfreed_bytes: number; samples: number; leaks: Leak[]; callers: Share[] }
 interface Recorded {
   recording: { pid: number; vm: string; collector: string; seconds: number };
-  alloc?: {
+  alloc: {
     live: boolean; bytes: number; samples: number; classes: Share[]; threads: Share[];
     sites: { class: string; bytes: number; samples: number; stack: StackFrame[] }[];
-  } | null;
+  };
+  native: NativeMemory; jni: Ledger;
   gc: { pauses: number; total_ms: number; longest_ms: number };
 }
 

@@ -67,6 +67,10 @@ impl<'a> Site<'a> {
                 Content::GcLog { .. } => "log",
             }
             .into();
+            if let Content::Recording { report, .. } = content {
+                let parts = ["alloc", "native", "jni"].into_iter();
+                file["recorded"] = parts.filter(|&part| report[part]["recorded"] == true).collect();
+            }
             file
         });
         Response::json(files.collect::<Vec<_>>())

@@ -5,6 +5,7 @@ import { h, joined, nodes, visible } from "../dom.js";
 import { bytes, count, counted, percent, splitPackage } from "../format.js";
 import { ID_COLUMN, heading, link, objectLink } from "../parts.js";
 import { current, urlOf, urlWith } from "../route.js";
+import { frameOrUnknown } from "../stacks.js";
 import { countColumn, pager, shareColumns, sizeColumn, table, tableRow } from "../table.js";
 import { heapBytes } from "./overview.js";
 
@@ -79,16 +80,21 @@ function indented(depth, ...children) {
   return line;
 }
 
+/** @type {Column<Dominated>} */
+const SITE_COLUMN = { title: "Most allocated at", style: "site", cell: ({ allocated }) => allocated?.sites.slice(0, 1).map(({ frame }) => frameOrUnknown(frame)) };
+
 /**
  * @param {number} depth
  * @param {number} whole
+ * @param {Dominated | undefined} example In a dump that carries samples, every row has them.
  * @returns {Column<Dominated>[]}
  */
-function treeColumns(depth, whole) {
+function treeColumns(depth, whole, example) {
   const twisty = (/** @type {Dominated} */ row) =>
     row.retained_objects > 1 && !embedded ? h("button", { className: "twisty", ariaExpanded: "false", ariaLabel: "Unfold", tabIndex: -1 }) : h("span", "twisty");
   return [
     { title: "Object", cell: (row) => indented(depth, twisty(row), row.via && h("span", "code via", `${row.via} `), objectLink(row)) },
+    ...(example?.allocated ? [SITE_COLUMN] : []),
     ID_COLUMN,
     countColumn("Objects", (row) => row.retained_objects),
     sizeColumn("Shallow", (row) => row.shallow),
@@ -104,7 +110,7 @@ function treeColumns(depth, whole) {
  * @returns {Promise<Child>}
  */
 async function treeRows(object, depth, whole) {
-  const row = tableRow(treeColumns(depth, whole), object);
+  const row = tableRow(treeColumns(depth, whole, object), object);
   row.dataset.depth = `${depth}`;
   const button = row.querySelector("button");
   if (!button) return row;
@@ -130,7 +136,7 @@ async function treeRows(object, depth, whole) {
 async function childRows(id, depth, whole) {
   const { rows, total } = await ask("dominated", { id, limit: UNFOLDED_ROWS });
   const all = indented(depth, h("span", "twisty"), link(urlOf("dominators", { id }), "action", `All ${count(total)}`));
-  const more = h("tr", { className: "row", tabIndex: -1 }, h("td", { colSpan: treeColumns(depth, whole).length }, all));
+  const more = h("tr", { className: "row", tabIndex: -1 }, h("td", { colSpan: treeColumns(depth, whole, rows[0]).length }, all));
   more.dataset.depth = `${depth}`;
   return [await Promise.all(rows.map((row) => treeRows(row, depth, whole))), total > rows.length && more];
 }
@@ -139,7 +145,7 @@ async function childRows(id, depth, whole) {
 export async function dominatorsView({ id, offset }) {
   const [picture, page, whole] = await Promise.all([ask("picture", { id }), ask("dominated", { id, offset }), heapBytes()]);
   const crumbs = picture.ancestors.map((above) => link(urlOf("dominators", { id: above.id }), "code", splitPackage(above.class)[1]));
-  const tree = table(treeColumns(0, whole), []);
+  const tree = table(treeColumns(0, whole, page.rows[0]), []);
   tree.tBodies[0].append(...nodes(await Promise.all(page.rows.map((row) => treeRows(row, 0, picture.retained)))));
   const top = picture.ancestors.at(-1);
   return [

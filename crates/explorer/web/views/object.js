@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { bytes, count, counted, percent, plain, rootWords } from "../format.js";
 import { ID_COLUMN, choices, classLink, classTable, figureStrip, heading, idLink, link, literal, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
+import { allocationSites } from "../stacks.js";
 import { amount, pageOf, pagedTable, sizeColumn } from "../table.js";
 import { heapBytes } from "./overview.js";
 
@@ -92,7 +93,7 @@ export async function pathsPanel(target) {
  */
 function objectTabs(shown, query) {
   const label = (/** @type {string} */ name, /** @type {number} */ number) => [name, h("span", "tag", count(number))];
-  const { size, length, fields } = shown;
+  const { size, length, fields, allocated } = shown;
   /** @type {ReturnType<typeof objectTabs>} */
   const tabs = [];
   if (size !== undefined) tabs.push(["entries", label("Entries", size), () => membersPanel(shown, query)]);
@@ -100,6 +101,7 @@ function objectTabs(shown, query) {
   else tabs.push(["fields", label("Fields", fields.length), () => fieldsPanel(shown, query)]);
   tabs.push(["referrers", label("Referrers", shown.referrer_count), () => referrersPanel(shown, query)]);
   tabs.push(["paths", "Paths from roots", () => pathsPanel(shown.id)]);
+  if (allocated) tabs.push(["allocated", "Allocated by", () => allocationSites(allocated, shown.retained, true)]);
   return tabs;
 }
 

@@ -5,6 +5,7 @@ import { h, joined } from "../dom.js";
 import { bytes, capitalized, count, counted, percent } from "../format.js";
 import { classTable, figureStrip, heading, link, notice, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
+import { allocationSites } from "../stacks.js";
 import { shareColumns, table } from "../table.js";
 import { threadList } from "./threads.js";
 
@@ -70,6 +71,7 @@ function suspectCard(suspect, place, [headline, remarks], whole) {
     title,
     remarks.length > 0 && h("p", "remark", remarks.join(" ")),
     h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", h("h4", "", "Made of"), classTable(suspect.contents, retained))),
+    suspect.allocated && [h("h4", "", "Allocated by"), allocationSites(suspect.allocated, retained)],
     h("p", "actions", joined(actions, "")),
   );
 }

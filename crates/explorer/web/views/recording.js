@@ -3,48 +3,47 @@
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
-import { choices, disclosure, figureStrip, frameLine, heading, qualified } from "../parts.js";
+import { choices, disclosure, figureStrip, heading, qualified } from "../parts.js";
 import { current } from "../route.js";
+import { measured, origin, stackLines } from "../stacks.js";
 import { countColumn, pageOf, pagedTable, pager, shareColumns } from "../table.js";
-import { measured } from "./threads.js";
-
-/** @param {StackFrame[]} stack */
-function stackLines(stack) {
-  return stack.map((frame) => h("div", `line frame ${frame.kind === "native" ? "native" : ""}`, frameLine(frame)));
-}
 
 /**
- * The application's first frame with a line, in C or in Java.
- * @param {StackFrame[]} stack
+ * @param {string} title
+ * @param {Recorded} recorded
  */
-function origin(stack) {
-  const isOwn = (/** @type {StackFrame} */ frame) => frame.line && frame.kind !== "jvm" && !/^(javax?|jdk|sun)\./.test(frame.function);
-  const frame = stack.find(isOwn) ?? stack[0];
-  return frame && frameLine(frame);
+export function recordingHeading(title, { recording }) {
+  return heading(title, `pid ${recording.pid}`, recording.vm, recording.collector, `${recording.seconds.toFixed(1)} s`);
 }
 
 /**
+ * @param {string} title
+ * @param {Share[]} shares
+ * @param {number} whole
  * @param {Query} query
- * @param {ServedFile} file
  */
-export async function sitesView(query, file) {
-  const { recording, alloc, gc } = await ask("recording");
-  const top = heading(file.name, `pid ${recording.pid}`, recording.vm, recording.collector, `${recording.seconds.toFixed(1)} s`);
-  if (!alloc) return [top, h("p", "empty", "Allocations were not recorded.")];
+export function shareTable(title, shares, whole, query) {
+  /** @type {Column<Share>[]} */
+  const columns = [{ title, cell: ({ name }) => h("span", "code", name) }, countColumn("Samples", (row) => row.samples), ...shareColumns("Bytes", (/** @type {Share} */ row) => row.bytes, whole)];
+  return pagedTable(columns, pageOf(shares, query));
+}
+
+/** @param {Query} query */
+export async function sitesView(query) {
+  const recorded = await ask("recording");
+  const { alloc, gc } = recorded;
   const sites = pageOf(alloc.sites, query);
   const site = (/** @type {typeof alloc.sites[0]} */ site, /** @type {number} */ place) =>
     disclosure(measured([h("span", "code", qualified(site.class)), h("span", "faint", " in "), origin(site.stack)], site.bytes, alloc.bytes), () => stackLines(site.stack), place === 0);
-  /** @type {Column<Share>[]} */
-  const columns = [{ title: "Name", cell: ({ name }) => h("span", "code", name) }, countColumn("Samples", (row) => row.samples), ...shareColumns("Bytes", (/** @type {Share} */ row) => row.bytes, alloc.bytes)];
   return [
-    top,
+    recordingHeading("Allocations", recorded),
     figureStrip([
       [alloc.live ? "Survived" : "Allocated", bytes(alloc.bytes), `estimated from ${counted(alloc.samples, "sample")}`],
       ["GC pauses", count(gc.pauses), `${gc.total_ms.toFixed(1)} ms in all`],
       ["Longest pause", `${gc.longest_ms.toFixed(1)} ms`],
     ]),
     choices("tab", [[undefined, "Sites"], ["classes", "Classes"], ["threads", "Threads"]]),
-    query.tab ? pagedTable(columns, pageOf(query.tab === "classes" ? alloc.classes : alloc.threads, query)) : [sites.rows.map(site), pager(sites)],
+    query.tab ? shareTable("Name", query.tab === "classes" ? alloc.classes : alloc.threads, alloc.bytes, query) : [sites.rows.map(site), pager(sites)],
   ];
 }
 

@@ -2,20 +2,11 @@
 
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
-import { bytes, counted, percent } from "../format.js";
+import { bytes, counted } from "../format.js";
 import { disclosure, frameLine, heading, idLink, objectLink } from "../parts.js";
-import { amount, bar, pager } from "../table.js";
+import { measured } from "../stacks.js";
+import { amount, pager } from "../table.js";
 import { heapBytes } from "./overview.js";
-
-/**
- * A line that ends in a size with its bar, aligned as in a table.
- * @param {Child} text
- * @param {number} size
- * @param {number} whole
- */
-export function measured(text, size, whole) {
-  return [h("span", "what", text), h("span", "size", amount(bytes(size))), h("span", "gauge", bar(size, whole)), h("span", "share", percent(size, whole))];
-}
 
 /** @param {Brief} local */
 function localLine(local) {

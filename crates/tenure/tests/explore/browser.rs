@@ -1,10 +1,22 @@
 use std::process::Command;
 
-use tenure_testkit::{fixture, prepared, program, skip, stdout_of};
+use tenure_testkit::{Jdk, fixture, prepared, program, skip, stdout_of};
 
+use crate::pantry::Pantry;
 use crate::support::shop;
 
 const PLAYWRIGHT: &str = "playwright-core@1.66.1";
+
+/// A recording of every event, and a dump that carries its samples and its ledger.
+fn pantry() -> Option<Pantry> {
+    let mut pantry = Pantry::native(&Jdk::get(17)?, &["-XX:+UseSerialGC"])?;
+    pantry.record("-e alloc,nativemem,jni --live -i 32k");
+    pantry.run("bake:6 brew:2 keep:20000 lend:10 gc fumble:4096");
+    pantry.dump("--method jvm");
+    pantry.recorder.take()?.stop();
+    pantry.text("report pantry.hprof -o pantry.html");
+    Some(pantry)
+}
 
 /// With `TENURE_SCREENSHOTS=DIR`, the tour leaves a picture of each view there.
 #[test]
@@ -20,8 +32,15 @@ fn chromium_tours_every_view() {
     };
     let Some(modules) = prepared(PLAYWRIGHT, install).or_else(|| skip(PLAYWRIGHT)) else { return };
     stdout_of(&mut shop.tenure(&["report", "after.hprof", "--waste", "-o", "offline.html"]));
-    let served = shop.serve(&["before.hprof", "after.hprof", "shop.tenure", "gc.log"]);
+    let Some(pantry) = pantry() else { return };
+    let native = ["pantry.hprof", "pantry.tenure"].map(|name| pantry.desk.path(name));
+    let files = ["before.hprof", "after.hprof", "shop.tenure", "gc.log"];
+    let served =
+        shop.serve(&[&files[..], &native.each_ref().map(|it| it.to_str().unwrap())].concat());
     let mut tour = Command::new(node);
     tour.arg(fixture("explorer/tour.js")).arg(modules).arg(chromium).arg(&served.url);
-    assert_eq!(stdout_of(tour.arg(shop.folder.join("offline.html"))), "toured\n");
+    assert_eq!(
+        stdout_of(tour.arg(shop.folder.join("offline.html")).arg(pantry.desk.path("pantry.html"))),
+        "toured\n"
+    );
 }

@@ -1,0 +1,69 @@
+// The stacks that the agent recorded: of a recording, and those that a dump carries.
+
+import { h } from "./dom.js";
+import { bytes, counted, percent } from "./format.js";
+import { disclosure, frameLine, qualified } from "./parts.js";
+import { amount, bar } from "./table.js";
+
+/**
+ * A line that ends in a size with its bar, aligned as in a table.
+ * @param {Child} text
+ * @param {number} size
+ * @param {number} whole
+ */
+export function measured(text, size, whole) {
+  return [h("span", "what", text), h("span", "size", amount(bytes(size))), h("span", "gauge", bar(size, whole)), h("span", "share", percent(size, whole))];
+}
+
+/** @param {StackFrame[]} stack */
+export function stackLines(stack) {
+  return stack.map((frame) => h("div", `line frame ${frame.kind ?? ""}`, frameLine(frame)));
+}
+
+/**
+ * The application's first frame with a line, in C or in Java.
+ * @param {StackFrame[]} stack
+ */
+export function origin(stack) {
+  const isOwn = (/** @type {StackFrame} */ frame) => frame.line && frame.kind !== "jvm" && !/^((javax?|jdk|sun)\.|JNIEnv_::)/.test(frame.function);
+  return frameOrUnknown(stack.find(isOwn) ?? stack[0]);
+}
+
+/** @param {StackFrame | null | undefined} frame */
+export function frameOrUnknown(frame) {
+  return frame ? frameLine(frame) : h("span", "faint", "an unknown stack");
+}
+
+/** @param {Allocated} allocated */
+function basis({ samples, interval, older_share: older, margin, approximate }) {
+  const estimate = `${approximate ? "A rough" : "An"} estimate from ${counted(samples, "sample")}, one per ${bytes(interval)}.`;
+  if (margin >= 1) return `${estimate} This is too small to tell how much is older than the agent.`;
+  if (older >= 1) return "It has no sample, so it is older than the agent.";
+  return `${estimate} ${Math.round(100 * older)}% (±${Math.round(100 * margin)}) is older than the agent.`;
+}
+
+/**
+ * Who allocated what an object retains.
+ * @param {Allocated} allocated
+ * @param {number} retained
+ */
+export function allocationSites(allocated, retained, unfolded = false) {
+  const site = (/** @type {Allocated["sites"][0]} */ site, /** @type {number} */ place) =>
+    disclosure(
+      measured([frameOrUnknown(site.frame), h("span", "faint", " · mostly "), h("span", "code", qualified(site.class))], site.bytes, retained),
+      () => [h("p", "faint", counted(site.samples, "sample")), stackLines(site.stack)],
+      unfolded && place === 0,
+    );
+  return [allocated.sites.map(site), h("p", "basis", basis(allocated))];
+}
+
+/**
+ * Who made the global references of a JNI root.
+ * @param {Path["root"]} root
+ */
+export function creatorLines({ created_by: creators }) {
+  if (creators?.length === 0) return h("div", "creator faint", "created by the JVM, or before the recording");
+  return creators?.map(({ frame, stack, references }) =>
+    h("div", "creator", disclosure(h("span", "what", "created at ", frameOrUnknown(frame), references > 1 && h("span", "tag", counted(references, "reference"))), () => stackLines(stack))),
+  );
+}

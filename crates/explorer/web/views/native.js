@@ -1,0 +1,138 @@
+// Across the native boundary: a recording's JNI ledger, and its native leaks.
+
+import { ask } from "../api.js";
+import { h, joined } from "../dom.js";
+import { bytes, count, counted } from "../format.js";
+import { choices, disclosure, figureStrip, qualified, section } from "../parts.js";
+import { measured, origin, stackLines } from "../stacks.js";
+import { amount, bar, countColumn, pageOf, pagedTable, pager, table } from "../table.js";
+import { recordingHeading, shareTable } from "./recording.js";
+
+const CLASSES_SHOWN = 8;
+
+/**
+ * A page of rows that open to their facts and their stack.
+ * @template {{ stack: StackFrame[] }} Row
+ * @param {Row[]} rows
+ * @param {Query} query
+ * @param {(row: Row) => Child} summary
+ * @param {(row: Row) => Child[]} facts
+ */
+function stackRows(rows, query, summary, facts) {
+  const page = pageOf(rows, query);
+  return [page.rows.map((row, place) => disclosure(summary(row), () => [h("p", "faint", joined(facts(row))), stackLines(row.stack)], place === 0)), pager(page)];
+}
+
+/**
+ * @param {Child} text
+ * @param {Child} figure
+ * @param {number} part
+ * @param {number} whole
+ */
+function gauged(text, figure, part, whole) {
+  return [h("span", "what", text), h("span", "size", figure), h("span", "gauge", bar(part, whole))];
+}
+
+/** @param {Holding} holding */
+function holdingTitle({ stack, classes, weak }) {
+  const others = classes.length > 1 && ` and ${counted(classes.length - 1, "other")}`;
+  return [origin(stack), classes.slice(0, 1).map(({ name }) => [h("span", "faint", " · "), h("span", "code", qualified(name))]), h("span", "faint", others), weak && h("span", "tag", "weak")];
+}
+
+/** @param {Holding} holding */
+function holdingFacts({ count: left, made, classes }) {
+  return [`${count(left)} of the ${count(made)} made are left`, ...classes.slice(0, classes.length > 1 ? CLASSES_SHOWN : 0).map((it) => `${count(it.count)} × ${it.name}`)];
+}
+
+/**
+ * @param {Ledger} ledger
+ * @param {Query} query
+ */
+function referencesPanel({ global_refs: references, older_refs: older }, query) {
+  /** @type {Column<ClassCount>[]} */
+  const columns = [{ cell: ({ name }) => h("span", "code", qualified(name)) }, countColumn(null, (row) => row.count), { style: "gauge", cell: (row) => bar(row.count, older.count) }];
+  return [
+    stackRows(references, query, (row) => gauged(holdingTitle(row), count(row.count), row.count, references[0].count), holdingFacts),
+    older.count > 0 && section("Older than the recording", h("p", "faint", "Their stacks are unknown, and some are the JVM's own."), table(columns, older.classes.slice(0, CLASSES_SHOWN))),
+  ];
+}
+
+/**
+ * @param {Ledger} ledger
+ * @param {Query} query
+ */
+function copiesPanel({ copies }, query) {
+  return stackRows(copies, query, (row) => gauged(holdingTitle(row), amount(bytes(row.bytes ?? 0)), row.bytes ?? 0, copies[0].bytes ?? 0), holdingFacts);
+}
+
+/**
+ * @param {Ledger} ledger
+ * @param {Query} query
+ */
+function pinsPanel({ pins }, query) {
+  const title = (/** @type {Pin} */ pin) => [
+    origin(pin.stack),
+    pin.still_held > 0 && h("span", "tag alert", `${count(pin.still_held)} not released`),
+    pin.collections_delayed > 0 && h("span", "tag alert", `${counted(pin.collections_delayed, "collection seems", "collections seem")} to have waited`),
+  ];
+  const facts = (/** @type {Pin} */ pin) => [counted(pin.count, "section"), `${pin.total_ms.toFixed(2)} ms in all`, `${pin.held_ms.toFixed(2)} ms at most`];
+  return stackRows(pins, query, (pin) => gauged(title(pin), amount(`${pin.held_ms.toFixed(2)} ms`), pin.held_ms, pins[0].held_ms), facts);
+}
+
+/**
+ * @param {Ledger} ledger
+ * @param {Query} query
+ */
+function movesPanel({ moves }, query) {
+  const holder = (/** @type {Movement} */ row) => (row.held_by === "global_ref" ? "a global reference" : "a critical section");
+  const verdicts = [...new Set(moves.map(holder))].map((name) => {
+    const held = moves.filter((row) => holder(row) === name);
+    return `Under ${name}, ${count(held.filter((row) => row.moves > 0).length)} of ${count(held.length)} sampled objects moved. `;
+  });
+  /** @type {Column<Movement>[]} */
+  const columns = [
+    { title: "Object", style: "field", cell: (row) => (row.class ? h("span", "code", qualified(row.class)) : "an array") },
+    { title: "Held by", cell: (row) => [holder(row), h("span", "faint", " from "), origin(row.stack)] },
+    countColumn("Collections", (row) => row.collections),
+    countColumn("Moves", (row) => row.moves),
+  ];
+  return [moves.length > 0 && h("p", "basis", verdicts), pagedTable(columns, pageOf(moves, query))];
+}
+
+/** @param {Query} query */
+export async function ledgerView(query) {
+  const recorded = await ask("recording");
+  const { jni } = recorded;
+  /** @type {[name: string | undefined, label: string, panel: (ledger: Ledger, query: Query) => Child][]} */
+  const tabs = [[undefined, "References", referencesPanel], ["copies", "Copies", copiesPanel], ["pins", "Critical sections", pinsPanel], ["moves", "Does it move?", movesPanel]];
+  const [, , panel] = tabs.find(([name]) => name === query.tab) ?? tabs[0];
+  return [
+    recordingHeading("JNI ledger", recorded),
+    figureStrip([
+      ["Global references", count(jni.global_ref_count), "not deleted"],
+      ["Weak references", count(jni.weak_ref_count), "not deleted"],
+      ["Older references", count(jni.older_refs.count), `${count(jni.older_refs.deleted)} deleted since`],
+      ["Copies", bytes(jni.copies.reduce((sum, row) => sum + (row.bytes ?? 0), 0)), "not released"],
+      ["Longest critical section", jni.pins.length ? `${jni.pins[0].held_ms.toFixed(2)} ms` : "None"],
+    ]),
+    choices("tab", tabs.map(([name, label]) => [name, label])),
+    panel(jni, query),
+  ];
+}
+
+/** @param {Query} query */
+export async function leaksView(query) {
+  const recorded = await ask("recording");
+  const { leaks, callers, unfreed_bytes: unfreed, allocated_bytes: allocated, samples } = recorded.native;
+  const summary = (/** @type {Leak} */ leak) => measured([h("span", "code", leak.function), h("span", "faint", " in "), origin(leak.stack)], leak.bytes, unfreed);
+  const facts = (/** @type {Leak} */ leak) => [`About ${counted(leak.blocks, "block")}`, counted(leak.samples, "sample"), `from ${leak.oldest_s.toFixed(1)} to ${leak.newest_s.toFixed(1)} s before the end`];
+  return [
+    recordingHeading("Native leaks", recorded),
+    figureStrip([
+      ["Never freed", bytes(unfreed), "when the recording ended"],
+      ["Allocated", bytes(allocated), `estimated from ${counted(samples, "sample")}`],
+    ]),
+    choices("tab", [[undefined, "Stacks"], ["callers", "Java callers"]]),
+    query.tab ? shareTable("Method", callers, unfreed, query) : stackRows(leaks, query, summary, facts),
+  ];
+}
