@@ -96,7 +96,7 @@ fn tag_threads(jni: Jni) -> Result<&'static Tags> {
     tagged.map(|()| tags).ok_or("the JVM does not list its threads".into())
 }
 
-/// Returns when the client leaves, and with an error when the copy must go before that.
+/// Returns when the client or the JVM leaves, and with an error when the copy must go before that.
 fn mind(child: &mut Child, mut client: &UnixStream) -> Result<()> {
     client.set_read_timeout(Some(TICK))?;
     let (mut deadline, mut leases) = (Instant::now() + FIRST_LEASE, [0; 64]);
@@ -108,7 +108,7 @@ fn mind(child: &mut Child, mut client: &UnixStream) -> Result<()> {
         }
         child.check()?;
         if EXITING.load(SeqCst) {
-            return Err("the JVM is exiting".into());
+            return Ok(());
         } else if Instant::now() > deadline {
             return Err("tenure was stopped or starved, and could not watch the memory".into());
         }

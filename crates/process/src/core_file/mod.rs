@@ -91,7 +91,7 @@ impl Core {
     }
 
     /// The file of a mapping, unless it is missing or differs from the core's copy of its first page.
-    pub fn file_of(&self, mapping: &Mapping) -> Result<PathBuf> {
+    fn file_of(&self, mapping: &Mapping) -> Result<PathBuf> {
         let path = mapping.path.clone().unwrap_or_default();
         let tried = self.sysroot.join(path.strip_prefix("/").unwrap_or(&path));
         let Some(file) = tried.is_file().then(|| File::open(&tried).ok()).flatten() else {

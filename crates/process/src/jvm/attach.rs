@@ -28,7 +28,7 @@ const MAX_REPLY: usize = 256 << 20;
 
 impl Jvm {
     /// Runs a command such as `jcmd` or `dumpheap`, with up to three arguments, and gives its output.
-    pub fn command(&self, name: &str, arguments: &[&str]) -> Result<String> {
+    fn command(&self, name: &str, arguments: &[&str]) -> Result<String> {
         self.command_while(name, arguments, &mut |waited| waited < REPLY_PATIENCE)
     }
 

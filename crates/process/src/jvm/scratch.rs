@@ -114,7 +114,7 @@ impl Scratch {
     }
 
     /// A new file of the JVM's user, open for reading and writing.
-    pub fn create(&self, name: &str) -> Result<File> {
+    fn create(&self, name: &str) -> Result<File> {
         self.open_with(name, File::options().read(true).write(true).create_new(true).mode(0o600))
     }
 

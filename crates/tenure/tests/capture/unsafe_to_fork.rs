@@ -8,7 +8,7 @@ use std::process::Command;
 
 use rustix::fs::OFlags;
 use rustix::process::Signal;
-use tenure_testkit::{Jdk, Jvm};
+use tenure_testkit::{Jdk, Jvm, fixture, program, stdout_of};
 
 use crate::support::*;
 
@@ -57,6 +57,37 @@ fn a_jvm_that_reads_directly_from_a_disk_is_never_forked() {
     let mut jvm = Jvm::spawn(&jdk, command);
     jvm.wait_for("READY");
     assert_refused(&mut jvm, "O_DIRECT");
+}
+
+/// The agent's thread needs a few objects, for which such a heap may have no room.
+#[test]
+fn a_jvm_whose_heap_is_full_is_dumped_and_lives() {
+    for jdk in Jdk::all() {
+        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &["-Xmx8m"]));
+        desk.json(&format!("dump {} -o first", jvm.pid()));
+        jvm.send("fill");
+        jvm.wait_for("FULL");
+        let result = desk.json(&format!("dump {} -o out", jvm.pid()));
+        println!("{result}");
+        assert!(desk.count("out", "Ballast") > 100_000, "{result}");
+        order(&mut jvm, "");
+        order(&mut jvm, "ping");
+    }
+}
+
+#[test]
+fn a_jvm_that_may_not_fork_writes_its_own_dump() {
+    let (Some(jdk), Some(cc), desk) = (Jdk::any(), program("cc"), Desk::new()) else { return };
+    stdout_of(desk.command(cc).arg(fixture("capture/no_fork.c")).args(["-o", "no_fork"]));
+    let java = jdk.java(SUBJECT, &["-Xmx64m"], &[]);
+    let mut command = Command::new(desk.path("no_fork"));
+    command.arg(java.get_program()).args(java.get_args());
+    let mut jvm = Jvm::spawn(&jdk, command);
+    jvm.wait_for("READY");
+    let result = desk.json(&format!("dump {} -o out", jvm.pid()));
+    assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &true.into()));
+    assert_says(&result["method_reason"], &["cannot fork", "not permitted"]);
+    order(&mut jvm, "ping");
 }
 
 /// A fresh memory cgroup below our own.

@@ -2,6 +2,7 @@
 
 mod guard;
 
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use tenure_hotspot::Vm;
@@ -72,14 +73,17 @@ fn with_copy<T>(
     let guard = Guard::admit(jvm)?;
     let fork = &*agent.fork(SAFEPOINT_PATIENCE + 4 * estimate).map_err(Error::NoSnapshot)?;
     let (value, given_up) = guard.watch(fork, || read_whole(jvm, fork, read));
+    // The memory of a process that has ended reads as an empty file.
+    let is_gone = fork.memory().read_at(&mut [0], 0).is_ok_and(|count| count == 0);
     let ended = fork.end();
     match value {
         Ok(value) => Ok((value, fork.pause())),
-        Err(_) if !jvm.is_alive() => Err(tenure_process::Error::Ended(jvm.pid()).into()),
-        // The JVM's own dumper may manage what we cannot read.
-        Err(Error::Unreadable(reason)) => {
-            Err(Error::NoSnapshot(given_up.or(ended).unwrap_or(reason)))
-        }
+        Err(Error::Unreadable(unreadable)) => Err(match given_up.or(ended) {
+            Some(reason) => Error::NoSnapshot(reason),
+            None if is_gone => tenure_process::Error::Ended(jvm.pid()).into(),
+            // The JVM's own dumper may manage what we cannot read.
+            None => Error::NoSnapshot(unreadable),
+        }),
         Err(error) => Err(error),
     }
 }
