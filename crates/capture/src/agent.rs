@@ -1,6 +1,7 @@
 //! What a dump needs of the agent in the JVM. The caller brings it, so this crate carries none.
 
 use std::fs::File;
+use std::ops::Range;
 use std::time::Duration;
 
 pub trait AgentLink: Sync {
@@ -24,6 +25,9 @@ pub trait Fork: Sync {
 
     /// Keeps it for this much longer, and no more.
     fn keep_for(&self, time: Duration);
+
+    /// Has it unmap these whole pages.
+    fn discard(&self, range: Range<u64>);
 
     /// Waits until it is gone. If it went before it was asked to, says why.
     fn end(&self) -> Option<String>;

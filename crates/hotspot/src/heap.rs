@@ -143,6 +143,14 @@ impl<'a> Heap<'a> {
         self.vm.global("Universe::_collectedHeap").is_ok()
     }
 
+    /// Tells the target that no object below `end` will be read again.
+    pub fn discard_below(&self, end: Address) {
+        // Else a reference is resolved by reading the object that it names.
+        if matches!(self.references.movement, Movement::None) {
+            self.vm.target.discard(self.spaces.reserved.start..end);
+        }
+    }
+
     pub fn layout(&self) -> ObjectLayout {
         self.layout
     }

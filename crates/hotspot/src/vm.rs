@@ -95,6 +95,13 @@ impl<'a> Vm<'a> {
         self.collector.spaces(self, &self.reader()).map(|spaces| spaces.hull()).unwrap_or_default()
     }
 
+    /// Tells the target which parts of the heap hold no object.
+    pub fn discard_unused(&self) {
+        if let Ok(spaces) = self.collector.spaces(self, &self.reader()) {
+            spaces.gaps().for_each(|gap| self.target.discard(gap));
+        }
+    }
+
     pub(crate) fn reader(&self) -> Reader<'a> {
         Reader::new(self.target)
     }

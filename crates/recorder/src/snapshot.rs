@@ -1,13 +1,14 @@
 //! A copy of the JVM, which the agent forks and keeps for us.
 
 use std::fs::File;
-use std::io::{IoSliceMut, Read};
+use std::io::{IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
+use std::ops::Range;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::{Errno, ioctl_fionbio, retry_on_intr};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
 use tenure_recording::{Lease, Request, SnapshotReply};
 
@@ -19,6 +20,7 @@ const LONGEST_LINE: usize = 4096;
 pub struct Snapshot {
     socket: UnixStream,
     pub memory: File,
+    discards: File,
     /// From the agent's request for a safepoint to the end of the fork.
     pub pause: Duration,
 }
@@ -28,18 +30,19 @@ impl Connection {
     #[doc(hidden)]
     pub fn snapshot(mut self, patience: Duration) -> Result<Snapshot> {
         self.send(&Request::Snapshot, patience)?;
-        let (mut memory, mut pause) = (None, None);
+        let (mut files, mut pause) = (Vec::new(), None);
         loop {
-            match SnapshotReply::parse(&read_line(&self.socket, &mut memory)?) {
+            match SnapshotReply::parse(&read_line(&self.socket, &mut files)?) {
                 Some(SnapshotReply::Forked(time)) => pause = Some(time),
                 Some(SnapshotReply::Memory) => {}
                 Some(SnapshotReply::Failed(reason)) => return Err(Error::Refused(reason)),
                 None => return Err(refused("the JVM has an older agent, until it restarts")),
             }
             if let Some(pause) = pause
-                && let Some(memory) = memory
+                && let (Some(discards), Some(memory)) = (files.pop(), files.pop())
             {
-                return Ok(Snapshot { socket: self.socket, memory, pause });
+                ioctl_fionbio(&discards, true).map_err(|_| refused("the copy sent no pipe"))?;
+                return Ok(Snapshot { socket: self.socket, memory, discards, pause });
             }
         }
     }
@@ -50,6 +53,12 @@ impl Snapshot {
     pub fn keep_for(&self, time: Duration) {
         // The socket fills up while the JVM is stopped, and closes when the copy is gone.
         let _ = send(&self.socket, &[Lease::of(time).0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+    }
+
+    /// Has the copy unmap these whole pages, unless it is too busy to listen.
+    pub fn discard(&self, range: Range<u64>) {
+        let words = [range.start, range.end - range.start].map(u64::to_ne_bytes);
+        let _ = (&self.discards).write(words.as_flattened());
     }
 
     /// Waits until the copy is gone. If it went before it was asked to, the agent says why.
@@ -65,10 +74,10 @@ impl Snapshot {
 }
 
 /// A byte at a time, to leave later lines in the socket.
-fn read_line(socket: &UnixStream, descriptor: &mut Option<File>) -> Result<String> {
+fn read_line(socket: &UnixStream, files: &mut Vec<File>) -> Result<String> {
     let mut line = Vec::new();
     while line.len() < LONGEST_LINE {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let (mut byte, mut control) = ([0], RecvAncillaryBuffer::new(&mut space));
         let flags = RecvFlags::CMSG_CLOEXEC;
         let receive = || recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut control, flags);
@@ -77,8 +86,8 @@ fn read_line(socket: &UnixStream, descriptor: &mut Option<File>) -> Result<Strin
             Ok(0) | Err(_) => return Err(refused("the agent closed the connection")),
             Ok(_) => {}
         }
-        if let Some(RecvAncillaryMessage::ScmRights(mut sent)) = control.drain().next() {
-            *descriptor = sent.next().map(File::from);
+        if let Some(RecvAncillaryMessage::ScmRights(sent)) = control.drain().next() {
+            files.extend(sent.map(File::from));
         }
         if byte == *b"\n" {
             break;

@@ -64,7 +64,8 @@ pub const SNAPSHOT_NAME: &CStr = c"tenure-snapshot";
 pub enum SnapshotReply {
     /// With how long the JVM stood still.
     Forked(Duration),
-    /// From the copy itself, with a descriptor of its memory.
+    /// From the copy itself, with two descriptors: its memory, and a pipe that takes ranges to
+    /// unmap, each an address and a length of 8 bytes in the machine's order.
     Memory,
     /// Why there is no copy, or is none any more.
     Failed(String),

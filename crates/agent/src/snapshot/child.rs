@@ -47,12 +47,19 @@ pub unsafe fn live(parent: u32, client: RawFd) -> ! {
 
         // With this the command line needs neither the right to trace us nor our pid.
         let memory = open(c"/proc/self/mem", libc::O_RDONLY);
-        send(client, SnapshotReply::MEMORY_LINE.as_bytes(), memory);
-        attempt!(SYS_close, memory);
-        attempt!(SYS_close, client);
-        loop {
-            attempt!(SYS_ppoll, 0, 0, 0, 0);
+        let mut pipe: [RawFd; 2] = [0; 2];
+        must!(SYS_pipe2, pipe.as_mut_ptr(), 0);
+        send(client, SnapshotReply::MEMORY_LINE.as_bytes(), [memory, pipe[1]]);
+        for descriptor in [memory, pipe[1], client] {
+            attempt!(SYS_close, descriptor);
         }
+
+        // What we unmap is the JVM's alone again, and it writes there without a copy.
+        let mut range = [0u64; 2];
+        while must!(SYS_read, pipe[0], range.as_mut_ptr(), 16) == 16 {
+            attempt!(SYS_munmap, range[0], range[1]);
+        }
+        exit(libc::EPIPE)
     }
 }
 
@@ -98,14 +105,14 @@ fn number(name: &[u8]) -> Option<RawFd> {
     CStr::from_bytes_until_nul(name).ok()?.to_str().ok()?.parse().ok()
 }
 
-fn send(socket: RawFd, text: &[u8], descriptor: RawFd) {
+fn send(socket: RawFd, text: &[u8], descriptors: [RawFd; 2]) {
     #[repr(C)]
-    struct Rights(libc::cmsghdr, RawFd);
+    struct Rights(libc::cmsghdr, [RawFd; 2]);
     let mut part = libc::iovec { iov_base: text.as_ptr().cast_mut().cast(), iov_len: text.len() };
     // SAFETY: both headers are plain data, and the kernel only reads what they point to.
     unsafe {
-        let mut rights = Rights(std::mem::zeroed(), descriptor);
-        rights.0.cmsg_len = libc::CMSG_LEN(size_of::<RawFd>() as u32) as _;
+        let mut rights = Rights(std::mem::zeroed(), descriptors);
+        rights.0.cmsg_len = libc::CMSG_LEN(size_of_val(&descriptors) as u32) as _;
         (rights.0.cmsg_level, rights.0.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
         let mut message: libc::msghdr = std::mem::zeroed();
         (message.msg_iov, message.msg_iovlen) = (&mut part, 1);

@@ -19,7 +19,7 @@ pub struct Child {
 }
 
 impl Child {
-    /// The child sends `client` a descriptor of its memory, and then sleeps.
+    /// The child sends `client` its descriptors, and ends when those are closed.
     pub fn fork(client: &UnixStream) -> Result<Child> {
         // The safepoint may have been long in coming.
         if has_left(client) {

@@ -16,6 +16,7 @@ use super::turns::{Ticket, Turns};
 const MOST_WORKERS: usize = 8;
 /// The blocks that make one segment.
 const BATCH: usize = 2;
+const BATCHES_PER_DISCARD: usize = 16;
 /// An array with more bytes of elements gets its own segment, written in parts of this size.
 const PART: usize = 1 << 19;
 
@@ -81,6 +82,10 @@ pub fn write<W: Write + Send>(
                 return Err(Stop::Cancelled);
             }
             encoder.batch(marks, batch.clone(), &ticket)?;
+            // It is our turn, so all earlier batches are written.
+            if number % BATCHES_PER_DISCARD == 0 {
+                heap.discard_below(marks.extent(BlockIndex(batch.start)).start);
+            }
             ticket.pass();
             progress("Writing objects", batch.end as u64, blocks as u64);
         }

@@ -6,14 +6,16 @@ use tenure_hotspot::{Address, Memory, Registers, Target};
 use tenure_process::Image;
 
 use super::libjvm::Libjvm;
-use crate::{Error, Result};
+use crate::{Error, Fork, Result};
 
 pub const LIBJVM: &str = "libjvm.so";
 const TABLES: &str = "gHotSpotVMStructs";
+const HUGE_PAGE: u64 = 2 << 20;
 
 pub struct JvmMemory<'a> {
     image: &'a dyn Image,
     libjvm: Libjvm,
+    fork: Option<&'a dyn Fork>,
 }
 
 impl<'a> JvmMemory<'a> {
@@ -26,7 +28,11 @@ impl<'a> JvmMemory<'a> {
                 .find(|library| library.symbols.contains_key(TABLES)),
         };
         let missing = || Error::Unreadable(format!("the symbols of {LIBJVM} cannot be read"));
-        Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)? })
+        Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)?, fork: None })
+    }
+
+    pub(crate) fn of_copy(image: &'a dyn Image, fork: &'a dyn Fork) -> Result<Self> {
+        Ok(JvmMemory { fork: Some(fork), ..JvmMemory::find(image)? })
     }
 }
 
@@ -52,6 +58,13 @@ impl Target for JvmMemory<'_> {
             Registers { thread: thread.tid, pc, sp, fp, general: general.to_vec() }
         };
         self.image.threads().iter().map(of_thread).collect()
+    }
+
+    fn discard(&self, range: Range<Address>) {
+        let pages = range.start.0.next_multiple_of(HUGE_PAGE)..range.end.0 / HUGE_PAGE * HUGE_PAGE;
+        if let Some(fork) = self.fork.filter(|_| !pages.is_empty()) {
+            fork.discard(pages);
+        }
     }
 
     fn mapped(&self, at: Address) -> Option<&[u8]> {

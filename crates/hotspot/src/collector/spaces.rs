@@ -40,7 +40,10 @@ impl Space {
 }
 
 /// Sorted and apart.
-pub(crate) struct Spaces(Vec<Space>);
+pub(crate) struct Spaces {
+    list: Vec<Space>,
+    pub reserved: Range<Address>,
+}
 
 impl Spaces {
     pub fn within(reserved: Range<Address>, mut spaces: Vec<Space>) -> Result<Spaces> {
@@ -58,11 +61,11 @@ impl Spaces {
             }
             floor = space.end;
         }
-        Ok(Spaces(spaces))
+        Ok(Spaces { list: spaces, reserved })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Space> {
-        self.0.iter()
+        self.list.iter()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -71,11 +74,20 @@ impl Spaces {
 
     /// From the first object to the end of the last.
     pub fn hull(&self) -> Range<Address> {
-        let ends = self.0.first().zip(self.0.last());
+        let ends = self.list.first().zip(self.list.last());
         ends.map(|(first, last)| first.start..last.end).unwrap_or_default()
     }
 
+    /// What is reserved and holds no object.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<Address>> {
+        let starts = [self.reserved.start].into_iter().chain(self.iter().map(|space| space.end));
+        let ends = self.iter().map(|space| space.start).chain([self.reserved.end]);
+        starts.zip(ends).map(|(start, end)| start..end)
+    }
+
     pub fn holding(&self, at: Address) -> Option<&Space> {
-        self.0.get(self.0.partition_point(|space| space.end <= at)).filter(|next| next.start <= at)
+        self.list
+            .get(self.list.partition_point(|space| space.end <= at))
+            .filter(|next| next.start <= at)
     }
 }

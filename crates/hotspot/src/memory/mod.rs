@@ -26,6 +26,9 @@ pub trait Target: Memory + Sync {
     fn mapped(&self, _at: Address) -> Option<&[u8]> {
         None
     }
+
+    /// Says that nothing in this part of the heap will be read again.
+    fn discard(&self, _range: Range<Address>) {}
 }
 
 #[derive(Clone, Debug)]

@@ -15,6 +15,17 @@ fn has_ended(pid: u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/status")).map_or(true, |it| it.contains("State:\tZ"))
 }
 
+fn open_files(pid: u32) -> Vec<String> {
+    let links = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+    links.filter_map(|link| Some(link.path().read_link().ok()?.display().to_string())).collect()
+}
+
+fn resident_mib(pid: u32) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let kib = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap();
+    kib.parse::<u64>().unwrap() >> 10
+}
+
 #[test]
 fn auto_takes_a_snapshot_on_every_jdk_and_says_what_it_did() {
     for jdk in Jdk::all() {
@@ -41,15 +52,15 @@ fn auto_takes_a_snapshot_on_every_jdk_and_says_what_it_did() {
 }
 
 #[test]
-fn the_copy_holds_no_descriptor_and_keeps_its_moment_while_the_jvm_runs_on() {
+fn the_copy_holds_no_file_of_the_jvm_and_keeps_its_moment() {
     let Some(mut jvm) = subject(&[]) else { return };
     let desk = Desk::new();
     order(&mut jvm, "ballast 200000");
     order(&mut jvm, "sockets 400");
     let (dump, copy) = held_snapshot(&desk, jvm.pid());
-    until("the copy has no descriptor", || {
-        names_in(format!("/proc/{copy}/fd").as_ref()).is_empty()
-    });
+    until("the copy has one descriptor", || open_files(copy).len() == 1);
+    let (pipe, theirs) = (open_files(copy).remove(0), open_files(jvm.pid()));
+    assert!(pipe.starts_with("pipe:") && theirs.len() > 400 && !theirs.contains(&pipe), "{pipe}");
     assert_eq!(fs::read_to_string(format!("/proc/{copy}/oom_score_adj")).unwrap(), "1000\n");
     assert!(desk.json("ps")["jvms"].as_array().unwrap().iter().all(|row| row["pid"] != copy));
     order(&mut jvm, "ballast 100000");
@@ -58,6 +69,26 @@ fn the_copy_holds_no_descriptor_and_keeps_its_moment_while_the_jvm_runs_on() {
     fs::write(desk.path("out"), [b"J", &*output.stdout].concat()).unwrap();
     assert_eq!(desk.count("out", "Ballast"), 200_000);
     assert_eq!(children(jvm.pid()), [0; 0]);
+}
+
+#[test]
+fn the_copy_lets_go_of_what_is_unused_and_of_what_has_been_read() {
+    let Some(mut jvm) = subject(&["-Xms256m", "-Xmx256m", "-Xmn128m", "-XX:+AlwaysPreTouch"])
+    else {
+        return;
+    };
+    let desk = Desk::new();
+    order(&mut jvm, "ballast 3000000");
+    let (mut dump, copy) = held_snapshot(&desk, jvm.pid());
+    // The ballast takes 46 MiB of the heap, and 94 of the dump.
+    let besides_the_heap = resident_mib(jvm.pid()) - 256;
+    until("the unused heap is unmapped", || resident_mib(copy) < besides_the_heap + 70);
+    assert!(resident_mib(copy) > besides_the_heap + 40);
+    dump.stdout.as_mut().unwrap().read_exact(&mut vec![0; 80 << 20]).unwrap();
+    until("what was read is unmapped", || resident_mib(copy) < besides_the_heap + 35);
+    let output = dump.wait_with_output().unwrap();
+    assert!(output.stdout.ends_with(&END_OF_DUMP));
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("warning"));
 }
 
 #[test]

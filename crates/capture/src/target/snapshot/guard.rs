@@ -1,6 +1,7 @@
 //! Keeps the JVM's copy from taking memory that the JVM needs.
 //!
-//! The copy costs nothing at first, and then a page for each that the JVM writes to.
+//! The copy costs nothing at first, and then a page for each that the JVM writes to and that
+//! is still to be read.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;

@@ -94,11 +94,12 @@ fn read_whole<T>(
     read: impl FnOnce(&dyn Fork, &Vm) -> Result<T>,
 ) -> Result<T> {
     let copy = Live::of_copy(jvm.pid(), fork.memory())?;
-    let memory = JvmMemory::find(&copy)?;
+    let memory = JvmMemory::of_copy(&copy, fork)?;
     let vm = Vm::open(&memory).map_err(reading::refusal)?;
     if shares_heap(&copy, &vm) {
         return Err(Error::Unreadable(SHARED_HEAP.to_owned()));
     }
+    vm.discard_unused();
     read(fork, &vm)
 }
 

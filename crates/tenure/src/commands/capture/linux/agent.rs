@@ -1,6 +1,7 @@
 //! Brings the agent to a dump.
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -77,6 +78,10 @@ impl Fork for Forked {
 
     fn keep_for(&self, time: Duration) {
         self.0.keep_for(time);
+    }
+
+    fn discard(&self, range: Range<u64>) {
+        self.0.discard(range);
     }
 
     fn end(&self) -> Option<String> {
