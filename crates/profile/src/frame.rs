@@ -47,6 +47,16 @@ impl Frame {
             && !PLATFORM.iter().any(|prefix| self.function.starts_with(prefix))
     }
 
+    /// Whether this is application code from another project than `other`: `io.netty` is one.
+    pub fn is_user_of(&self, other: &Frame) -> bool {
+        let project = |frame: &Frame| {
+            let packages =
+                frame.function.split('.').take_while(|it| it.starts_with(char::is_lowercase));
+            packages.take(2).collect::<String>()
+        };
+        self.is_application() && project(self) != project(other)
+    }
+
     /// `Socket.java:12`, without folders.
     pub(crate) fn place(&self) -> Option<String> {
         let file = self.file.as_deref().and_then(|file| file.rsplit('/').next());

@@ -20,7 +20,7 @@ pub struct NativeMemory {
     pub unfreed_bytes: u64,
     /// Most bytes first.
     pub leaks: Vec<Leak>,
-    /// The same bytes, by the Java method that called into native code.
+    /// The same bytes, by the Java method that led to them.
     pub callers: Vec<Share>,
 }
 
@@ -90,12 +90,11 @@ impl Recording {
         self.blocks.iter().filter(|block| block.at >= self.start.from)
     }
 
-    /// The innermost frame outside `Unsafe`, which only passes the request on.
+    /// The application's innermost frame, or else the JDK's.
     fn caller(&self, stack: &[FrameIndex]) -> &str {
         let mut frames = stack.iter().map(|&frame| &self.frames[frame]);
-        let is_caller =
-            |frame: &&Frame| frame.kind == FrameKind::Java && !frame.function.contains(".Unsafe.");
-        match frames.clone().rfind(is_caller) {
+        let own = frames.clone().rfind(|frame| frame.is_application());
+        match own.or_else(|| frames.clone().rfind(|frame| frame.kind == FrameKind::Java)) {
             Some(frame) => &frame.function,
             None if frames.any(|frame| frame.kind == FrameKind::Jvm) => "[the JVM]",
             None => "[native threads]",

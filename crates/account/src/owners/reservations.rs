@@ -29,6 +29,8 @@ struct Reservation {
     is_plain: bool,
     /// The structure also points at generated code, of which this is then the index.
     is_beside_code: bool,
+    /// The structure gave it twice, as that of a metaspace mapping does.
+    is_confirmed: bool,
 }
 
 struct Search<'a> {
@@ -49,7 +51,12 @@ pub fn claim_plain(
     let libjvm = hotspot.data();
     let mut found = Search { space, ledger, stacks, knows_malloc }.run(&libjvm);
     // The smallest first: two starts side by side look like one mapping that spans several.
-    found.sort_by_key(|it| (it.range.end - it.range.start, it.range.start));
+    // But metaspace comes before its own chunks, which can pass for the collector's tables.
+    found.sort_by_cached_key(|it| {
+        let is_metaspace =
+            it.is_plain && it.is_confirmed && holds_metadata(space, &it.range, &libjvm);
+        (!is_metaspace, it.range.end - it.range.start, it.range.start)
+    });
     let (plain, others): (Vec<_>, _) = found.into_iter().partition(|it| it.is_plain);
     for Reservation { range, is_beside_code, .. } in plain {
         let owner = match ledger.owner(range.start) {
@@ -130,7 +137,7 @@ impl Search<'_> {
     }
 
     fn described_in(&self, words: &[u64], is_one_structure: bool) -> Vec<Reservation> {
-        let mut found = Vec::new();
+        let mut found = Vec::<Reservation>::new();
         for (index, &start) in words.iter().enumerate() {
             if start == 0 || !start.is_multiple_of(PAGE) || !self.is_vacant(start, PAGE) {
                 continue;
@@ -145,14 +152,20 @@ impl Search<'_> {
                 && words[..index].iter().rev().take(32).any(|&word| {
                     word.is_multiple_of(PAGE) && self.ledger.owner(word) == Some(CodeCache)
                 });
+            let earlier = if is_one_structure { found.len() } else { 0 };
             let plain = [after.wrapping_sub(start), after].map(|bytes| (bytes, true));
             let other = [before, after.wrapping_mul(8), before.wrapping_mul(8)];
             for (bytes, is_plain) in plain.into_iter().chain(other.map(|bytes| (bytes, false))) {
                 if bytes.is_multiple_of(PAGE) && self.is_vacant(start, bytes) {
+                    let range = start..start + bytes;
+                    let same =
+                        found[..earlier].iter_mut().rev().take(32).filter(|it| it.range == range);
+                    same.for_each(|it| it.is_confirmed = true);
                     found.push(Reservation {
-                        range: start..start + bytes,
+                        range,
                         is_plain,
                         is_beside_code,
+                        is_confirmed: false,
                     });
                 }
             }

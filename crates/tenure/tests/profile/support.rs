@@ -209,7 +209,11 @@ fn fits(frames: &[String], pattern: &[&str]) -> bool {
 
 /// `function (file:line)`, for the line of a fixture that ends in `// mark`.
 pub fn at(function: &str, file: &str, mark: &str) -> String {
-    let source = std::fs::read_to_string(fixture(&format!("agent/{file}"))).unwrap();
+    at_in("agent", function, file, mark)
+}
+
+pub fn at_in(folder: &str, function: &str, file: &str, mark: &str) -> String {
+    let source = std::fs::read_to_string(fixture(&format!("{folder}/{file}"))).unwrap();
     let line = source.lines().position(|line| line.ends_with(&format!("// {mark}"))).unwrap();
     format!("{function} ({file}:{})", line + 1)
 }

@@ -4,20 +4,21 @@ mod diff;
 mod export;
 mod record;
 mod report;
+mod stack;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
-use tenure_profile::{Frame, FrameKind, Recording};
+use tenure_profile::Recording;
 
 pub use self::diff::diff;
 pub use self::report::{report, report_value};
 pub use tenure_profile::is_recording;
 
+use self::stack::stack_text;
 use super::Global;
 use crate::output::Caveats;
-use crate::text::{FAINT, printable};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -42,27 +43,4 @@ impl Command {
 
 fn caveats(recording: &Recording) -> Caveats {
     Caveats { partial: recording.is_partial(), warnings: recording.warnings() }
-}
-
-/// The lines of a stack, innermost first, down to a few callers of `origin`. Of each run of the
-/// JVM's own frames, only the way in is shown.
-fn stack_text(stack: &[Frame], origin: Option<&Frame>) -> String {
-    const CALLERS: usize = 3;
-    const MOST: usize = 30;
-    let runs = stack.chunk_by(|a, b| a.kind == FrameKind::Jvm && b.kind == FrameKind::Jvm);
-    let stack: Vec<_> = runs.filter_map(<[Frame]>::last).collect();
-    let at = stack.iter().position(|&frame| Some(frame) == origin).unwrap_or(0);
-    let mut lines: Vec<_> = (0..=at + CALLERS)
-        .zip(&stack)
-        .map(|(index, frame)| {
-            let style = if index == at { anstyle::Style::new() } else { FAINT };
-            format!("      {style}at {}{style:#}\n", printable(&frame.to_string()))
-        })
-        .collect();
-    let elided = format!("      {FAINT}...{FAINT:#}\n");
-    lines.extend((lines.len() < stack.len()).then(|| elided.clone()));
-    if lines.len() > MOST {
-        lines.splice(MOST / 2..lines.len() - MOST / 2, [elided]);
-    }
-    lines.concat()
 }
