@@ -1,9 +1,10 @@
-//! Compiles the native halves of fixtures.
+//! Native libraries: the halves of fixtures, and async-profiler.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Jdk, fixture, program, stdout_of};
+use crate::tools::succeeds;
+use crate::{Jdk, fixture, maven_jar, prepared, program, stdout_of};
 
 impl Jdk {
     /// Compiles a C or C++ file under `fixtures/` into `folder`, without frame pointers or tail calls.
@@ -17,5 +18,13 @@ impl Jdk {
         gcc.arg("-I").arg(self.home.join("include")).arg("-I").arg(self.home.join("include/linux"));
         stdout_of(gcc.arg(source).arg("-o").arg(&library));
         Some(library)
+    }
+
+    pub fn async_profiler(&self) -> Option<PathBuf> {
+        let jar = maven_jar("tools.profiler:async-profiler:4.4")?;
+        let unpack =
+            |folder: &Path| succeeds(self.tool("jar").current_dir(folder).arg("xf").arg(&jar));
+        let folder = prepared("tools.profiler-async-profiler-4.4-unpacked", unpack)?;
+        Some(folder.join("linux-x64/libasyncProfiler.so"))
     }
 }

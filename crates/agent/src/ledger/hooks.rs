@@ -40,6 +40,7 @@ const ARRAYS: [(&[u8], u64); 8] = [
     (b"[F", 4),
     (b"[D", 8),
 ];
+const STRING: &[u8] = b"Ljava/lang/String;";
 /// The modes of a release: write back and keep the copy; free it without writing back.
 const COMMIT: i32 = 1;
 const ABORT: i32 = 2;
@@ -87,10 +88,16 @@ pub fn switch(jvmti: Jvmti, on: bool) -> Result<()> {
     unsafe {
         jvmti.edit_jni_table(|table| {
             for (slot, hook) in hooks.map(|(slot, hook)| (slot, hook as usize)) {
-                if on && !IN_CHAIN[slot].swap(true, SeqCst) {
-                    REAL[slot].store(std::mem::replace(&mut table[slot], hook), SeqCst);
-                } else if !on && table[slot] == hook {
-                    table[slot] = REAL[slot].load(SeqCst);
+                let (current, real) = (table[slot], REAL[slot].load(SeqCst));
+                if on {
+                    // Such an agent can also bring back a table from any earlier time.
+                    let is_buried = IN_CHAIN[slot].swap(true, SeqCst) && current != real;
+                    if current != hook && !is_buried {
+                        REAL[slot].store(current, SeqCst);
+                        table[slot] = hook;
+                    }
+                } else if current == hook {
+                    table[slot] = real;
                     IN_CHAIN[slot].store(false, SeqCst);
                 }
             }
@@ -158,12 +165,16 @@ extern "C" fn get_string<const SLOT: usize>(jni: Jni, string: Object, is_copy: *
             let bytes = match SLOT {
                 // SAFETY: the JVM ends the copy with a NUL.
                 GET_UTF => 1 + unsafe { libc::strlen(copy as *const _) } as u64,
-                _ => 2 * (1 + jni.string_length(string)),
+                _ => utf16_bytes(jni, string),
             };
-            ledger.copy_made(session, jni, copy, b"Ljava/lang/String;", bytes);
+            ledger.copy_made(session, jni, copy, STRING, bytes);
         });
     }
     copy
+}
+
+fn utf16_bytes(jni: Jni, string: Object) -> u64 {
+    2 * (1 + jni.string_length(string))
 }
 
 extern "C" fn release_string<const SLOT: usize>(jni: Jni, string: Object, copy: u64) {
@@ -177,17 +188,29 @@ with_return_address!(enter_string => enter::<ENTER_STRING>);
 extern "C" fn enter<const SLOT: usize>(
     jni: Jni,
     object: Object,
-    is_copy: *mut u8,
+    is_copy: Option<&mut u8>,
     caller: u64,
 ) -> u64 {
     let prepared = entering(|session, ledger| {
         (session.started, ledger.pins.prepare(session, jni, Address(caller)))
     });
+    let mut copied = 0;
+    let is_copy = is_copy.unwrap_or(&mut copied);
     let data = real!(SLOT, jni, object => Object, is_copy => *mut u8; u64);
     if let Some((started, prepared)) = prepared.filter(|_| data != 0) {
         with_ledger(|session, ledger| {
+            // From 17 on, the copy of a Latin-1 string holds nothing back.
+            if SLOT == ENTER_STRING
+                && *is_copy != 0
+                && session.vm.java >= 17
+                && !session.vm.checks_jni
+            {
+                ledger.copy_made(session, jni, data, STRING, utf16_bytes(jni, object));
+                return None;
+            }
             // A stack's id means nothing in the next recording.
-            let lost = session.started == started && !ledger.pins.begin(session, prepared, data);
+            let lost = session.started == started
+                && !ledger.pins.begin(session, prepared, object.handle(), data);
             lost.then(|| ledger.untracked.fetch_add(1, Relaxed))
         });
     }
@@ -197,9 +220,14 @@ extern "C" fn enter<const SLOT: usize>(
 /// A string's release has no mode, and ignores the word in its place.
 extern "C" fn leave<const SLOT: usize>(jni: Jni, object: Object, data: u64, mode: i32) {
     let long = with_ledger(|session, ledger| {
+        if SLOT == LEAVE_STRING && ledger.copies.remove(data) {
+            return None;
+        }
         let (open, mut pin) = ledger.pins.end(session, jni, data)?;
         // A nested section tells where the array is now. `-Xcheck:jni` hands out copies instead.
-        if SLOT == LEAVE_ARRAY && !session.vm.checks_jni {
+        // Older JVMs ignore the array at a release, so it may be no valid reference.
+        let is_valid = || object.handle() == open.handle && !object.is_deleted();
+        if SLOT == LEAVE_ARRAY && !session.vm.checks_jni && is_valid() {
             let now = real!(ENTER_ARRAY, jni, object => Object, 0 => usize; u64);
             real!(LEAVE_ARRAY, jni, object => Object, now => u64, ABORT => i32; ());
             pin.moved = Some(now != data);

@@ -42,7 +42,10 @@ enum Origin {
 #[derive(Clone, Copy)]
 pub struct Open {
     jni: Address,
+    pub handle: u64,
     data: u64,
+    /// A record says that it is held.
+    told: bool,
     since: Duration,
     origin: Origin,
     task: Option<Task>,
@@ -66,15 +69,30 @@ impl Pins {
             false => Origin::ReturnAddress(caller),
         };
         let task = affordable.then(Task::current);
-        Open { jni: jni.address(), data: 0, since: now, origin, task, first_collection: 0 }
+        Open {
+            jni: jni.address(),
+            handle: 0,
+            data: 0,
+            told: false,
+            since: now,
+            origin,
+            task,
+            first_collection: 0,
+        }
     }
 
     /// False if there is no room.
-    pub fn begin(&self, session: &Session, prepared: Open, data: u64) -> bool {
+    pub fn begin(&self, session: &Session, prepared: Open, handle: u64, data: u64) -> bool {
         let (since, first_collection) = (session.now(), session.collections());
         let mut shard = self.0.of(prepared.jni.0);
         let has_room = shard.open.len() < MOST_OPEN;
-        shard.open.extend(has_room.then_some(Open { data, since, first_collection, ..prepared }));
+        shard.open.extend(has_room.then_some(Open {
+            handle,
+            data,
+            since,
+            first_collection,
+            ..prepared
+        }));
         has_room
     }
 
@@ -100,7 +118,7 @@ impl Pins {
         };
         let thread = open.task.unwrap_or_else(Task::current).define(session);
         let mut journal = session.journal();
-        match journal.has_room() {
+        match open.told || journal.has_room() {
             true => journal.write(Pin { stack, thread, release, ..pin }),
             false => journal.count_dropped(),
         }
@@ -110,13 +128,17 @@ impl Pins {
     pub fn tend(&self, session: &Session) {
         let (mut held, mut sums) = (Vec::new(), HashMap::<Origin, BriefPins>::new());
         for mut shard in self.0.each() {
-            held.extend(shard.open.iter().map(|open| (*open, open.record(session))));
+            for open in &mut shard.open {
+                let pin = open.record(session);
+                open.told |= pin.length >= LONG;
+                held.extend(open.told.then_some((*open, pin)));
+            }
             shard
                 .brief
                 .drain()
                 .for_each(|(origin, part)| add(sums.entry(origin).or_default(), &part));
         }
-        for (open, pin) in held.into_iter().filter(|(_, pin)| pin.length >= LONG) {
+        for (open, pin) in held {
             let thread = open.task.unwrap_or_default().define(session);
             let pin = Pin { stack: open.origin.stack(session), thread, ..pin };
             session.journal().write(pin);

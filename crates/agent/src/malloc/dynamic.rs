@@ -39,12 +39,23 @@ impl Slot<'_> {
     /// Does nothing if the value is no longer `old`. The loader must have finished with the file.
     pub fn replace(&self, old: usize, new: usize) {
         let page = page_of(self.cell.as_ptr() as usize);
+        // Other profilers open the page once, and count on it staying so.
+        let is_locked = self.read_only && !self.is_writable();
         // SAFETY: the page holds no code, and the loader's lock keeps our other threads away from it.
-        let allow = |access| !self.read_only || unsafe { libc::mprotect(page, 1, access) } == 0;
+        let allow = |access| !is_locked || unsafe { libc::mprotect(page, 1, access) } == 0;
         if allow(libc::PROT_READ | libc::PROT_WRITE) {
             let _ = self.cell.compare_exchange(old, new, SeqCst, SeqCst);
             allow(libc::PROT_READ);
         }
+    }
+
+    /// Has the kernel add zero to the slot.
+    fn is_writable(&self) -> bool {
+        let request = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
+        let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0);
+        let word = self.cell.as_ptr();
+        // SAFETY: the addition is atomic and changes nothing, and nobody waits on the slot.
+        unsafe { libc::syscall(libc::SYS_futex, word, request, 0u64, 0u64, word, add_zero) >= 0 }
     }
 }
 

@@ -16,6 +16,9 @@ use crate::task::keeping_errno;
 use crate::x86_64::{FOR_PLT, IN_DATA};
 use crate::{Result, guarded, lock};
 
+/// They may stand behind another library that defines `malloc`.
+const ALLOCATORS: [&str; 4] = ["libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"];
+
 static PLAN: OnceLock<Plan> = OnceLock::new();
 static WANTED: AtomicBool = AtomicBool::new(false);
 /// The loader's generation at the last pass, and at the last one of the recording's thread.
@@ -117,14 +120,17 @@ impl Plan {
         let name = stem(&file.path);
         let is_libc = name == "libc";
         // Our hooks allocate, which the loader and the allocator cannot bear in the midst of their work.
-        let is_below_us = name == "ld" || file.runs_at(self.malloc) && !is_libc;
+        let is_allocator = ALLOCATORS.iter().any(|allocator| name.starts_with(allocator));
+        let is_below_us = name == "ld" || is_allocator || file.runs_at(self.malloc) && !is_libc;
         if is_below_us || file.runs_at(pass as *const () as u64) {
             return;
         }
         // The JVM's mappings are its heap, code and metaspace. tcmalloc unwinds under its own lock.
         let maps_unseen = file.runs_at(self.libjvm) || name.starts_with("libunwind");
         let hook_of = |slot: &Slot| {
-            let hook = self.hooks.get(slot.symbol).filter(|_| is_libc || !slot.is_own)?;
+            // A C++ library's own `operator new` gives way to the allocator's.
+            let gives_way = is_libc || !slot.is_own || slot.symbol.to_bytes().starts_with(b"_Z");
+            let hook = self.hooks.get(slot.symbol).filter(|_| gives_way)?;
             (hook.family != Family::Mapping || !maps_unseen).then_some(hook)
         };
         let slots = dynamic::slots(file).into_iter().flatten();
@@ -145,7 +151,7 @@ impl Plan {
         let is_foreign = slots.iter().any(|(hook, value, slot)| {
             let is_known =
                 [0, hook.replacement].contains(value) || leads_to_real(hook, *value, slot);
-            hook.family == Family::Allocator && slot.kind != IN_DATA && !is_known
+            hook.family == Family::Allocator && slot.kind != IN_DATA && !slot.is_own && !is_known
         });
         if is_foreign {
             // To hook some of its slots would hand one allocator's blocks to another.

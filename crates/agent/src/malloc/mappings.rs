@@ -1,11 +1,13 @@
-//! The sampled mappings, which can be unmapped piece by piece.
+//! Anonymous mappings, which can be unmapped piece by piece.
+//!
+//! All are recorded: a stack costs no more than the system call, and a small mapping can grow.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use tenure_recording::{BlockId, NativeFreed};
 
-use super::{is_chosen, unless_ours};
+use super::unless_ours;
 use crate::lock;
 
 /// More than the kernel's default limit on a process.
@@ -57,11 +59,9 @@ impl Mappings {
 /// The kernel has mapped memory that belongs to no file.
 pub fn mapped(function: &'static str, pages: Range<u64>) {
     let size = pages.end - pages.start;
-    if is_chosen(size) {
-        unless_ours(|session, blocks| {
-            blocks.sample(session, function, size, |id| lock(&blocks.mappings).add(pages, id));
-        });
-    }
+    unless_ours(|session, blocks| {
+        blocks.sample(session, function, size, size, |id| lock(&blocks.mappings).add(pages, id));
+    });
 }
 
 pub fn unmapped(pages: Range<u64>, only: Option<BlockId>) {
@@ -71,7 +71,7 @@ pub fn unmapped(pages: Range<u64>, only: Option<BlockId>) {
     });
 }
 
-/// Runs `remap`. The kernel does not say whether a mapping has a file, so only a sampled one is followed.
+/// Runs `remap`. The kernel does not say whether a mapping has a file, so only a known one is followed.
 pub fn remapped(
     old: Option<Range<u64>>,
     remap: impl FnOnce() -> Option<Range<u64>>,
@@ -83,7 +83,7 @@ pub fn remapped(
     let new = remap()?;
     unmapped(new.clone(), None);
     if let Some(old) = old.filter(|_| block.is_some()) {
-        // Another thread may have mapped and sampled the old place by now.
+        // Another thread may have mapped the old place by now.
         unmapped(old, block);
         mapped("mremap", new.clone());
     }

@@ -89,6 +89,7 @@ impl Blocks {
         session: &Session,
         function: &str,
         size: u64,
+        weight: u64,
         keep: impl FnOnce(BlockId) -> bool,
     ) {
         let id = BlockId(LAST_ID.fetch_add(1, Relaxed) + 1);
@@ -103,7 +104,7 @@ impl Blocks {
             stack: session.stacks.anywhere(session, jvm::current_jni()),
             function: function.to_owned(),
             size,
-            weight: size.max(session.settings.interval.into()),
+            weight,
         };
         session.journal().write(allocation);
     }
@@ -187,7 +188,8 @@ fn allocated(function: &'static str, address: u64, size: u64) {
     freeing(address);
     if is_chosen(size) && address != 0 {
         unless_ours(|session, blocks| {
-            blocks.sample(session, function, size, |id| blocks.keep(address, id));
+            let weight = size.max(session.settings.interval.into());
+            blocks.sample(session, function, size, weight, |id| blocks.keep(address, id));
         });
     }
 }

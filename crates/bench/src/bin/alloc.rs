@@ -2,15 +2,14 @@
 //!
 //! Three JVMs take turns of a fraction of a second, so that each meets the same machine.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Child;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use tenure_bench::{data_folder, median, record, tenure, verdict};
-use tenure_testkit::{Jdk, Jvm, json_of, maven_jar, prepared};
+use tenure_testkit::{Jdk, Jvm, json_of};
 
-const PEER: &str = "tools.profiler:async-profiler:4.4";
 const HEAP: [&str; 4] = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"];
 const WARM_UP_MS: u32 = 700;
 const TURN_MS: u32 = 150;
@@ -42,7 +41,7 @@ struct Costs {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     for jdk in arguments.jdks.iter().filter_map(|&version| Jdk::get(version)) {
-        let peer = peer_library(&jdk)?;
+        let peer = jdk.async_profiler().context("async-profiler is needed")?;
         let mut costs = [Costs::default(), Costs::default()];
         let mut rates = Vec::new();
         for _ in 0..arguments.rounds {
@@ -147,19 +146,4 @@ fn resident(jvm: &Jvm) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", jvm.pid()))?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
-}
-
-fn peer_library(jdk: &Jdk) -> Result<PathBuf> {
-    let jar = maven_jar(PEER).context("async-profiler is needed")?;
-    let unpack = |folder: &Path| {
-        jdk.tool("jar")
-            .current_dir(folder)
-            .arg("xf")
-            .arg(&jar)
-            .status()
-            .is_ok_and(|it| it.success())
-    };
-    let folder = prepared(&format!("{}-unpacked", PEER.replace(':', "-")), unpack)
-        .context("cannot unpack async-profiler")?;
-    Ok(folder.join("linux-x64/libasyncProfiler.so"))
 }

@@ -61,7 +61,10 @@ fn run(shape: &str, size: u64, heap_bytes: u64) -> Result<[Cost; 2]> {
     let (name, rest) = expected.split_once(' ').context("expected a class")?;
     let (key, least) = rest.split_once(' ').context("expected a key and a figure")?;
     let found = classes.iter().find(|class| class["name"] == name).and_then(|it| it[key].as_u64());
-    ensure!(found >= Some(least.parse()?), "{name} has {found:?} as its {key}, and must have {least}");
+    ensure!(
+        found >= Some(least.parse()?),
+        "{name} has {found:?} as its {key}, and must have {least}"
+    );
     println!(
         "{shape}: {} objects, {:.2} GB of HPROF; dump {:.1} s, {} MB; report {:.2} s, {} MB",
         histogram["summary"]["objects"],

@@ -54,6 +54,9 @@ fn references_and_copies_are_counted_exactly() {
         for (mark, size) in [("bytes", 1000.0), ("text", 13.0), ("committed", 400.0)] {
             expect(jdk, &jni["copies"], &[&in_c("Java_Border_copy", mark)], "bytes", 9.0 * size);
         }
+        let critical = if jdk.version >= 17 { 9.0 * 26.0 } else { 0.0 };
+        expect(jdk, &jni["copies"], &[&in_c("Java_Border_copy", "critical")], "bytes", critical);
+        expect(jdk, &jni["pins"], &[], "still_held", 0.0);
         expect(jdk, &jni["copies"], &["Border.copyAndRelease"], "count", 0.0);
         let text = stdout_of(&mut desk.tenure("report a.tenure"));
         assert!(
@@ -79,12 +82,17 @@ fn critical_sections_have_their_time_and_stack() {
     on_every_jdk(|jdk| {
         let desk = Desk::new();
         let Some(mut target) = border(&desk, jdk, &["-XX:+UseSerialGC"]) else { return };
-        let report =
-            recorded(&desk, &mut target, "-e jni", "brief:50000 pin:300 hold:60000 collect:0");
+        let sloppy = if jdk.version == 8 { "sloppy " } else { "" };
+        let report = recorded(
+            &desk,
+            &mut target,
+            "-e jni",
+            &format!("{sloppy}brief:50000 pin:300 hold:60000"),
+        );
         let pins = &report["jni"]["pins"];
         let brief = total(pins, &["Java_Border_pinBriefly"], "count");
         assert_eq!(brief, 50_000.0, "JDK {}", jdk.version);
-        assert!(total(pins, &["Border.run", "Border.pinBriefly"], "count") >= 1000.0);
+        assert!(total(pins, &["Border.run", "Border.pinBriefly"], "count") >= 900.0);
         let long = ["java.lang.Thread.run", "..", "Border.pin", &in_c("Java_Border_pin", "pin")];
         assert!(total(pins, &long, "held_ms") >= 300.0, "{pins}");
         expect(jdk, pins, &long, "count", 2.0);

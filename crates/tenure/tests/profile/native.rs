@@ -42,6 +42,14 @@ fn check_planted(jdk: &Jdk, report: &Value) {
     expect(jdk, leaks, &["Java_Border_leakMappings"], "bytes", 8.0 * MIB);
     expect(jdk, leaks, &[&in_c("leaker", "leaker")], "bytes", 10_000.0);
     expect(jdk, leaks, &[&at("Java_Border_leakLate", "late.cpp", "new")], "bytes", 270_000.0);
+    // The string's buffer comes from inside libstdc++.
+    expect(
+        jdk,
+        leaks,
+        &[&at("Java_Border_leakLate", "late.cpp", "string")],
+        "bytes",
+        30.0 * 5032.0,
+    );
     expect(jdk, leaks, &["allocate_and_free"], "bytes", 0.0);
     let inflater = |mark| {
         let line = at("Border.openInflaters", "Border.java", mark);
@@ -99,9 +107,26 @@ fn samples_estimate_the_bytes_and_hooks_come_and_go() {
             desk.stacks("a.tenure").bytes(&[&in_c("Java_Border_leakAndFree", "freed"), "malloc"]);
         assert_near(job, freed, 3.0 * truth, 0.1);
     }
+    // Mappings are all taken, whatever the interval.
+    let report = recorded(&desk, &mut target, "-e nativemem -i 1g", "mappings");
+    expect(&jdk, &report["native"]["leaks"], &["Java_Border_leakMappings"], "bytes", 8.0 * MIB);
     let recorder = desk.attach(target.pid(), "-e nativemem -i 0 -o a.tenure");
     assert_eq!(target.run("errno"), 1.0);
     recorder.stop();
+}
+
+/// It makes libjvm's import table writable once, and counts on that when it stops.
+#[test]
+fn async_profiler_goes_on_working() {
+    let (desk, Some(jdk)) = (Desk::new(), Jdk::get(17)) else { return };
+    let Some(peer) = jdk.async_profiler() else { return };
+    let peer = format!("-agentpath:{}=start,event=itimer,collapsed,file=peer.txt", peer.display());
+    let Some(mut target) = border(&desk, &jdk, &[&peer]) else { return };
+    let report = recorded(&desk, &mut target, "-e nativemem,jni -i 0", "thread:20");
+    expect(&jdk, &report["native"]["leaks"], &["leaker"], "bytes", 10_000.0);
+    drop(target.0.child.stdin.take());
+    assert!(target.0.child.wait().unwrap().success());
+    assert!(target.0.folder().join("peer.txt").exists());
 }
 
 #[test]
