@@ -7,9 +7,17 @@ use crate::jvm::Jni;
 use crate::jvm::roots::{Filter, Kind, Tags, Visit};
 use crate::session::Session;
 
+/// The JVM goes through every frame first, at up to 2 µs each: about a second for this many threads.
+const MOST_THREADS: usize = 4000;
+
 pub fn count(session: &Session, jni: Jni) -> Result<()> {
     let (tags, jvmti) = (Tags::new()?, session.vm.jvmti);
     let outcome = jni.with_local_frame(|| {
+        if jvmti.all_threads()?.len() > MOST_THREADS {
+            return Some(Err(
+                format!("with over {MOST_THREADS} threads, that takes a long pause").into()
+            ));
+        }
         let classes = jvmti.loaded_classes()?;
         // A class's tag is its place here, plus one. One that is loaded meanwhile has none.
         let mut counts = vec![0; classes.len() + 1];

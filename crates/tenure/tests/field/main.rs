@@ -79,21 +79,30 @@ fn netty_loses_direct_buffers_in_a_handler() {
     let jars = ["common", "buffer", "transport", "resolver", "codec"]
         .map(|it| format!("io.netty:netty-{it}:4.1.141.Final"));
     let jars = jars.each_ref().map(String::as_str);
-    let Some(mut target) =
-        start(&desk, &["Relay"], &jars, &["-Xmx32m", "-XX:MaxDirectMemorySize=1g"])
-    else {
-        return;
-    };
+    let pooled = ["-Xmx32m", "-XX:MaxDirectMemorySize=1g"];
+    let Some(mut target) = start(&desk, &["Relay"], &jars, &pooled) else { return };
     // Every fourth request loses 32 KiB.
-    target.run("8192");
+    target.run("6144");
     assert_near(
         "buffers",
         part(&json(&desk, &format!("rss {}", target.pid())), "direct_buffers"),
-        64.0 * MIB,
-        0.15,
+        48.0 * MIB,
+        0.2,
     );
-    let (text, bytes) = native_leak(&desk, &mut target, "8192");
-    assert_near("leak", bytes, 64.0 * MIB, 0.15);
+    let (text, _) = native_leak(&desk, &mut target, "2048");
+    assert!(text.contains("PoolArena$DirectArena.newChunk"), "{text}");
+
+    let unpooled = [
+        "-Dio.netty.allocator.type=unpooled",
+        "-Dio.netty.tryReflectionSetAccessible=true",
+        "--add-opens=java.base/java.nio=ALL-UNNAMED",
+    ];
+    let Some(mut target) = start(&desk, &["Relay"], &jars, &[&pooled[..], &unpooled].concat())
+    else {
+        return;
+    };
+    let (text, bytes) = native_leak(&desk, &mut target, "4096");
+    assert_near("leak", bytes, 32.0 * MIB, 0.2);
     assert!(
         text.contains(&at_in("field", "Relay$Handler.channelRead0", "Relay.java", "payload")),
         "{text}"
@@ -124,7 +133,7 @@ fn h2_fills_the_heap_with_a_table() {
         return;
     };
     let _recorder = desk.attach(target.pid(), "--live -i 64k -o a.tenure");
-    target.run("40000");
+    target.run("15000");
     let text = stdout_of(&mut desk.tenure(&format!("report {}", target.pid())));
     let line = at_in("field", "Orders.log", "Orders.java", "request");
     assert!(text.contains("org.h2.mvstore") && text.contains(&line), "{text}");

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use tenure_recording::{Reader, Record, STOP, socket_path};
-use tenure_testkit::{Jdk, Jvm};
+use tenure_testkit::{Jdk, Jvm, json_of};
 
 use crate::border::border;
 use crate::samples::check_live;
@@ -45,9 +45,8 @@ pub fn collectors(jdk: &Jdk) -> Vec<Vec<&'static str>> {
     all
 }
 
-fn resident_bytes(pid: u32) -> f64 {
-    let pages = std::fs::read_to_string(format!("/proc/{pid}/statm")).unwrap();
-    pages.split(' ').nth(1).unwrap().parse::<f64>().unwrap() * 4096.0
+fn malloc_bytes(desk: &Desk, pid: u32) -> f64 {
+    json_of(&mut desk.tenure(&format!("rss {pid} --json")))["malloc"]["allocated"].as_f64().unwrap()
 }
 
 fn descriptors(pid: u32) -> usize {
@@ -109,7 +108,8 @@ fn cycle(jdk: &Jdk, collector: &[&str], cycles: usize) {
         .args(java.get_args());
     let mut target = Target(Jvm::spawn(jdk, tee));
     target.0.wait_for("READY");
-    let (pid, mut plugins, mut halfway) = (target.pid(), 0, (0.0, 0));
+    let (pid, mut plugins, mut halfway) = (target.pid(), 0, 0);
+    let before = (cycles >= 100).then(|| malloc_bytes(&desk, pid));
     for cycle in 0..cycles {
         // In a debug build, the command spends most of its time on symbols.
         if cycle % 50 == 0 {
@@ -122,13 +122,16 @@ fn cycle(jdk: &Jdk, collector: &[&str], cycles: usize) {
         }
         eventually("the agent stops", || target.threads_named("tenure") == 1);
         if cycle <= cycles / 2 {
-            halfway = (resident_bytes(pid), descriptors(pid));
+            halfway = descriptors(pid);
         }
     }
     assert!(plugins > 0 || cycles < 100, "{what}");
     println!("{what}: {cycles} recordings, {plugins} samples in unloadable classes");
-    assert!(descriptors(pid) < halfway.1 + 8, "{what}: descriptors leak");
-    assert!(cycles < 100 || resident_bytes(pid) < halfway.0 + 32e6, "{what}: memory leaks");
+    assert!(descriptors(pid) < halfway + 8, "{what}: descriptors leak");
+    // The JVM keeps what it used for walking a deep stack for some seconds.
+    eventually("memory is given back", || {
+        before.is_none_or(|it| malloc_bytes(&desk, pid) < it + 16e6)
+    });
     // ZGC unloads classes since 12.
     eventually("classes are unloaded", || {
         target.0.send("");

@@ -32,9 +32,9 @@ pub struct Export {
     #[command(flatten)]
     detail: DetailArgs,
     #[command(flatten)]
-    debug: DebugArgs,
-    #[command(flatten)]
     tables: TableArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
 }
 
 #[derive(Args)]

@@ -30,6 +30,9 @@ pub struct Record {
     /// The JVM to attach to
     #[arg(group = "target")]
     pid: Option<u32>,
+    /// The program to launch, such as `java -jar app.jar`
+    #[arg(last = true, group = "target")]
+    command: Vec<OsString>,
     /// A .tenure recording; or .html, .svg, .collapsed, .pb.gz, or - for collapsed stacks
     #[arg(short, long, visible_short_alias = 'f', value_name = "FILE")]
     output: PathBuf,
@@ -42,11 +45,11 @@ pub struct Record {
         default_value = "alloc"
     )]
     events: Vec<Event>,
-    /// Stop after this long [default: at Ctrl-C, or when the JVM ends]
-    #[arg(short, long, value_name = "SECONDS", value_parser = units::duration)]
+    /// Stop after this long: 60, 5m, 1h [default: at Ctrl-C, or when the JVM ends]
+    #[arg(short, long, value_name = "TIME", value_parser = units::duration)]
     duration: Option<Duration>,
     /// Mean bytes between samples; 0 samples every object and block
-    #[arg(short, long, value_name = "BYTES", value_parser = interval, default_value = "512k")]
+    #[arg(short, long, value_name = "SIZE", value_parser = interval, default_value = "512k")]
     interval: u32,
     /// Keep only the objects that survive garbage collection
     #[arg(long)]
@@ -73,9 +76,6 @@ pub struct Record {
     detail: DetailArgs,
     #[command(flatten)]
     debug: DebugArgs,
-    /// The program to launch, such as `java -jar app.jar`
-    #[arg(last = true, group = "target")]
-    command: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
