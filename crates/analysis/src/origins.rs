@@ -118,10 +118,12 @@ impl Inspector<'_> {
         &from[..from.partition_point(|sample| self.heap.dominates(object, sample.object))]
     }
 
-    /// The stacks that made most of the global references to a root. None without a ledger.
-    pub(crate) fn creators(&self, root: Object) -> Option<Vec<Creator>> {
-        let (stacks, all) = (&self.origins()?.stacks, Vec::from_iter(self.heap.creators(root)));
+    /// The stacks that made most of the global references to some objects. None without a ledger.
+    pub(crate) fn creators(&self, objects: &[Object]) -> Option<Vec<Creator>> {
+        let stacks = &self.origins()?.stacks;
         stacks.recording().has(View::References).then_some(())?;
+        let mut all: Vec<_> = objects.iter().flat_map(|&it| self.heap.creators(it)).collect();
+        all.sort_unstable();
         let mut groups: Vec<_> = all.chunk_by(PartialEq::eq).collect();
         groups.sort_by_key(|group| Reverse(group.len()));
         let creator = |group: &[StackId]| Creator {

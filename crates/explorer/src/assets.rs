@@ -6,6 +6,7 @@ macro_rules! modules {
 
 pub const PAGE: &str = include_str!("../web/index.html");
 pub const STYLE: &str = include_str!("../web/style.css");
+pub const FRAMED_STYLE: &str = include_str!("../web/framed.css");
 
 /// Each comes after those whose constants it reads while loading.
 const MODULES: [&str; 19] = modules![

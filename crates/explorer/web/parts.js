@@ -59,7 +59,7 @@ export function qualified(name) {
 
 /** @param {string} name */
 export function classLink(name) {
-  const linked = link(urlOf("class", { name }), "code", qualified(name));
+  const linked = link(urlOf("class", { name }), "code name", h("span", "", qualified(name)));
   linked.title = visible(name);
   return linked;
 }
@@ -84,7 +84,7 @@ export function objectLink(object) {
   const name = length === undefined ? object.class : object.class.replace("[]", `[${length}]`);
   const isClass = name.startsWith("class ");
   const label = isClass ? [h("span", "keyword", "class "), qualified(name.slice(6))] : qualified(name);
-  const linked = link(urlOf("object", { id }), "code", label);
+  const linked = link(urlOf("object", { id }), "code name", h("span", "", label));
   linked.title = visible(`${name} ${id}`);
   const isText = /^(char\[|java\.lang\.(String|Char))|Thread/.test(name);
   const detail = value !== undefined ? literal(value, isText) : size !== undefined && h("span", "faint", counted(size, "entry", "entries"));

@@ -25,7 +25,7 @@ export function stackLines(stack) {
  * @param {StackFrame[]} stack
  */
 export function origin(stack) {
-  const isOwn = (/** @type {StackFrame} */ frame) => frame.line && frame.kind !== "jvm" && !/^((javax?|jdk|sun)\.|JNIEnv_::)/.test(frame.function);
+  const isOwn = (/** @type {StackFrame} */ frame) => frame.line && frame.kind !== "jvm" && !/^(javax?|jdk|sun)\./.test(frame.function);
   return frameOrUnknown(stack.find(isOwn) ?? stack[0]);
 }
 

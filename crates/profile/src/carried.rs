@@ -90,12 +90,9 @@ impl CarriedStacks {
         sites.into_iter().take(limit).map(|(shared, items)| (origin(shared), items)).collect()
     }
 
-    /// The stack that made a JNI reference. Its frame is the first that is neither the JVM's nor jni.h's.
+    /// The stack that made a JNI reference. Its frame is the first that is not the JVM's.
     pub fn creator(&self, id: StackId) -> Origin {
-        let is_caller = |frame: &Frame| {
-            matches!(frame.kind, FrameKind::Native | FrameKind::Java)
-                && !frame.function.starts_with("JNIEnv_::")
-        };
+        let is_caller = |frame: &Frame| matches!(frame.kind, FrameKind::Native | FrameKind::Java);
         self.origin(self.stack(id), [is_caller])
     }
 

@@ -100,15 +100,15 @@ impl Class {
     }
 
     pub fn instantiate(&self, jni: Jni) -> Option<Object> {
-        let object = jni.allocate(jni.local(&self.handle)?)?;
+        let object = jni.allocate(jni.strengthen(&self.handle)?)?;
         if let Some((parent, constructor)) = &self.parent {
-            jni.construct(object, jni.local(parent)?, *constructor)?;
+            jni.construct(object, jni.strengthen(parent)?, *constructor)?;
         }
         Some(object)
     }
 
     pub fn set_static(&self, jni: Jni, field: Field, value: u64) {
-        if let Some(class) = jni.local(&self.handle) {
+        if let Some(class) = jni.strengthen(&self.handle) {
             jni.set_static_long(class, field, value);
             jni.delete_local(class);
         }

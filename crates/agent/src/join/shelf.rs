@@ -64,7 +64,7 @@ impl Shelf {
 
     /// Leaves everything on it to the collector.
     pub fn clear(self, jni: Jni) {
-        if let Some(class) = jni.local(&self.class.handle) {
+        if let Some(class) = jni.strengthen(&self.class.handle) {
             jni.set_static_object(class, self.class.shelf, Object::NULL);
         }
     }
@@ -86,14 +86,14 @@ impl Shelf {
     }
 
     fn row(&self, jni: Jni, slot: Slot) -> Option<Object> {
-        let rows = jni.static_object(jni.local(&self.class.handle)?, self.class.shelf)?;
+        let rows = jni.static_object(jni.strengthen(&self.class.handle)?, self.class.shelf)?;
         jni.element(rows, slot.0 as usize / ROW)
     }
 
     fn add_row(&mut self, jni: Jni, room: &mut Room) -> Option<()> {
         (self.rows < ROW).then_some(())?;
         let allocate = || {
-            let class = jni.local(&self.class.handle)?;
+            let class = jni.strengthen(&self.class.handle)?;
             let row = jni.new_array(class, ROW)?;
             if self.rows == 0 {
                 let rows = jni.new_array(jni.local_class(row), ROW)?;

@@ -141,10 +141,4 @@ impl Jni {
         // SAFETY: SetStaticLongField.
         unsafe { call!(self.0, 160, class => Object, field.0 => usize, value => u64; ()) }
     }
-
-    /// A local reference to an object that cannot have died, such as a class of the boot loader.
-    pub fn local(self, weak: &Weak) -> Option<Object> {
-        // SAFETY: NewLocalRef.
-        self.made(unsafe { call!(self.0, 25, weak.0 => usize; Object) })
-    }
 }

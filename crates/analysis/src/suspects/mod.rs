@@ -178,7 +178,11 @@ impl Inspector<'_> {
         loaders: &Loaders,
         owners: &mut Owners,
     ) -> Suspect {
-        let Candidate { pile, path, retained } = candidate;
+        let Candidate { pile, mut path, retained } = candidate;
+        // Many JNI roots have many creators, and the example's may be a rare one.
+        if path.root.created_by.is_some() && self.heap.holder(pile.entry).is_none() {
+            path.root.created_by = self.creators(&pile.objects);
+        }
         let heap = self.heap;
         let is_collection =
             |&object: &Object| self.storage(object).is_some() || heap.array(object).is_some();

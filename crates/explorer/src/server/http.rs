@@ -83,7 +83,8 @@ impl Response {
     }
 
     pub fn framed(page: &str) -> Response {
-        Response { policy: FRAMED_POLICY, ..Response::of("text/html", page) }
+        let page = format!("{page}<style>{}</style>", crate::assets::FRAMED_STYLE);
+        Response { policy: FRAMED_POLICY, ..Response::of("text/html", &page) }
     }
 
     pub fn json(result: impl serde::Serialize) -> Response {

@@ -20,7 +20,7 @@ const LEAST_PART_NAMED = 0.03;
  */
 function tileBox(tile, whole) {
   const name = (tile.class.startsWith("class ") && tile.class.includes(".") ? "class " : "") + splitPackage(tile.class)[1];
-  const label = tile.id ? [tile.via && h("span", "via", `${tile.via} `), name] : `${count(tile.objects)} × ${name}`;
+  const label = tile.id ? [tile.via && h("span", "via", `${tile.via} `), name] : `${name} × ${count(tile.objects)}`;
   const href = tile.id ? urlOf("dominators", { id: tile.id }) : urlOf("class", { name: tile.class });
   const box = link(href, tile.id ? "tile" : "tile summed", tile.bytes / whole > LEAST_PART_NAMED && [label, h("span", "faint", ` ${bytes(tile.bytes)}`)]);
   box.title = visible(`${tile.via ? `${tile.via}: ` : ""}${tile.class}\n${bytes(tile.bytes)} in ${counted(tile.objects, "object")}, ${percent(tile.bytes, whole)}`);
@@ -94,10 +94,9 @@ function treeColumns(depth, whole, example) {
     row.retained_objects > 1 && !embedded ? h("button", { className: "twisty", ariaExpanded: "false", ariaLabel: "Unfold", tabIndex: -1 }) : h("span", "twisty");
   return [
     { title: "Object", cell: (row) => indented(depth, twisty(row), row.via && h("span", "code via", `${row.via} `), objectLink(row)) },
-    ...(example?.allocated ? [SITE_COLUMN] : []),
-    ID_COLUMN,
+    example?.allocated ? SITE_COLUMN : ID_COLUMN,
     countColumn("Objects", (row) => row.retained_objects),
-    sizeColumn("Shallow", (row) => row.shallow),
+    ...(example?.allocated ? [] : [sizeColumn("Shallow", (/** @type {Dominated} */ row) => row.shallow)]),
     ...shareColumns("Retained", (/** @type {Dominated} */ row) => row.retained, whole),
   ];
 }

@@ -4,7 +4,7 @@ import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
 import { choices, disclosure, figureStrip, qualified, section } from "../parts.js";
-import { measured, origin, stackLines } from "../stacks.js";
+import { frameOrUnknown, measured, origin, stackLines } from "../stacks.js";
 import { amount, bar, countColumn, pageOf, pagedTable, pager, table } from "../table.js";
 import { recordingHeading, shareTable } from "./recording.js";
 
@@ -33,15 +33,28 @@ function gauged(text, figure, part, whole) {
   return [h("span", "what", text), h("span", "size", figure), h("span", "gauge", bar(part, whole))];
 }
 
+/** @param {number} ms */
+function duration(ms) {
+  return ms < 1 ? `${(ms * 1000).toFixed(1)} µs` : ms < 1000 ? `${ms.toFixed(2)} ms` : `${(ms / 1000).toFixed(2)} s`;
+}
+
+/**
+ * The code that called JNI, whoever's it is.
+ * @param {StackFrame[]} stack
+ */
+function jniCaller(stack) {
+  return frameOrUnknown(stack.find(({ kind }) => kind === "native" || kind === "java") ?? stack[0]);
+}
+
 /** @param {Holding} holding */
 function holdingTitle({ stack, classes, weak }) {
   const others = classes.length > 1 && ` and ${counted(classes.length - 1, "other")}`;
-  return [origin(stack), classes.slice(0, 1).map(({ name }) => [h("span", "faint", " · "), h("span", "code", qualified(name))]), h("span", "faint", others), weak && h("span", "tag", "weak")];
+  return [jniCaller(stack), classes.slice(0, 1).map(({ name }) => [h("span", "faint", " · "), h("span", "code", qualified(name))]), h("span", "faint", others), weak && h("span", "tag", "weak")];
 }
 
 /** @param {Holding} holding */
 function holdingFacts({ count: left, made, classes }) {
-  return [`${count(left)} of the ${count(made)} made are left`, ...classes.slice(0, classes.length > 1 ? CLASSES_SHOWN : 0).map((it) => `${count(it.count)} × ${it.name}`)];
+  return [`${count(left)} left of ${count(made)} made`, ...classes.slice(0, classes.length > 1 ? CLASSES_SHOWN : 0).map((it) => `${count(it.count)} × ${it.name}`)];
 }
 
 /**
@@ -71,12 +84,12 @@ function copiesPanel({ copies }, query) {
  */
 function pinsPanel({ pins }, query) {
   const title = (/** @type {Pin} */ pin) => [
-    origin(pin.stack),
+    jniCaller(pin.stack),
     pin.still_held > 0 && h("span", "tag alert", `${count(pin.still_held)} not released`),
     pin.collections_delayed > 0 && h("span", "tag alert", `${counted(pin.collections_delayed, "collection seems", "collections seem")} to have waited`),
   ];
-  const facts = (/** @type {Pin} */ pin) => [counted(pin.count, "section"), `${pin.total_ms.toFixed(2)} ms in all`, `${pin.held_ms.toFixed(2)} ms at most`];
-  return stackRows(pins, query, (pin) => gauged(title(pin), amount(`${pin.held_ms.toFixed(2)} ms`), pin.held_ms, pins[0].held_ms), facts);
+  const facts = (/** @type {Pin} */ pin) => [counted(pin.count, "section"), `${duration(pin.total_ms)} in all`, `${duration(pin.held_ms)} at most`];
+  return stackRows(pins, query, (pin) => gauged(title(pin), amount(duration(pin.held_ms)), pin.held_ms, pins[0].held_ms), facts);
 }
 
 /**
@@ -92,7 +105,7 @@ function movesPanel({ moves }, query) {
   /** @type {Column<Movement>[]} */
   const columns = [
     { title: "Object", style: "field", cell: (row) => (row.class ? h("span", "code", qualified(row.class)) : "an array") },
-    { title: "Held by", cell: (row) => [holder(row), h("span", "faint", " from "), origin(row.stack)] },
+    { title: "Held by", cell: (row) => [holder(row), h("span", "faint", " from "), jniCaller(row.stack)] },
     countColumn("Collections", (row) => row.collections),
     countColumn("Moves", (row) => row.moves),
   ];
@@ -113,7 +126,7 @@ export async function ledgerView(query) {
       ["Weak references", count(jni.weak_ref_count), "not deleted"],
       ["Older references", count(jni.older_refs.count), `${count(jni.older_refs.deleted)} deleted since`],
       ["Copies", bytes(jni.copies.reduce((sum, row) => sum + (row.bytes ?? 0), 0)), "not released"],
-      ["Longest critical section", jni.pins.length ? `${jni.pins[0].held_ms.toFixed(2)} ms` : "None"],
+      ["Longest critical section", jni.pins.length ? duration(jni.pins[0].held_ms) : "None"],
     ]),
     choices("tab", tabs.map(([name, label]) => [name, label])),
     panel(jni, query),

@@ -4,7 +4,7 @@ use tenure_analysis::{Allocated, AllocationSite, Creator};
 use tenure_profile::{FrameKind, Origin};
 
 use super::words::Page;
-use crate::text::{bytes, counted, percent};
+use crate::text::{bytes, count, counted, percent};
 
 /// Of a stack, the frames shown on either side of the one that tells most.
 const CALLEES: usize = 2;
@@ -71,7 +71,11 @@ pub fn creators(page: &mut Page, creators: Option<&[Creator]>, indent: usize) {
         page.faint(&format!("{:indent$}created by the JVM, or before the recording", ""));
     }
     for Creator { references, origin, .. } in creators.unwrap_or_default() {
-        let many = if *references > 1 { format!(" ({references} references)") } else { "".into() };
+        let many = if *references > 1 {
+            format!(", {} references", count(*references))
+        } else {
+            "".into()
+        };
         page.line(&format!("{:indent$}created at {}{many}", "", place(origin)));
         let callers = origin.stack.iter().skip_while(|&frame| Some(frame) != origin.frame.as_ref());
         for frame in callers.skip(1).take(CALLERS + 1) {

@@ -51,7 +51,8 @@ fn jcmds_dump_has_a_long_ledger_and_the_text_has_the_place() {
     let keep = line_of("pantry.c", "keep");
     eventually("the ledger is in the heap", || {
         pantry.jcmd_dump();
-        jars(&pantry) == [(keep, 2000)]
+        let report = pantry.ask("report", "");
+        report["suspects"][0]["path"]["root"]["created_by"][0]["references"] == 40_000
     });
     let caller = format!("Pantry.java:{}", line_of("Pantry.java", "keep"));
     for command in ["why pantry.hprof Pantry$Jar", "report pantry.hprof"] {
