@@ -27,13 +27,13 @@ impl Heap {
 
     /// The reachable instances that retain most, the largest first. Ties are sampled evenly.
     pub fn largest_instances(&self, classes: &[ClassIndex], limit: usize) -> Vec<Object> {
-        let wanted = self.shapes_of(classes);
-        let sizes: Vec<_> = self.meta.shapes.iter().map(|shape| shape.size).collect();
+        let sizes = self.meta.shapes.iter().map(|shape| shape.size);
+        let shapes: Vec<_> = sizes.zip(self.shapes_of(classes)).collect();
         let parts = shares(self.subtree(Object::ROOT)).flat_map_iter(|share| {
-            let mut largest = Largest::new(limit);
+            let (mut largest, mut sums) = (Largest::new(limit), [0; BATCH + 1]);
             for first in share.clone().step_by(BATCH) {
                 let batch = first..(first + BATCH).min(share.end);
-                self.offer_batch(batch, &sizes, &wanted, &mut largest);
+                self.offer_batch(batch, &shapes, &mut sums, &mut largest);
             }
             largest.finish()
         });
@@ -41,29 +41,40 @@ impl Heap {
     }
 
     /// Most subtrees end within their batch, so their size is a difference of its running sums.
+    ///
+    /// `shapes` has each one's size, and whether it is wanted.
     fn offer_batch(
         &self,
         batch: Range<usize>,
-        sizes: &[u64],
-        wanted: &[bool],
+        shapes: &[(u64, bool)],
+        sums: &mut [u64; BATCH + 1],
         largest: &mut Largest,
     ) {
-        let (mut sums, mut found) = ([0; BATCH + 1], [0u16; BATCH + 1]);
-        let (mut sum, mut count) = (0u64, 0);
-        // Without a branch, since a class's instances come in no pattern.
-        for (place, shape) in self.columns.shapes.slice(batch.clone()).iter().enumerate() {
-            sum += sizes[shape.0 as usize];
-            (sums[place + 1], found[count]) = (sum, place as u16);
-            count += usize::from(wanted[shape.0 as usize]);
+        // Bits in a register: a branch would be mispredicted, and a list stalls on its own stores.
+        let (mut sum, mut masks) = (0, [0u64; BATCH / 64]);
+        let words =
+            self.columns.shapes.slice(batch.clone()).chunks(64).zip(sums[1..].chunks_mut(64));
+        for ((objects, sums), mask) in words.zip(&mut masks) {
+            let mut bits = 0u64;
+            for (shape, so_far) in objects.iter().zip(sums) {
+                let (size, is_wanted) = shapes[shape.0 as usize];
+                sum += size;
+                (*so_far, bits) = (sum, bits << 1 | u64::from(is_wanted));
+            }
+            *mask = bits.reverse_bits() >> (64 - objects.len());
         }
-        if count == 0 {
+        if masks == [0; BATCH / 64] {
             return;
         }
         let (counts, sums) = (self.columns.counts.slice(batch.clone()), &sums[..=batch.len()]);
-        for place in found[..count].iter().map(|&place| usize::from(place)) {
-            let object = Object((batch.start + place) as u32);
-            let within = sums.get(place + counts[place] as usize).map(|end| end - sums[place]);
-            largest.offer(within.unwrap_or_else(|| self.retained(object)), object);
+        for (first, mut mask) in (0..).step_by(64).zip(masks) {
+            while mask != 0 {
+                let place = first + mask.trailing_zeros() as usize;
+                mask &= mask - 1;
+                let object = Object((batch.start + place) as u32);
+                let within = sums.get(place + counts[place] as usize).map(|end| end - sums[place]);
+                largest.offer(within.unwrap_or_else(|| self.retained(object)), object);
+            }
         }
     }
 
