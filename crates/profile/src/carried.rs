@@ -73,7 +73,10 @@ impl CarriedStacks {
         let frames = &self.recording.frames;
         let mut sites = FxHashMap::<&[FrameIndex], (&[FrameIndex], Vec<T>)>::default();
         for (id, item) in items {
+            // The JVM's way to its allocator differs between the interpreter and each compiler.
             let stack = self.stack(id);
+            let asker = stack.iter().rposition(|&frame| frames[frame].kind != FrameKind::Jvm);
+            let stack = asker.map_or(stack, |asker| &stack[..=asker]);
             let own = stack.iter().rposition(|&frame| frames[frame].is_application());
             let (shared, items) =
                 sites.entry(&stack[own.unwrap_or(0)..]).or_insert((stack, Vec::new()));

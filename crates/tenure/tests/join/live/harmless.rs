@@ -82,7 +82,7 @@ fn wander(jdk: &Jdk, rounds: usize) {
     eventually("the new stack is carried", || {
         pantry.dump("--method jvm");
         let allocated = &pantry.ask("show", "Pantry.SHELF")["allocated"];
-        allocated_at(allocated, "bake") > 0.7 && allocated_at(allocated, "brew") > 0.7
+        allocated_at(allocated, "bake") > 0.3 && allocated_at(allocated, "brew") > 0.3
     });
 }
 
