@@ -42,6 +42,9 @@ pub struct Summary {
     pub weak_bytes: u64,
     pub finalizer_bytes: u64,
     pub phantom_bytes: u64,
+    /// The reachable direct buffers that own memory outside the heap, and that memory.
+    pub direct_buffers: u64,
+    pub direct_buffer_bytes: u64,
     /// References to ids without a record, which count as null. Healthy dumps have some.
     pub dangling_references: u64,
     pub threads: u64,
@@ -81,7 +84,7 @@ impl Totals {
 impl Inspector<'_> {
     pub fn summary(&self) -> Summary {
         let (census, reach) = (self.heap.census(), self.heap.reach());
-        let totals = Totals::of(census);
+        let (totals, direct) = (Totals::of(census), self.direct_memory());
         Summary {
             reachable_objects: reach.reachable.count,
             reachable_bytes: reach.reachable.bytes,
@@ -93,6 +96,8 @@ impl Inspector<'_> {
             weak_bytes: reach.weak.bytes,
             finalizer_bytes: reach.finalizer.bytes,
             phantom_bytes: reach.phantom.bytes,
+            direct_buffers: direct.count,
+            direct_buffer_bytes: direct.bytes,
             dangling_references: reach.dangling,
             threads: self.heap.threads().len() as u64,
             jvm_version: census.facts.jvm_version.clone().or_else(|| self.jvm_version()),

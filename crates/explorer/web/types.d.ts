@@ -30,6 +30,7 @@ interface Summary {
   reachable_objects: number; reachable_bytes: number; class_bytes: number;
   unreachable_objects: number; unreachable_bytes: number;
   soft_bytes: number; weak_bytes: number; finalizer_bytes: number; phantom_bytes: number;
+  direct_buffers: number; direct_buffer_bytes: number;
   jvm_version: string | null; collector: string | null;
 }
 interface Suspect {

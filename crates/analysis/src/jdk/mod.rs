@@ -1,5 +1,6 @@
 //! What we know about the JDK's own classes.
 
+pub(crate) mod buffers;
 mod collections;
 mod storage;
 mod values;

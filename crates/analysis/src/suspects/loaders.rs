@@ -62,8 +62,23 @@ impl<'a, 'h> Loaders<'a, 'h> {
         Loaders { inspector, all }
     }
 
-    /// The loaders whose memory this pile is, if they look leaked.
-    pub fn leaked(&self, pile: &Pile, retained: u64) -> Option<LeakedLoaders> {
+    /// For each pile and what it retains, the leaked loaders whose memory it is.
+    pub fn leaks<'p>(
+        &self,
+        piles: impl Iterator<Item = (&'p Pile, u64)>,
+    ) -> Vec<Option<LeakedLoaders>> {
+        let found: Vec<_> = piles.map(|(pile, retained)| self.leaked(pile, retained)).collect();
+        // A lone copy that may be in use is the current one, if the others are a clearer leak.
+        let clear = found.iter().flatten().filter(|(_, may_be_current)| !may_be_current);
+        let clear: Vec<_> = clear.map(|(leak, _)| leak.class.clone()).collect();
+        let leak = |(leak, may_be_current): (LeakedLoaders, bool)| {
+            (!(may_be_current && clear.contains(&leak.class))).then_some(leak)
+        };
+        found.into_iter().map(|found| found.and_then(leak)).collect()
+    }
+
+    /// The loaders whose memory this pile is, if they look leaked, and whether that may be one in use.
+    fn leaked(&self, pile: &Pile, retained: u64) -> Option<(LeakedLoaders, bool)> {
         let (inspector, heap) = (self.inspector, self.inspector.heap);
         let inside: Vec<&Loader> = self
             .all
@@ -87,7 +102,9 @@ impl<'a, 'h> Loaders<'a, 'h> {
         } else {
             around.collect()
         };
-        Some(LeakedLoaders {
+        let may_be_current =
+            matches!(loaders[..], [one] if heap.dominator(one.object) == Some(Object::ROOT));
+        let leak = LeakedLoaders {
             class: inspector.label(loaders.first()?.object),
             count: loaders.len() as u64,
             classes: loaders.iter().map(|loader| loader.classes.len() as u64).sum(),
@@ -96,7 +113,8 @@ impl<'a, 'h> Loaders<'a, 'h> {
                 .filter_map(|loader| loader.duplicate)
                 .max()
                 .map(|(_, name)| name.to_owned()),
-        })
+        };
+        Some((leak, may_be_current))
     }
 
     /// The largest family of copies that none of these piles accounts for.

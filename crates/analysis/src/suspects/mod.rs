@@ -98,11 +98,14 @@ impl Inspector<'_> {
             &mut owners,
             &candidates.iter().map(|candidate| &candidate.pile).collect::<Vec<_>>(),
         );
+        let leaks = loaders.leaks(candidates.iter().map(|it| (&it.pile, it.retained)));
         // Objects that add up but have no holder in common are just a common class.
-        let held =
-            candidates.into_iter().zip(holders).filter(|(_, holders)| !holders.owners.is_empty());
-        held.take(limit)
-            .map(|(candidate, holders)| self.describe(candidate, holders, &loaders, &mut owners))
+        let held = candidates.into_iter().zip(holders).zip(leaks);
+        held.filter(|((_, holders), _)| !holders.owners.is_empty())
+            .take(limit)
+            .map(|((candidate, holders), leak)| {
+                self.describe(candidate, holders, leak, &mut owners)
+            })
             .collect()
     }
 
@@ -175,7 +178,7 @@ impl Inspector<'_> {
         &self,
         candidate: Candidate,
         holders: holders::Holders,
-        loaders: &Loaders,
+        leaked: Option<LeakedLoaders>,
         owners: &mut Owners,
     ) -> Suspect {
         let Candidate { pile, mut path, retained } = candidate;
@@ -193,7 +196,6 @@ impl Inspector<'_> {
             Some(pile.example)
         };
         let collection = collection.filter(is_collection);
-        let leaked = loaders.leaked(&pile, retained);
         let kind = kind(&pile, &path, &holders.owners, leaked.is_some());
         let queue = || {
             heap.instance(self.system_static("java.lang.ref.Finalizer", "queue")?)?

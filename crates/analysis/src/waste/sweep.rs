@@ -6,6 +6,7 @@ use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
 
 use super::ownership::Ownership;
 use crate::Inspector;
+use crate::jdk::buffers::{DIRECT_BUFFER, own_memory};
 use crate::jdk::{Storage, is_box};
 
 /// Fewer slots than this are a default capacity, not waste.
@@ -61,7 +62,7 @@ impl<'a, 'h> Sweep<'a, 'h> {
         let interests =
             inspector.heap.classes().iter().map(|(_, class)| match class.name.as_str() {
                 "java.lang.String" => Interest::String,
-                "java.nio.DirectByteBuffer" => Interest::DirectBuffer,
+                DIRECT_BUFFER => Interest::DirectBuffer,
                 name if is_box(name) && name != "java.lang.Boolean" => Interest::Box,
                 _ => Interest::Other,
             });
@@ -97,14 +98,10 @@ impl Visit for Sweep<'_, '_> {
                 self.found.strings.extend(instance.object("value").map(|array| (array, object)))
             }
             Interest::Box => self.found.boxes.push((object, self.inspector.heap.shallow(object))),
-            // Slices and views have no cleaner, and a mapped file's buffer has a descriptor.
-            Interest::DirectBuffer
-                if instance.object("cleaner").is_some() && instance.object("fd").is_none() =>
-            {
-                self.found.buffers.extend(
-                    instance.integer("capacity").map(|capacity| (object, capacity.max(0) as u64)),
-                );
-            }
+            Interest::DirectBuffer => self
+                .found
+                .buffers
+                .extend(own_memory(instance).map(|it| (object, it.end - it.start))),
             _ => {
                 _ = self
                     .inspector

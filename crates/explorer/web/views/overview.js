@@ -20,10 +20,14 @@ function totals(summary) {
   /** @type {[string, number][]} */
   const weaker = [["soft", summary.soft_bytes], ["weak", summary.weak_bytes], ["finalizer", summary.finalizer_bytes], ["phantom", summary.phantom_bytes]];
   const held = weaker.filter(([, size]) => size > 0);
+  const buffers = link(urlOf("class", { name: "java.nio.DirectByteBuffer", tab: "paths" }), "action", counted(summary.direct_buffers, "direct buffer"));
+  /** @type {Parameters<typeof figureStrip>[0]} */
+  const outside = summary.direct_buffers > 0 ? [["Outside the heap", bytes(summary.direct_buffer_bytes), buffers]] : [];
   return figureStrip([
     ["Reachable", bytes(summary.reachable_bytes), counted(summary.reachable_objects, "object")],
     ["Garbage", bytes(summary.unreachable_bytes), counted(summary.unreachable_objects, "object")],
     ["Held weakly", bytes(held.reduce((sum, [, size]) => sum + size, 0)), held.map(([kind]) => kind).join(", ")],
+    ...outside,
     ["Classes", count(summary.classes)],
     ["Threads", count(summary.threads)],
   ]);

@@ -85,4 +85,7 @@ fn waste(desk: &Desk, dump: &Path) {
     assert_eq!(found("boxed_numbers", "Museum$Order.cents"), (1000, 24));
     assert_eq!(found("direct_buffers", "Museum.DIRECT"), (1, 3_000_000));
     assert!(number(&waste["direct_buffers"]["bytes"]) < 3_100_000);
+    let report = desk.json("report", dump, &[]);
+    assert_eq!(report["summary"]["direct_buffer_bytes"], waste["direct_buffers"]["bytes"]);
+    assert!(report["next"][0].as_str().unwrap().contains("java.nio.DirectByteBuffer"));
 }

@@ -183,3 +183,32 @@ fn objects_of_many_classes_in_two_arrays() {
     assert_eq!((&suspect["class"], number(&suspect["count"])), (&"Event".into(), 400));
     assert_eq!(suspect["held_by"], Value::from(vec!["Event.ALL", "Event.OPEN"]));
 }
+
+#[test]
+fn the_loader_in_use_is_no_leak_beside_its_leaked_copies() {
+    use crate::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
+    use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
+
+    let (base, loader_class, server, stale) = (Id(0x200), Id(0x208), Id(0x210), Id(0x1000));
+    let class = |id, superclass, loader| Class { id, superclass, loader, ..Class::default() };
+    let mut heap = Tiny::new(IdSize::Eight);
+    heap.class(class(base, OBJECT, Id::NULL), "java/lang/ClassLoader", &["classes"], &[]);
+    heap.class(class(loader_class, base, Id::NULL), "AppLoader", &[], &[]);
+    let loaders = [1, 2, 3, 4].map(|number| Id(number << 24));
+    for (loader, mebibytes) in loaders.into_iter().zip([3, 1, 1, 1]) {
+        let (app, data) = (Id(loader.0 + 0x100), Id(loader.0 + 0x200));
+        heap.class(class(app, OBJECT, loader), "App", &[], &[("DATA", data)]);
+        heap.instance(loader, loader_class, &[app]);
+        heap.segment.primitive_array(data, Type::Byte, &vec![0; mebibytes * 900_000]);
+    }
+    heap.segment.object_array(stale, OBJECT_ARRAY, &loaders[1..]);
+    heap.class(class(server, OBJECT, Id::NULL), "Server", &[], &[("STALE", stale)]);
+    heap.root(RootKind::StickyClass, server);
+    heap.root(RootKind::JniGlobal, loaders[0]);
+
+    let desk = Desk::new();
+    let report = desk.json("report", desk.file("apps.hprof", &heap.finish()), &[]);
+    let counts: Vec<_> =
+        list(&report["suspects"]).iter().map(|it| it["loaders"]["count"].as_u64()).collect();
+    assert!(counts.contains(&Some(3)) && counts.contains(&None) && counts.len() == 2, "{report:#}");
+}

@@ -26,7 +26,7 @@ use crate::commands::native::DebugArgs;
 use crate::commands::{Global, explore, profile};
 use crate::exit::UsageError;
 use crate::output::{self, Caveats};
-use crate::text::{Table, bytes, count, counted, percent};
+use crate::text::{STRONG, Table, bytes, count, counted, percent};
 
 const SUSPECTS: usize = 5;
 const OUT_OF_MEMORY_FRAMES: usize = 8;
@@ -149,12 +149,23 @@ fn save(
 }
 
 fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
-    let Some(first) = report.suspects.first() else {
-        let diff =
-            format!("{}    # what grows, with a later dump", dump.command("diff", &["LATER"]));
-        return vec![dump.command("top", &[]), diff];
+    let mut commands = match report.suspects.first() {
+        Some(first) => suspect::next(first, dump),
+        None => {
+            let diff = dump.command("diff", &["LATER"]);
+            vec![dump.command("top", &[]), format!("{diff}    # what grows, with a later dump")]
+        }
     };
-    suspect::next(first, dump)
+    if has_large_buffers(&report.summary) {
+        let why = dump.command("why", &["java.nio.DirectByteBuffer"]);
+        commands.insert(0, format!("{why}    # who holds the direct buffers"));
+    }
+    commands
+}
+
+/// By the measure of a suspect: a tenth of the heap, and a size that matters.
+fn has_large_buffers(summary: &Summary) -> bool {
+    summary.direct_buffer_bytes >= (summary.reachable_bytes / 10).max(2 << 20)
 }
 
 fn text(answer: &Answer, caveats: &Caveats) -> String {
@@ -227,6 +238,14 @@ fn summary(page: &mut Page, summary: &Summary) {
         .collect();
     if !weaker.is_empty() {
         page.line(&format!("Held only by references that let go: {}", weaker.join(", ")));
+    }
+    if summary.direct_buffers > 0 {
+        let line = format!(
+            "{} more are outside the heap, in {}",
+            bytes(summary.direct_buffer_bytes),
+            counted(summary.direct_buffers, "direct buffer", "direct buffers")
+        );
+        page.styled(if has_large_buffers(summary) { STRONG } else { Default::default() }, &line);
     }
     let version = summary
         .jvm_version
