@@ -3,21 +3,31 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tenure_heap::{Amount, Instance};
+use tenure_heap::{Amount, Instance, Object};
 
 use crate::Inspector;
 
 pub(crate) const DIRECT_BUFFER: &str = "java.nio.DirectByteBuffer";
 
-/// The addresses of a buffer that has its own. A slice or a view has an attachment, and a mapped
-/// file's buffer a descriptor. A cleaner proves nothing: Netty's buffers have none.
-pub(crate) fn own_memory(buffer: &Instance) -> Option<Range<u64>> {
-    (buffer.object("att").is_none() && buffer.object("fd").is_none()).then_some(())?;
-    let start = buffer.integer("address")? as u64;
-    Some(start..start.checked_add(u64::try_from(buffer.integer("capacity")?).ok()?)?)
-}
-
 impl Inspector<'_> {
+    /// The addresses of a buffer that has its own. A slice or a view has an attachment, and a mapped
+    /// file's buffer a descriptor. Netty's buffers own theirs without a cleaner.
+    pub(crate) fn own_memory(&self, object: Object, buffer: &Instance) -> Option<Range<u64>> {
+        (buffer.object("att").is_none() && buffer.object("fd").is_none()).then_some(())?;
+        (buffer.object("cleaner").is_some() || !self.is_the_jdks(object)).then_some(())?;
+        let start = buffer.integer("address")? as u64;
+        Some(start..start.checked_add(u64::try_from(buffer.integer("capacity")?).ok()?)?)
+    }
+
+    /// The JDK wraps its mappings of `lib/modules` and of the counters in buffers without a descriptor.
+    fn is_the_jdks(&self, buffer: Object) -> bool {
+        let heap = self.heap;
+        let holders = std::iter::successors(heap.holder(buffer), |&object| heap.holder(object));
+        let name = |it| &heap.classes()[heap.as_class(it).unwrap_or(heap.class_of(it))].name;
+        let owner = holders.map(name).find(|name| !name.starts_with("java.nio."));
+        owner.is_some_and(|name| name.starts_with("jdk.internal.") || name.starts_with("sun."))
+    }
+
     /// Of the reachable buffers. Memory that several wrap counts once.
     pub(crate) fn direct_memory(&self) -> Amount {
         let heap = self.heap;
@@ -25,7 +35,7 @@ impl Inspector<'_> {
         let classes: Vec<_> = classes.filter(|&it| heap.class_use(it).live.count > 0).collect();
         let buffers = if classes.is_empty() { Vec::new() } else { heap.instances(&classes) };
         let mut ranges: Vec<_> =
-            buffers.par_iter().filter_map(|&buffer| own_memory(&heap.instance(buffer)?)).collect();
+            buffers.par_iter().filter_map(|&it| self.own_memory(it, &heap.instance(it)?)).collect();
         ranges.sort_unstable_by_key(|range| range.start);
         let mut counted = 0;
         let uncounted = |range: Range<u64>| {

@@ -6,7 +6,7 @@ use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
 
 use super::ownership::Ownership;
 use crate::Inspector;
-use crate::jdk::buffers::{DIRECT_BUFFER, own_memory};
+use crate::jdk::buffers::DIRECT_BUFFER;
 use crate::jdk::{Storage, is_box};
 
 /// Fewer slots than this are a default capacity, not waste.
@@ -98,10 +98,9 @@ impl Visit for Sweep<'_, '_> {
                 self.found.strings.extend(instance.object("value").map(|array| (array, object)))
             }
             Interest::Box => self.found.boxes.push((object, self.inspector.heap.shallow(object))),
-            Interest::DirectBuffer => self
-                .found
-                .buffers
-                .extend(own_memory(instance).map(|it| (object, it.end - it.start))),
+            Interest::DirectBuffer => self.found.buffers.extend(
+                self.inspector.own_memory(object, instance).map(|it| (object, it.end - it.start)),
+            ),
             _ => {
                 _ = self
                     .inspector
