@@ -217,7 +217,7 @@ fn a_snapshot_is_given_up_when_its_reader_stalls() {
 fn a_snapshot_is_taken_while_a_recording_runs() {
     let Some(mut jvm) = subject(&[]) else { return };
     let desk = Desk::new();
-    let mut recording = desk.spawn(&format!("record {} -o a.tenure --live -i 1k", jvm.pid()));
+    let mut recording = desk.spawn(&format!("record {} -o a.tenure --live -i 1k -e alloc,nativemem,jni", jvm.pid()));
     recording.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     for round in 1..=2 {
         order(&mut jvm, "ballast 100000");

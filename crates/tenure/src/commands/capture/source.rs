@@ -26,7 +26,7 @@ pub struct SourceArgs {
     #[arg(long)]
     pub allow_pause: bool,
     /// For a snapshot, load this build of the agent in place of the embedded one
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", env = "TENURE_AGENT")]
     pub agent: Option<PathBuf>,
     /// A copy of the filesystem that a core's JVM ran in
     #[arg(long, value_name = "DIR")]
