@@ -20,6 +20,9 @@ pub trait Fork: Sync {
     /// Its `/proc/PID/mem`.
     fn memory(&self) -> &File;
 
+    /// Its `/proc/PID/maps`.
+    fn maps(&self) -> &File;
+
     /// How long the JVM stood still.
     fn pause(&self) -> Duration;
 

@@ -1,9 +1,11 @@
 //! A running process.
 
 use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use crate::procfs::parse_mappings;
 use crate::{Image, Mapping, Pid, Result, Unreadable, mappings};
 
 /// The memory of a process, which may change between two reads.
@@ -20,10 +22,13 @@ impl Live {
         Ok(Live { pid, memory, mappings: mappings(pid)? })
     }
 
-    /// A child that `parent` has just forked, through a descriptor of the child's memory.
-    pub fn of_copy(parent: Pid, memory: &File) -> Result<Live> {
+    /// A child that `parent` has just forked, through the child's `mem` and `maps`.
+    pub fn of_copy(parent: Pid, memory: &File, mut maps: &File) -> Result<Live> {
         let memory = memory.try_clone().map_err(|error| parent.explain("mem", error))?;
-        Ok(Live { pid: parent, memory, mappings: mappings(parent)? })
+        let mut text = Vec::new();
+        // This fails once the child has ended, as will every read of its memory.
+        let _ = maps.read_to_end(&mut text);
+        Ok(Live { pid: parent, memory, mappings: parse_mappings(&text) })
     }
 }
 

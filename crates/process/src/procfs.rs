@@ -100,7 +100,11 @@ impl Status {
 
 /// The mappings of a process, in address order.
 pub fn mappings(pid: Pid) -> Result<Vec<Mapping>> {
-    Ok(pid.read("maps")?.split(|&byte| byte == b'\n').filter_map(parse_mapping).collect())
+    Ok(parse_mappings(&pid.read("maps")?))
+}
+
+pub(crate) fn parse_mappings(text: &[u8]) -> Vec<Mapping> {
+    text.split(|&byte| byte == b'\n').filter_map(parse_mapping).collect()
 }
 
 fn parse_mapping(line: &[u8]) -> Option<Mapping> {

@@ -24,6 +24,8 @@ pub enum Error {
     /// In the agent's own words.
     #[error("{0}")]
     Refused(String),
+    #[error("another snapshot of this JVM is being read")]
+    Busy,
     #[error("the JVM ended before recording began")]
     Ended,
     #[error("cannot {action}")]

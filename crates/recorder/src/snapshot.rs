@@ -20,6 +20,7 @@ const LONGEST_LINE: usize = 4096;
 pub struct Snapshot {
     socket: UnixStream,
     pub memory: File,
+    pub maps: File,
     discards: File,
     /// From the agent's request for a safepoint to the end of the fork.
     pub pause: Duration,
@@ -35,14 +36,18 @@ impl Connection {
             match SnapshotReply::parse(&read_line(&self.socket, &mut files)?) {
                 Some(SnapshotReply::Forked(time)) => pause = Some(time),
                 Some(SnapshotReply::Memory) => {}
+                Some(SnapshotReply::Busy) => return Err(Error::Busy),
                 Some(SnapshotReply::Failed(reason)) => return Err(Error::Refused(reason)),
                 None => return Err(refused("the JVM has an older agent, until it restarts")),
             }
             if let Some(pause) = pause
-                && let (Some(discards), Some(memory)) = (files.pop(), files.pop())
+                && let (Some(discards), Some(maps), Some(memory)) =
+                    (files.pop(), files.pop(), files.pop())
             {
                 ioctl_fionbio(&discards, true).map_err(|_| refused("the copy sent no pipe"))?;
-                return Ok(Snapshot { socket: self.socket, memory, discards, pause });
+                // Room for as many ranges as a process may have mappings.
+                let _ = rustix::pipe::fcntl_setpipe_size(&discards, 1 << 20);
+                return Ok(Snapshot { socket: self.socket, memory, maps, discards, pause });
             }
         }
     }
@@ -77,7 +82,7 @@ impl Snapshot {
 fn read_line(socket: &UnixStream, files: &mut Vec<File>) -> Result<String> {
     let mut line = Vec::new();
     while line.len() < LONGEST_LINE {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let (mut byte, mut control) = ([0], RecvAncillaryBuffer::new(&mut space));
         let flags = RecvFlags::CMSG_CLOEXEC;
         let receive = || recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut control, flags);

@@ -64,9 +64,11 @@ pub const SNAPSHOT_NAME: &CStr = c"tenure-snapshot";
 pub enum SnapshotReply {
     /// With how long the JVM stood still.
     Forked(Duration),
-    /// From the copy itself, with two descriptors: its memory, and a pipe that takes ranges to
-    /// unmap, each an address and a length of 8 bytes in the machine's order.
+    /// From the copy itself, with three descriptors: its memory, its maps, and a pipe that takes
+    /// ranges to unmap, each an address and a length of 8 bytes in the machine's order.
     Memory,
+    /// Another client has had the one copy for some seconds.
+    Busy,
     /// Why there is no copy, or is none any more.
     Failed(String),
 }
@@ -78,6 +80,7 @@ impl SnapshotReply {
         match self {
             SnapshotReply::Forked(pause) => format!("forked {}\n", pause.as_micros()),
             SnapshotReply::Memory => SnapshotReply::MEMORY_LINE.to_owned(),
+            SnapshotReply::Busy => "busy\n".to_owned(),
             SnapshotReply::Failed(reason) => format!("failed {}\n", reason.replace('\n', " ")),
         }
     }
@@ -86,6 +89,7 @@ impl SnapshotReply {
         match line.split_once(' ').unwrap_or((line, "")) {
             ("forked", micros) => micros.parse().ok().map(Duration::from_micros).map(Self::Forked),
             ("memory", _) => Some(SnapshotReply::Memory),
+            ("busy", _) => Some(SnapshotReply::Busy),
             ("failed", reason) => Some(SnapshotReply::Failed(reason.to_owned())),
             _ => None,
         }

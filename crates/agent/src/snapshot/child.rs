@@ -47,10 +47,11 @@ pub unsafe fn live(parent: u32, client: RawFd) -> ! {
 
         // With this the command line needs neither the right to trace us nor our pid.
         let memory = open(c"/proc/self/mem", libc::O_RDONLY);
+        let maps = open(c"/proc/self/maps", libc::O_RDONLY);
         let mut pipe: [RawFd; 2] = [0; 2];
         must!(SYS_pipe2, pipe.as_mut_ptr(), 0);
-        send(client, SnapshotReply::MEMORY_LINE.as_bytes(), [memory, pipe[1]]);
-        for descriptor in [memory, pipe[1], client] {
+        send(client, SnapshotReply::MEMORY_LINE.as_bytes(), [memory, maps, pipe[1]]);
+        for descriptor in [memory, maps, pipe[1], client] {
             attempt!(SYS_close, descriptor);
         }
 
@@ -105,9 +106,9 @@ fn number(name: &[u8]) -> Option<RawFd> {
     CStr::from_bytes_until_nul(name).ok()?.to_str().ok()?.parse().ok()
 }
 
-fn send(socket: RawFd, text: &[u8], descriptors: [RawFd; 2]) {
+fn send(socket: RawFd, text: &[u8], descriptors: [RawFd; 3]) {
     #[repr(C)]
-    struct Rights(libc::cmsghdr, [RawFd; 2]);
+    struct Rights(libc::cmsghdr, [RawFd; 3]);
     let mut part = libc::iovec { iov_base: text.as_ptr().cast_mut().cast(), iov_len: text.len() };
     // SAFETY: both headers are plain data, and the kernel only reads what they point to.
     unsafe {

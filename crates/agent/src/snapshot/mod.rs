@@ -6,25 +6,23 @@
 
 mod child;
 mod fork;
+mod safepoint;
 
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use tenure_recording::{Lease, SnapshotReply};
 
 use self::fork::Child;
-use crate::jvm::roots::{Filter, Tags, Visit};
-use crate::jvm::{self, Jni};
-use crate::{Result, guarded, lock};
+use crate::{Result, lock};
 
 const TICK: Duration = Duration::from_millis(20);
 /// How long a snapshot waits for the one before it.
-const TURN_PATIENCE: Duration = Duration::from_secs(5);
+const TURN_PATIENCE: Duration = Duration::from_secs(3);
 /// Until the command line has the reply, and names a lease of its own.
 const FIRST_LEASE: Duration = Duration::from_secs(2);
 /// The longest that we hold up the JVM's exit.
@@ -34,8 +32,6 @@ static BUSY: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
 /// Locked while a copy is minded.
 static MINDING: Mutex<()> = Mutex::new(());
-
-type Forked = Result<(Child, Duration)>;
 
 /// Returns once the copy is gone.
 pub fn serve(mut client: &UnixStream) {
@@ -54,46 +50,17 @@ pub fn end_before_exit() {
 }
 
 fn take(mut client: &UnixStream) -> Result<()> {
-    let _turn = Turn::take()?;
-    // With room for the outcome, so that the VM's thread never waits.
-    let (sender, outcome) = mpsc::sync_channel(1);
-    let socket = client.try_clone()?;
-    std::thread::Builder::new().name("tenure".to_owned()).spawn(move || {
-        if let Some(Err(error)) = guarded(|| fork_at_safepoint(socket, &sender)) {
-            let _ = sender.try_send(Err(error));
-        }
-    })?;
-    let forked = outcome.recv().map_err(|_| "the agent stopped on an internal error")?;
+    let Some(_turn) = Turn::take() else {
+        return match MINDING.try_lock().is_err() {
+            true => Ok(client.write_all(SnapshotReply::Busy.line().as_bytes())?),
+            false => Err("an earlier snapshot still waits for a safepoint".into()),
+        };
+    };
+    let forked = safepoint::fork(client.try_clone()?);
     let _minding = lock(&MINDING);
     let (mut child, pause) = forked?;
     client.write_all(SnapshotReply::Forked(pause).line().as_bytes())?;
     mind(&mut child, client)
-}
-
-fn fork_at_safepoint(client: UnixStream, outcome: &SyncSender<Forked>) -> Result<()> {
-    let thread = jvm::attach_this_thread()?;
-    let tags = tag_threads(thread.jni())?;
-    let (mut client, asked) = (Some(client), Instant::now());
-    tags.visit_roots(Filter::Tagged, |_| {
-        if let Some(client) = client.take() {
-            let _ = outcome.try_send(Child::fork(&client).map(|child| (child, asked.elapsed())));
-        }
-        Visit::Abort
-    })
-}
-
-/// The first root is then one that we hear of, whichever thread the JVM starts with.
-fn tag_threads(jni: Jni) -> Result<&'static Tags> {
-    static TAGS: OnceLock<Tags> = OnceLock::new();
-    let tags = match TAGS.get() {
-        Some(tags) => tags,
-        None => Tags::new().map(|tags| TAGS.get_or_init(|| tags))?,
-    };
-    // In a frame, or the references would be roots in the dump.
-    let tagged = jni.with_local_frame(|| {
-        tags.jvmti().all_threads()?.iter().try_for_each(|&thread| tags.set(thread, 1).ok())
-    });
-    tagged.map(|()| tags).ok_or("the JVM does not list its threads".into())
 }
 
 /// Returns when the client or the JVM leaves, and with an error when the copy must go before that.
@@ -119,15 +86,15 @@ fn mind(child: &mut Child, mut client: &UnixStream) -> Result<()> {
 struct Turn;
 
 impl Turn {
-    fn take() -> Result<Turn> {
+    fn take() -> Option<Turn> {
         let deadline = Instant::now() + TURN_PATIENCE;
         while BUSY.swap(true, SeqCst) {
             if Instant::now() > deadline {
-                return Err("another snapshot of this JVM is under way".into());
+                return None;
             }
             std::thread::sleep(TICK);
         }
-        Ok(Turn)
+        Some(Turn)
     }
 }
 

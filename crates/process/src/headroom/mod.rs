@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 pub use self::cgroup::CgroupPlace;
 use crate::Pid;
 
+/// The kernel gives it a fixed number.
+const FIRST_NAMESPACE: &str = "cgroup:[4026531835]";
+
 /// The limits that bind a process: the host's, and those of its memory cgroup and the ones above.
 pub struct Headroom {
     meminfo: PathBuf,
@@ -36,7 +39,10 @@ impl Headroom {
                 Some(place.seen_through(pid))
             });
         let is_known = cgroup.as_ref().map_or_else(
-            || cgroup::membership(&memberships).is_none_or(|(_, name)| name == "/"),
+            || {
+                cgroup::membership(&memberships)
+                    .is_none_or(|(_, name)| name == "/" && sees_the_top())
+            },
             |place| place.folder.is_dir(),
         );
         is_known.then(|| Headroom { meminfo: "/proc/meminfo".into(), cgroup })
@@ -53,6 +59,11 @@ impl Headroom {
     }
 }
 
+/// In a cgroup namespace, `/` is a container's group, which may have a limit.
+fn sees_the_top() -> bool {
+    fs::read_link("/proc/self/ns/cgroup").map_or(true, |it| it == Path::new(FIRST_NAMESPACE))
+}
+
 /// `None` where there is no limit.
 fn room_in(folder: &Path, is_v1: bool) -> Option<u64> {
     let number = |file| read(&folder.join(file)).trim().parse::<u64>().ok();
@@ -67,7 +78,10 @@ fn room_in(folder: &Path, is_v1: bool) -> Option<u64> {
     };
     let cache = |list| value(&stat, &format!("{prefix}{list}_file")).unwrap_or(0);
     // The service would miss some of the files that it keeps reading.
-    let reclaimable = cache("inactive") + cache("active") / 2;
+    let cached = cache("inactive") + cache("active") / 2;
+    // Only version 2 has these keys. Version 1 lets a dump's own unwritten pages fill any limit.
+    let unwritten = ["file_dirty", "file_writeback"].iter().filter_map(|key| value(&stat, key));
+    let reclaimable = cached.saturating_sub(unwritten.sum());
     Some(limit.saturating_sub(number(usage).unwrap_or(limit).saturating_sub(reclaimable)))
 }
 

@@ -27,6 +27,8 @@ fn version_2_is_as_tight_as_the_fullest_group_above() {
     };
     assert_eq!(with(&[]), (1400, "the JVM's cgroup"));
     assert_eq!(with(&[("pod/app/memory.high", "3700\n")]).0, 100);
+    let unwritten = "inactive_file 300\nfile_dirty 100\nfile_writeback 50\n";
+    assert_eq!(with(&[("pod/app/memory.stat", unwritten)]).0, 1150);
     assert_eq!(with(&[("pod/app/memory.high", "1000\n")]).0, 0);
     assert_eq!(with(&[("pod/memory.max", "8000\n"), ("pod/memory.current", "7950\n")]).0, 50);
     assert_eq!(with(&[("pod/app/memory.max", "max\n")]), (9 << 10, "the host"));

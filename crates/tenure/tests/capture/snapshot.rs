@@ -1,7 +1,7 @@
 //! The service survives a snapshot, however that ends, and nothing of the copy stays.
 
 use std::fs;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -61,6 +61,11 @@ fn the_copy_holds_no_file_of_the_jvm_and_keeps_its_moment() {
     until("the copy has one descriptor", || open_files(copy).len() == 1);
     let (pipe, theirs) = (open_files(copy).remove(0), open_files(jvm.pid()));
     assert!(pipe.starts_with("pipe:") && theirs.len() > 400 && !theirs.contains(&pipe), "{pipe}");
+    let maps_counters =
+        |pid| fs::read_to_string(format!("/proc/{pid}/maps")).unwrap().contains("hsperfdata");
+    until("the copy has unmapped the JVM's files", || {
+        maps_counters(jvm.pid()) && !maps_counters(copy)
+    });
     assert_eq!(fs::read_to_string(format!("/proc/{copy}/oom_score_adj")).unwrap(), "1000\n");
     assert!(desk.json("ps")["jvms"].as_array().unwrap().iter().all(|row| row["pid"] != copy));
     order(&mut jvm, "ballast 100000");
@@ -92,15 +97,19 @@ fn the_copy_lets_go_of_what_is_unused_and_of_what_has_been_read() {
 }
 
 #[test]
-fn a_second_snapshot_is_turned_away_while_the_first_is_read() {
+fn a_second_snapshot_waits_while_the_first_is_read() {
     let Some(mut jvm) = subject(&[]) else { return };
     let desk = Desk::new();
     order(&mut jvm, "ballast 200000");
     let (dump, copy) = held_snapshot(&desk, jvm.pid());
-    let said = desk.failure(&format!("dump {} -o out --method snapshot", jvm.pid()));
-    assert_says(said, &["another snapshot"]);
+    let mut second = desk.spawn(&format!("dump {} -o out", jvm.pid()));
+    let mut said = String::new();
+    BufReader::new(second.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    assert_says(said, &["Waiting for another snapshot"]);
     assert_eq!(children(jvm.pid()), [copy]);
     assert!(dump.wait_with_output().unwrap().status.success());
+    let output = second.wait_with_output().unwrap();
+    assert_says(String::from_utf8_lossy(&output.stdout), &["method snapshot"]);
 }
 
 #[test]
@@ -217,7 +226,8 @@ fn a_snapshot_is_given_up_when_its_reader_stalls() {
 fn a_snapshot_is_taken_while_a_recording_runs() {
     let Some(mut jvm) = subject(&[]) else { return };
     let desk = Desk::new();
-    let mut recording = desk.spawn(&format!("record {} -o a.tenure --live -i 1k -e alloc,nativemem,jni", jvm.pid()));
+    let mut recording = desk
+        .spawn(&format!("record {} -o a.tenure --live -i 1k -e alloc,nativemem,jni", jvm.pid()));
     recording.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     for round in 1..=2 {
         order(&mut jvm, "ballast 100000");

@@ -59,16 +59,21 @@ fn a_jvm_that_reads_directly_from_a_disk_is_never_forked() {
     assert_refused(&mut jvm, "O_DIRECT");
 }
 
-/// The agent's thread needs a few objects, for which such a heap may have no room.
 #[test]
-fn a_jvm_whose_heap_is_full_is_dumped_and_lives() {
+fn a_jvm_whose_heap_is_full_is_dumped_again_without_a_collection() {
     for jdk in Jdk::all() {
-        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &["-Xmx8m"]));
+        let desk = Desk::new();
+        let log = desk.path("gc.log");
+        let option = if jdk.version == 8 { "-Xloggc:" } else { "-Xlog:gc:" };
+        let mut jvm = subject_on(&jdk, &["-Xmx8m", &format!("{option}{}", log.display())]);
         desk.json(&format!("dump {} -o first", jvm.pid()));
         jvm.send("fill");
         jvm.wait_for("FULL");
+        let collections = || fs::read_to_string(&log).unwrap().matches("Full").count();
+        let before = collections();
+        assert!(before > 0);
         let result = desk.json(&format!("dump {} -o out", jvm.pid()));
-        println!("{result}");
+        assert_eq!(collections(), before, "{result}");
         assert!(desk.count("out", "Ballast") > 100_000, "{result}");
         order(&mut jvm, "");
         order(&mut jvm, "ping");
@@ -88,6 +93,25 @@ fn a_jvm_that_may_not_fork_writes_its_own_dump() {
     assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &true.into()));
     assert_says(&result["method_reason"], &["cannot fork", "not permitted"]);
     order(&mut jvm, "ping");
+}
+
+#[test]
+fn a_limit_that_cannot_be_seen_is_not_taken_for_none() {
+    let (Some(jdk), Some(unshare)) = (Jdk::any(), as_root().and(program("unshare"))) else {
+        return;
+    };
+    let hidden = |program: &Command| {
+        let script = r#"umount -R /sys/fs/cgroup && exec "$@""#;
+        let mut command = Command::new(&unshare);
+        command.args(["--cgroup", "--mount", "sh", "-c", script, "sh"]);
+        command.arg(program.get_program()).args(program.get_args());
+        command
+    };
+    let mut jvm = Jvm::spawn(&jdk, hidden(&jdk.java(SUBJECT, &["-Xmx64m"], &[])));
+    jvm.wait_for("READY");
+    let dump = Desk::new()
+        .tenure(&format!("dump {} -o /dev/null --no-cache --method snapshot", jvm.pid()));
+    assert_says(failure_of(&mut hidden(&dump), 1), &["its memory limit is unknown"]);
 }
 
 /// A fresh memory cgroup below our own.
@@ -167,6 +191,7 @@ fn a_full_cgroup_gets_no_copy_and_one_that_fills_up_loses_it_in_time() {
     // A copy that nobody watches is not kept either.
     let (dump, _) = held_snapshot(&desk, jvm.pid());
     signal(dump.id(), Signal::STOP);
+    order(&mut jvm, "scribble");
     until("the copy is reaped", || children(jvm.pid()).is_empty());
     signal(dump.id(), Signal::CONT);
     let output = dump.wait_with_output().unwrap();

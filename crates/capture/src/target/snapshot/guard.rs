@@ -21,7 +21,7 @@ const FASTEST_GROWTH: f64 = 16e9;
 const SHORTEST_LOOK: Duration = Duration::from_millis(2);
 const LONGEST_LOOK: Duration = Duration::from_millis(100);
 /// Should we be stopped, the agent ends the copy by itself: soon, unless all of it would fit.
-const SHORT_LEASE: Duration = Duration::from_millis(500);
+const SHORT_LEASE: Duration = Duration::from_millis(300);
 const LONG_LEASE: Duration = Duration::from_secs(20);
 
 pub struct Guard {

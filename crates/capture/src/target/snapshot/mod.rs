@@ -93,13 +93,16 @@ fn read_whole<T>(
     fork: &dyn Fork,
     read: impl FnOnce(&dyn Fork, &Vm) -> Result<T>,
 ) -> Result<T> {
-    let copy = Live::of_copy(jvm.pid(), fork.memory())?;
+    let copy = Live::of_copy(jvm.pid(), fork.memory(), fork.maps())?;
     let memory = JvmMemory::of_copy(&copy, fork)?;
     let vm = Vm::open(&memory).map_err(reading::refusal)?;
     if shares_heap(&copy, &vm) {
         return Err(Error::Unreadable(SHARED_HEAP.to_owned()));
     }
     vm.discard_unused();
+    // A mapping keeps its file's disk space and locks after the JVM has let go of it.
+    let files = copy.mappings().iter().filter(|mapping| mapping.shared);
+    files.for_each(|mapping| fork.discard(mapping.start..mapping.end));
     read(fork, &vm)
 }
 

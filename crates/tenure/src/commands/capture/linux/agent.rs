@@ -57,7 +57,19 @@ impl AgentLink for Link {
     }
 
     fn fork(&self, patience: Duration) -> Result<Box<dyn Fork>, String> {
-        match self.connect().and_then(|agent| agent.snapshot(patience)) {
+        let attempt = || self.connect().and_then(|agent| agent.snapshot(patience));
+        let mut outcome = attempt();
+        // No other method is better: each would stop the JVM, and a collection swell the other copy.
+        if matches!(outcome, Err(Error::Busy)) {
+            output::tell(&format!(
+                "Waiting for another snapshot of JVM {} to end.",
+                self.jvm.pid()
+            ));
+        }
+        while matches!(outcome, Err(Error::Busy)) {
+            outcome = attempt();
+        }
+        match outcome {
             Ok(snapshot) => Ok(Box::new(Forked(snapshot))),
             Err(Error::CannotLoad { reason }) => Err(reason),
             Err(error) => Err(format!("{:#}", anyhow::Error::from(error))),
@@ -68,6 +80,10 @@ impl AgentLink for Link {
 struct Forked(Snapshot);
 
 impl Fork for Forked {
+    fn maps(&self) -> &File {
+        &self.0.maps
+    }
+
     fn memory(&self) -> &File {
         &self.0.memory
     }

@@ -9,7 +9,7 @@ use signal_hook::flag;
 /// Ending us would leave the JVM's file on its disk.
 pub static ENDING: LazyLock<Signals> =
     LazyLock::new(|| Signals::new(&[SIGINT, SIGTERM, SIGHUP, SIGQUIT]));
-/// Ctrl-Z would leave a frozen JVM frozen.
+/// Ctrl-Z would leave a frozen JVM frozen, and its copy unwatched.
 pub static SUSPENDING: LazyLock<Signals> = LazyLock::new(|| Signals::new(&[SIGTSTP]));
 
 pub struct Signals {

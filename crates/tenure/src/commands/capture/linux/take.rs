@@ -22,12 +22,13 @@ pub fn dump_pid(pid: u32, args: &SourceArgs, job: &Job, out: &mut Output) -> Res
     job.agent = Some(&link);
     let (mut method, mut reason) = first_choice(args.method);
     let is_named = args.method != MethodChoice::Auto;
-    let mut consented = args.allow_pause || is_named;
+    // A yes is for the pause that was asked about, not for the next method's.
+    let mut allowed = if args.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
     loop {
         let pause = jvm.pause(method, &job);
-        if pause > SHORT_PAUSE && !consented && jvm.check(method).is_ok() {
+        if pause > allowed && jvm.check(method).is_ok() {
             ask(pid, jvm.heap_used(), pause)?;
-            consented = true;
+            allowed = pause;
         }
         let error = match guarded(&jvm, method, &job, out) {
             Ok(outcome) => {
@@ -72,7 +73,6 @@ fn guarded(
             job.cancel = Some(arrived);
             jvm.dump(method, &job, out)
         }),
-        Method::Snapshot => jvm.dump(method, job, out),
         _ => SUSPENDING.hold_during(|_| jvm.dump(method, job, out)),
     }
 }

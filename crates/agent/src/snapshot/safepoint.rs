@@ -1,0 +1,78 @@
+//! The thread that asks for the safepoint.
+//!
+//! It stays attached. Attaching allocates, which on a full heap brings a full collection and even
+//! `-XX:+ExitOnOutOfMemoryError`; and a full heap is where a leak that is being watched ends.
+
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::time::{Duration, Instant};
+
+use super::fork::Child;
+use crate::jvm::roots::{Filter, Tags, Visit};
+use crate::jvm::{self, Jni};
+use crate::{Result, guarded, lock};
+
+/// With how long the JVM stood still.
+type Forked = Result<(Child, Duration)>;
+
+struct Order {
+    client: UnixStream,
+    /// Has room for the outcome, so that the VM's thread never waits.
+    outcome: SyncSender<Forked>,
+}
+
+static ORDERS: Mutex<Option<Sender<Order>>> = Mutex::new(None);
+
+/// Returns as soon as the child exists, however long the attached thread is held after that.
+pub fn fork(client: UnixStream) -> Forked {
+    let running = lock(&ORDERS).take();
+    let orders = running.map_or_else(start, Ok)?;
+    let (outcome, forked) = mpsc::sync_channel(1);
+    let _ = orders.send(Order { client, outcome });
+    let forked = forked.recv().map_err(|_| "the agent stopped on an internal error")?;
+    *lock(&ORDERS) = Some(orders);
+    forked
+}
+
+fn start() -> Result<Sender<Order>> {
+    let ((orders, inbox), (failure, attached)) = (mpsc::channel(), mpsc::channel());
+    let work = move || match jvm::attach_this_thread().and_then(|it| Ok((it, Tags::new()?))) {
+        Ok((thread, tags)) => {
+            drop(failure);
+            obey(&inbox, thread.jni(), tags);
+        }
+        Err(error) => drop(failure.send(error)),
+    };
+    std::thread::Builder::new().name("tenure".to_owned()).spawn(|| guarded(work))?;
+    attached.recv().map_or(Ok(orders), Err)
+}
+
+fn obey(inbox: &Receiver<Order>, jni: Jni, tags: Tags) {
+    for Order { client, outcome } in inbox {
+        if let Err(error) = fork_at_safepoint(jni, &tags, client, &outcome) {
+            let _ = outcome.try_send(Err(error));
+        }
+    }
+}
+
+fn fork_at_safepoint(
+    jni: Jni,
+    tags: &Tags,
+    client: UnixStream,
+    outcome: &SyncSender<Forked>,
+) -> Result<()> {
+    // The first root is then one that we hear of, whichever thread the JVM starts with. In a
+    // frame, or the references would be roots in the dump.
+    jni.with_local_frame(|| {
+        tags.jvmti().all_threads()?.iter().try_for_each(|&thread| tags.set(thread, 1).ok())
+    })
+    .ok_or("the JVM does not list its threads")?;
+    let (mut client, asked) = (Some(client), Instant::now());
+    tags.visit_roots(Filter::Tagged, |_| {
+        if let Some(client) = client.take() {
+            let _ = outcome.try_send(Child::fork(&client).map(|child| (child, asked.elapsed())));
+        }
+        Visit::Abort
+    })
+}
