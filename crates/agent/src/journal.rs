@@ -116,10 +116,11 @@ impl Journal {
         self.last_id
     }
 
-    /// From now on, whatever is needed is defined again.
-    pub fn forget(&mut self) {
+    /// From now on, whatever is needed is defined again. Returns the last of the old ids.
+    pub fn forget(&mut self) -> u64 {
         self.defined.clear();
         self.shortcuts.fill(None);
+        self.last_id
     }
 
     pub fn shortcut(&self, physical: Fingerprint) -> Option<StackId> {

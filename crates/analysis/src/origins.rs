@@ -149,7 +149,7 @@ impl Inspector<'_> {
         let unreadable = "the agent's data in this dump is damaged or needs a newer tenure, \
                           so stacks are missing";
         let warnings = [
-            missing(carried.missing_samples, "samples", "the share older than it is too high"),
+            missing(carried.missing_samples, "samples", "the share older than it may be too high"),
             missing(carried.missing_references, "JNI references", "their creators are unknown"),
             carried.unreadable.then(|| unreadable.to_owned()),
         ];

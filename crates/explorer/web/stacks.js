@@ -38,7 +38,6 @@ export function frameOrUnknown(frame) {
 function basis({ samples, interval, older_share: older, margin, approximate }) {
   const estimate = `${approximate ? "A rough" : "An"} estimate from ${counted(samples, "sample")}, one per ${bytes(interval)}.`;
   if (margin >= 1) return `${estimate} This is too small to tell how much is older than the agent.`;
-  if (older >= 1) return "It has no sample, so it is older than the agent.";
   return `${estimate} ${Math.round(100 * older)}% (±${Math.round(100 * margin)}) is older than the agent.`;
 }
 
@@ -62,7 +61,7 @@ export function allocationSites(allocated, retained, unfolded = false) {
  * @param {Path["root"]} root
  */
 export function creatorLines({ created_by: creators }) {
-  if (creators?.length === 0) return h("div", "creator faint", "created by the JVM, or before the recording");
+  if (creators?.length === 0) return h("div", "creator faint", "creator not recorded (the JVM's own, older than the recording, or not copied yet)");
   return creators?.map(({ frame, stack, references }) =>
     h("div", "creator", disclosure(h("span", "what", "created at ", frameOrUnknown(frame), references > 1 && h("span", "tag", counted(references, "reference"))), () => stackLines(stack))),
   );

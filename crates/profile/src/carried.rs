@@ -35,7 +35,8 @@ impl CarriedStacks {
         let Ok(mut reader) = Reader::new(book) else { return CarriedStacks::default() };
         let (mut whole, mut ids) = (Vec::new(), Vec::new());
         tenure_recording::write_header(&mut whole);
-        while let Ok(Some(record)) = reader.read() {
+        let mut is_damaged = false;
+        while let Ok(Some(record)) = reader.read().inspect_err(|_| is_damaged = true) {
             match &record {
                 Record::Stack(stack) => ids.push(stack.id),
                 Record::Start(_) | Record::Events(_) | Record::Module(_) => {}
@@ -45,7 +46,10 @@ impl CarriedStacks {
             record.write(&mut whole);
         }
         Record::from(End::default()).write(&mut whole);
-        let recording = crate::load::load(&whole[..], search).unwrap_or_default();
+        let mut recording = crate::load::load(&whole[..], search).unwrap_or_default();
+        recording
+            .notes
+            .extend(is_damaged.then(|| "some of the stacks in this dump are damaged".into()));
         CarriedStacks {
             places: ids.into_iter().zip(0..recording.stacks.len()).collect(),
             recording,
@@ -57,7 +61,7 @@ impl CarriedStacks {
         &self.recording
     }
 
-    /// The libraries whose frames could not be named.
+    /// Why stacks or their names are missing.
     pub fn notes(&self) -> &[String] {
         &self.recording.notes
     }

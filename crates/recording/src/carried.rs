@@ -116,6 +116,10 @@ impl Ledger {
         (bytes, 0)
     }
 
+    pub fn references(&self) -> u64 {
+        self.0.iter().fold(0, |sum, run| run.count.saturating_add(sum))
+    }
+
     /// With repeats.
     pub fn stacks(&self) -> impl Iterator<Item = StackId> {
         self.0.iter().map(|run| run.stack)

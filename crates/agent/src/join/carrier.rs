@@ -17,8 +17,12 @@ use crate::survivors::{Followed, Survivors};
 
 /// Most objects die young. A sample is carried once it has this age, or has survived a collection.
 const RIPE: Duration = Duration::from_millis(250);
-/// After copying the ledger we wait this many times as long, which bounds our share of a core.
-const LEDGER_REST: u32 = 50;
+/// After copying the ledger we rest, some 50 times as long as a reference and a byte take. A clock
+/// would count the JVM's pauses too.
+const REST_PER_REFERENCE: Duration = Duration::from_micros(5);
+const REST_PER_BYTE: Duration = Duration::from_nanos(500);
+/// From this size an object may be humongous to G1.
+const HUGE: u64 = 512 << 10;
 /// The book of stacks is rewritten without the dead ones when it has doubled, and grown by this much.
 const LEAST_GROWTH: usize = 32 << 10;
 /// Or else this long after a stack did not fit.
@@ -74,16 +78,14 @@ impl Carrier {
             self.carry_samples(session, survivors, jni, at_once);
         }
         if at_once || Instant::now() >= self.ledger_due {
-            let began = Instant::now();
             self.carry_ledger(session, jni);
-            self.ledger_due = began + began.elapsed() * LEDGER_REST;
         }
         if with_definitions(session, Definitions::is_crowded) {
+            // First, so that whatever arrives while we look is defined anew.
+            let forgotten = session.journal().forget();
             let (in_use, _) = self.spell_stacks_in_use(session, &current_ledger(session), |_| true);
-            let mut journal = session.journal();
-            journal.forget();
-            let _dead = journal.definitions.as_mut().map(|definitions| definitions.prune(&in_use));
-            drop(journal);
+            let _dead =
+                session.journal().definitions.as_mut().map(|it| it.prune(&in_use, forgotten));
         }
     }
 
@@ -111,8 +113,9 @@ impl Carrier {
                 at_once || sample.id <= judged || age_counts && sample.at + RIPE <= now
             };
             let due = waiting.iter().take_while(is_due).count();
+            let ripe = waiting.iter().take_while(|sample| sample.at + RIPE <= now).count();
             let done = waiting[..due].iter_mut().map_while(|it| self.carry(session, jni, it));
-            (due - done.count()) as u64
+            (due.max(ripe) - done.count()) as u64
         });
         let missing = missing + session.journal().ever_dropped();
         self.books.set(jni, Static::MissingSamples, missing);
@@ -120,7 +123,10 @@ impl Carrier {
 
     fn carry(&mut self, session: &Session, jni: Jni, sample: &mut Followed) -> Option<()> {
         self.define(session, jni, sample.stack)?;
-        let slot = self.samples.take(jni, &mut self.room)?;
+        // G1 marks all that its survivor regions refer to, so a young reference would hold this.
+        let is_humongous = session.vm.collector == "G1" && sample.size >= HUGE;
+        let old = is_humongous.then(|| self.samples.take_oldest()).flatten();
+        let slot = old.or_else(|| self.samples.take(jni, &mut self.room))?;
         sample.slot = Some(slot);
         let referent = self.classes.referent;
         self.samples.edit(jni, slot, |it| jni.set_from_weak(it, referent, &sample.object))?;
@@ -137,6 +143,9 @@ impl Carrier {
         // Leave room for the other side, and for samples.
         let more = if self.room.is_tight(jni) { 0 } else { self.room.left() as usize / 4 };
         let (bytes, missing) = ledger.encode(self.books.at_hand(Book::Ledger) + more);
+        let rest =
+            REST_PER_REFERENCE * ledger.references() as u32 + REST_PER_BYTE * bytes.len() as u32;
+        self.ledger_due = Instant::now() + rest;
         if self.books.replace(jni, &mut self.room, Book::Ledger, &bytes).is_some() {
             self.books.set(jni, Static::MissingReferences, missing);
             self.ledger = (ledger, changes.filter(|_| missing == 0 && defined.is_some()));
@@ -152,7 +161,10 @@ impl Carrier {
         let mut bytes = Vec::new();
         let added =
             with_definitions(session, |all| all.spell(stack, &mut self.defined, &mut bytes));
-        let appended = self.books.append(jni, &mut self.room, Book::Stacks, &bytes);
+        // A book that took the whole budget could never be rewritten on its other side.
+        let fits = (self.books.length(Book::Stacks) + bytes.len()) as u64 <= self.room.budget() / 3;
+        let appended =
+            fits.then(|| self.books.append(jni, &mut self.room, Book::Stacks, &bytes)).flatten();
         if appended.is_none() {
             added.iter().for_each(|id| _ = self.defined.remove(id));
             self.full_since.get_or_insert_with(Instant::now);

@@ -14,7 +14,8 @@ use crate::jvm::{Jni, Object, Vm, Weak};
 /// The static field of each class that holds its instances, in an array of arrays.
 const SHELF: &str = "shelf";
 
-static CLASSES: OnceLock<Classes> = OnceLock::new();
+/// A failure is never repeated: each may cost full collections.
+static CLASSES: OnceLock<Option<Classes>> = OnceLock::new();
 
 pub struct Classes {
     pub sample: Class,
@@ -37,10 +38,10 @@ pub struct Class {
 
 impl Classes {
     pub fn get(vm: &Vm, jni: Jni) -> Option<&'static Classes> {
-        if CLASSES.get().is_none() {
-            let _ = CLASSES.set(Classes::define(vm, jni)?);
+        if CLASSES.get().is_none() && !super::metaspace::is_nearly_full(vm) {
+            let _ = CLASSES.set(Classes::define(vm, jni));
         }
-        CLASSES.get()
+        CLASSES.get()?.as_ref()
     }
 
     fn define(vm: &Vm, jni: Jni) -> Option<Classes> {

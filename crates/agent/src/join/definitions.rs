@@ -70,12 +70,12 @@ impl Definitions {
         self.bytes > CROWDED.max(2 * self.bytes_after_pruning)
     }
 
-    /// Takes out all but those `in_use`, for the caller to drop when it holds no lock.
-    pub fn prune(&mut self, in_use: &HashSet<u64>) -> impl Sized + use<> {
-        let mut rest = std::mem::take(&mut self.encoded);
-        self.encoded.extend(in_use.iter().filter_map(|id| rest.remove_entry(id)));
+    /// Takes out the ids up to `last` that are not `in_use`, for the caller to drop when it holds no lock.
+    pub fn prune(&mut self, in_use: &HashSet<u64>, last: u64) -> Vec<Box<[u8]>> {
+        let dead = self.encoded.extract_if(|id, _| *id <= last && !in_use.contains(id));
+        let dead = dead.map(|(_, encoded)| encoded).collect();
         self.bytes = self.encoded.values().map(|encoded| encoded.len() + OVERHEAD).sum();
         self.bytes_after_pruning = self.bytes;
-        rest
+        dead
     }
 }

@@ -7,13 +7,14 @@ mod carrier;
 mod class_file;
 mod classes;
 mod definitions;
+mod metaspace;
 mod room;
 mod shelf;
 
-use std::sync::{Condvar, Mutex, OnceLock};
+use std::sync::{Condvar, Mutex, Once, OnceLock};
 use std::time::Duration;
 
-use tenure_recording::Settings;
+use tenure_recording::{Note, Settings};
 
 pub use definitions::Definitions;
 pub use shelf::Slot;
@@ -25,6 +26,8 @@ use carrier::Carrier;
 
 /// The longest that a dump waits for us.
 const PATIENCE: Duration = Duration::from_secs(5);
+const NO_ROOM: &str = "the heap or Metaspace was nearly full when the recording began, so until there \
+                       was room, no heap dump carried its stacks";
 
 pub struct Join {
     wanted: bool,
@@ -33,6 +36,7 @@ pub struct Join {
     carrier: Mutex<Option<Carrier>>,
     requests: Mutex<Requests>,
     served: Condvar,
+    no_room: Once,
 }
 
 /// Counts the requests to publish.
@@ -49,7 +53,14 @@ pub fn is_wanted(settings: &Settings) -> bool {
 impl Join {
     pub fn new(settings: &Settings) -> Join {
         let (thread, carrier, requests, served) = Default::default();
-        Join { wanted: is_wanted(settings), thread, carrier, requests, served }
+        Join {
+            wanted: is_wanted(settings),
+            thread,
+            carrier,
+            requests,
+            served,
+            no_room: Once::new(),
+        }
     }
 
     /// What this thread allocates is ours, and is not sampled.
@@ -66,7 +77,12 @@ impl Join {
         let Requests { made, served } = *lock(&self.requests);
         let carrier = lock(&self.carrier).take();
         let mut carrier = carrier.or_else(|| Carrier::new(session, jni));
-        carrier.iter_mut().for_each(|carrier| carrier.tend(session, jni, made > served));
+        match &mut carrier {
+            Some(carrier) => carrier.tend(session, jni, made > served),
+            None => {
+                self.no_room.call_once(|| session.journal().write(Note { message: NO_ROOM.into() }))
+            }
+        }
         *lock(&self.carrier) = carrier;
         self.serve(made);
     }

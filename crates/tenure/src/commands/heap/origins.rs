@@ -51,12 +51,9 @@ pub fn section(page: &mut Page, allocated: Option<&Allocated>, retained: u64) {
 
 fn older(allocated: &Allocated) -> String {
     let (share, margin) = (100.0 * allocated.older_share, 100.0 * allocated.margin);
-    match allocated.samples {
-        _ if allocated.margin >= 1.0 => "too small to tell how much is older than the agent".into(),
-        0 if allocated.older_share >= 1.0 => {
-            "it has no sample, so it is older than the agent".to_owned()
-        }
-        _ => format!("{share:.0}% (±{margin:.0}) is older than the agent"),
+    match allocated.margin < 1.0 {
+        true => format!("{share:.0}% (±{margin:.0}) is older than the agent"),
+        false => "too small to tell how much is older than the agent".to_owned(),
     }
 }
 
@@ -68,7 +65,7 @@ pub fn brief(site: &AllocationSite, retained: u64) -> String {
 /// `None` is a dump without a ledger.
 pub fn creators(page: &mut Page, creators: Option<&[Creator]>, indent: usize) {
     if creators.is_some_and(<[_]>::is_empty) {
-        page.faint(&format!("{:indent$}created by the JVM, or before the recording", ""));
+        page.faint(&format!("{:indent$}creator not recorded (the JVM's own, older than the recording, or not copied yet)", ""));
     }
     for Creator { references, origin, .. } in creators.unwrap_or_default() {
         let many = if *references > 1 {

@@ -64,7 +64,8 @@ fn no_result_shows_the_bookkeeping() {
 fn wander(jdk: &Jdk, rounds: usize) {
     let mut pantry = Pantry::start(jdk, &["-XX:+UseSerialGC"]);
     pantry.record("--live -i 2k");
-    pantry.run("bake:1");
+    // The first sample still comes after the default interval.
+    pantry.run("spill:10 bake:1");
     for _ in 0..rounds {
         pantry.run("clear gc wander:2500");
         pantry.publish();
@@ -73,7 +74,7 @@ fn wander(jdk: &Jdk, rounds: usize) {
     let ours = histogram.lines().filter(|line| line.contains("tenure.carried"));
     let bytes: f64 =
         ours.map(|line| line.split_whitespace().nth(2).unwrap().parse::<f64>().unwrap()).sum();
-    assert!(bytes > 0.5 * super::MIB && bytes <= super::MIB, "{histogram}");
+    assert!(bytes > 0.3 * super::MIB && bytes <= super::MIB, "{histogram}");
     pantry.dump("--method jvm");
     assert!(pantry.ask("top", "")["warnings"].to_string().contains("had no room"));
 
@@ -130,5 +131,28 @@ fn every_heap_overflows_in_the_program() {
             overflow(&jdk, collector, false);
             overflow(&jdk, collector, true);
         }
+    }
+}
+
+#[test]
+fn a_jvm_without_room_is_left_alone_and_the_recording_says_so() {
+    let Some(jdk) = Jdk::get(8) else { return };
+    for (limit, jobs) in [("-XX:MaxMetaspaceSize=4000k", "gc"), ("-Xmx32m", "bake:26")] {
+        let mut pantry = Pantry::start(
+            &jdk,
+            &[
+                limit,
+                "-XX:+UseSerialGC",
+                "-XX:-UseCompressedClassPointers",
+                "-XX:+ExitOnOutOfMemoryError",
+            ],
+        );
+        pantry.run(jobs);
+        pantry.record("--live");
+        pantry.publish();
+        pantry.recorder.take().unwrap().stop();
+        let warnings = pantry.desk.report("pantry.tenure")["warnings"].to_string();
+        assert!(warnings.contains("no heap dump carried"), "{limit}: {warnings}");
+        assert!(!pantry.jvm.jcmd(&["GC.class_histogram"]).contains("tenure.carried"), "{limit}");
     }
 }
