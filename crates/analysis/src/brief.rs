@@ -54,7 +54,10 @@ impl Inspector<'_> {
                 _ => self.scalar(object, MOST_CHARS),
             },
             size: self.size(object),
-            length: is_array.then(|| self.heap.array(object)).flatten().map(|array| array.length),
+            length: is_array
+                .then(|| self.heap.array(object))
+                .flatten()
+                .map(|array| array.length_in_jvm()),
         }
     }
 

@@ -187,7 +187,7 @@ impl Inspector<'_> {
         let non_null = if array.element == Type::Object {
             by_class.iter().map(|(_, amount)| amount.count).sum()
         } else {
-            array.length.into()
+            array.length_in_jvm().into()
         };
         let present = (0..)
             .zip(array.into_values())

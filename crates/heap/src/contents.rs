@@ -29,6 +29,7 @@ pub struct Instance<'a> {
 pub struct Array<'a> {
     pub id: Id,
     pub element: Type,
+    /// The elements that the dump has.
     pub length: u32,
     heap: &'a Heap,
     data: Range<u64>,
@@ -78,6 +79,11 @@ impl<'a> Instance<'a> {
 }
 
 impl<'a> Array<'a> {
+    /// More than `length` where a record could not hold them all.
+    pub fn length_in_jvm(&self) -> u32 {
+        self.heap.census().facts.array_length(self.id, self.length)
+    }
+
     /// The big-endian bytes of those elements of the range that the dump holds.
     pub fn bytes(&self, elements: Range<usize>) -> Vec<u8> {
         let width = self.element.size(self.heap.census().id_size) as u64;

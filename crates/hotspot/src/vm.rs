@@ -37,7 +37,7 @@ pub struct Vm<'a> {
     gc_active: Address,
     symbol: SymbolLayout,
     constant_pool_header: u64,
-    stream_bias: u8,
+    has_biased_streams: bool,
 }
 
 impl<'a> Vm<'a> {
@@ -63,7 +63,7 @@ impl<'a> Vm<'a> {
             gc_active: heap + tables.offset_of_any(&gc_active)?,
             symbol: SymbolLayout::read(&tables)?,
             constant_pool_header: tables.size("ConstantPool")?,
-            stream_bias: is_biased.into(),
+            has_biased_streams: is_biased,
             version: jdk_version(version, &tables),
             flags,
             tables,
@@ -138,7 +138,7 @@ impl<'a> Vm<'a> {
     }
 
     pub(crate) fn stream<'r>(&self, reader: &'r Reader<'r>, at: Address) -> Stream<'r> {
-        Stream::new(reader, at, self.stream_bias)
+        Stream::new(reader, at, self.has_biased_streams)
     }
 }
 

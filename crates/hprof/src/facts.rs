@@ -29,6 +29,19 @@ pub struct Facts {
     pub redacted: bool,
     pub crash: Option<Crash>,
     pub threads: Vec<ThreadState>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cut_arrays: Vec<CutArray>,
+}
+
+/// An array that is longer than a record can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CutArray {
+    pub id: Id,
+    pub class: Id,
+    /// HPROF's code for the type of its elements.
+    pub element: u8,
+    pub written: u32,
+    pub length: u32,
 }
 
 /// How a JVM lays out objects, in bytes.
@@ -75,6 +88,13 @@ pub struct Lock {
 impl Facts {
     /// The id of the string record; no symbol has this address.
     pub const RECORD_ID: Id = Id(1);
+
+    /// The length in the JVM of an array whose record has `written` elements.
+    #[inline]
+    pub fn array_length(&self, id: Id, written: u32) -> u32 {
+        let cut = self.cut_arrays.iter().find(|cut| cut.written == written && cut.id == id);
+        cut.map_or(written, |cut| cut.length.max(written))
+    }
 
     pub fn to_record(&self) -> Vec<u8> {
         let mut record = PREFIX.as_bytes().to_vec();

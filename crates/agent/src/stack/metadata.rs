@@ -1,7 +1,7 @@
 //! Names and lines of Java frames, read straight from the JVM's metadata, where JVMTI cannot be asked.
 
 use tenure_recording::JavaFrame;
-use tenure_vmstructs::{Address, Error, Memory, Result, Tables};
+use tenure_vmstructs::{Address, CompiledLayout, Memory, Result, Stream};
 
 use super::MOST_FRAMES;
 use super::walk::Physical;
@@ -24,8 +24,8 @@ pub struct Metadata {
     symbol_body: u64,
     code_method: u64,
     /// None for a release whose compiled code we cannot read: its inlined methods go unnamed.
-    scopes: Option<Scopes>,
-    stream_bias: u8,
+    scopes: Option<CompiledLayout>,
+    has_biased_streams: bool,
 }
 
 /// Where the index of a source file's name is.
@@ -34,81 +34,21 @@ enum SourceFile {
     InClass { index: u64, pool: u64 },
 }
 
-/// What the compiler noted about the calls in a method's code.
-struct Scopes {
-    instructions: Part,
-    pcs: Part,
-    pcs_end: Part,
-    scopes: Part,
-    methods: Part,
-    pc_size: u64,
-    pc_offset: u64,
-    pc_scope: u64,
-}
-
-/// How to find a part of compiled code: the blob or a pointer in it, plus perhaps an offset in it.
-#[derive(Clone, Copy)]
-struct Part {
-    pointer: Option<u64>,
-    offset: Option<u64>,
-}
-
-impl Part {
-    fn read(tables: &Tables, forms: &[(&str, &str)]) -> Result<Part> {
-        let field =
-            |name: &str| (!name.is_empty()).then(|| tables.offset(&format!("nmethod::{name}")));
-        let form = |&(pointer, offset): &(&str, &str)| {
-            Ok(Part { pointer: field(pointer).transpose()?, offset: field(offset).transpose()? })
-        };
-        forms[1..].iter().fold(form(&forms[0]), |found, next| found.or_else(|_| form(next)))
-    }
-
-    fn of(self, memory: &Probed, blob: Address) -> Result<Address> {
-        let base = self.pointer.map_or(Ok(blob), |field| memory.pointer(blob + field))?;
-        let offset = self.offset.map_or(Ok(0), |field| memory.i32(blob + field))?;
-        Ok(base + offset as u64)
-    }
-}
-
-impl Scopes {
-    fn read(tables: &Tables) -> Result<Scopes> {
-        let part = |forms: &[(&str, &str)]| Part::read(tables, forms);
-        let data = "_immutable_data";
-        if tables.has("nmethod::_immutable_data") && !tables.has("nmethod::_mutable_data") {
-            return Err(Error::Unsupported("the compiled code of JDK 23 and 24"));
+/// Where the innermost scope of the call that returns to `pc` begins; 0 if it has none.
+fn innermost(layout: &CompiledLayout, memory: &Probed, code: Address, pc: Address) -> Result<u32> {
+    let wanted = pc.since(layout.code.of(memory, code)?) as i64;
+    let first = layout.pcs.of(memory, code)?;
+    let mut notes = 0..layout.pcs_end.of(memory, code)?.0.saturating_sub(first.0) / layout.pc_size;
+    while !notes.is_empty() {
+        let middle = notes.start.midpoint(notes.end);
+        let note = first + middle * layout.pc_size;
+        match i64::from(memory.i32(note + layout.pc_offset)?) - wanted {
+            0 => return memory.u32(note + layout.pc_scope),
+            ..0 => notes.start = middle + 1,
+            _ => notes.end = middle,
         }
-        Ok(Scopes {
-            instructions: part(&[("_code_begin", ""), ("", "_code_offset")])?,
-            pcs: part(&[(data, "_scopes_pcs_offset"), ("", "_scopes_pcs_offset")])?,
-            pcs_end: part(&[(data, "_scopes_data_offset"), ("", "_dependencies_offset")])?,
-            scopes: part(&[
-                (data, "_scopes_data_offset"),
-                ("_scopes_data_begin", ""),
-                ("", "_scopes_data_offset"),
-            ])?,
-            methods: part(&[("_mutable_data", "_relocation_size"), ("", "_metadata_offset")])?,
-            pc_size: tables.size("PcDesc")?,
-            pc_offset: tables.offset("PcDesc::_pc_offset")?,
-            pc_scope: tables.offset("PcDesc::_scope_decode_offset")?,
-        })
     }
-
-    /// Where the innermost scope of the call that returns to `pc` begins; 0 if it has none.
-    fn innermost(&self, memory: &Probed, code: Address, pc: Address) -> Result<u32> {
-        let wanted = pc.since(self.instructions.of(memory, code)?) as i64;
-        let first = self.pcs.of(memory, code)?;
-        let mut notes = 0..self.pcs_end.of(memory, code)?.0.saturating_sub(first.0) / self.pc_size;
-        while !notes.is_empty() {
-            let middle = notes.start.midpoint(notes.end);
-            let note = first + middle * self.pc_size;
-            match i64::from(memory.i32(note + self.pc_offset)?) - wanted {
-                0 => return memory.u32(note + self.pc_scope),
-                ..0 => notes.start = middle + 1,
-                _ => notes.end = middle,
-            }
-        }
-        Ok(0)
-    }
+    Ok(0)
 }
 
 impl Metadata {
@@ -134,8 +74,9 @@ impl Metadata {
             symbol_length: tables.offset("Symbol::_length")?,
             symbol_body: tables.offset("Symbol::_body")?,
             code_method: tables.offset("nmethod::_method")?,
-            scopes: Scopes::read(tables).ok(),
-            stream_bias: (vm.java >= 20).into(),
+            // These two keep the methods of their scopes in a way of their own.
+            scopes: CompiledLayout::read(tables).ok().filter(|_| !matches!(vm.java, 23 | 24)),
+            has_biased_streams: vm.java >= 20,
         })
     }
 
@@ -167,14 +108,14 @@ impl Metadata {
     ) -> Result<Vec<(Address, Option<u32>)>> {
         let mut places = Vec::new();
         if let Some(layout) = &self.scopes {
-            let mut scope = layout.innermost(memory, code, pc)?;
+            let mut scope = innermost(layout, memory, code, pc)?;
             while scope != 0 && places.len() < MOST_FRAMES {
                 let mut stream =
                     self.stream(memory, layout.scopes.of(memory, code)? + scope.into());
                 scope = stream.unsigned()?;
                 // Methods count from 1, and indexes from the entry, which is before the first bytecode.
                 let (method, index) = (stream.unsigned()?, stream.unsigned()?);
-                let method = layout.methods.of(memory, code)?.words(i64::from(method) - 1);
+                let method = layout.metadata.of(memory, code)?.words(i64::from(method) - 1);
                 places.push((memory.pointer(method)?, Some(index.saturating_sub(1))));
             }
         }
@@ -207,26 +148,12 @@ impl Metadata {
         })
     }
 
-    /// The table follows the bytecodes, as steps of index and line: both in one byte, or after 0xff.
     fn line(&self, memory: &Probed, method: Address, index: u32) -> Result<Option<u32>> {
         if memory.u16(method + self.flags)? & HAS_LINE_NUMBERS == 0 {
             return Ok(None);
         }
         let table = method + self.bytecodes + memory.u16(method + self.code_size)?.into();
-        let mut stream = self.stream(memory, table);
-        let (mut start, mut line, mut best) = (0u32, 0u32, None);
-        loop {
-            let (index_step, line_step) = match stream.byte()? {
-                0 => return Ok(best.map(|(_, line)| line)),
-                0xff => (stream.signed()?, stream.signed()?),
-                both => (i32::from(both >> 3), i32::from(both & 7)),
-            };
-            start = start.wrapping_add_signed(index_step);
-            line = line.wrapping_add_signed(line_step);
-            if start <= index && best.is_none_or(|(best, _)| best <= start) {
-                best = Some((start, line));
-            }
-        }
+        Ok(self.stream(memory, table).lines()?.at(index))
     }
 
     /// The text of the `Symbol` that `slot` points to.
@@ -236,37 +163,7 @@ impl Metadata {
         memory.read(symbol + self.symbol_body, &mut bytes).map(|()| bytes)
     }
 
-    fn stream<'a>(&self, memory: &'a Probed, at: Address) -> Stream<'a> {
-        Stream { memory, at, bias: self.stream_bias }
-    }
-}
-
-/// Numbers in the UNSIGNED5 code of Pack200.
-struct Stream<'a> {
-    memory: &'a Probed,
-    at: Address,
-    bias: u8,
-}
-
-impl Stream<'_> {
-    fn byte(&mut self) -> Result<u8> {
-        self.at = self.at + 1;
-        self.memory.u8(self.at - 1)
-    }
-
-    fn unsigned(&mut self) -> Result<u32> {
-        let mut value = 0u32;
-        for shift in [0, 6, 12, 18, 24] {
-            let byte = self.byte()?;
-            value = value.wrapping_add(u32::from(byte.wrapping_sub(self.bias)) << shift);
-            if byte < 192 {
-                break;
-            }
-        }
-        Ok(value)
-    }
-
-    fn signed(&mut self) -> Result<i32> {
-        self.unsigned().map(|value| (value >> 1) as i32 ^ -((value & 1) as i32))
+    fn stream<'a>(&self, memory: &'a Probed, at: Address) -> Stream<'a, Probed> {
+        Stream::new(memory, at, self.has_biased_streams)
     }
 }

@@ -41,7 +41,7 @@ impl Inspector<'_> {
 
     /// A collection's size or an array's length.
     pub fn size_of(&self, object: Object) -> Option<u64> {
-        self.size(object).or_else(|| Some(self.heap.array(object)?.length.into()))
+        self.size(object).or_else(|| Some(self.heap.array(object)?.length_in_jvm().into()))
     }
 
     /// The keys and values of a collection, or the elements of an object array. `None` is null.

@@ -152,8 +152,9 @@ fn holder(
 }
 
 fn length(side: &Inspector, objects: &[Object]) -> Option<u64> {
-    let of_one =
-        |&object| side.size(object).or_else(|| Some(side.heap.array(object)?.length.into()));
+    let of_one = |&object| {
+        side.size(object).or_else(|| Some(side.heap.array(object)?.length_in_jvm().into()))
+    };
     (objects.len() <= MOST_MEASURED).then(|| objects.iter().map(of_one).sum())?
 }
 

@@ -98,6 +98,7 @@ pub fn write_hprof(
     let losses = tally.losses();
     if !losses.is_empty() {
         facts.partial.extend(losses);
+        facts.cut_arrays = tally.cut;
         writer.string(Facts::RECORD_ID, &facts.to_record())?;
     }
     writer.finish()?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tenure_hotspot::{BlockIndex, Bytes, Cursor, Heap, Marks, Object, Progress, Shape};
+use tenure_hprof::facts::CutArray;
 use tenure_hprof::write::{Segment, Writer};
 use tenure_hprof::{IdSize, Type};
 
@@ -23,8 +24,7 @@ const PART: usize = 1 << 19;
 #[derive(Default)]
 pub struct Tally {
     pub objects: u64,
-    /// Arrays past the limit of a record.
-    cut: u64,
+    pub cut: Vec<CutArray>,
     /// Objects that were left out or filled with zeros.
     incomplete: u64,
 }
@@ -32,7 +32,7 @@ pub struct Tally {
 impl Tally {
     pub fn losses(&self) -> Vec<String> {
         let losses = [
-            (self.cut, "arrays cut short at HPROF's limit of 4 GiB"),
+            (self.cut.len() as u64, "arrays cut short at HPROF's limit of 4 GiB"),
             (self.incomplete, "objects whose contents could not all be read"),
         ];
         losses
@@ -98,7 +98,7 @@ pub fn write<W: Write + Send>(
             match worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                 Ok(tally) => {
                     all.objects += tally.objects;
-                    all.cut += tally.cut;
+                    all.cut.extend(tally.cut);
                     all.incomplete += tally.incomplete;
                 }
                 Err(Stop::Failed(error)) => return Err(error),
@@ -197,7 +197,13 @@ impl Encoder<'_> {
         self.array_header(array, element, 0);
         let (header, size) = (self.segment.as_bytes().len() as u32, element.size(IdSize::Eight));
         let count = array.length.min((u32::MAX - header) / size as u32);
-        self.tally.cut += u64::from(count < array.length);
+        self.tally.cut.extend((count < array.length).then(|| CutArray {
+            id: id(array.address),
+            class: id(array.class.mirror),
+            element: element as u8,
+            written: count,
+            length: array.length,
+        }));
         self.segment.clear();
         self.array_header(array, element, count);
         emit(out, |writer| writer.begin_segment(header + count * size as u32))?;

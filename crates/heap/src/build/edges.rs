@@ -151,7 +151,8 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(always)]
-    fn array(&mut self, offset: u64, class: &ClassPlan, element: Type, length: u32) {
+    fn array(&mut self, offset: u64, id: Id, class: &ClassPlan, element: Type, length: u32) {
+        let length = self.plan.scan.census.facts.array_length(id, length);
         let shape =
             self.shape(class.class, self.plan.scan.census.sizes.array(element, length.into()));
         self.node(offset, shape, class.class_edge);
@@ -215,11 +216,11 @@ impl Sink for Worker<'_> {
     }
 
     #[inline(always)]
-    fn object_array(&mut self, offset: u64, _: Id, class: Id, length: u32) {
+    fn object_array(&mut self, offset: u64, id: Id, class: Id, length: u32) {
         let class = self.plan.by_id.get(&class);
         self.skips_elements = class.is_none();
         if let Some(class) = class {
-            self.array(offset, class, Type::Object, length);
+            self.array(offset, id, class, Type::Object, length);
         }
     }
 
@@ -238,8 +239,8 @@ impl Sink for Worker<'_> {
     }
 
     #[inline(always)]
-    fn primitive_array(&mut self, offset: u64, _: Id, element: Type, length: u32) {
-        self.array(offset, &self.plan.primitive_arrays[element as usize], element, length);
+    fn primitive_array(&mut self, offset: u64, id: Id, element: Type, length: u32) {
+        self.array(offset, id, &self.plan.primitive_arrays[element as usize], element, length);
     }
 
     fn other(&mut self, _: u64, _: Record) {}

@@ -187,6 +187,13 @@ impl Scan {
             census.instances[class.get()] += lengths
                 .amount(|length| census.sizes.array(element, length), census.sizes.width(element));
         }
+        for cut in &census.facts.cut_arrays {
+            let Some(element) = Type::from_code(cut.element) else { continue };
+            let Some(class) = table.by_id.get(&cut.class) else { continue };
+            let size = |length: u32| census.sizes.array(element, length.into());
+            census.instances[class.get()].bytes +=
+                size(cut.length).saturating_sub(size(cut.written));
+        }
         Ok(Scan {
             census,
             outline,

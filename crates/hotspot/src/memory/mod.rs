@@ -1,13 +1,11 @@
 //! What is needed of a process or a core, and ways to read it with few system calls.
 
 mod reader;
-mod stream;
 mod window;
 
 use std::ops::Range;
 
 pub(crate) use reader::Reader;
-pub(crate) use stream::Stream;
 use tenure_vmstructs::{Address, Memory};
 pub(crate) use window::Window;
 
@@ -49,3 +47,5 @@ pub(crate) fn number<const N: usize>(bytes: &[u8], offset: usize) -> u64 {
     word[..N].copy_from_slice(&bytes[offset..offset + N]);
     u64::from_le_bytes(word)
 }
+
+pub(crate) type Stream<'a> = tenure_vmstructs::Stream<'a, Reader<'a>>;

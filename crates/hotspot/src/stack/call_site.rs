@@ -1,6 +1,6 @@
 //! What the compiler recorded about one instruction: the inlined calls, and where their values are.
 
-use tenure_vmstructs::{Address, Memory, Result};
+use tenure_vmstructs::{Address, CompiledLayout, Memory, Part, Result};
 
 use super::oop_map::{OopMap, OopMapLayout, Place, Slot, first_from};
 use crate::Vm;
@@ -14,35 +14,8 @@ offsets!(Offsets {
     oop_maps: "CodeBlob::_oop_maps",
     original_pc: "nmethod::_orig_pc_offset",
     must_gc_arguments: "RuntimeStub::_caller_must_gc_arguments",
-    pc: "PcDesc::_pc_offset",
-    scope: "PcDesc::_scope_decode_offset",
     flags: "PcDesc::_flags",
 });
-
-/// How to find a part of a blob: the blob or a pointer in it, plus perhaps an offset in it.
-#[derive(Clone, Copy)]
-struct Part {
-    pointer: Option<u64>,
-    offset: Option<u64>,
-}
-
-impl Part {
-    /// The first of several forms, each a pointer field and an offset field, that is exported.
-    fn read(vm: &Vm, forms: &[(&str, &str)]) -> Result<Part> {
-        let field =
-            |name: &str| (!name.is_empty()).then(|| vm.tables.offset(&format!("nmethod::{name}")));
-        let form = |&(pointer, offset): &(&str, &str)| {
-            Ok(Part { pointer: field(pointer).transpose()?, offset: field(offset).transpose()? })
-        };
-        forms[1..].iter().fold(form(&forms[0]), |found, next| found.or_else(|_| form(next)))
-    }
-
-    fn of(self, reader: &Reader, blob: Address) -> Result<Address> {
-        let base = self.pointer.map_or(Ok(blob), |field| reader.pointer(blob + field))?;
-        let offset = self.offset.map_or(Ok(0), |field| reader.i32(blob + field))?;
-        Ok(base + offset as u64)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Value {
@@ -70,14 +43,9 @@ pub(super) struct CallSite {
 pub(super) struct CodeLayout {
     at: Offsets,
     maps: OopMapLayout,
-    code: Part,
+    parts: CompiledLayout,
     deoptimizers: Vec<Part>,
-    pcs: Part,
-    pcs_end: Part,
-    scopes: Part,
     constants: Part,
-    metadata: Part,
-    pc_size: u64,
     return_flag: i64,
     /// The location types of a reference and of a narrow one.
     location_types: [i64; 2],
@@ -85,8 +53,7 @@ pub(super) struct CodeLayout {
 
 impl CodeLayout {
     pub fn read(vm: &Vm) -> Result<CodeLayout> {
-        let part = |forms: &[(&str, &str)]| Part::read(vm, forms);
-        let data = "_immutable_data";
+        let part = |forms: &[(&str, &str)]| Part::read(&vm.tables, forms);
         let deoptimizer = |kind: &str| {
             let (begin, offset) =
                 (format!("_deopt{kind}_handler_begin"), format!("_deopt{kind}_handler_offset"));
@@ -96,18 +63,9 @@ impl CodeLayout {
         Ok(CodeLayout {
             at: Offsets::read(&vm.tables)?,
             maps: OopMapLayout::read(vm)?,
-            code: part(&[("_code_begin", ""), ("", "_code_offset")])?,
+            parts: CompiledLayout::read(&vm.tables)?,
             deoptimizers: deoptimizer("_mh").into_iter().chain([deoptimizer("")?]).collect(),
-            pcs: part(&[(data, "_scopes_pcs_offset"), ("", "_scopes_pcs_offset")])?,
-            pcs_end: part(&[(data, "_scopes_data_offset"), ("", "_dependencies_offset")])?,
-            scopes: part(&[
-                (data, "_scopes_data_offset"),
-                ("_scopes_data_begin", ""),
-                ("", "_scopes_data_offset"),
-            ])?,
             constants: part(&[("", "_oops_offset"), ("", "_data_offset")])?,
-            metadata: part(&[("_mutable_data", "_relocation_size"), ("", "_metadata_offset")])?,
-            pc_size: vm.tables.size("PcDesc")?,
             return_flag: constant("PcDesc::PCDESC_return_oop")?,
             location_types: [constant("Location::oop")?, constant("Location::narrowoop")?],
         })
@@ -140,7 +98,7 @@ impl CodeLayout {
         pc: Address,
         is_method: bool,
     ) -> Result<CallSite> {
-        let offset = pc.since(self.code.of(reader, blob)?) as i64;
+        let offset = pc.since(self.parts.code.of(reader, blob)?) as i64;
         let mut site = CallSite::default();
         if let Some(set) = reader.pointer(blob + self.at.oop_maps)?.non_null() {
             site.map = self.maps.find(vm, reader, set, offset)?;
@@ -148,16 +106,18 @@ impl CodeLayout {
         if !is_method {
             return Ok(site);
         }
-        let first = self.pcs.of(reader, blob)?;
-        let count = self.pcs_end.of(reader, blob)?.0.saturating_sub(first.0) / self.pc_size;
-        let row = |index| first + index * self.pc_size;
+        let first = self.parts.pcs.of(reader, blob)?;
+        let count =
+            self.parts.pcs_end.of(reader, blob)?.0.saturating_sub(first.0) / self.parts.pc_size;
+        let row = |index| first + index * self.parts.pc_size;
         // Between calls, the next record is the best that there is.
-        let found = first_from(count, offset, |index| reader.i32(row(index) + self.at.pc))?;
+        let found =
+            first_from(count, offset, |index| reader.i32(row(index) + self.parts.pc_offset))?;
         if found < count {
             site.returns_reference =
                 i64::from(reader.i32(row(found) + self.at.flags)?) & self.return_flag != 0;
             let decoder = Decoder { layout: self, vm, reader, code: blob };
-            site.scopes = decoder.scopes(reader.u32(row(found) + self.at.scope)?)?;
+            site.scopes = decoder.scopes(reader.u32(row(found) + self.parts.pc_scope)?)?;
         }
         Ok(site)
     }
@@ -172,7 +132,7 @@ struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     fn scopes(&self, mut offset: u32) -> Result<Vec<Scope>> {
-        let metadata = self.layout.metadata.of(self.reader, self.code)?;
+        let metadata = self.layout.parts.metadata.of(self.reader, self.code)?;
         let mut scopes = Vec::new();
         while offset != 0 && scopes.len() < DEEPEST_INLINING {
             let mut stream = self.stream(offset)?;
@@ -188,9 +148,10 @@ impl<'a> Decoder<'a> {
     }
 
     fn stream(&self, offset: u32) -> Result<Stream<'a>> {
-        Ok(self
-            .vm
-            .stream(self.reader, self.layout.scopes.of(self.reader, self.code)? + offset.into()))
+        Ok(self.vm.stream(
+            self.reader,
+            self.layout.parts.scopes.of(self.reader, self.code)? + offset.into(),
+        ))
     }
 
     /// The references in a list, up to a kind of value that is not known. The map has the rest.

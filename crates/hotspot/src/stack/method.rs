@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tenure_vmstructs::{Address, Error, Memory, Result, Tables};
+use tenure_vmstructs::{Address, Error, Lines, Memory, Result, Tables};
 
 use crate::memory::{Reader, number};
 use crate::vm::offsets;
@@ -48,8 +48,7 @@ pub struct Method {
     pub(super) parameters: u16,
     pub(super) code: Range<Address>,
     pub(super) handlers: Vec<Handler>,
-    /// The bytecode index at which each line starts.
-    lines: Vec<(u32, u32)>,
+    lines: Lines,
 }
 
 /// A row of the exception table, in bytecode indexes.
@@ -63,10 +62,7 @@ impl Method {
         if self.is_native {
             return Line::Native;
         }
-        let exact = self.lines.iter().find(|(start, _)| *start == bci);
-        let earlier =
-            || self.lines.iter().filter(|(start, _)| *start < bci).max_by_key(|row| row.0);
-        exact.or_else(earlier).map_or(Line::Unknown, |&(_, line)| Line::Number(line))
+        self.lines.at(bci).map_or(Line::Unknown, Line::Number)
     }
 }
 
@@ -141,7 +137,7 @@ impl MethodLayout {
             is_native: access & ACC_NATIVE != 0,
             locals: reader.u16(constant + at.locals)?,
             parameters: reader.u16(constant + at.parameters)?,
-            lines: if has_lines { lines(heap, reader, code.end)? } else { Vec::new() },
+            lines: if has_lines { vm.stream(reader, code.end).lines()? } else { Lines::default() },
             handlers: self.handlers(reader, constant, flags)?,
             code,
         })
@@ -173,20 +169,4 @@ impl MethodLayout {
         };
         Ok(reader.bytes(end, length)?.chunks_exact(8).map(handler).collect())
     }
-}
-
-fn lines(heap: &Heap, reader: &Reader, table: Address) -> Result<Vec<(u32, u32)>> {
-    let mut stream = heap.vm.stream(reader, table);
-    let mut rows = Vec::new();
-    let (mut bci, mut line) = (0u32, 0u32);
-    while rows.len() <= u16::MAX.into() {
-        let (bci_step, line_step) = match stream.byte()? {
-            0 => break,
-            0xff => (stream.signed()?, stream.signed()?),
-            both => ((both >> 3).into(), (both & 7).into()),
-        };
-        (bci, line) = (bci.wrapping_add_signed(bci_step), line.wrapping_add_signed(line_step));
-        rows.push((bci, line));
-    }
-    Ok(rows)
 }

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use tenure_hprof::facts::{CutArray, Facts};
+use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
 use tenure_testkit::Jdk;
 
-use crate::{Desk, list, number};
+use crate::tiny::{OBJECT, Tiny};
+use crate::{Desk, list, number, row};
 
 fn compare(version: u32, options: &[&str]) {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::get(version)) else { return };
@@ -66,4 +69,21 @@ fn other_headers_and_alignments() {
     compare(11, &["-XX:ObjectAlignmentInBytes=32"]);
     compare(21, &["-XX:-UseCompressedClassPointers", "-XX:ObjectAlignmentInBytes=16"]);
     compare(25, &["-XX:+UseCompactObjectHeaders"]);
+}
+
+#[test]
+fn an_array_that_its_record_cut_short_counts_whole() {
+    let (desk, id, class) = (Desk::new(), Id(0x1000), Id(0x200));
+    let mut heap = Tiny::new(IdSize::Eight);
+    heap.class(Class { id: class, superclass: OBJECT, ..Class::default() }, "[J", &[], &[]);
+    heap.segment.primitive_array(id, Type::Long, &[0; 80]);
+    heap.root(RootKind::JniGlobal, id);
+    let cut = CutArray { id, class, element: Type::Long as u8, written: 10, length: 600_000_000 };
+    heap.facts(&Facts { cut_arrays: vec![cut], ..Facts::default() });
+    let dump = desk.file("a.hprof", &heap.finish());
+    let layout = "--layout=header=12,array-base=16";
+    let shown = desk.json("show", &dump, &["0x1000", layout]);
+    assert_eq!([&shown["length"], &shown["shallow"]].map(number), [600_000_000, 4_800_000_016]);
+    let histogram = desk.json("histo", &dump, &[layout]);
+    assert_eq!(number(&row(&histogram["classes"], "name", "long[]")["shallow"]), 4_800_000_016);
 }

@@ -1,5 +1,6 @@
 //! Declares a tiny heap in a few lines, and gives real HPROF bytes.
 
+use tenure_hprof::facts::Facts;
 use tenure_hprof::write::{Segment, Writer};
 use tenure_hprof::{Class, Field, Id, IdSize, Root, RootKind, StaticField, Type, Value};
 
@@ -50,6 +51,10 @@ impl Tiny {
 
     pub fn root(&mut self, kind: RootKind, object: Id) {
         self.segment.root(&Root::new(kind, object));
+    }
+
+    pub fn facts(&mut self, facts: &Facts) {
+        self.writer.string(Facts::RECORD_ID, &facts.to_record()).unwrap();
     }
 
     pub fn end_segment(&mut self) {
