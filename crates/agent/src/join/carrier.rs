@@ -147,7 +147,8 @@ impl Carrier {
             REST_PER_REFERENCE * ledger.references() as u32 + REST_PER_BYTE * bytes.len() as u32;
         self.ledger_due = Instant::now() + rest;
         if self.books.replace(jni, &mut self.room, Book::Ledger, &bytes).is_some() {
-            self.books.set(jni, Static::MissingReferences, missing);
+            let untracked = session.ledger.as_ref().map_or(0, |ledger| ledger.untracked());
+            self.books.set(jni, Static::MissingReferences, missing + untracked);
             self.ledger = (ledger, changes.filter(|_| missing == 0 && defined.is_some()));
         }
     }

@@ -15,17 +15,16 @@ pub struct Counters {
 
 impl Counters {
     pub fn find(vm: &Vm) -> Result<Counters> {
-        let field = |at: Address, name| Own.u32(at + vm.tables.offset(name)?).map(u64::from);
-        let prologue = Own.pointer(vm.tables.address("PerfMemory::_prologue")?)?;
-        let mut entry = prologue + field(prologue, "PerfDataPrologue::entry_offset")?;
-        // The count rises before an entry is written; an unwritten one is all zeros.
         let mut counters = Counters::default();
-        for _ in 0..field(prologue, "PerfDataPrologue::num_entries")? {
-            let name = Own.c_string(entry + field(entry, "PerfDataEntry::name_offset")?)?;
-            counters.note(&name, entry + field(entry, "PerfDataEntry::data_offset")?);
-            entry = entry + field(entry, "PerfDataEntry::entry_length")?;
-        }
+        each(vm, |name, value| counters.note(name, value))?;
         Ok(counters)
+    }
+
+    /// The present value of any counter.
+    pub fn read(vm: &Vm, wanted: &str) -> Option<u64> {
+        let mut found = None;
+        each(vm, |name, value| found = found.or((name == wanted).then_some(value))).ok()?;
+        Own.u64(found?).ok()
     }
 
     fn note(&mut self, name: &str, value: Address) {
@@ -61,4 +60,18 @@ impl Counters {
 
 fn sum(counters: &[Address]) -> u64 {
     counters.iter().filter_map(|&counter| Own.u64(counter).ok()).sum()
+}
+
+/// Shows each counter's name and the address of its value.
+fn each(vm: &Vm, mut visit: impl FnMut(&str, Address)) -> Result<()> {
+    let field = |at: Address, name| Own.u32(at + vm.tables.offset(name)?).map(u64::from);
+    let prologue = Own.pointer(vm.tables.address("PerfMemory::_prologue")?)?;
+    let mut entry = prologue + field(prologue, "PerfDataPrologue::entry_offset")?;
+    // The count rises before an entry is written; an unwritten one is all zeros.
+    for _ in 0..field(prologue, "PerfDataPrologue::num_entries")? {
+        let name = Own.c_string(entry + field(entry, "PerfDataEntry::name_offset")?)?;
+        visit(&name, entry + field(entry, "PerfDataEntry::data_offset")?);
+        entry = entry + field(entry, "PerfDataEntry::entry_length")?;
+    }
+    Ok(())
 }

@@ -89,7 +89,7 @@ impl Ledger {
         self.watchlist.tend(session, jni, last);
         let totals = LedgerTotals {
             older_deleted: self.older_deleted.load(Relaxed),
-            untracked: self.untracked.load(Relaxed),
+            untracked: self.untracked(),
         };
         if totals != told.totals {
             session.journal().write(totals.clone());
@@ -104,6 +104,11 @@ impl Ledger {
     /// The global references that are not deleted, as JNI returned them.
     pub fn strong_references(&self) -> Vec<(u64, StackId)> {
         self.strong.entries()
+    }
+
+    /// The entries of all kinds that there was no room for.
+    pub fn untracked(&self) -> u64 {
+        self.untracked.load(Relaxed)
     }
 
     /// Rises with each change to [`Self::strong_references`].
