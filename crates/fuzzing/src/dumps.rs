@@ -8,6 +8,7 @@ use tenure_analysis::histogram::Histogram;
 use tenure_analysis::{Inspector, diff, warnings};
 use tenure_capture::{CoreDump, HprofFile, Job, Output};
 use tenure_heap::{Census, Heap, Object, Options};
+use tenure_recording::carried;
 use tenure_testkit::corpus;
 
 use crate::seeds::{self, Whole, gzip};
@@ -33,6 +34,17 @@ pub fn hprof() -> Option<Target> {
     Some(Target::new(seeds, check))
 }
 
+/// What the agent carries in a heap: its samples, their stacks, and the ledger.
+pub fn carried() -> Option<Target> {
+    let whole = Whole::read(&seeds::stored("heap.hprof.gz"));
+    let classes = [carried::PAGE, carried::SAMPLE].map(|name| name.replace('.', "/"));
+    let seed = whole.instances_of(&[(&classes[0], 8), (&classes[1], 12)]);
+    let scratch = Scratch::new();
+    let all = Heap::with(&scratch.file("dump", &seed), &options(&scratch), &no_progress, answers);
+    assert!(all.expect("a dump").concat().contains("App.work"), "the seed has lost its stacks");
+    Some(Target::new(vec![seed], check))
+}
+
 /// Only our own dumps have a record of facts.
 fn dump_of_a_core() -> Option<Vec<u8>> {
     let scratch = Scratch::new();
@@ -47,8 +59,7 @@ fn check(input: &[u8]) -> bool {
     let scratch = Scratch::new();
     let path = scratch.file("dump", input);
     redact(&path, scratch.path());
-    let mut options = Options::default();
-    options.folder = scratch.path().to_owned();
+    let mut options = options(&scratch);
     options.like_mat = input.len().is_multiple_of(4);
     if let Ok(census) = Census::take(&path, &options, &no_progress) {
         json(&(Histogram::all(&census), warnings(&census, 0, false)));
@@ -58,6 +69,12 @@ fn check(input: &[u8]) -> bool {
         answers(heap)
     });
     answered.is_ok()
+}
+
+fn options(scratch: &Scratch) -> Options {
+    let mut options = Options::default();
+    options.folder = scratch.path().to_owned();
+    options
 }
 
 fn redact(path: &Path, scratch: &Path) {

@@ -19,11 +19,11 @@ use std::sync::LazyLock;
 use tempfile::TempDir;
 
 pub use cores::{core_file, counters, jvm_memory, memory_of};
-pub use dumps::hprof;
+pub use dumps::{carried, hprof};
 pub use indexes::{heap_index, symbol_index};
 pub use libraries::elf;
 pub use logs::{crash_log, gc_log};
-pub use recordings::recording;
+pub use recordings::{messages, recording};
 
 type Check = dyn Fn(&[u8]) -> bool + Send + Sync;
 

@@ -1,19 +1,30 @@
 //! Recordings, from the records to the profile and its exports.
 
-use std::fs;
 use std::io;
 use std::time::Duration;
 
 use tenure_profile::{Detail, Format, Recording, compare};
-use tenure_recording::{Reader, Record, write_header};
+use tenure_recording::{Reader, Record, Request, Settings, SnapshotReply, write_header};
 use tenure_symbols::Search;
-use tenure_testkit::fixture;
 
-use crate::{Scratch, Target, json};
+use crate::{Scratch, Target, json, seeds};
 
 pub fn recording() -> Option<Target> {
-    let stored = fs::read(fixture("release/0.1.0/app.tenure")).expect("a stored recording");
+    let stored = seeds::stored("app.tenure");
     Some(Target::new(vec![stored[..stored.len() / 4].into(), stored], check))
+}
+
+/// The lines that the command line and the agent exchange.
+pub fn messages() -> Option<Target> {
+    let record = Request::Record(Settings::default()).to_string();
+    let seeds =
+        [&record, "record live interval=16k", "publish", "forked 1500", "failed for a reason"];
+    Some(Target::new(seeds.map(Vec::from).into(), |input| {
+        let line = String::from_utf8_lossy(input);
+        let request = line.parse::<Request>().ok();
+        assert_eq!(request.as_ref().and_then(|it| it.to_string().parse().ok()), request);
+        request.is_some() || SnapshotReply::parse(&line).is_some()
+    }))
 }
 
 fn check(input: &[u8]) -> bool {

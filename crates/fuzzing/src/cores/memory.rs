@@ -2,6 +2,7 @@
 //!
 //! Few of a core's words are ever read, so a first pass notes which, and only those are edited.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
@@ -134,6 +135,8 @@ impl Editable {
     }
 }
 
+thread_local!(static LAST_REQUEST: Cell<(u64, usize)> = Cell::default());
+
 /// Notes the words that are read of a core.
 struct Spy<'a> {
     core: &'a Core,
@@ -154,8 +157,9 @@ impl Spy<'_> {
 
 impl Image for Spy<'_> {
     fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Unreadable> {
-        // Without its cache of pages, the reader asks for each word that it wants.
-        if into.len() >= PAGE && address.is_multiple_of(PAGE as u64) {
+        // Denied a page for its cache, the reader asks for what it wants, which may be that page.
+        let request = (address, into.len());
+        if LAST_REQUEST.replace(request) != request && into.len() == PAGE {
             return Err(Unreadable { address });
         }
         self.core.read(address, into)?;

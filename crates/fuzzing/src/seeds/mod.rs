@@ -11,6 +11,11 @@ use flate2::write::GzEncoder;
 pub use jvms::{Setup, core, counters, gc_log, heap_dump};
 pub use slices::Whole;
 
+/// A file that the tests of compatibility keep.
+pub fn stored(name: &str) -> Vec<u8> {
+    std::fs::read(tenure_testkit::fixture("release/0.1.0").join(name)).expect("a stored file")
+}
+
 pub fn gzip(bytes: &[u8], level: u32) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level));
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("a write to memory")

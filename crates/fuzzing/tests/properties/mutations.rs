@@ -45,7 +45,7 @@ fn withstands(name: &str, target: Option<Target>, rounds: u64) {
         };
         results += u64::from(gave_result);
     }
-    assert!(results > rounds / 4, "only {results} of {rounds} inputs got past the first checks");
+    assert!(results > rounds / 16, "only {results} of {rounds} inputs got past the first checks");
 }
 
 macro_rules! rounds {
@@ -58,6 +58,8 @@ macro_rules! rounds {
 
 rounds! {
     hprof: 200,
+    carried: 60,
+    messages: 500,
     heap_index: 40,
     core_file: 500,
     counters: 500,

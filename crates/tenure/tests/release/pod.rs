@@ -93,7 +93,9 @@ impl Pod {
     pub fn start(jdk: &Jdk, fixture: &str, image: Image, arguments: &str) -> Option<Pod> {
         as_root().and(program("setpriv")).and(program("nsenter"))?;
         let (prefix, java) = jdk.movable();
-        let image = image.with(prefix, "jdk", "ro").with(&jdk.compile(fixture), "app", "ro");
+        let mut image = image.with(prefix, "jdk", "ro").with(&jdk.compile(fixture), "app", "ro");
+        // Only the JVM's own container shows its cgroup.
+        image.script += "mkdir -p sys/fs/cgroup; mount --rbind /sys/fs/cgroup sys/fs/cgroup";
         let mount_point = TempDir::new().unwrap();
         let mut command = Command::new(program("unshare")?);
         command.args(["--pid", "--fork", "--mount"]);

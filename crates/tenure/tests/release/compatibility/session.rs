@@ -15,7 +15,7 @@ use crate::pod::{Account, Image, Pod, Sidecar, USER, volume};
 const JAVA: &str = "-XX:+UseSerialGC -Xmn8m -Xshare:off -XX:TieredStopAtLevel=1 -Xlog:gc*:/out/gc.log \
     -XX:NativeMemoryTracking=summary -XX:ErrorFile=/out/crash.log -XX:-CreateCoredumpOnCrash \
     -XX:+EnableDynamicAgentLoading --enable-native-access=ALL-UNNAMED App /out/libapp.so";
-const WHILE_RECORDING: [&str; 2] = ["dump PID --method freeze -o OUT/heap.hprof.gz", "rss PID"];
+const WHILE_RECORDING: [&str; 2] = ["dump PID -o OUT/heap.hprof.gz", "rss PID"];
 const ENDLESS: [&str; 2] = ["watch PID -o OUT/watched", "serve OUT/heap.hprof.gz"];
 const AFTERWARDS: [&str; 7] = [
     "ps",
