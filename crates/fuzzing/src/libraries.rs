@@ -33,7 +33,6 @@ fn check(input: &[u8]) -> bool {
     let decoded = answers(&module);
     module.has_constant(b"OpenJDK");
     module.code_could_end_at(0x1000);
-    module.address_of_offset(0x400);
     module.warnings();
     if module.save_index().unwrap_or(false) {
         assert_eq!(answers(&Module::open(&path, None, &search).expect("opened above")), decoded);

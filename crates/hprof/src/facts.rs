@@ -103,7 +103,7 @@ impl Facts {
     }
 
     /// `None` for any other string.
-    pub fn from_record(text: &[u8]) -> Option<Facts> {
+    pub(crate) fn from_record(text: &[u8]) -> Option<Facts> {
         serde_json::from_slice(text.strip_prefix(PREFIX.as_bytes())?).ok()
     }
 }

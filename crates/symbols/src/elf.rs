@@ -28,7 +28,6 @@ pub struct Elf {
 #[derive(Clone)]
 pub struct Segment {
     pub addresses: Range<u64>,
-    pub in_file: Range<u64>,
     pub executable: bool,
 }
 
@@ -149,10 +148,8 @@ impl Elf {
 }
 
 fn segment_of(segment: &object::Segment<'_, '_>) -> Segment {
-    let (offset, size) = segment.file_range();
     Segment {
         addresses: segment.address()..segment.address().saturating_add(segment.size()),
-        in_file: offset..offset.saturating_add(size),
         executable: segment.permissions().executable(),
     }
 }

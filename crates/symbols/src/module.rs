@@ -53,13 +53,6 @@ impl Module {
         self.file.is_64_bit
     }
 
-    /// `None` outside the segments, and in a debug file, which does not keep file offsets.
-    pub fn address_of_offset(&self, offset: u64) -> Option<Address> {
-        let whole = matches!(self.file.section(".text"), Ok(Some(_)));
-        let segment = self.file.segments.iter().find(|s| whole && s.in_file.contains(&offset))?;
-        Some(Address(segment.addresses.start.wrapping_add(offset - segment.in_file.start)))
-    }
-
     /// The address at a distance from the module's lowest mapping, as in `libjvm.so+0x1234`.
     pub fn address_from_base(&self, distance: u64) -> Address {
         let lowest = self.file.segments.iter().map(|segment| segment.addresses.start).min();
@@ -119,7 +112,8 @@ impl Module {
         self.symbol_table().covering(address)
     }
 
-    /// All symbols, by address.
+    /// For tests: all symbols, by address.
+    #[doc(hidden)]
     pub fn symbols(&self) -> Vec<Symbol> {
         self.symbol_table().all()
     }

@@ -17,11 +17,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use input::{Input, Shortcuts};
+pub use input::Input;
 pub use outline::{Dump, LoadedClass, Outline};
 pub use records::{Record, Records, read_id, read_value};
-pub use sink::{Sink, id_at};
 pub use spool::Spool;
+// How the heap's index reads quickly. These change with it.
+#[doc(hidden)]
+pub use {input::Shortcuts, sink::Sink, sink::id_at};
 
 /// Told a phase's name, the work done and the total.
 pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);

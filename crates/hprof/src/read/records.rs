@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::{Damage, Error, Input};
+use super::{Damage, Error, Input, id_at};
 use crate::format::sub_tag;
 use crate::{Class, Field, Id, IdSize, Root, RootKind, StaticField, Type, Value};
 
@@ -53,12 +53,11 @@ pub struct Records<'a> {
 /// Reads an id from the start of `bytes`, which must be long enough.
 #[inline(always)]
 pub fn read_id(bytes: &[u8], id_size: IdSize) -> Id {
-    match id_size {
-        IdSize::Eight => {
-            Id(u64::from_be_bytes(*bytes.first_chunk().expect("the caller checks the length")))
-        }
-        IdSize::Four => Id(read_u32(bytes).into()),
-    }
+    let id = match id_size {
+        IdSize::Eight => id_at::<8>(bytes),
+        IdSize::Four => id_at::<4>(bytes),
+    };
+    id.expect("the caller checks the length")
 }
 
 /// Reads a value from the start of `bytes`, if it is long enough.
