@@ -29,7 +29,7 @@ pub struct Gc {
     /// Also write the charts to this HTML file, which works offline
     #[arg(short, long, value_name = "FILE.html")]
     output: Option<PathBuf>,
-    /// List only the N longest pauses [default: 5, and all in JSON]
+    /// List only the N longest pauses [default: 5, or all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
 }
