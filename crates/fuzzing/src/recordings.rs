@@ -3,22 +3,37 @@
 use std::io;
 use std::time::Duration;
 
-use tenure_profile::{Detail, Format, Recording, compare};
+use tenure_profile::{Detail, Format, Recording, View, compare};
 use tenure_recording::{Reader, Record, Request, Settings, SnapshotReply, write_header};
 use tenure_symbols::Search;
 
 use crate::{Scratch, Target, json, seeds};
 
+const VIEWS: [View; 6] =
+    [View::Alloc, View::NativeLeaks, View::Native, View::References, View::Copies, View::Pins];
+
 pub fn recording() -> Option<Target> {
-    let stored = seeds::stored("app.tenure");
+    let mut read = records(&seeds::stored("app.tenure"));
+    for record in &mut read {
+        // By its id, every run would find the system's debug file for the C library, and decode it.
+        if let Record::Module(module) = record {
+            module.build_id = "00".to_owned();
+        }
+    }
+    let stored = written(&read);
     Some(Target::new(vec![stored[..stored.len() / 4].into(), stored], check))
 }
 
 /// The lines that the command line and the agent exchange.
 pub fn messages() -> Option<Target> {
     let record = Request::Record(Settings::default()).to_string();
-    let seeds =
-        [&record, "record live interval=16k", "publish", "forked 1500", "failed for a reason"];
+    let seeds = [
+        &record,
+        "record event=jni+nativemem live interval=16k",
+        "publish",
+        "forked 1500",
+        "failed for a reason",
+    ];
     Some(Target::new(seeds.map(Vec::from).into(), |input| {
         let line = String::from_utf8_lossy(input);
         let request = line.parse::<Request>().ok();
@@ -29,16 +44,20 @@ pub fn messages() -> Option<Target> {
 
 fn check(input: &[u8]) -> bool {
     let read = records(input);
-    let mut again = Vec::new();
-    write_header(&mut again);
-    read.iter().for_each(|record| record.write(&mut again));
-    assert_eq!(records(&again), read);
+    assert_eq!(records(&written(&read)), read);
 
     let scratch = Scratch::new();
     // The libraries that a recording names are sought in the empty folder.
     let search = Search { sysroot: Some(scratch.path().join("root")), ..Search::default() };
     let path = scratch.file("recording", input);
     Recording::open_with(&path, &search).map(|recording| ask(&recording)).is_ok()
+}
+
+fn written(records: &[Record]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write_header(&mut bytes);
+    records.iter().for_each(|record| record.write(&mut bytes));
+    bytes
 }
 
 fn records(bytes: &[u8]) -> Vec<Record> {
@@ -52,10 +71,15 @@ fn ask(recording: &Recording) {
     json(&(compare(&sites, &all), all));
     json(&(recording.total(), recording.classes(), recording.threads(), recording.warnings()));
     let _ = (recording.started(), recording.length(), recording.huge_arrays(early));
+    json(&(recording.ledger(), recording.native_memory(), recording.leak_sites()));
     let mut detail = Detail::default();
     detail.threads = true;
-    let profile = recording.profile(detail);
-    for format in [Format::Html, Format::Svg, Format::Collapsed, Format::Pprof] {
-        profile.write(format, io::sink()).expect("a write to nowhere");
+    recording.profile(detail).write(Format::Html, io::sink()).expect("a write to nowhere");
+    for view in VIEWS {
+        detail.view = Some(view);
+        let profile = recording.profile(detail);
+        for format in [Format::Svg, Format::Collapsed, Format::Pprof] {
+            profile.write(format, io::sink()).expect("a write to nowhere");
+        }
     }
 }

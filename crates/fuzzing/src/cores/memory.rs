@@ -21,11 +21,10 @@ use tenure_testkit::stdout_of;
 use crate::seeds::{self, Setup};
 use crate::{Scratch, Target, no_progress};
 
-const SETUPS: [Setup; 8] = [
+const SETUPS: [Setup; 7] = [
     (8, "ConcMarkSweep"),
     (8, "Parallel"),
     (11, "G1"),
-    (17, "Z"),
     (21, "Shenandoah"),
     (21, "Serial"),
     (25, "G1"),
@@ -44,7 +43,9 @@ pub fn jvm_memory() -> Option<Target> {
 pub fn memory_of(setups: &[Setup]) -> Option<Target> {
     let cores = setups.iter().map(|&setup| Some((seeds::core(setup)?, OnceLock::new())));
     let cores: Vec<_> = cores.collect::<Option<_>>()?;
-    let mut seeds = seeds::noise([0, 0, 4, 4, 16, 16].repeat(cores.len()).iter().map(|n| n * EDIT));
+    // A run takes long and most edits are harmless, so an input has many.
+    let mut seeds =
+        seeds::noise([8, 8, 64, 64, 256, 256].repeat(cores.len()).iter().map(|n| n * EDIT));
     for (number, seed) in seeds.iter_mut().enumerate() {
         seed.insert(0, (number / 6 * 2 + number % 2) as u8);
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tenure_process::Pid;
-use tenure_testkit::{Jdk, Jvm, fixture, prepared, program, stdout_of};
+use tenure_testkit::{Jdk, Jvm, prepared, program, stdout_of};
 
 /// A JDK's version, and a collector as in `-XX:+Use…GC`.
 pub type Setup = (u32, &'static str);
@@ -19,14 +19,9 @@ const COMPILED: &str = "-Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=comp
 
 /// A sparse core of a JVM that holds one of everything.
 pub fn core(setup: Setup) -> Option<PathBuf> {
-    let (cc, gcore) = (program("cc")?, program("gcore")?);
+    let gcore = program("gcc").and(program("gcore"))?;
     kept("core", setup, |jdk, path| {
-        let library = path.with_file_name("libzoo.so");
-        let headers = ["include", "include/linux"];
-        let headers = headers.map(|folder| format!("-I{}", jdk.home.join(folder).display()));
-        let mut cc = Command::new(cc);
-        cc.args(headers).arg(fixture("hotspot/zoo.c")).args(["-shared", "-fPIC", "-o"]);
-        stdout_of(cc.arg(&library));
+        let library = jdk.native_library("hotspot/zoo.c", &path.with_file_name("")).expect("gcc");
         let jvm = start(jdk, "hotspot/Zoo.java", setup, COMPILED, &[&library.to_string_lossy()]);
         stdout_of(Command::new(gcore).arg(jvm.pid().to_string()).current_dir(jvm.folder()));
         let dense = jvm.folder().join(format!("core.{}", jvm.pid()));

@@ -74,3 +74,14 @@ rounds! {
 fn jvm_memory() {
     withstands("jvm_memory", tenure_fuzzing::memory_of(&[(25, "G1")]), 30);
 }
+
+/// Instrumented, this target is too slow to try much.
+#[test]
+#[ignore = "soak"]
+fn many_edits_of_cores() {
+    let Some(mut target) = tenure_fuzzing::jvm_memory() else { return };
+    let mut random = Rng::with_seed(0);
+    let noise = |number| (0..400 << (number % 4)).map(|_| random.u8(..)).collect();
+    target.seeds = (0..4000).map(noise).collect();
+    withstands("jvm_memory", Some(target), 1000);
+}

@@ -77,7 +77,8 @@ fn without_tmp_all_works_but_attaching() {
         operator.looks();
         assert_eq!(operator.dumps("--allow-pause"), "freeze");
         operator.reports(&mut pod.jvm);
-        operator.is_refused("record PID -o OUT/app.tenure", &["no folder for a library"]);
+        operator
+            .is_refused("record PID -o OUT/app.tenure", &["no folder for a library", "-agentpath"]);
     });
 }
 
@@ -99,7 +100,9 @@ fn without_tmp_the_agent_records_to_a_volume() {
 fn with_a_noexec_tmp_the_agent_needs_another_volume() {
     let image = Image::new().with_memory("tmp", "noexec");
     beside(25, image.clone(), "", Account::User(USER), |operator, _| {
-        operator.is_refused("record PID -o OUT/app.tenure", &["/tmp: mounted noexec"]);
+        assert_eq!(operator.dumps("--allow-pause"), "freeze");
+        operator
+            .is_refused("record PID -o OUT/app.tenure", &["/tmp: mounted noexec", "-agentpath"]);
     });
     beside(25, image.with_memory("data", "rw"), "", Account::User(USER), |operator, pod| {
         operator.records(&mut pod.jvm);

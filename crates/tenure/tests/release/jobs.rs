@@ -79,7 +79,8 @@ impl Operator<'_> {
     }
 
     pub fn records(&self, jvm: &mut Jvm) {
-        let mut record = self.command("record PID -d 1 -i 16k -o OUT/app.tenure");
+        let mut record =
+            self.command("record PID -e alloc,nativemem,jni -d 1 -i 16k -o OUT/app.tenure");
         let mut recorder = record.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         while recorder.try_wait().unwrap().is_none() {
             order(jvm, "garbage 100000");

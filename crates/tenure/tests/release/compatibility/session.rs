@@ -38,8 +38,9 @@ pub fn run() -> Option<(Results, TempDir)> {
     let mut results = Results::new();
     let ask = |question: &str| (question.to_owned(), operator.json(question));
 
-    results.extend([ask("record PID -d 0.2 --live -o OUT/early.tenure")]);
-    let mut record = operator.command("record PID --live -i 64k -o OUT/app.tenure --json");
+    results.extend([ask("record PID -e alloc,nativemem,jni -d 0.2 --live -o OUT/early.tenure")]);
+    let mut record = operator
+        .command("record PID -e alloc,nativemem,jni --live -i 64k -o OUT/app.tenure --json");
     let mut recorder = record.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut said = BufReader::new(recorder.stderr.take().unwrap()).lines();
     assert!(said.any(|line| line.unwrap().starts_with("Recording")));
