@@ -145,9 +145,9 @@ impl Sidecar {
         command
     }
 
-    /// Ctrl-C for a command from [`Sidecar::tenure`].
-    pub fn interrupt(&self, running: &Child) {
-        kill_process(Pid::from_raw(only_child(running) as i32).unwrap(), Signal::INT).unwrap();
+    /// Stops a command from [`Sidecar::tenure`]. Not by SIGINT, which a background job ignores.
+    pub fn stop(&self, running: &Child) {
+        kill_process(Pid::from_raw(only_child(running) as i32).unwrap(), Signal::TERM).unwrap();
     }
 }
 

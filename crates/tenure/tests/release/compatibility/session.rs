@@ -46,7 +46,7 @@ pub fn run() -> Option<(Results, TempDir)> {
     assert!(said.any(|line| line.unwrap().starts_with("Recording")));
     order(&mut pod.jvm, "work");
     results.extend(WHILE_RECORDING.map(ask));
-    sidecar.interrupt(&recorder);
+    sidecar.stop(&recorder);
     let recorded = recorder.wait_with_output().unwrap().stdout;
     results.insert("record PID".to_owned(), serde_json::from_slice(&recorded).unwrap());
     results.extend(ENDLESS.map(|question| first_result(&operator, &sidecar, question)));
@@ -71,7 +71,7 @@ fn first_result(operator: &Operator, sidecar: &Sidecar, question: &str) -> (Stri
         operator.command(question).arg("--json").stdout(Stdio::piped()).spawn().unwrap();
     let results = serde_json::Deserializer::from_reader(running.stdout.as_mut().unwrap());
     let first = results.into_iter().next().unwrap().unwrap();
-    sidecar.interrupt(&running);
+    sidecar.stop(&running);
     running.wait().unwrap();
     (question.to_owned(), first)
 }
