@@ -12,6 +12,8 @@ const PAGE: usize = 4096;
 const CACHED_PAGES: usize = 512;
 /// No array that the VM keeps outside the heap is larger.
 const LARGEST_ARRAY: u64 = 256 << 20;
+/// No stack or data segment has this many unreadable words in a row; a damaged range has.
+const LONGEST_GAP: u32 = 1 << 20;
 
 struct Page {
     start: Option<Address>,
@@ -46,7 +48,13 @@ impl<'a> Reader<'a> {
     /// The words of a range with their addresses, without those that cannot be read.
     pub fn scan(&self, range: Range<Address>) -> impl Iterator<Item = (Address, u64)> {
         let slots = (range.start.0 & !7..range.end.0).step_by(8).map(Address);
-        slots.filter_map(|slot| Some((slot, self.u64(slot).ok()?)))
+        let mut gap = 0;
+        let read = move |slot| {
+            let word = self.u64(slot).ok();
+            gap = if word.is_some() { 0 } else { gap + 1 };
+            (gap < LONGEST_GAP).then(|| Some((slot, word?)))
+        };
+        slots.map_while(read).flatten()
     }
 
     /// The nodes of a linked list, whose link is `next` bytes into each. A loop is an error.
@@ -87,5 +95,39 @@ impl Memory for Reader<'_> {
             self.target.read(at, into)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Registers;
+
+    /// Has only its third page.
+    struct OnePage;
+
+    impl Memory for OnePage {
+        fn read(&self, at: Address, _: &mut [u8]) -> Result<()> {
+            (at.0 as usize / PAGE == 2).then_some(()).ok_or(Error::Unreadable(at))
+        }
+    }
+
+    impl Target for OnePage {
+        fn symbol(&self, _: &str) -> Option<Address> {
+            None
+        }
+
+        fn library_data(&self) -> Vec<Range<Address>> {
+            Vec::new()
+        }
+
+        fn registers(&self) -> Vec<Registers> {
+            Vec::new()
+        }
+    }
+
+    #[test]
+    fn a_scan_crosses_a_hole_and_gives_up_on_a_damaged_range() {
+        assert_eq!(Reader::new(&OnePage).scan(Address(0)..Address(u64::MAX)).count(), PAGE / 8);
     }
 }
