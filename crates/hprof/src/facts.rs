@@ -29,7 +29,6 @@ pub struct Facts {
     pub redacted: bool,
     pub crash: Option<Crash>,
     pub threads: Vec<ThreadState>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cut_arrays: Vec<CutArray>,
 }
 
