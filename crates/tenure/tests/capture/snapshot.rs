@@ -29,7 +29,9 @@ fn resident_mib(pid: u32) -> u64 {
 #[test]
 fn auto_takes_a_snapshot_on_every_jdk_and_says_what_it_did() {
     for jdk in Jdk::all() {
-        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &["-Xcheck:jni"]));
+        // From 20 on, a small code cache sets off collections, which would take the garbage.
+        let options = ["-Xcheck:jni", "-XX:ReservedCodeCacheSize=128m"];
+        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &options));
         order(&mut jvm, "garbage 500");
         let first = desk.tenure(&format!("dump {} -o live", jvm.pid())).output().unwrap();
         assert_says(String::from_utf8_lossy(&first.stderr), &["Loaded the agent", "It stays"]);
