@@ -89,22 +89,41 @@ fn a_cut_core_gives_what_can_be_salvaged() {
     }
 }
 
-#[test]
-fn a_core_from_the_middle_of_a_collection_is_labelled_partial() {
-    // Nearly all of the time is spent collecting.
-    let salvaged = (0..5).any(|_| {
-        let (desk, Some(mut jvm)) = (Desk::new(), subject(&[])) else { return true };
-        order(&mut jvm, "ballast 1000000");
-        order(&mut jvm, "collect 0");
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        let Some(()) = desk.kernel_core(jvm, abort) else { return true };
-        let result = desk.json("dump core -o out");
-        result["partial"] == true && {
-            assert_says(&result["warnings"], &["collection"]);
-            desk.count("out", "Ballast") > 0
+/// Stops a JVM that collects all the time, at a moment when its own log says that it is in `phase`.
+fn stop_in(jvm: &Jvm, phase: &str) {
+    let has_begun = || {
+        let log = fs::read_to_string(jvm.folder().join("gc.log")).unwrap();
+        // The line that ends a phase goes on with its time.
+        log.ends_with(&format!("{phase}\n"))
+    };
+    until(phase, || {
+        has_begun() && {
+            signal(jvm.pid(), Signal::STOP);
+            until("it stops", || all_threads_are(jvm.pid(), 'T'));
+            has_begun() || {
+                signal(jvm.pid(), Signal::CONT);
+                false
+            }
         }
     });
-    assert!(salvaged);
+}
+
+#[test]
+fn a_core_from_the_middle_of_a_collection_is_labelled_partial() {
+    for (phase, nothing_has_moved) in [("Mark live objects", true), ("Adjust pointers", false)] {
+        let Some(jdk) = Jdk::get(25) else { return };
+        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &["-Xlog:gc+phases*:file=gc.log"]));
+        order(&mut jvm, "ballast 1000000");
+        order(&mut jvm, "collect 1");
+        stop_in(&jvm, phase);
+        let Some(()) = desk.gcore(jvm.pid()) else { return };
+        let result = desk.json("dump core -o out");
+        assert_eq!(result["partial"], true);
+        assert_says(&result["warnings"], &["middle of a garbage collection"]);
+        if nothing_has_moved {
+            assert_eq!(desk.count("out", "Ballast"), 1_000_000);
+        }
+    }
 }
 
 fn libjvm_of(jvm: &Jvm) -> PathBuf {
@@ -161,9 +180,14 @@ fn damage_anywhere_in_a_core_never_ends_in_a_panic() {
             let word = [other, [0xff; 8], random.u64(..).to_le_bytes()][random.usize(..3)];
             file.write_all_at(&word, index as u64 * 8).unwrap();
         }
-        let output = desk.tenure("dump core -o /dev/null").output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(matches!(output.status.code(), Some(0 | 1)), "round {round}: {said}");
+        for command in ["dump core -o /dev/null", "rss core"] {
+            let output = desk.tenure(command).output().unwrap();
+            let said = String::from_utf8_lossy(&output.stderr);
+            assert!(
+                matches!(output.status.code(), Some(0 | 1)),
+                "{command}, round {round}: {said}"
+            );
+        }
         hit.iter().for_each(|&index| file.write_all_at(&words[index], index as u64 * 8).unwrap());
     }
 }
