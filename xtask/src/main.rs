@@ -42,11 +42,11 @@ fn main() -> Result<()> {
         Task::Demo => demo(),
         Task::Test { arguments } => {
             announce_jdks();
-            run(cargo("test --workspace --locked").args(arguments))
+            run(cargo("test --workspace --locked --no-fail-fast").args(arguments))
         }
         Task::Soak { filter } => {
             announce_jdks();
-            run(cargo("test --workspace --locked -- --ignored").args(filter))
+            run(cargo("test --workspace --locked --no-fail-fast -- --ignored").args(filter))
         }
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Dist => dist::build(),

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::tools::{conda_create, on_path, prepared, succeeds};
+use crate::tools::{conda_create, fetched, on_path, prepared, succeeds};
 use crate::{Jvm, fixture, skip};
 
 #[derive(Clone, Debug)]
@@ -106,7 +106,7 @@ fn installed() -> impl Iterator<Item = Jdk> {
 }
 
 fn from_conda_forge(version: u32) -> Option<Jdk> {
-    let prefix = prepared(&format!("jdk-{version}"), |prefix| {
+    let prefix = fetched(&format!("jdk-{version}"), |prefix| {
         conda_create(prefix, &["--no-deps", &format!("openjdk={version}")])
     })?;
     let home = [prefix.join("lib/jvm"), prefix]

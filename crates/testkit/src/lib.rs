@@ -13,7 +13,9 @@ use std::process::Command;
 
 pub use jdk::Jdk;
 pub use jvm::Jvm;
-pub use tools::{cargo_tool, conda_packages, debian_package, maven_jar, prepared, program};
+pub use tools::{
+    cargo_tool, conda_packages, debian_package, fetched, maven_jar, prepared, program,
+};
 
 /// The top of the checkout.
 pub fn workspace_root() -> &'static Path {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use crate::skip;
 
@@ -23,6 +24,11 @@ pub fn prepared(name: &str, fill: impl FnOnce(&Path) -> bool) -> Option<PathBuf>
         File::create(done).ok()?;
     }
     Some(folder)
+}
+
+/// As [`prepared`], for a download, which fails now and then.
+pub fn fetched(name: &str, fetch: impl Fn(&Path) -> bool) -> Option<PathBuf> {
+    (0..3).find_map(|_| prepared(name, &fetch))
 }
 
 pub(crate) fn succeeds(command: &mut Command) -> bool {
@@ -49,7 +55,7 @@ pub fn program(name: &str) -> Option<PathBuf> {
 
 /// The program of a crate on crates.io; `arguments` go to `cargo install`.
 pub fn cargo_tool(name: &str, arguments: &[&str]) -> Option<PathBuf> {
-    prepared(&format!("{name}{}", arguments.concat()), |root| {
+    fetched(&format!("{name}{}", arguments.concat()), |root| {
         succeeds(
             Command::new(env!("CARGO"))
                 .args(["install", "--locked", name, "--root"])
@@ -64,7 +70,7 @@ pub fn cargo_tool(name: &str, arguments: &[&str]) -> Option<PathBuf> {
 /// An environment of packages from conda-forge, each named as `micromamba create` takes it.
 pub fn conda_packages(packages: &[&str]) -> Option<PathBuf> {
     let name = packages.join("+").replace('=', "-");
-    prepared(&name, |prefix| conda_create(prefix, packages))
+    fetched(&name, |prefix| conda_create(prefix, packages))
         .or_else(|| skip(&format!("{} from conda-forge; install micromamba", packages.join(", "))))
 }
 
@@ -77,9 +83,13 @@ pub(crate) fn conda_create(prefix: &Path, arguments: &[&str]) -> bool {
 
 /// A jar from Maven Central, named `group:artifact:version`.
 pub fn maven_jar(coordinates: &str) -> Option<PathBuf> {
-    prepared(&coordinates.replace(':', "-"), |folder| {
+    fetched(&coordinates.replace(':', "-"), |folder| {
+        // Maven does not lock its repository.
+        static MAVEN: Mutex<()> = Mutex::new(());
+        let _alone = MAVEN.lock();
         succeeds(Command::new("mvn").current_dir(folder).args([
             "-q",
+            "--update-snapshots",
             "dependency:copy",
             "-DoutputDirectory=.",
             &format!("-Dartifact={coordinates}"),
@@ -91,7 +101,7 @@ pub fn maven_jar(coordinates: &str) -> Option<PathBuf> {
 
 /// The unpacked files of a Debian package, which is not installed.
 pub fn debian_package(name: &str) -> Option<PathBuf> {
-    prepared(name, |folder| {
+    fetched(name, |folder| {
         succeeds(Command::new("apt-get").current_dir(folder).args(["download", name]))
             && only_file(folder).is_some_and(|archive| {
                 succeeds(Command::new("dpkg").arg("-x").arg(&archive).arg(folder))

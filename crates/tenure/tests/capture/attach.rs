@@ -12,7 +12,7 @@ use crate::support::*;
 #[test]
 fn every_jdk_writes_its_own_dump_and_is_listed() {
     for jdk in Jdk::all() {
-        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &[]));
+        let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &[UNCOLLECTED]));
         order(&mut jvm, "garbage 500");
         let listed = desk.json("ps");
         let row = listed["jvms"].as_array().unwrap().iter().find(|row| row["pid"] == jvm.pid());

@@ -36,7 +36,9 @@ fn visualvm_finds_values_roots_and_frames() {
 #[test]
 fn hprof_slurp_counts_the_same_instances() {
     let desk = Desk::new();
-    let (Some(slurp), Some(())) = (cargo_tool("hprof-slurp", &["--debug"]), dumps(&desk)) else {
+    let (Some(slurp), Some(())) =
+        (cargo_tool("hprof-slurp", &["--debug", "--version=0.10.0"]), dumps(&desk))
+    else {
         return;
     };
     for name in DUMPS {

@@ -23,6 +23,9 @@ const SMALL: [&str; 5] = [
     "-XX:CompressedClassSpaceSize=16m",
 ];
 
+/// From JDK 20 on, a small code cache sets off collections.
+pub const UNCOLLECTED: &str = "-XX:ReservedCodeCacheSize=128m";
+
 /// A folder to run tenure in, with a cache of its own.
 pub struct Desk(TempDir);
 

@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use tenure_testkit::{Jdk, fixture, prepared, program, skip, stdout_of};
+use tenure_testkit::{Jdk, fetched, fixture, program, skip, stdout_of};
 
 use crate::pantry::Pantry;
 use crate::support::shop;
@@ -30,7 +30,7 @@ fn chromium_tours_every_view() {
         npm.args(["install", "--silent", "--no-audit", PLAYWRIGHT, "--prefix"]).arg(folder);
         npm.status().is_ok_and(|status| status.success())
     };
-    let Some(modules) = prepared(PLAYWRIGHT, install).or_else(|| skip(PLAYWRIGHT)) else { return };
+    let Some(modules) = fetched(PLAYWRIGHT, install).or_else(|| skip(PLAYWRIGHT)) else { return };
     stdout_of(&mut shop.tenure(&["report", "after.hprof", "--waste", "-o", "offline.html"]));
     let Some(pantry) = pantry() else { return };
     let native = ["pantry.hprof", "pantry.tenure"].map(|name| pantry.desk.path(name));

@@ -2,17 +2,20 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
-use tenure_testkit::{Jdk, json_of, prepared, skip, stdout_of};
+use tenure_testkit::{Jdk, fetched, json_of, skip, stdout_of};
 
 use crate::support::{Shop, documented, shop};
 
 fn package(name: &str) -> Option<PathBuf> {
+    let version = if name == "duckdb" { "2.0.1" } else { "4.3.0" };
     let install = |folder: &std::path::Path| {
         let mut pip = Command::new("python3");
-        pip.args(["-m", "pip", "install", "--quiet", name, "--target"]).arg(folder);
+        pip.args(["-m", "pip", "install", "--quiet", &format!("{name}=={version}"), "--target"])
+            .arg(folder);
         pip.status().is_ok_and(|status| status.success())
     };
-    prepared(&format!("pypi-{name}"), install).or_else(|| skip(&format!("{name} from PyPI")))
+    fetched(&format!("pypi-{name}-{version}"), install)
+        .or_else(|| skip(&format!("{name} from PyPI")))
 }
 
 /// Runs a script beside a `fleet` folder with both dumps in it.
@@ -67,7 +70,7 @@ fn spark_runs_the_documented_example() {
     let local = "--master local[1] --conf spark.ui.enabled=false --conf spark.driver.host=127.0.0.1 \
                  --conf spark.sql.shuffle.partitions=1 --driver-java-options -XX:TieredStopAtLevel=1 pyspark-shell";
     example.env("JAVA_HOME", jdk.home).env("SPARK_LOCAL_IP", "127.0.0.1");
-    let shown = stdout_of(example.env("PYSPARK_SUBMIT_ARGS", local)).replace(' ', "");
+    let shown = stdout_of(example.env("4.3.0_SUBMIT_ARGS", local)).replace(' ', "");
     let ours = &shop.rows("SELECT count, shallow FROM classes WHERE name = 'byte[]'")[0];
     assert!(shown.contains(&format!("|after|byte[]|{}|{}|", ours[0], ours[1])), "{shown}");
 }

@@ -64,8 +64,7 @@ fn no_result_shows_the_bookkeeping() {
 fn wander(jdk: &Jdk, rounds: usize) {
     let mut pantry = Pantry::start(jdk, &["-XX:+UseSerialGC"]);
     pantry.record("--live -i 2k");
-    // The first sample still comes after the default interval.
-    pantry.run("spill:10 bake:1");
+    pantry.run("bake:1");
     for _ in 0..rounds {
         pantry.run("clear gc wander:2500");
         pantry.publish();

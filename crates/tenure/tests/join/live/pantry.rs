@@ -37,11 +37,11 @@ impl Pantry {
         Some(pantry)
     }
 
-    /// The collection makes every thread take up the interval.
+    /// A thread's first sample still comes after the default interval, so garbage uses that up.
     pub fn record(&mut self, arguments: &str) {
         let arguments = format!("{arguments} -o pantry.tenure");
         self.recorder = Some(self.desk.attach(self.jvm.pid(), &arguments));
-        self.run("gc");
+        self.run("gc spill:8 gc");
     }
 
     /// Returns the last job's answer.
