@@ -3,11 +3,11 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use crate::jvm::{self, Event, JavaVm, Jni, Jvmti, Object};
 use crate::options::Options;
-use crate::{Result, alloc, control, guarded, session};
+use crate::{Result, alloc, control, forks, guarded, session};
 
 /// From `-agentpath`, kept until the JVM has started.
 static LAUNCH_OPTIONS: OnceLock<Options> = OnceLock::new();
@@ -20,7 +20,9 @@ unsafe extern "C" fn Agent_OnLoad(vm: JavaVm, options: *const c_char, _: *mut c_
         // SAFETY: the caller's promise.
         let options = unsafe { parse(options) }?;
         LAUNCH_OPTIONS.get_or_init(|| options);
-        connect(vm)?.notify(Event::VmInit, true)
+        let jvmti = connect(vm)?;
+        alloc::before_start(vm, jvmti);
+        jvmti.notify(Event::VmInit, true)
     })
 }
 
@@ -65,6 +67,12 @@ fn connect(vm: JavaVm) -> Result<Jvmti> {
     // SAFETY: each function has the signature that JVMTI gives its event.
     unsafe { jvmti.set_callbacks(&callbacks) }?;
     jvmti.notify(Event::VmDeath, true)?;
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(|| {
+        forks::watch();
+        // SAFETY: this library is never unloaded.
+        unsafe { libc::atexit(on_exit) };
+    });
     Ok(jvmti)
 }
 
@@ -73,10 +81,20 @@ extern "C" fn on_vm_init(_: Jvmti, _: Jni, _thread: Object) {
 }
 
 extern "C" fn on_vm_death(_: Jvmti, _: Jni) {
-    guarded(|| {
-        control::close();
-        session::finish_before_exit();
-    });
+    on_exit();
+}
+
+/// A JVM whose `main` has thrown on a full heap cannot attach the thread that would announce its end.
+extern "C" fn on_exit() {
+    static FINISH: Once = Once::new();
+    if !forks::is_child() {
+        FINISH.call_once(|| {
+            guarded(|| {
+                control::close();
+                session::finish_before_exit();
+            });
+        });
+    }
 }
 
 extern "C" fn on_thread_start(_: Jvmti, jni: Jni, thread: Object) {
@@ -106,5 +124,5 @@ extern "C" fn on_sampled_allocation(
     class: Object,
     size: u64,
 ) {
-    session::with_active(|session| alloc::sampled(session, jni, thread, object, class, size));
+    session::for_the_program(|session| alloc::sampled(session, jni, thread, object, class, size));
 }

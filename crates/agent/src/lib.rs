@@ -8,8 +8,10 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod alloc;
+mod canaries;
 mod control;
 mod entry;
+mod forks;
 mod join;
 mod journal;
 mod jvm;

@@ -7,7 +7,7 @@ use std::ops::{ControlFlow, Range};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
-use crate::guarded;
+use crate::{forks, guarded};
 
 /// Its memory stays for the length of the visit. Another thread may still be relocating it.
 pub struct Loaded<'a> {
@@ -39,7 +39,7 @@ pub fn each_loaded<F: FnMut(&Loaded) -> ControlFlow<()>>(mut visit: F) {
         flow.is_none_or(|flow| flow.is_break()).into()
     }
     // SAFETY: `visit` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
+    forks::between(|| unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) });
 }
 
 /// Changes whenever a file is loaded or unloaded.

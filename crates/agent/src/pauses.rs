@@ -21,6 +21,7 @@ pub struct Pauses {
     ended: Mutex<Vec<Pause>>,
     count: AtomicU64,
     judged: AtomicU64,
+    earliest: Mutex<Option<SampleId>>,
 }
 
 struct Begun {
@@ -39,11 +40,13 @@ impl Pauses {
             ended: Mutex::default(),
             count: AtomicU64::new(0),
             judged: AtomicU64::new(0),
+            earliest: Mutex::default(),
         }
     }
 
     pub fn begin(&self, at: Duration, last_sample: SampleId) {
         self.count.fetch_add(1, SeqCst);
+        lock(&self.earliest).get_or_insert(last_sample);
         let (cause, collections) = (self.counters.cause(), self.counters.collections());
         *lock(&self.current) = Some(Begun { at, last_sample, cause, collections });
     }
@@ -72,6 +75,11 @@ impl Pauses {
 
     pub fn take(&self) -> Vec<Pause> {
         std::mem::take(&mut lock(&self.ended))
+    }
+
+    /// The last sample before the first pause since the previous call.
+    pub fn take_earliest(&self) -> Option<SampleId> {
+        lock(&self.earliest).take()
     }
 
     /// How many pauses have begun. No class is unloaded without one.

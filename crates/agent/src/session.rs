@@ -17,7 +17,7 @@ use crate::malloc::Blocks;
 use crate::pauses::Pauses;
 use crate::stack::Stacks;
 use crate::survivors::Survivors;
-use crate::{Result, guarded, lock};
+use crate::{Result, guarded, is_inside, lock};
 
 /// How often records are sent, and so the most that a killed JVM takes with it.
 const TICK: Duration = Duration::from_millis(50);
@@ -68,6 +68,13 @@ pub fn with_active(hook: impl FnOnce(&Session)) {
         hook(session);
         Some(())
     });
+}
+
+/// As [`with_active`], unless it is our own work that set off the hook.
+pub fn for_the_program(hook: impl FnOnce(&Session)) {
+    if !is_inside() {
+        with_active(hook);
+    }
 }
 
 /// As [`with_active`], for a hook with an answer.
@@ -209,7 +216,7 @@ impl Session {
         if let Some(ledger) = &self.ledger {
             ledger.tend(self, jni, last);
         }
-        self.join.tend(self, jni, !pauses.is_empty());
+        self.join.tend(self, jni);
         let mut journal = self.journal();
         pauses.into_iter().for_each(|pause| journal.write(pause));
         journal.hand_over(outbox);

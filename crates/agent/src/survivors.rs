@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tenure_recording::{Allocation, Freed, SampleId, StackId, Swept};
 use tenure_vmstructs::Address;
 
+use crate::canaries::Canaries;
 use crate::join::Slot;
 use crate::jvm::{Jni, Object, Vm, Weak};
 use crate::lock;
@@ -43,15 +44,24 @@ struct State {
     vacated: Vec<Slot>,
     /// Made in advance on JDK 8, whose hook may not call JNI.
     spares: Vec<Weak>,
+    /// Taken out while they are tended.
+    canaries: Canaries,
     swept: Instant,
     released: bool,
 }
 
 impl Survivors {
     pub fn new(vm: &'static Vm) -> Survivors {
-        let (followed, vacated, spares) = Default::default();
-        let state =
-            State { followed, lent: 0, vacated, spares, swept: Instant::now(), released: false };
+        let (followed, vacated, spares, canaries) = Default::default();
+        let state = State {
+            followed,
+            lent: 0,
+            vacated,
+            spares,
+            canaries,
+            swept: Instant::now(),
+            released: false,
+        };
         Survivors { vm, state: Mutex::new(state) }
     }
 
@@ -83,6 +93,11 @@ impl Survivors {
 
     /// The periodic work of the recording's thread.
     pub fn tend(&self, session: &Session, jni: Jni, after_pause: bool) {
+        if self.vm.collects_concurrently() {
+            let mut canaries = std::mem::take(&mut lock(&self.state).canaries);
+            canaries.tend(session, jni);
+            lock(&self.state).canaries = canaries;
+        }
         let overdue = lock(&self.state).swept.elapsed() > CONCURRENT_SWEEP;
         if after_pause || overdue && self.vm.collects_concurrently() {
             self.sweep(session, jni);
@@ -140,7 +155,9 @@ impl Survivors {
         state.released = true;
         let (followed, spares) =
             (std::mem::take(&mut state.followed), std::mem::take(&mut state.spares));
+        let canaries = std::mem::take(&mut state.canaries);
         drop(state);
+        canaries.release(jni);
         let all = followed.into_iter().map(|sample| sample.object).chain(spares);
         all.for_each(|weak| jni.delete_weak(weak));
     }

@@ -6,12 +6,12 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 
-use tenure_recording::DEFAULT_INTERVAL;
+use tenure_recording::{DEFAULT_INTERVAL, Note};
 use tenure_vmstructs::Address;
 
 use super::{Sample, record, symbol_table, threads};
 use crate::Result;
-use crate::jvm::{Event, JavaThread, Jni, Object, Vm};
+use crate::jvm::{self, Event, JavaThread, JavaVm, Jni, Object, Vm};
 use crate::session::{self, Session};
 use crate::stack::Libraries;
 use crate::x86_64::Detour;
@@ -22,6 +22,11 @@ const OUTSIDE_TLAB: &str =
     "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWordmP6Thread";
 /// Well above the room that the JVM reserves at the end of a TLAB.
 const SMALLEST_TLAB: u64 = 8 * 1024;
+
+/// With this flag, C1's code takes a new TLAB by itself and passes both hooks. G1 turns it off.
+const FAST_REFILL: &str = "FastTLABRefill";
+const UNSEEN: &str = "this JVM hides most of what code allocates until it is fully compiled; start it \
+                      with -XX:-FastTLABRefill, or through tenure, to see that too";
 
 type InNewTlab = extern "C" fn(klass: u64, object: u64, tlab_size: u64, size: u64, thread: u64);
 type OutsideTlab = extern "C" fn(klass: u64, object: u64, size: u64, thread: u64);
@@ -35,8 +40,18 @@ struct Hooks {
 /// Set before the first call is redirected.
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
 
+pub fn refill_through_the_vm(vm: JavaVm) {
+    if let Some(flag) = jvm::layout(vm).ok().and_then(|(_, flags)| flags.address(FAST_REFILL)) {
+        // SAFETY: a boolean that only the generator of C1's stubs reads, which has yet to run.
+        unsafe { (flag.0 as *mut bool).write(false) };
+    }
+}
+
 pub fn start(session: &Session, jni: Jni) -> Result<()> {
     let vm = session.vm;
+    if vm.is_on(FAST_REFILL) && vm.is_on("TieredCompilation") {
+        session.journal().write(Note { message: UNSEEN.into() });
+    }
     let hooks = match HOOKS.get() {
         Some(hooks) => hooks,
         None => prepare(vm).map(|hooks| HOOKS.get_or_init(|| hooks))?,
@@ -86,7 +101,7 @@ fn prepare(vm: &Vm) -> Result<Hooks> {
 }
 
 extern "C" fn in_new_tlab(klass: u64, object: u64, tlab_size: u64, size: u64, thread: u64) {
-    session::with_active(|session| {
+    session::for_the_program(|session| {
         let thread = JavaThread(Address(thread));
         shrink_tlab(session, thread);
         offer(session, thread, Address(klass), Address(object), size, Some(tlab_size));
@@ -97,7 +112,7 @@ extern "C" fn in_new_tlab(klass: u64, object: u64, tlab_size: u64, size: u64, th
 }
 
 extern "C" fn outside_tlab(klass: u64, object: u64, size: u64, thread: u64) {
-    session::with_active(|session| {
+    session::for_the_program(|session| {
         offer(session, JavaThread(Address(thread)), Address(klass), Address(object), size, None);
     });
     if let Some(hooks) = HOOKS.get() {
@@ -130,7 +145,7 @@ fn offer(
     tlab_size: Option<u64>,
 ) {
     let (bytes, interval) = (tlab_size.unwrap_or(size), u64::from(session.settings.interval));
-    if bytes < interval && random() % interval >= bytes || session.join.is_own_thread(thread) {
+    if bytes < interval && random() % interval >= bytes {
         return;
     }
     record(session, |now| {

@@ -12,8 +12,15 @@ pub use jdk8::thread_started;
 pub use threads::ThreadNames;
 
 use crate::Result;
-use crate::jvm::{Jni, Object, Vm};
+use crate::jvm::{JavaVm, Jni, Jvmti, Object, Vm};
 use crate::session::Session;
+
+/// The JVM has read its options, and has generated no code yet.
+pub fn before_start(vm: JavaVm, jvmti: Jvmti) {
+    if jvmti.feature_release() == 8 {
+        jdk8::refill_through_the_vm(vm);
+    }
+}
 
 pub fn start(session: &Session, jni: Jni) -> Result<()> {
     match session.vm.java {
@@ -42,9 +49,6 @@ pub fn sampled(
 ) {
     let vm = session.vm;
     let java_thread = vm.threads.thread_of(jni);
-    if session.join.is_own_thread(java_thread) {
-        return;
-    }
     // First, before a collection can take the TLAB away.
     let in_tlab = vm.threads.is_in_tlab(java_thread, object.address(), size);
     record(session, |now| {

@@ -14,7 +14,7 @@ const OVERHEAD: usize = 48;
 
 #[derive(Default)]
 pub struct Definitions {
-    /// What the recording begins with.
+    /// What the recording begins with, and its notes.
     opening: Vec<u8>,
     /// Modules, frames and stacks draw their ids from one counter.
     encoded: HashMap<u64, Box<[u8]>>,
@@ -34,7 +34,7 @@ impl Definitions {
                 write_header(&mut self.opening);
                 return self.opening.extend(encoded);
             }
-            Record::Events(_) => return self.opening.extend(encoded),
+            Record::Events(_) | Record::Note(_) => return self.opening.extend(encoded),
             _ => return,
         };
         if self.bytes < MOST_BYTES {

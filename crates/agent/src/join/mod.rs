@@ -11,15 +11,16 @@ mod metaspace;
 mod room;
 mod shelf;
 
-use std::sync::{Condvar, Mutex, Once, OnceLock};
+use std::sync::{Condvar, Mutex, Once};
 use std::time::Duration;
 
 use tenure_recording::{Note, Settings};
 
 pub use definitions::Definitions;
+pub use room::Room;
 pub use shelf::Slot;
 
-use crate::jvm::{JavaThread, Jni};
+use crate::jvm::Jni;
 use crate::lock;
 use crate::session::Session;
 use carrier::Carrier;
@@ -31,7 +32,6 @@ const NO_ROOM: &str = "the heap or Metaspace was nearly full when the recording 
 
 pub struct Join {
     wanted: bool,
-    thread: OnceLock<JavaThread>,
     /// Taken out while it works.
     carrier: Mutex<Option<Carrier>>,
     requests: Mutex<Requests>,
@@ -52,28 +52,15 @@ pub fn is_wanted(settings: &Settings) -> bool {
 
 impl Join {
     pub fn new(settings: &Settings) -> Join {
-        let (thread, carrier, requests, served) = Default::default();
-        Join {
-            wanted: is_wanted(settings),
-            thread,
-            carrier,
-            requests,
-            served,
-            no_room: Once::new(),
-        }
-    }
-
-    /// What this thread allocates is ours, and is not sampled.
-    pub fn is_own_thread(&self, thread: JavaThread) -> bool {
-        self.thread.get() == Some(&thread)
+        let (carrier, requests, served) = Default::default();
+        Join { wanted: is_wanted(settings), carrier, requests, served, no_room: Once::new() }
     }
 
     /// The periodic work of the recording's thread.
-    pub fn tend(&self, session: &Session, jni: Jni, _after_pause: bool) {
+    pub fn tend(&self, session: &Session, jni: Jni) {
         if !self.wanted {
             return;
         }
-        self.thread.get_or_init(|| session.vm.threads.thread_of(jni));
         let Requests { made, served } = *lock(&self.requests);
         let carrier = lock(&self.carrier).take();
         let mut carrier = carrier.or_else(|| Carrier::new(session, jni));

@@ -26,11 +26,6 @@ impl Object {
         self.0 as u64
     }
 
-    /// The two lowest bits of a handle tell its kind.
-    pub fn is_deleted(self) -> bool {
-        !Own.u64(Address(self.handle() & !3)).is_ok_and(|slot| slot != 0)
-    }
-
     /// Where the object is right now. Only compare it: a collection may move the object.
     pub fn address(self) -> Address {
         Own.pointer(Address(self.0 as u64)).unwrap_or_default()

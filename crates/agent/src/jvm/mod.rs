@@ -74,6 +74,13 @@ pub fn current_jni() -> Option<Jni> {
     INTERFACES.get()?.0.current()
 }
 
+/// These can be read before the JVM has started.
+pub fn layout(vm: JavaVm) -> Result<(Tables, Flags)> {
+    let tables = Tables::read(&Own, |name| memory::export(vm.landmark(), name))?;
+    let flags = Flags::read(&Own, &tables)?;
+    Ok((tables, flags))
+}
+
 pub struct Vm {
     pub jvmti: Jvmti,
     /// The feature release.
@@ -87,6 +94,7 @@ pub struct Vm {
     pub threads: ThreadLayout,
     pub resizes_tlabs: bool,
     pub checks_jni: bool,
+    flags: Flags,
     collection_count: Address,
 }
 
@@ -104,8 +112,7 @@ impl Vm {
         let (java_vm, jvmti) = interfaces()?;
         jvmti.add_basic_capabilities()?;
         let landmark = java_vm.landmark();
-        let tables = Tables::read(&Own, |name| memory::export(landmark, name))?;
-        let flags = Flags::read(&Own, &tables)?;
+        let (tables, flags) = layout(java_vm)?;
         let collector = COLLECTORS.iter().find(|(flag, _)| flags.is_on(&Own, flag));
         let properties = [c"java.vm.name", c"java.vm.version"];
         Ok(Vm {
@@ -122,7 +129,12 @@ impl Vm {
             collection_count: Own.pointer(tables.address("Universe::_collectedHeap")?)?
                 + tables.offset("CollectedHeap::_total_collections")?,
             tables,
+            flags,
         })
+    }
+
+    pub fn is_on(&self, flag: &str) -> bool {
+        self.flags.is_on(&Own, flag)
     }
 
     /// How many collections have begun.

@@ -4,14 +4,16 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use tenure_recording::Pin;
 use tenure_vmstructs::Address;
 
 use super::Ledger;
+use super::pins::Open;
 use crate::jvm::{Jni, Jvmti, Object};
 use crate::session::{self, Session};
 use crate::task::keeping_errno;
 use crate::x86_64::with_return_address;
-use crate::{Result, is_inside};
+use crate::{Result, guarded, is_inside};
 
 const NEW_GLOBAL: usize = 21;
 const DELETE_GLOBAL: usize = 22;
@@ -192,52 +194,62 @@ extern "C" fn enter<const SLOT: usize>(
     caller: u64,
 ) -> u64 {
     let prepared = entering(|session, ledger| {
-        (session.started, ledger.pins.prepare(session, jni, Address(caller)))
+        // `-Xcheck:jni` hands out copies, whose addresses tell nothing.
+        let array = (SLOT == ENTER_ARRAY && !session.vm.checks_jni).then_some(object);
+        (session.started, ledger.pins.prepare(session, jni, Address(caller), array))
     });
     let mut copied = 0;
     let is_copy = is_copy.unwrap_or(&mut copied);
     let data = real!(SLOT, jni, object => Object, is_copy => *mut u8; u64);
-    if let Some((started, prepared)) = prepared.filter(|_| data != 0) {
-        with_ledger(|session, ledger| {
-            // From 17 on, the copy of a Latin-1 string holds nothing back.
-            if SLOT == ENTER_STRING
-                && *is_copy != 0
-                && session.vm.java >= 17
-                && !session.vm.checks_jni
-            {
-                ledger.copy_made(session, jni, data, STRING, utf16_bytes(jni, object));
-                return None;
-            }
+    let Some((started, prepared)) = prepared else { return data };
+    let mut unused = Some(prepared);
+    with_ledger(|session, ledger| {
+        // From 17 on, the copy of a Latin-1 string holds nothing back.
+        let is_copy = SLOT == ENTER_STRING && *is_copy != 0;
+        if data != 0 && is_copy && session.vm.java >= 17 && !session.vm.checks_jni {
+            ledger.copy_made(session, jni, data, STRING, utf16_bytes(jni, object));
+        } else if data != 0 && session.started == started {
             // A stack's id means nothing in the next recording.
-            let lost = session.started == started
-                && !ledger.pins.begin(session, prepared, object.handle(), data);
-            lost.then(|| ledger.untracked.fetch_add(1, Relaxed))
-        });
-    }
+            unused = ledger.pins.begin(session, unused.take()?, data);
+            ledger.untracked.fetch_add(unused.is_some().into(), Relaxed);
+        }
+        Some(())
+    });
+    unused.into_iter().for_each(|open| discard(jni, open));
     data
 }
 
 /// A string's release has no mode, and ignores the word in its place.
 extern "C" fn leave<const SLOT: usize>(jni: Jni, object: Object, data: u64, mode: i32) {
-    let long = with_ledger(|session, ledger| {
+    let ended = with_ledger(|session, ledger| {
         if SLOT == LEAVE_STRING && ledger.copies.remove(data) {
             return None;
         }
-        let (open, mut pin) = ledger.pins.end(session, jni, data)?;
-        // A nested section tells where the array is now. `-Xcheck:jni` hands out copies instead.
-        // Older JVMs ignore the array at a release, so it may be no valid reference.
-        let is_valid = || object.handle() == open.handle && !object.is_deleted();
-        if SLOT == LEAVE_ARRAY && !session.vm.checks_jni && is_valid() {
-            let now = real!(ENTER_ARRAY, jni, object => Object, 0 => usize; u64);
-            real!(LEAVE_ARRAY, jni, object => Object, now => u64, ABORT => i32; ());
-            pin.moved = Some(now != data);
-        }
+        let (open, pin) = ledger.pins.end(session, jni, data)?;
+        let pin = pin.map(|pin| Pin { moved: has_moved(jni, &open, data), ..pin });
         Some((session.started, open, pin))
     });
     real!(SLOT, jni, object => Object, data => u64, mode => i32; ());
-    if let Some((started, open, pin)) = long {
+    let Some((started, open, pin)) = ended else { return };
+    if let Some(pin) = pin {
         with_ledger(|session, ledger| {
-            (session.started == started).then(|| ledger.pins.finish(session, jni, open, pin))
+            (session.started == started).then(|| ledger.pins.finish(session, jni, &open, pin))
         });
+    }
+    discard(jni, open);
+}
+
+/// A nested section tells where the array is now.
+fn has_moved(jni: Jni, open: &Open, data: u64) -> Option<bool> {
+    let array = jni.strengthen(open.array.as_ref()?)?;
+    let now = real!(ENTER_ARRAY, jni, array => Object, 0 => usize; u64);
+    real!(LEAVE_ARRAY, jni, array => Object, now => u64, ABORT => i32; ());
+    jni.delete_local(array);
+    Some(now != data)
+}
+
+fn discard(jni: Jni, open: Open) {
+    if open.array.is_some() {
+        keeping_errno(|| guarded(|| open.discard(jni)));
     }
 }

@@ -71,6 +71,7 @@ impl Ledger {
     pub fn stop(&self, jni: Jni) {
         let _ = hooks::switch(self.vm.jvmti, false);
         self.watchlist.close(jni);
+        self.pins.close(jni);
     }
 
     /// The periodic work of the recording's thread.

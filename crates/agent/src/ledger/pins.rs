@@ -9,7 +9,7 @@ use std::time::Duration;
 use tenure_recording::{BriefPins, Pin, StackId, ThreadId};
 use tenure_vmstructs::Address;
 
-use crate::jvm::Jni;
+use crate::jvm::{Jni, Object, Weak};
 use crate::session::Session;
 use crate::sharded::Sharded;
 use crate::task::Task;
@@ -39,10 +39,11 @@ enum Origin {
     ReturnAddress(Address),
 }
 
-#[derive(Clone, Copy)]
 pub struct Open {
     jni: Address,
-    pub handle: u64,
+    /// The array, for a section that got a stack. Older JVMs ignore the reference that a release
+    /// names, so the caller's may be stale.
+    pub array: Option<Weak>,
     data: u64,
     /// A record says that it is held.
     told: bool,
@@ -54,7 +55,13 @@ pub struct Open {
 
 impl Pins {
     /// Comes before the section, which a stack would lengthen.
-    pub fn prepare(&self, session: &Session, jni: Jni, caller: Address) -> Open {
+    pub fn prepare(
+        &self,
+        session: &Session,
+        jni: Jni,
+        caller: Address,
+        array: Option<Object>,
+    ) -> Open {
         let now = session.now();
         let affordable = {
             let mut shard = self.0.of(jni.address().0);
@@ -71,7 +78,7 @@ impl Pins {
         let task = affordable.then(Task::current);
         Open {
             jni: jni.address(),
-            handle: 0,
+            array: array.filter(|_| affordable).and_then(|array| jni.new_weak(array)),
             data: 0,
             told: false,
             since: now,
@@ -81,36 +88,33 @@ impl Pins {
         }
     }
 
-    /// False if there is no room.
-    pub fn begin(&self, session: &Session, prepared: Open, handle: u64, data: u64) -> bool {
+    /// Gives the section back if there is no room.
+    pub fn begin(&self, session: &Session, prepared: Open, data: u64) -> Option<Open> {
         let (since, first_collection) = (session.now(), session.collections());
         let mut shard = self.0.of(prepared.jni.0);
-        let has_room = shard.open.len() < MOST_OPEN;
-        shard.open.extend(has_room.then_some(Open {
-            handle,
-            data,
-            since,
-            first_collection,
-            ..prepared
-        }));
-        has_room
+        if shard.open.len() >= MOST_OPEN {
+            return Some(prepared);
+        }
+        shard.open.push(Open { data, since, first_collection, ..prepared });
+        None
     }
 
-    /// Comes before the release. A long section is returned, to be finished after it.
-    pub fn end(&self, session: &Session, jni: Jni, data: u64) -> Option<(Open, Pin)> {
+    /// Comes before the release. A long section has a record, to be finished after it.
+    pub fn end(&self, session: &Session, jni: Jni, data: u64) -> Option<(Open, Option<Pin>)> {
         let mut shard = self.0.of(jni.address().0);
         let at = shard.open.iter().rposition(|it| it.jni == jni.address() && it.data == data)?;
         let open = shard.open.remove(at);
         let length = session.now().saturating_sub(open.since);
         if length >= LONG {
-            return Some((open, open.record(session)));
+            let pin = open.record(session);
+            return Some((open, Some(pin)));
         }
         let brief = shard.brief.entry(open.origin).or_default();
         add(brief, &BriefPins { count: 1, total: length, longest: length, ..Default::default() });
-        None
+        Some((open, None))
     }
 
-    pub fn finish(&self, session: &Session, jni: Jni, open: Open, pin: Pin) {
+    pub fn finish(&self, session: &Session, jni: Jni, open: &Open, pin: Pin) {
         let release = Some(session.now().saturating_sub(pin.at + pin.length));
         let stack = match open.origin {
             Origin::Stack(stack) => stack,
@@ -131,22 +135,28 @@ impl Pins {
             for open in &mut shard.open {
                 let pin = open.record(session);
                 open.told |= pin.length >= LONG;
-                held.extend(open.told.then_some((*open, pin)));
+                held.extend(open.told.then_some((open.origin, open.task, pin)));
             }
             shard
                 .brief
                 .drain()
                 .for_each(|(origin, part)| add(sums.entry(origin).or_default(), &part));
         }
-        for (open, pin) in held {
-            let thread = open.task.unwrap_or_default().define(session);
-            let pin = Pin { stack: open.origin.stack(session), thread, ..pin };
+        for (origin, task, pin) in held {
+            let thread = task.unwrap_or_default().define(session);
+            let pin = Pin { stack: origin.stack(session), thread, ..pin };
             session.journal().write(pin);
         }
         for (origin, sum) in sums {
             let sum = BriefPins { stack: origin.stack(session), ..sum };
             session.journal().write(sum);
         }
+    }
+
+    pub fn close(&self, jni: Jni) {
+        let still_held: Vec<_> =
+            self.0.each().flat_map(|mut it| std::mem::take(&mut it.open)).collect();
+        still_held.into_iter().for_each(|open| open.discard(jni));
     }
 }
 
@@ -160,6 +170,10 @@ impl Origin {
 }
 
 impl Open {
+    pub fn discard(self, jni: Jni) {
+        self.array.into_iter().for_each(|array| jni.delete_weak(array));
+    }
+
     /// As of now, without its stack and thread.
     fn record(&self, session: &Session) -> Pin {
         Pin {

@@ -8,13 +8,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
-use super::FORKED;
 use super::dynamic::{self, Slot};
 use super::hooks::{self, Family, Hook};
 use crate::loaded::{self, Loaded, each_loaded, stem};
 use crate::task::keeping_errno;
 use crate::x86_64::{FOR_PLT, IN_DATA};
-use crate::{Result, guarded, lock};
+use crate::{Result, forks, guarded, lock};
 
 /// They may stand behind another library that defines `malloc`.
 const ALLOCATORS: [&str; 4] = ["libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"];
@@ -52,7 +51,7 @@ pub fn unhook_all() {
 }
 
 pub extern "C" fn hook_new_libraries() {
-    if WANTED.load(SeqCst) && !FORKED.load(SeqCst) {
+    if WANTED.load(SeqCst) && !forks::is_child() {
         keeping_errno(|| guarded(|| (loaded::generation() != HOOKED.load(SeqCst)).then(pass)));
     }
 }
@@ -97,11 +96,6 @@ fn pass() {
 
 impl Plan {
     fn new(libjvm: u64) -> Plan {
-        extern "C" fn in_child() {
-            FORKED.store(true, SeqCst);
-        }
-        // SAFETY: the handler only stores a flag, and this library is never unloaded.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
         // SAFETY: a lookup by name.
         let find =
             |symbol: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()) } as u64;

@@ -11,14 +11,14 @@ mod mappings;
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use tenure_recording::{BlockId, NativeAllocation, NativeFreed, Note};
 
 use crate::session::{self, Session};
 use crate::sharded::{SHARDS, Sharded, spread};
 use crate::task::{Task, keeping_errno};
-use crate::{Result, is_inside, jvm, x86_64};
+use crate::{Result, forks, is_inside, jvm, x86_64};
 use mappings::Mappings;
 
 /// At the default interval, these stand for 200 GB.
@@ -29,8 +29,6 @@ const OFF: u64 = u64::MAX;
 static INTERVAL: AtomicU64 = AtomicU64::new(OFF);
 /// Never reset, since a hook can be held up from one recording into the next.
 static LAST_ID: AtomicU64 = AtomicU64::new(0);
-/// In a child of `fork`, our locks may be held by threads that it does not have.
-static FORKED: AtomicBool = AtomicBool::new(false);
 /// How many sampled blocks hash to each place, which spares most calls of `free` a lookup.
 /// A count that reaches its limit stays there.
 static SAMPLED_NEAR: [AtomicU8; 1 << 16] = [const { AtomicU8::new(0) }; _];
@@ -163,7 +161,7 @@ fn count_near(address: u64, step: fn(u8, u8) -> Option<u8>) {
 #[cold]
 #[inline(never)]
 fn with_blocks<T>(work: impl FnOnce(&Session, &Blocks) -> Option<T>) -> Option<T> {
-    if FORKED.load(Relaxed) {
+    if forks::is_child() {
         return None;
     }
     keeping_errno(|| session::ask_active(|session| work(session, session.blocks.as_ref()?)))
@@ -173,7 +171,7 @@ fn with_blocks<T>(work: impl FnOnce(&Session, &Blocks) -> Option<T>) -> Option<T
 #[cold]
 #[inline(never)]
 fn unless_ours(work: impl FnOnce(&Session, &Blocks)) {
-    if !FORKED.load(Relaxed) && !keeping_errno(is_inside) {
+    if !forks::is_child() && !keeping_errno(is_inside) {
         with_blocks(|session, blocks| {
             work(session, blocks);
             Some(())

@@ -97,6 +97,7 @@ fn critical_sections_have_their_time_and_stack() {
         assert!(total(pins, &long, "held_ms") >= 300.0, "{pins}");
         expect(jdk, pins, &long, "count", 2.0);
         expect(jdk, pins, &long, "still_held", 1.0);
+        expect(jdk, &report["jni"]["moves"], &["Border.pinStalely"], "moves", 0.0);
     });
 }
 
@@ -157,9 +158,7 @@ fn a_global_reference_does_not_pin_and_a_critical_section_does() {
     for jdk in [17, 25].into_iter().filter_map(Jdk::get) {
         let all = collectors(&jdk);
         let chosen = all.iter().filter(|it| jdk.version == 25 || it.contains(&"-XX:+UseG1GC"));
-        std::thread::scope(|scope| {
-            chosen.for_each(|collector| drop(scope.spawn(|| check_moves(&jdk, collector))));
-        });
+        chosen.for_each(|collector| check_moves(&jdk, collector));
     }
 }
 

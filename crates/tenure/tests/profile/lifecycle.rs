@@ -73,9 +73,24 @@ fn the_death_of_the_jvm_leaves_a_partial_recording() {
 }
 
 #[test]
+fn a_program_that_dies_on_a_full_heap_leaves_a_whole_recording() {
+    for jdk in Jdk::all() {
+        let (desk, java) =
+            (Desk::new(), jdk.java(WORKLOAD, &["-Xmx16m", "-XX:+UseG1GC"], &["leak:100"]));
+        let output = desk.launch("-o a.tenure", &java).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{}", errors(&output));
+        assert_eq!(desk.report("a.tenure")["partial"], false, "JDK {}", jdk.version);
+    }
+}
+
+#[test]
 fn a_stalled_reader_costs_counted_samples_and_never_stalls_the_jvm() {
     let Some(jdk) = Jdk::get(21) else { return };
     let (desk, mut target) = (Desk::new(), Target::start(&jdk, &[SMALL_HEAP]));
+    // A thread's first sample still comes after the default interval.
+    let first = desk.attach(target.pid(), "-i 16k -o first.tenure");
+    target.run("gc small:10");
+    first.stop();
     let recorder = desk.attach(target.pid(), "-i 0 -o a.tenure");
     target.run("gc small:2");
     recorder.signal(Signal::STOP);

@@ -117,6 +117,15 @@ fn samples_estimate_the_bytes_and_hooks_come_and_go() {
 
 /// It makes libjvm's import table writable once, and counts on that when it stops.
 #[test]
+fn a_forked_child_never_inherits_the_loaders_lock_from_us() {
+    let (desk, Some(jdk)) = (Desk::new(), Jdk::any()) else { return };
+    let Some(mut target) = border(&desk, &jdk, &[]) else { return };
+    let recorder = desk.attach(target.pid(), "-e nativemem -i 0 -o a.tenure");
+    assert_eq!(target.run("fork:300"), 0.0);
+    recorder.stop();
+}
+
+#[test]
 fn async_profiler_goes_on_working() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::get(17)) else { return };
     let Some(peer) = jdk.async_profiler() else { return };

@@ -49,6 +49,20 @@ fn weights_estimate_the_bytes_that_the_jvm_counted() {
     }
 }
 
+#[test]
+fn jdk_8_shows_what_its_first_compiler_allocates_or_says_that_it_cannot() {
+    let Some(jdk) = Jdk::get(8) else { return };
+    let (desk, options) =
+        (Desk::new(), [SMALL_HEAP, "-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1"]);
+    stdout_of(&mut desk.launch("-o a.tenure", &jdk.java(WORKLOAD, &options, &["medium:400"])));
+    let report = desk.report("a.tenure");
+    assert_near("int[]", number(&site(&report, "int[]")["bytes"]), 400.0 * MIB, 0.1);
+    assert!(!report["warnings"].to_string().contains("FastTLABRefill"), "{report}");
+
+    let target = Target::start(&jdk, &options);
+    assert!(desk.attach(target.pid(), "-o b.tenure").stop().contains("-XX:-FastTLABRefill"));
+}
+
 /// Half of what is sampled stays, half is garbage.
 pub fn check_live(jdk: &Jdk, options: &[&str]) {
     let desk = Desk::new();
@@ -96,6 +110,25 @@ fn live_leaves_out_what_no_collection_has_seen() {
 }
 
 #[test]
+fn live_notices_a_concurrent_collection_that_freed_no_sample() {
+    for (version, collector) in [(17, "Z"), (25, "Z"), (25, "Shenandoah")] {
+        let (desk, Some(jdk)) = (Desk::new(), Jdk::get(version)) else { continue };
+        let mut target = Target::start(&jdk, &["-Xms512m", &format!("-XX:+Use{collector}GC")]);
+        let recorder = desk.attach(target.pid(), "--live -i 32k -o a.tenure");
+        target.run("small:8 gc");
+        let truth = target.run("leak:20");
+        // The second is for a first that came before the agent's next look.
+        target.run("gc");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        target.run("gc");
+        recorder.stop();
+        let what = format!("{collector} of JDK {version}");
+        assert_near(&what, desk.stacks("a.tenure").bytes(&["short[]"]), truth, 0.25);
+        assert_eq!(desk.report("a.tenure")["warnings"], serde_json::json!([]), "{what}");
+    }
+}
+
+#[test]
 fn pauses_agree_with_the_gc_log() {
     for (version, collector) in [(11, "Serial"), (17, "Parallel"), (21, "G1"), (25, "Parallel")] {
         let Some(jdk) = Jdk::get(version) else { continue };
@@ -105,7 +138,7 @@ fn pauses_agree_with_the_gc_log() {
         let choice = format!("-XX:+Use{collector}GC");
         let options: Vec<_> = [SMALL_HEAP, &choice, "-Xlog:gc"].into_iter().chain(single).collect();
         let java = jdk.java(WORKLOAD, &options, &["leak:10", "medium:100", "gc", "huge:1"]);
-        let log = stdout_of(&mut desk.launch("-o a.tenure", &java));
+        let log = stdout_of(&mut desk.launch("-i 64k -o a.tenure", &java));
         let lines: Vec<_> = log.lines().filter(|line| line.contains("Pause")).collect();
 
         let recording = Recording::open(&desk.path("a.tenure")).unwrap();

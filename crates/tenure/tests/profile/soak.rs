@@ -77,6 +77,7 @@ fn check(records: &[Record], what: &str) -> usize {
         match record {
             Record::Failure(failure) => panic!("{what}: {failure:?}"),
             Record::GapFrame(gap) => assert_ne!(gap.reason, "unknown", "{what}"),
+            Record::Note(note) if note.message.contains("FastTLABRefill") => {}
             Record::Note(note) => panic!("{what}: {note:?}"),
             Record::JavaFrame(frame) => drop(methods.insert(frame.id, frame)),
             Record::Stack(stack) => drop(innermost.insert(stack.id, stack.frames.last())),
