@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tenure_recording::{
-    Allocation, BlockId, ClassId, Held, HoldKind, LedgerTotals, NativeAllocation, NativeFreed,
-    Record, SampleId, StackId, Start, Swept,
+    Allocation, BlockId, ClassId, Dropped, Held, HoldKind, LedgerTotals, NativeAllocation,
+    NativeFreed, Record, SampleId, StackId, Start, Swept,
 };
 
 #[derive(Default)]
@@ -18,6 +18,9 @@ pub struct Standing {
     blocks: BTreeMap<BlockId, (NativeAllocation, Option<NativeFreed>)>,
     held: BTreeMap<(HoldKind, StackId, ClassId), Held>,
     totals: Option<LedgerTotals>,
+    /// The samples that `survivors` and `blocks` may lack.
+    dropped: u64,
+    has_blocks: bool,
     /// The time of the latest sample.
     pub latest: Duration,
 }
@@ -26,7 +29,11 @@ impl Standing {
     pub fn take(&mut self, record: Record) {
         match record {
             Record::Start(start) => self.start = start,
+            Record::Dropped(it) if self.start.live || self.has_blocks => {
+                self.dropped = self.dropped.saturating_add(it.samples);
+            }
             Record::Events(_) | Record::Note(_) | Record::OlderReferences(_) => {
+                self.has_blocks |= matches!(&record, Record::Events(it) if it.nativemem);
                 self.constant.push(record);
             }
             Record::Allocation(allocation) => {
@@ -75,6 +82,26 @@ impl Standing {
         }
         records.extend(self.held.into_values().map(Record::from));
         records.extend(self.totals.map(Record::from));
+        records.extend((self.dropped > 0).then(|| Dropped { samples: self.dropped }.into()));
         records
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_dropped_is_missing_from_every_later_file_of_survivors() {
+        for live in [false, true] {
+            let mut records = vec![Start { live, ..Start::default() }.into()];
+            for _ in 0..2 {
+                let mut standing = Standing::default();
+                records.push(Dropped { samples: 3 }.into());
+                records.into_iter().for_each(|record| standing.take(record));
+                records = standing.into_records(Duration::ZERO);
+            }
+            assert_eq!(records.contains(&Dropped { samples: 6 }.into()), live);
+        }
     }
 }
