@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use tenure_hotspot::Vm;
-use tenure_process::{Core, Image, Live, Mapping, Pid, mappings};
+use tenure_process::{Core, Headroom, Image, Live, Mapping, Pid, mappings};
 
 use crate::PartName::{DirectBuffers, JavaHeapAliases, Libraries, MallocInUse, MappedBuffers};
 use crate::hotspot::{HotSpot, counters_at, direct_buffer_bytes};
@@ -16,6 +16,8 @@ use crate::resident::{Elsewhere, Resident};
 use crate::watch::Occupancy;
 use crate::{Cgroup, MappedFile, Nmt, Part, PartName, Result};
 
+const CGROUP_UNSEEN: &str =
+    "the JVM's cgroup is mounted neither here nor in its container, so its limit is unknown";
 const CORE_LACKS_FILES: &str = "a core does not record which pages of files were resident, so only \
                                 writable mappings count; memory that was swapped out counts too";
 const CORE_LACKS_HOLES: &str = "this core has no holes (gcore, compression and most copies fill \
@@ -78,6 +80,7 @@ impl Account {
             Ok((resident, elsewhere, mappings(pid)?))
         })?;
         account.cgroup = Cgroup::of(pid);
+        account.warnings.extend(Headroom::of(pid).is_none().then(|| CGROUP_UNSEEN.to_owned()));
         Ok(account)
     }
 

@@ -16,6 +16,12 @@ pub enum Error {
     DiskFull,
     #[error("the dump is larger than it may be")]
     OverLimit,
+    #[error(
+        "the dump would go to tmpfs, which is memory, and only {} MiB of that can be spared; \
+         write it to a disk (-o, --cache-dir), or to a pipe with `-o -`",
+        .0 >> 20
+    )]
+    InMemory(u64),
     #[error("cannot write the dump")]
     Write(#[source] io::Error),
     #[error(transparent)]

@@ -47,9 +47,7 @@ pub struct Neighbour {
 impl Cgroup {
     /// `None` in the root of version 2, and where no memory controller is mounted.
     pub(crate) fn of(pid: Pid) -> Option<Cgroup> {
-        let text = |path: String| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned());
-        let (memberships, mounts) = (format!("/proc/{pid}/cgroup"), "/proc/self/mountinfo".into());
-        Cgroup::read(&Place::find(&text(memberships)?, &text(mounts)?)?, pid)
+        Cgroup::read(&Place::of(pid)?, pid)
     }
 
     fn read(place: &Place, pid: Pid) -> Option<Cgroup> {

@@ -18,6 +18,8 @@ pub struct Output {
     sink: Sink,
     bytes: u64,
     limit: Option<u64>,
+    /// The most that a file in memory may take.
+    spare_memory: Option<u64>,
 }
 
 enum Sink {
@@ -42,11 +44,16 @@ impl Output {
         // The file that a link names is replaced, and the link stays.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failed)?;
         let draft = Draft::create_in(path.parent().unwrap_or(&path)).map_err(failed)?;
-        Ok(Output { sink: Sink::File { draft, path, replace }, bytes: 0, limit: None })
+        Ok(Output {
+            sink: Sink::File { draft, path, replace },
+            bytes: 0,
+            limit: None,
+            spare_memory: None,
+        })
     }
 
     pub fn stream(out: impl Write + Send + 'static) -> Output {
-        Output { sink: Sink::Stream(Box::new(out)), bytes: 0, limit: None }
+        Output { sink: Sink::Stream(Box::new(out)), bytes: 0, limit: None, spare_memory: None }
     }
 
     /// Standard output, without the standard library's search for line ends.
@@ -81,6 +88,14 @@ impl Output {
             Sink::File { draft, .. } if self.limit.is_none() => Some(draft.folder()),
             _ => None,
         }
+    }
+
+    /// Bounds a file on tmpfs, and gives that bound.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    pub(crate) fn bound_in_memory(&mut self, spare: impl FnOnce() -> Option<u64>) -> Option<u64> {
+        let Sink::File { draft, .. } = &self.sink else { return None };
+        self.spare_memory = tenure_process::is_in_memory(&draft.file).then(spare)?;
+        self.spare_memory
     }
 
     /// Forgets what was written. `false` if a stream has passed some of it on.
@@ -129,7 +144,10 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.limit.is_some_and(|limit| self.bytes + bytes.len() as u64 > limit) {
+        let is_passed = |bound: &u64| self.bytes + bytes.len() as u64 > *bound;
+        if let Some(spare) = self.spare_memory.filter(is_passed) {
+            return Err(io::Error::other(Error::InMemory(spare)));
+        } else if self.limit.filter(is_passed).is_some() {
             return Err(io::Error::other(Error::OverLimit));
         }
         self.writer().write(bytes).inspect(|&written| self.bytes += written as u64)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tenure_hotspot::Vm;
-use tenure_process::{Jvm, Live, Pid};
+use tenure_process::{Headroom, Jvm, Live, Pid};
 
 use super::memory::JvmMemory;
 use super::{Stacks, dumper, freeze, snapshot};
@@ -97,6 +97,7 @@ impl Running {
     /// After an error for which `another_may_work`, nothing has been written to `out`.
     pub fn dump(&self, method: Method, job: &Job, out: &mut Output) -> Result<Outcome> {
         self.check(method)?;
+        self.keep_within_memory(method, job, out)?;
         if let Some(agent) = job.agent.filter(|_| !self.jvm.is_stopped()) {
             agent.publish();
         }
@@ -106,6 +107,20 @@ impl Running {
                 dumper::dump(&self.jvm, self.heap_used, self.pause(method, job), job, out)
             }
             Method::Freeze => freeze::dump(&self.jvm, job, out),
+        }
+    }
+
+    /// A file on tmpfs is charged to us, and we may share the JVM's limit.
+    fn keep_within_memory(&self, method: Method, job: &Job, out: &mut Output) -> Result<()> {
+        let spare = out.bound_in_memory(|| {
+            let room = Headroom::of(Pid(std::process::id()))?.now();
+            Some(room.bytes.saturating_sub(snapshot::reserve(self.private_bytes)))
+        });
+        // The JVM is not stopped for long for a dump that is likely to be given up.
+        let is_costly = method != Method::Snapshot && job.gzip.is_none();
+        match spare.filter(|&spare| is_costly && spare < self.heap_used) {
+            Some(spare) => Err(Error::InMemory(spare)),
+            None => Ok(()),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::read;
 use crate::Pid;
 
 pub struct CgroupPlace {
@@ -13,6 +14,14 @@ pub struct CgroupPlace {
 }
 
 impl CgroupPlace {
+    pub fn of(pid: Pid) -> Option<CgroupPlace> {
+        let memberships = read(&pid.entry("cgroup"));
+        let among = |mounts: &Path| CgroupPlace::find(&memberships, &read(mounts));
+        // From another container, the way there leads through the process's own mounts.
+        among(Path::new("/proc/self/mountinfo"))
+            .or_else(|| Some(among(&pid.entry("mountinfo"))?.seen_through(pid)))
+    }
+
     /// Takes the text of `/proc/PID/cgroup` and of `/proc/self/mountinfo`.
     pub fn find(memberships: &str, mounts: &str) -> Option<CgroupPlace> {
         let (version, name) = membership(memberships)?;
@@ -34,7 +43,7 @@ impl CgroupPlace {
     }
 
     /// For a place that was found among the mounts of that process.
-    pub(super) fn seen_through(self, pid: Pid) -> CgroupPlace {
+    fn seen_through(self, pid: Pid) -> CgroupPlace {
         let (folder, mount_point) = (pid.outside(&self.folder), pid.outside(&self.mount_point));
         CgroupPlace { folder, mount_point, ..self }
     }

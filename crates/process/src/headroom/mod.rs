@@ -5,6 +5,7 @@ mod cgroup;
 mod tests;
 
 use std::fs;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 pub use self::cgroup::CgroupPlace;
@@ -30,14 +31,7 @@ pub struct Room {
 impl Headroom {
     /// `None` if the process is in a cgroup whose files are out of our sight.
     pub fn of(pid: Pid) -> Option<Headroom> {
-        let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        let memberships = text(pid.entry("cgroup"));
-        // From another container, the way there leads through the process's own mounts.
-        let cgroup =
-            CgroupPlace::find(&memberships, &text("/proc/self/mountinfo".into())).or_else(|| {
-                let place = CgroupPlace::find(&memberships, &text(pid.entry("mountinfo")))?;
-                Some(place.seen_through(pid))
-            });
+        let (cgroup, memberships) = (CgroupPlace::of(pid), read(&pid.entry("cgroup")));
         let is_known = cgroup.as_ref().map_or_else(
             || {
                 cgroup::membership(&memberships)
@@ -57,6 +51,12 @@ impl Headroom {
         });
         rooms.map(|bytes| Room { bytes, within: "the JVM's cgroup" }).fold(host, Room::min)
     }
+}
+
+/// Whether a file or folder is on tmpfs or ramfs, where all that is written takes memory.
+pub fn is_in_memory(file: impl AsFd) -> bool {
+    const RAMFS_MAGIC: i64 = 0x8584_58f6;
+    rustix::fs::fstatfs(file).is_ok_and(|it| matches!(it.f_type, libc::TMPFS_MAGIC | RAMFS_MAGIC))
 }
 
 /// In a cgroup namespace, `/` is a container's group, which may have a limit.
@@ -86,7 +86,7 @@ fn room_in(folder: &Path, is_v1: bool) -> Option<u64> {
 }
 
 fn read(path: &Path) -> String {
-    fs::read_to_string(path).unwrap_or_default()
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
 fn value(text: &str, key: &str) -> Option<u64> {

@@ -8,7 +8,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{StatVfsMountFlags, fstatfs, fstatvfs};
+use rustix::fs::{StatVfsMountFlags, fstatvfs};
 use tempfile::TempDir;
 
 use super::Jvm;
@@ -18,7 +18,6 @@ use crate::error::Doing;
 use crate::{Error, Result};
 
 const PREFIX: &str = ".tenure-scratch-";
-const RAMFS_MAGIC: i64 = 0x8584_58f6;
 /// An unlocked folder of this age was left by a run that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 /// Filesystems of the volumes that a container with a read-only root may have.
@@ -152,12 +151,13 @@ impl Scratch {
 fn check(folder: &Folder, need: Need) -> io::Result<()> {
     let volume = fstatvfs(&folder.handle)?;
     let free = volume.f_bavail.saturating_mul(volume.f_frsize);
-    let in_memory = matches!(fstatfs(&folder.handle)?.f_type, libc::TMPFS_MAGIC | RAMFS_MAGIC);
     Err(io::Error::other(match need {
         Need::Executable if volume.f_flag.contains(StatVfsMountFlags::NOEXEC) => {
             "mounted noexec".to_owned()
         }
-        Need::Disk { .. } if in_memory => "tmpfs, which counts as the JVM's memory".to_owned(),
+        Need::Disk { .. } if crate::is_in_memory(&folder.handle) => {
+            "tmpfs, which counts as the JVM's memory".to_owned()
+        }
         Need::Disk { bytes } if free < bytes => format!("only {} MiB free", free >> 20),
         _ => return Ok(()),
     }))

@@ -65,7 +65,8 @@ fn a_jvm_whose_heap_is_full_is_dumped_again_without_a_collection() {
         let desk = Desk::new();
         let log = desk.path("gc.log");
         let option = if jdk.version == 8 { "-Xloggc:" } else { "-Xlog:gc:" };
-        let mut jvm = subject_on(&jdk, &["-Xmx8m", &format!("{option}{}", log.display())]);
+        let mut jvm =
+            subject_on(&jdk, &["-Xmx8m", UNCOLLECTED, &format!("{option}{}", log.display())]);
         desk.json(&format!("dump {} -o first", jvm.pid()));
         jvm.send("fill");
         jvm.wait_for("FULL");
@@ -145,13 +146,17 @@ impl Cage {
         cage.or_else(|| writeln!(std::io::stderr(), "{note}").ok().and(None))
     }
 
+    fn inside(&self, program: &Command) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&self.folder);
+        command.arg(program.get_program()).args(program.get_args());
+        command
+    }
+
     /// A subject with 300 MiB that it can rewrite.
     fn start(&self, jdk: &Jdk) -> Jvm {
         let java = jdk.java(SUBJECT, &["-Xmx512m", "-XX:+UseSerialGC"], &[]);
-        let mut command = Command::new("sh");
-        command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&self.folder);
-        command.arg(java.get_program()).args(java.get_args());
-        let mut jvm = Jvm::spawn(jdk, command);
+        let mut jvm = Jvm::spawn(jdk, self.inside(&java));
         jvm.wait_for("READY");
         order(&mut jvm, "block 300");
         jvm
@@ -196,6 +201,26 @@ fn a_full_cgroup_gets_no_copy_and_one_that_fills_up_loses_it_in_time() {
     signal(dump.id(), Signal::CONT);
     let output = dump.wait_with_output().unwrap();
     assert_says(String::from_utf8_lossy(&output.stderr), &["tenure was stopped"]);
+    assert_says(cage.read(2), &["oom_kill 0"]);
+    order(&mut jvm, "ping");
+}
+
+#[test]
+fn a_dump_to_tmpfs_never_fills_the_cgroup_that_it_shares_with_the_jvm() {
+    let (Some(jdk), Some(cage)) = (Jdk::any(), Cage::new()) else { return };
+    let (memory, mut jvm) = (tempfile::TempDir::new_in("/dev/shm").unwrap(), cage.start(&jdk));
+    // Too little for a snapshot, and for the dump; then enough to begin one.
+    for room in [100, 220] {
+        cage.leave(room * MIB);
+        let out = memory.path().join("out");
+        let dump = format!("dump {} -o {} --allow-pause --no-cache", jvm.pid(), out.display());
+        assert_says(
+            failure_of(&mut cage.inside(&Desk::new().tenure(&dump)), 1),
+            &["tmpfs", "disk"],
+        );
+        assert_eq!(names_in(memory.path()), [""; 0]);
+        until("the copy is reaped", || children(jvm.pid()).is_empty());
+    }
     assert_says(cage.read(2), &["oom_kill 0"]);
     order(&mut jvm, "ping");
 }

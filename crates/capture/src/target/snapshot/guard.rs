@@ -24,6 +24,11 @@ const LONGEST_LOOK: Duration = Duration::from_millis(100);
 const SHORT_LEASE: Duration = Duration::from_millis(300);
 const LONG_LEASE: Duration = Duration::from_secs(20);
 
+/// The memory that is left to a JVM which has so much of its own.
+pub fn reserve(private_bytes: u64) -> u64 {
+    LEAST_RESERVE.max(private_bytes / RESERVE_SHARE)
+}
+
 pub struct Guard {
     headroom: Headroom,
     /// The most that the copy can come to cost.
@@ -36,7 +41,7 @@ impl Guard {
         let unknown = "its cgroup is not mounted here, so its memory limit is unknown";
         let headroom = Headroom::of(jvm.pid()).ok_or(Error::NoSnapshot(unknown.to_owned()))?;
         let whole = jvm.private_bytes()?;
-        let reserve = LEAST_RESERVE.max(whole / RESERVE_SHARE);
+        let reserve = reserve(whole);
         let (room, needed) = (headroom.now(), reserve + whole / REWRITTEN_SHARE);
         if room.bytes < needed {
             let (within, left, needed) = (room.within, room.bytes >> 20, needed.div_ceil(1 << 20));

@@ -9,6 +9,7 @@ use tenure_hotspot::Vm;
 use tenure_process::{Image, Jvm, Live};
 
 use self::guard::Guard;
+pub use self::guard::reserve;
 use super::memory::JvmMemory;
 use super::reading::{self, Circumstances};
 use super::stall::watching;
