@@ -1,5 +1,6 @@
 //! What the performance counters say of the heap and its collections.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use tenure_capture::Counters;
@@ -47,6 +48,14 @@ struct Tally {
     latest: Duration,
 }
 
+impl Tally {
+    /// The JVM counts a collection when it begins, and its time when it ends.
+    fn new(begun: u64, time: Duration, last: Range<Duration>) -> Tally {
+        let count = begun.saturating_sub((last.start > last.end).into());
+        Tally { count, time, latest: last.end.saturating_sub(last.start) }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Collections {
     kinds: [Option<Tally>; MOST],
@@ -62,11 +71,8 @@ impl Collections {
         };
         let tally = |index| {
             let time = |name| time(&format!("sun.gc.collector.{index}.{name}"));
-            Some(Tally {
-                count: amount(counters, &format!("sun.gc.collector.{index}.invocations"))?,
-                time: time("time")?,
-                latest: time("lastExitTime")?.saturating_sub(time("lastEntryTime")?),
-            })
+            let begun = amount(counters, &format!("sun.gc.collector.{index}.invocations"))?;
+            Some(Tally::new(begun, time("time")?, time("lastEntryTime")?..time("lastExitTime")?))
         };
         let name = counters.text("sun.gc.collector.0.name").unwrap_or_default();
         Collections {
@@ -99,5 +105,21 @@ impl Collections {
             }
             None => (count, time, longest),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_collection_under_way_at_one_look_is_not_added_to_the_next_one() {
+        let ms = Duration::from_millis;
+        let look = |begun, time, entry, exit| Collections {
+            kinds: [Some(Tally::new(begun, ms(time), ms(entry)..ms(exit))), None, None],
+            at_safepoints: None,
+        };
+        let (during, after) = (look(1, 0, 1000, 0), look(2, 1200, 3000, 3600));
+        assert_eq!(after.since(&during), (2, ms(1200), ms(600)));
     }
 }

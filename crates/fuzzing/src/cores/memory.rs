@@ -102,6 +102,7 @@ impl Editable {
         job.all = with_garbage;
         let dumped = CoreDump::open(&self.path, None, self.scratch.path())
             .and_then(|core| core.dump(&job, &mut Output::stream(io::sink())));
+        let _ = tenure_account::Account::of_core(&self.path, None, self.scratch.path());
         edits.iter().for_each(|&(word, _)| write(word.offset, word.value));
         dumped.is_ok()
     }

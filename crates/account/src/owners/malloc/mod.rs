@@ -16,6 +16,8 @@ use crate::resident::PAGE;
 
 /// Each heap of a thread's arena has this size and alignment.
 const HEAP_SPAN: u64 = 64 << 20;
+/// The kernel maps nothing higher unless asked to, but a damaged core can claim any size.
+const HIGHEST_ADDRESS: u64 = 1 << 47;
 /// The low bits of a chunk's size.
 const FLAGS: u64 = 0b111;
 const PREVIOUS_IN_USE: u64 = 0b001;
@@ -73,7 +75,7 @@ fn thread_heaps(space: &Space, ledger: &Ledger) -> BTreeMap<u64, Vec<Range<u64>>
     let mut heaps = BTreeMap::<_, Vec<_>>::new();
     for piece in space.anonymous().flat_map(|mapping| ledger.gaps(mapping)) {
         let Some(first) = piece.start.checked_next_multiple_of(HEAP_SPAN) else { continue };
-        for start in (first..piece.end).step_by(HEAP_SPAN as usize) {
+        for start in (first..piece.end.min(HIGHEST_ADDRESS)).step_by(HEAP_SPAN as usize) {
             let [arena, previous, size, accessible] = space.array(start);
             let is_heap = (32..=64).contains(&(arena % HEAP_SPAN))
                 && previous.is_multiple_of(HEAP_SPAN)
