@@ -59,7 +59,7 @@ pub(crate) fn index(
     }
     let carried = Carried::read(&scan, &lookup);
     let (threads, frames, roots) = scan.threads_and_roots(|id| lookup.find(id).is_some());
-    let roots_guessed = roots.is_empty() || !scan.census.losses.is_empty();
+    let roots_guessed = roots.is_empty() || scan.census.has_lost_references();
     let roots = resolve_roots(&scan, &lookup, &roots);
     let plan = Plan::new(&scan, &lookup, &threads, &roots, options.like_mat);
     let written = edges::write(input, &plan, &chunks, nodes as usize, &index, options, progress)?;
@@ -128,7 +128,7 @@ fn resolve_roots(
     let mut roots: Vec<_> =
         records.iter().filter_map(|&(kind, id)| Some((lookup.find(id)?, kind))).collect();
     if !records.iter().any(|&(kind, _)| kind == RootKind::StickyClass) {
-        let roots_are_lost = records.is_empty() || !scan.census.losses.is_empty();
+        let roots_are_lost = records.is_empty() || scan.census.has_lost_references();
         for (index, class) in scan.census.classes.iter().filter(|(_, class)| class.recorded) {
             if class.loader == Id::NULL && class.kind == ClassKind::Instance {
                 roots.push((Node::of_class(index), RootKind::StickyClass));

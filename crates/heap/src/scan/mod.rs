@@ -91,6 +91,13 @@ pub(crate) struct Scan {
 }
 
 impl Census {
+    pub(crate) fn has_lost_references(&self) -> bool {
+        // One loss stands for all cut arrays, and those of primitives refer to nothing.
+        let cut = &self.facts.cut_arrays;
+        let is_harmless = !cut.is_empty() && cut.iter().all(|it| it.element != Type::Object as u8);
+        self.losses.len() > usize::from(is_harmless)
+    }
+
     /// Reads the dump once, and builds no index.
     pub fn take(path: &Path, options: &Options, progress: Progress) -> Result<Census, Error> {
         let input = Input::open(path, &Spool::from(options.folder.as_path()), progress)?;

@@ -79,11 +79,17 @@ fn an_array_that_its_record_cut_short_counts_whole() {
     heap.segment.primitive_array(id, Type::Long, &[0; 80]);
     heap.root(RootKind::JniGlobal, id);
     let cut = CutArray { id, class, element: Type::Long as u8, written: 10, length: 600_000_000 };
-    heap.facts(&Facts { cut_arrays: vec![cut], ..Facts::default() });
+    heap.segment.primitive_array(Id(0x2000), Type::Byte, &[0; 8]);
+    let partial = vec!["arrays cut short".to_owned()];
+    heap.facts(&Facts { cut_arrays: vec![cut], partial, ..Facts::default() });
     let dump = desk.file("a.hprof", &heap.finish());
     let layout = "--layout=header=12,array-base=16";
     let shown = desk.json("show", &dump, &["0x1000", layout]);
     assert_eq!([&shown["length"], &shown["shallow"]].map(number), [600_000_000, 4_800_000_016]);
     let histogram = desk.json("histo", &dump, &[layout]);
     assert_eq!(number(&row(&histogram["classes"], "name", "long[]")["shallow"]), 4_800_000_016);
+    // No reference was lost, so the byte[] is still known to be garbage.
+    let report = desk.json("report", &dump, &[layout]);
+    assert_eq!(number(&report["summary"]["reachable_objects"]), 1);
+    assert_eq!(report["warnings"], serde_json::json!(["arrays cut short"]));
 }
