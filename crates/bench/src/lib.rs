@@ -25,7 +25,8 @@ pub fn tenure() -> Command {
 /// Starts `tenure record` on a JVM, and returns once it records.
 pub fn record(jvm: &Jvm, events: &str, file: &Path) -> Result<Child> {
     let mut command = tenure();
-    command.args(["record", "--no-cache", "-e", events, &jvm.pid().to_string(), "-o"]).arg(file);
+    command.args(["record", "--no-cache", "-e"]).args(events.split(' '));
+    command.args([&jvm.pid().to_string(), "-o"]).arg(file);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     while !file.exists() {
         ensure!(child.try_wait()?.is_none(), "{command:?} failed");

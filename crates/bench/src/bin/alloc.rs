@@ -27,6 +27,9 @@ struct Arguments {
     /// Loop over malloc and free in C instead, and record `nativemem`
     #[arg(long)]
     nativemem: bool,
+    /// Keep only what survives, which also carries it in the heap for dumps
+    #[arg(long, conflicts_with = "nativemem")]
+    live: bool,
 }
 
 /// A profiler's figures against the bare JVM.
@@ -45,13 +48,18 @@ fn main() -> Result<()> {
         let mut costs = [Costs::default(), Costs::default()];
         let mut rates = Vec::new();
         for _ in 0..arguments.rounds {
-            rates.push(round(&jdk, &peer, arguments.nativemem, &mut costs)?);
+            rates.push(round(&jdk, &peer, &arguments, &mut costs)?);
         }
         let [[ours, our_cpu, our_rss], [theirs, their_cpu, their_rss]] =
             costs.map(|costs| [costs.percent, costs.cpu_percent, costs.resident].map(median));
-        let (target, most) =
-            if arguments.nativemem { ("<= peer", f64::MAX) } else { ("<= peer, 5%", 5.0) };
-        let jdk = format!("JDK {}, {:.1} GB/s", jdk.version, median(rates) / 1e9);
+        let (target, most) = if arguments.nativemem || arguments.live {
+            ("<= peer", f64::MAX)
+        } else {
+            ("<= peer, 5%", 5.0)
+        };
+        // A live recording does not tell how much was allocated.
+        let rate = format!(", {:.1} GB/s", median(rates) / 1e9);
+        let jdk = format!("JDK {}{}", jdk.version, if arguments.live { "" } else { &rate });
         let figure = format!("{ours:.1}% (async-profiler {theirs:.1}%)");
         verdict(&format!("{jdk}: throughput lost"), &figure, target, ours <= theirs.min(most));
         let figure = format!("{our_cpu:.1}% (async-profiler {their_cpu:.1}%)");
@@ -63,7 +71,8 @@ fn main() -> Result<()> {
 }
 
 /// Adds to the costs of tenure and of the peer, and returns the bytes allocated in a second.
-fn round(jdk: &Jdk, peer: &Path, native: bool, costs: &mut [Costs; 2]) -> Result<f64> {
+fn round(jdk: &Jdk, peer: &Path, arguments: &Arguments, costs: &mut [Costs; 2]) -> Result<f64> {
+    let native = arguments.nativemem;
     let mut java = HEAP.map(String::from).to_vec();
     if native {
         let library =
@@ -75,11 +84,13 @@ fn round(jdk: &Jdk, peer: &Path, native: bool, costs: &mut [Costs; 2]) -> Result
     // `nofree` is the peer at its cheapest: it then cannot tell what leaks.
     let event =
         if native { "nativemem=512k,nofree" } else { "event=alloc,alloc=512k,features=agct" };
-    let options = format!("start,quiet,{event},cstack=dwarf,collapsed,file=peer.txt");
+    let live = if arguments.live { ",live" } else { "" };
+    let options = format!("start,quiet,{event}{live},cstack=dwarf,collapsed,file=peer.txt");
     let mut jvms =
         [start(&[]), start(&[&format!("-agentpath:{}={options}", peer.display())]), start(&[])];
     let recording = jvms[0].folder().join("loop.tenure");
-    let mut recorder = record(&jvms[0], if native { "nativemem" } else { "alloc" }, &recording)?;
+    let on_heap = if arguments.live { "alloc --live" } else { "alloc" };
+    let mut recorder = record(&jvms[0], if native { "nativemem" } else { on_heap }, &recording)?;
     take_turns(&mut jvms, &recorder, costs)?;
     for (costs, jvm) in costs.iter_mut().zip(&jvms) {
         costs.resident.push((resident(jvm)? - resident(&jvms[2])?) / MEGABYTE);
