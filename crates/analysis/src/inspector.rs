@@ -15,6 +15,7 @@ pub struct Inspector<'h> {
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
+    pub(crate) full_names: OnceLock<FxHashMap<&'h str, Option<&'h str>>>,
     pub(crate) search: Search,
     pub(crate) origins: OnceLock<Origins>,
 }
@@ -28,8 +29,8 @@ impl<'h> Inspector<'h> {
             let storage = Storage::of(class).or(inherited_storage);
             roles.push((Role::of(class, inherited_role, storage.is_some()), storage));
         }
-        let (threads, search, origins) = Default::default();
-        Inspector { heap, roles, threads, search, origins }
+        let (threads, full_names, search, origins) = Default::default();
+        Inspector { heap, roles, threads, full_names, search, origins }
     }
 
     /// Says where the debug files are, for the native frames of the stacks that a dump carries.

@@ -24,7 +24,9 @@ pub struct Allocated {
     pub bytes: u64,
     /// From 0 to 1: the rest, as far as the heap was that large when the recording began.
     pub older_share: f64,
-    /// Two standard errors of that share, with the known bias of the sampler.
+    /// From 0 to 1: what is left then. The samples missed it, or were not in the heap yet.
+    pub unattributed_share: f64,
+    /// Two standard errors of `older_share`, with the known bias of the sampler.
     pub margin: f64,
     /// This JVM's sampler can be far off for a single site.
     pub approximate: bool,
@@ -102,11 +104,13 @@ impl Inspector<'_> {
         let bytes = all.weight.min(retained);
         let error = (2.0 * variance.sqrt()).hypot(bias(recording.java()) * bytes as f64);
         let most_older = heap.carried()?.used_at_start.unwrap_or(u64::MAX).min(retained);
+        let older = (retained - bytes).min(most_older);
         Some(Allocated {
             samples: all.samples,
             interval: recording.interval(),
             bytes,
-            older_share: (retained - bytes).min(most_older) as f64 / retained as f64,
+            older_share: older as f64 / retained as f64,
+            unattributed_share: (retained - bytes - older) as f64 / retained as f64,
             margin: error.min(most_older as f64) / retained as f64,
             approximate: recording.is_approximate(),
             sites: sites.into_iter().map(site).collect(),

@@ -35,8 +35,10 @@ export function frameOrUnknown(frame) {
 }
 
 /** @param {Allocated} allocated */
-function basis({ samples, interval, older_share: older, margin, approximate }) {
+function basis({ samples, interval, older_share: older, unattributed_share: unattributed, margin, approximate }) {
   const estimate = `${approximate ? "A rough" : "An"} estimate from ${counted(samples, "sample")}, one per ${bytes(interval)}.`;
+  const rest = Math.round(100 * unattributed);
+  if (rest > 0) return `${estimate} At most ${Math.round(100 * older)}% is older than the agent, and no sample stands for another ${rest}%.`;
   if (margin >= 1) return `${estimate} This is too small to tell how much is older than the agent.`;
   return `${estimate} ${Math.round(100 * older)}% (±${Math.round(100 * margin)}) is older than the agent.`;
 }

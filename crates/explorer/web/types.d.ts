@@ -19,7 +19,7 @@ interface StackFrame { function: string; file: string | null; line: number | nul
 interface Step { id: Id; class: string; via: string; static?: boolean; repeat?: number }
 interface Origin { frame: StackFrame | null; stack: StackFrame[] }
 interface Allocated {
-  samples: number; interval: number; older_share: number; margin: number; approximate: boolean;
+  samples: number; interval: number; older_share: number; unattributed_share: number; margin: number; approximate: boolean;
   sites: (Origin & { bytes: number; samples: number; class: string })[];
 }
 interface Path { root: { kind: string; thread?: string; frame?: StackFrame; created_by?: (Origin & { references: number })[] }; steps: Step[] }

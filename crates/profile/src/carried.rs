@@ -8,6 +8,7 @@ use tenure_recording::{End, Reader, Record, StackId};
 use tenure_symbols::Search;
 
 use crate::frame::FrameIndex;
+use crate::sites::{self, innermost_shared};
 use crate::{Frame, FrameKind, Recording};
 
 /// A result shows this many of a stack's innermost frames.
@@ -39,7 +40,7 @@ impl CarriedStacks {
         while let Ok(Some(record)) = reader.read().inspect_err(|_| is_damaged = true) {
             match &record {
                 Record::Stack(stack) => ids.push(stack.id),
-                Record::Start(_) | Record::Events(_) | Record::Module(_) => {}
+                Record::Start(_) | Record::Events(_) | Record::Note(_) | Record::Module(_) => {}
                 Record::JavaFrame(_) | Record::NativeFrame(_) | Record::GapFrame(_) => {}
                 _ => continue,
             }
@@ -81,42 +82,33 @@ impl CarriedStacks {
             let stack = self.stack(id);
             let asker = stack.iter().rposition(|&frame| frames[frame].kind != FrameKind::Jvm);
             let stack = asker.map_or(stack, |asker| &stack[..=asker]);
-            let own = stack.iter().rposition(|&frame| frames[frame].is_application());
             let (shared, items) =
-                sites.entry(&stack[own.unwrap_or(0)..]).or_insert((stack, Vec::new()));
-            let alike = shared.iter().rev().zip(stack.iter().rev()).take_while(|(a, b)| a == b);
-            *shared = &stack[stack.len() - alike.count()..];
+                sites.entry(self.recording.site_of(stack)).or_insert((stack, Vec::new()));
+            *shared = innermost_shared(shared, stack);
             items.push(item);
         }
         let mut sites: Vec<_> = sites.into_values().collect();
         sites.sort_by_cached_key(|(shared, items)| {
             (Reverse(items.iter().map(&weight).fold(0, u64::saturating_add)), *shared)
         });
-        let is_java = |frame: &Frame| frame.kind == FrameKind::Java;
-        let origin = |shared| self.origin(shared, [Frame::is_application, is_java]);
+        let origin = |shared| self.origin(shared, sites::origin);
         sites.into_iter().take(limit).map(|(shared, items)| (origin(shared), items)).collect()
     }
 
     /// The stack that made a JNI reference. Its frame is the first that is not the JVM's.
     pub fn creator(&self, id: StackId) -> Origin {
-        let is_caller = |frame: &Frame| matches!(frame.kind, FrameKind::Native | FrameKind::Java);
-        self.origin(self.stack(id), [is_caller])
+        let is_caller = |frame: &&Frame| matches!(frame.kind, FrameKind::Native | FrameKind::Java);
+        self.origin(self.stack(id), |stack| stack.iter().find(is_caller).or(stack.first()))
     }
 
     fn stack(&self, id: StackId) -> &[FrameIndex] {
         self.places.get(&id).map_or(&[], |&place| &self.recording.stacks[place])
     }
 
-    fn origin<const N: usize>(
-        &self,
-        stack: &[FrameIndex],
-        tests: [fn(&Frame) -> bool; N],
-    ) -> Origin {
-        let frames = || stack.iter().rev().map(|&frame| &self.recording.frames[frame]);
-        let telling = tests.iter().find_map(|test| frames().find(|frame| test(frame)));
-        Origin {
-            frame: telling.or(frames().next()).cloned(),
-            stack: frames().take(MOST_FRAMES).cloned().collect(),
-        }
+    fn origin(&self, stack: &[FrameIndex], telling: impl Fn(&[Frame]) -> Option<&Frame>) -> Origin {
+        let mut stack = self.recording.innermost_first(stack);
+        let frame = telling(&stack).cloned();
+        stack.truncate(MOST_FRAMES);
+        Origin { frame, stack }
     }
 }

@@ -83,11 +83,9 @@ impl Recording {
         let mut by_site = BTreeMap::<_, (&[FrameIndex], Weight)>::new();
         for ((class, stack), weight) in by_stack {
             let stack = &stack.of(&self.stacks)[..];
-            let own = stack.iter().rposition(|&frame| self.frames[frame].is_application());
-            let site = (class, &stack[own.unwrap_or(0)..]);
+            let site = (class, self.site_of(stack));
             let (shared, sum) = by_site.entry(site).or_insert((stack, Weight::default()));
-            let alike = shared.iter().rev().zip(stack.iter().rev()).take_while(|(a, b)| a == b);
-            *shared = &stack[stack.len() - alike.count()..];
+            *shared = innermost_shared(shared, stack);
             *sum += weight;
         }
         let sites = by_site.into_iter().map(|((class, _), (shared, weight))| Site {
@@ -103,6 +101,20 @@ impl Recording {
         sites.sort_by_key(|site| Reverse(site.bytes));
         sites
     }
+
+    /// The frames from the application's innermost one to the allocation.
+    pub(crate) fn site_of<'s>(&self, stack: &'s [FrameIndex]) -> &'s [FrameIndex] {
+        let own = stack.iter().rposition(|&frame| self.frames[frame].is_application());
+        &stack[own.unwrap_or(0)..]
+    }
+}
+
+pub(crate) fn innermost_shared<'s>(
+    one: &'s [FrameIndex],
+    other: &[FrameIndex],
+) -> &'s [FrameIndex] {
+    let alike = one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b);
+    &one[one.len() - alike.count()..]
 }
 
 /// Matches sites by class and functions, since lines move between builds. Most growth first.

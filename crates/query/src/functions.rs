@@ -18,7 +18,8 @@ pub static OF_OBJECT: [OfObject; 8] = [
         name: "instance_of",
         takes_name: true,
         compute: |it, object, name| {
-            u64::from(it.heap.classes().extends(it.heap.class_of(object), name)).into()
+            u64::from(it.heap.classes().extends(it.heap.class_of(object), it.full_class_name(name)))
+                .into()
         },
     },
     OfObject { name: "text", takes_name: false, compute: text },

@@ -179,7 +179,10 @@ fn by_glob<'a>(inspector: &'a Inspector<'a>, patterns: &[Value]) -> Scan<'a> {
 fn by_ancestor<'a>(inspector: &'a Inspector<'a>, names: &[Value]) -> Scan<'a> {
     let classes = inspector.heap.classes();
     of_classes(inspector.heap, |class, _| {
-        names.iter().filter_map(Value::as_text).any(|name| classes.extends(class, name))
+        names
+            .iter()
+            .filter_map(Value::as_text)
+            .any(|name| classes.extends(class, inspector.full_class_name(name)))
     })
 }
 

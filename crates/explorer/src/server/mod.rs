@@ -15,6 +15,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use tenure_symbols::Search;
+
 use self::guard::Token;
 use self::http::{Request, Response, Status};
 use self::jobs::Cancelled;
@@ -28,6 +30,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     token: Token,
+    search: Search,
 }
 
 type Payload = Box<dyn Any + Send>;
@@ -36,7 +39,13 @@ impl Server {
     /// Port 0 is any free one.
     pub fn bind(port: u16) -> io::Result<Server> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        Ok(Server { address: listener.local_addr()?, listener, token: Token::random()? })
+        let (address, token) = (listener.local_addr()?, Token::random()?);
+        Ok(Server { address, listener, token, search: Search::default() })
+    }
+
+    /// Where to find the debug files for the stacks that a heap carries.
+    pub fn with_search(self, search: Search) -> Server {
+        Server { search, ..self }
     }
 
     pub fn port(&self) -> u16 {
@@ -50,7 +59,7 @@ impl Server {
 
     /// Serves for ever. If a heap gives up, that unwinds from here to its `Heap::with`.
     pub fn run(&self, files: &[(About, Content)], wording: Wording) -> ! {
-        let site = Site::new(files, wording);
+        let site = Site::new(files, &self.search, wording);
         let (abandoned, open) = (Mutex::new(None::<Payload>), AtomicUsize::new(0));
         let attempt = |work: &dyn Fn() -> Response| {
             catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {

@@ -5,6 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 use tenure_analysis::Inspector;
+use tenure_symbols::Search;
 
 use super::api::Question;
 use super::http::{Request, Response, Status};
@@ -25,9 +26,9 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn new(files: &'a [(About, Content<'a>)], wording: Wording) -> Site<'a> {
+    pub fn new(files: &'a [(About, Content<'a>)], search: &Search, wording: Wording) -> Site<'a> {
         let inspector = |(_, content): &(About, Content<'a>)| match *content {
-            Content::Heap { heap, .. } => Some(Inspector::new(heap)),
+            Content::Heap { heap, .. } => Some(Inspector::new(heap).with_search(search.clone())),
             _ => None,
         };
         let inspectors = files.iter().map(inspector).collect();

@@ -25,6 +25,8 @@ pub(super) fn describe(start: &[u8]) -> &'static str {
         "it is an OpenJ9 portable heap dump (PHD); Eclipse MAT opens those with IBM's DTFJ plug-in"
     } else if has(0, b"FLR\0") {
         "it is a Java Flight Recorder (JFR) recording; open it with `jfr print` or JDK Mission Control"
+    } else if has(0, b"\x89TENURE") {
+        "it is a tenure recording; `report`, `export`, `diff`, `gc` and `serve` read one by its path, uncompressed"
     } else if has(0, b"\x7fELF") {
         "it is an ELF file; a core is read by its path, not from a pipe"
     } else if has(0, b"\xff\xfeJ\0A\0V\0A\0") {
@@ -34,7 +36,7 @@ pub(super) fn describe(start: &[u8]) -> &'static str {
     } else if has(0, MAGIC) || MAGIC.starts_with(start) {
         "it is cut short or damaged inside its header"
     } else if is_text || has(0, b"\xff\xfe") || has(0, b"\xfe\xff") {
-        "it is text; take a dump with `tenure dump PID -o FILE`"
+        "it is text; take a dump with `tenure dump PID -o FILE`, or read a log with `tenure gc` or `tenure symbolize`"
     } else {
         "it does not start with \"JAVA PROFILE\""
     }

@@ -231,6 +231,8 @@ fn a_snapshot_is_taken_while_a_recording_runs() {
     let mut recording = desk
         .spawn(&format!("record {} -o a.tenure --live -i 1k -e alloc,nativemem,jni", jvm.pid()));
     recording.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    // A thread's first sample still comes after the default interval.
+    order(&mut jvm, "garbage 700000");
     for round in 1..=2 {
         order(&mut jvm, "ballast 100000");
         let result = desk.json(&format!("dump {} -o out --force", jvm.pid()));
@@ -243,6 +245,14 @@ fn a_snapshot_is_taken_while_a_recording_runs() {
     signal(recording.id(), Signal::INT);
     assert!(recording.wait_with_output().unwrap().status.success());
     assert_says(desk.json("report a.tenure"), &["Subject$Ballast"]);
+}
+
+#[test]
+fn a_report_that_keeps_no_dump_suggests_no_id() {
+    let Some(mut jvm) = subject(&[]) else { return };
+    order(&mut jvm, "block 8");
+    let next = Desk::new().json(&format!("report {} --no-cache", jvm.pid()))["next"].to_string();
+    assert!(next.contains("tenure dump") && !next.contains("0x"), "{next}");
 }
 
 #[test]

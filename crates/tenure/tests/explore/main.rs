@@ -8,6 +8,7 @@ mod browser;
 mod pantry;
 mod parquet;
 mod reports;
+mod served;
 mod server;
 mod sql;
 mod support;

@@ -89,6 +89,19 @@ fn functions_read_exact_values() {
 }
 
 #[test]
+fn a_class_needs_no_package() {
+    let Some(shop) = shop() else { return };
+    let count = |class: &str| {
+        shop.rows(&format!(
+            "SELECT count(*), sum(instance_of(id, '{class}')) FROM instances('{class}')"
+        ))
+    };
+    let whole = count("java.util.HashMap");
+    assert!(whole[0][0].as_u64() > Some(0) && whole[0][0] == whole[0][1], "{whole}");
+    assert_eq!(count("HashMap"), whole);
+}
+
+#[test]
 fn nothing_can_be_written() {
     let Some(shop) = shop() else { return };
     for sql in [

@@ -105,13 +105,30 @@ fn the_flame_graph_searches_reverses_and_zooms_in_a_browser() {
 
     let alloc = &desk.report("a.tenure")["alloc"];
     let share = |key: &str, whole: f64| {
-        format!("{:.2}% matched", 100.0 * alloc["classes"][0][key].as_f64().unwrap() / whole)
+        let percent = 100.0 * alloc["classes"][0][key].as_f64().unwrap() / whole;
+        // JavaScript rounds a tie up, and Rust to even.
+        format!("{:.2}% matched", (percent * 100.0).round() / 100.0)
     };
     assert!(seen[0].starts_with("main · thread"), "{title}");
     assert_eq!(seen[1], share("bytes", bytes));
     assert!(seen[2].starts_with("Workload$Small · object in a TLAB"), "{title}");
     assert!(seen[3].starts_with(&at("Workload.inlined", "Workload.java", "inlined")), "{title}");
     assert_eq!(seen[4..], ["false", &share("samples", alloc["samples"].as_f64().unwrap())]);
+}
+
+#[test]
+fn a_report_goes_to_a_file_in_the_form_of_its_name() {
+    let Some((desk, _)) = recorded() else { return };
+    let saved = |name: &str| {
+        stdout_of(&mut desk.tenure(&format!("report a.tenure -o {name}")));
+        std::fs::read_to_string(desk.path(name)).unwrap()
+    };
+    assert_eq!(saved("a.json").parse::<serde_json::Value>().unwrap(), desk.report("a.tenure"));
+    let (text, markdown) = (saved("a.txt"), saved("a.md"));
+    assert!(text.contains("Workload$Small") && !text.contains('\x1b'), "{text}");
+    assert!(markdown.lines().map(|line| line.strip_prefix("    ").unwrap()).eq(text.lines()));
+    assert!(desk.fails("report a.tenure -o a.tenure", 2).contains("not an earlier report"));
+    assert!(desk.fails("histo a.tenure", 1).contains("it is a tenure recording"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tenure_explorer::About;
 use tenure_profile::{Detail, Format, Recording, is_recording};
+use tenure_symbols::Search;
 
 use crate::commands::heap::{Dump, HeapArgs};
 use crate::commands::{Global, native, profile};
@@ -23,13 +24,18 @@ pub enum Opened {
     GcLog { page: String },
 }
 
-pub fn open_all(sources: &[OsString], heap: &HeapArgs, global: &Global) -> Result<Vec<File>> {
+pub fn open_all(
+    sources: &[OsString],
+    heap: &HeapArgs,
+    search: &Search,
+    global: &Global,
+) -> Result<Vec<File>> {
     let logs: Vec<_> = sources.iter().map(PathBuf::from).filter(|path| is_log(path)).collect();
     let mut files = Vec::new();
     for source in sources {
         let path = Path::new(source);
         let opened = if is_recording(path) {
-            recording(path)?
+            recording(path, search)?
         } else if logs.iter().any(|log| log == path) {
             let mut parts = logs.clone();
             parts.retain(|other| unrotated(other) == unrotated(path));
@@ -45,8 +51,8 @@ pub fn open_all(sources: &[OsString], heap: &HeapArgs, global: &Global) -> Resul
     Ok(files)
 }
 
-fn recording(path: &Path) -> Result<Opened> {
-    let (recording, mut flame_page) = (Recording::open(path)?, Vec::new());
+fn recording(path: &Path, search: &Search) -> Result<Opened> {
+    let (recording, mut flame_page) = (Recording::open_with(path, search)?, Vec::new());
     recording.profile(Detail::default()).write(Format::Html, &mut flame_page)?;
     let (report, caveats) = profile::report_value(&recording)?;
     let (flame_page, gc_page) = (String::from_utf8(flame_page)?, native::gc_page(&[path.into()])?);

@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 use tenure_explorer::{About, Content, Server};
+use tenure_symbols::Search;
 
 use super::files::{self, File, Opened, about};
 use crate::commands::Global;
 use crate::commands::heap::{HeapArgs, suspect_wording};
+use crate::commands::native::DebugArgs;
 use crate::output::{self, Caveats};
 
 const USUAL_PORT: u16 = 7411;
@@ -26,10 +28,13 @@ pub struct Serve {
     port: Option<u16>,
     #[command(flatten)]
     heap: HeapArgs,
+    #[command(flatten)]
+    debug: DebugArgs,
 }
 
 struct Serving<'a> {
     server: Server,
+    search: Search,
     global: &'a Global,
     /// A heap whose index was damaged is opened again, under the same URL.
     announced: Cell<bool>,
@@ -43,8 +48,10 @@ impl Serve {
                 format!("cannot listen on port {port}; --port 0 takes a free one")
             }),
         }?;
-        let files = files::open_all(&self.files, &self.heap, global)?;
-        Serving { server, global, announced: Cell::new(false) }.serve(&[], &files)
+        let search = self.debug.search(global);
+        let files = files::open_all(&self.files, &self.heap, &search, global)?;
+        let server = server.with_search(search.clone());
+        Serving { server, search, global, announced: Cell::new(false) }.serve(&[], &files)
     }
 }
 
@@ -63,7 +70,7 @@ impl Serving<'_> {
             Opened::Recording { report, flame_page, gc_page, caveats } => {
                 with(caveats, Content::Recording { report, flame_page, gc_page })
             }
-            Opened::Heap(dump) => dump.stay(|heap, caveats| {
+            Opened::Heap(dump) => dump.stay(&self.search, |heap, caveats| {
                 let states = &dump.resolved.facts.as_ref().unwrap_or(&heap.census().facts).threads;
                 with(caveats, Content::Heap { heap, states })
             }),

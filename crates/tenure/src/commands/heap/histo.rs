@@ -75,7 +75,7 @@ fn text(histogram: &Histogram, rows: u64, mut page: Page) -> String {
     }
     page.add(table);
     page.more(0, rows, histogram.classes.len());
-    let scope = if histogram.live { "reachable" } else { "reachable or not" };
+    let scope = if histogram.live { "reachable" } else { "with any garbage that the dump has" };
     let (objects, classes) =
         (counted(histogram.total_count, "object", "objects"), counted(rows, "class", "classes"));
     page.heading(&format!("{} in {objects} of {classes}, {scope}", bytes(histogram.total_shallow)));

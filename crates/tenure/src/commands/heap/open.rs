@@ -50,6 +50,8 @@ pub struct Dump {
     /// How a later command names it: the source, and the options that change the figures.
     name: String,
     flags: String,
+    /// The next command takes another dump, with other ids.
+    is_retaken: bool,
 }
 
 impl HeapArgs {
@@ -105,7 +107,8 @@ impl HeapArgs {
         } else {
             shell_word(&lasting.to_string_lossy()).into_owned()
         };
-        Ok(Dump { resolved, options, cache, name, flags: self.flags(global) })
+        let is_retaken = resolved.is_temporary() && capture::is_pid(source);
+        Ok(Dump { resolved, options, cache, name, flags: self.flags(global), is_retaken })
     }
 
     fn flags(&self, global: &Global) -> String {
@@ -157,7 +160,11 @@ impl Dump {
     }
 
     /// As `ask`, for work that has no end: the bar goes and the cache is trimmed before it starts.
-    pub fn stay(&self, mut work: impl FnMut(&Heap, &Caveats) -> Result<()>) -> Result<()> {
+    pub fn stay(
+        &self,
+        search: &Search,
+        mut work: impl FnMut(&Heap, &Caveats) -> Result<()>,
+    ) -> Result<()> {
         let progress = std::sync::Mutex::new(Some(Progress::start()));
         let update = |phase: &str, done, total| {
             if let Ok(Some(progress)) = progress.lock().as_deref() {
@@ -168,7 +175,9 @@ impl Dump {
             drop(progress.lock().map(|mut bar| bar.take()));
             self.cache.iter().for_each(Cache::trim);
             let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
-            caveats.warnings.extend(Inspector::new(heap).origin_warnings());
+            caveats
+                .warnings
+                .extend(Inspector::new(heap).with_search(search.clone()).origin_warnings());
             work(heap, &caveats)
         })?
     }
@@ -192,6 +201,12 @@ impl Dump {
 
     /// A command on this dump, as it must be typed.
     pub fn command(&self, verb: &str, arguments: &[&str]) -> String {
+        if self.is_retaken && arguments.iter().any(|argument| argument.starts_with("0x")) {
+            return format!(
+                "tenure dump {} -o heap.hprof    # to look further: ids hold within one dump",
+                self.name
+            );
+        }
         let arguments: String =
             arguments.iter().map(|argument| format!(" {}", shell_word(argument))).collect();
         format!("tenure {verb} {}{arguments}{}", self.name, self.flags)

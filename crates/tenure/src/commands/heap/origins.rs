@@ -51,7 +51,11 @@ pub fn section(page: &mut Page, allocated: Option<&Allocated>, retained: u64) {
 
 fn older(allocated: &Allocated) -> String {
     let (share, margin) = (100.0 * allocated.older_share, 100.0 * allocated.margin);
+    let rest = (100.0 * allocated.unattributed_share).round();
     match allocated.margin < 1.0 {
+        _ if rest > 0.0 => format!(
+            "at most {share:.0}% is older than the agent, and no sample stands for another {rest}%"
+        ),
         true => format!("{share:.0}% (±{margin:.0}) is older than the agent"),
         false => "too small to tell how much is older than the agent".to_owned(),
     }

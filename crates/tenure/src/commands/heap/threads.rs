@@ -106,8 +106,10 @@ pub fn stack(page: &mut Page, thread: &Thread, most_frames: usize) {
             .filter(|local| local.retained >= LEAST_LOCAL && local.id != thread.id)
             .take(MOST_LOCALS)
         {
+            // What it holds alone is part of its own size.
+            let verb = if local.retained > thread.retained { "shares" } else { "holds" };
             page.line(&format!(
-                "       holds {} in {}",
+                "       {verb} {} in {}",
                 bytes(local.retained),
                 words::object(local)
             ));

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
@@ -88,7 +88,13 @@ impl Export {
                 "the output would replace the recording; give it another name".into()
             ));
         }
-        let recording = Recording::open_with(&self.recording, &self.debug.search(global))?;
+        let recording = Recording::open_with(&self.recording, &self.debug.search(global)).map_err(|error| {
+            let of_heap = "for a heap, -o names a folder for Parquet files, and `tenure report` writes a page";
+            match self.recording.is_file() && !tenure_profile::is_recording(&self.recording) {
+                true => anyhow!("{:#}; {of_heap}", anyhow!(error)),
+                false => error.into(),
+            }
+        })?;
         write(&recording, format, &self.detail, &self.output)?;
         Written::of(&recording, &self.output).print(global, is_stdout(&self.output))?;
         Ok(ExitCode::SUCCESS)

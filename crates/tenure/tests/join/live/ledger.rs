@@ -3,7 +3,8 @@
 use serde_json::Value;
 use tenure_testkit::Jdk;
 
-use super::support::eventually;
+use super::served::Served;
+use super::support::{Desk, eventually};
 use super::{Pantry, line_of};
 use crate::list;
 
@@ -61,12 +62,39 @@ fn jcmds_dump_has_a_long_ledger_and_the_text_has_the_place() {
         assert!(text.contains(&place) && text.contains(&caller), "{text}");
     }
     assert!(pantry.ask("show", "Pantry$Jar")["allocated"].is_null());
+}
 
-    // On another machine, the library is found by its build id or not at all.
-    std::fs::create_dir(pantry.desk.path("debug")).unwrap();
-    std::fs::rename(pantry.desk.path("libpantry.so"), pantry.desk.path("debug/libpantry.so"))
+/// As on another machine, where a library is found by its build id or not at all.
+#[test]
+fn every_command_that_names_frames_takes_a_debug_folder() {
+    let tools = Desk::new();
+    let agent = format!("{}=file=pantry.tenure,event=jni", tools.agent());
+    let Some(mut pantry) = Jdk::get(25).and_then(|jdk| Pantry::native(&jdk, &[&agent])) else {
+        return;
+    };
+    pantry.run("keep:100");
+    pantry.dump("--method jvm");
+    pantry.jvm.child.wait().unwrap();
+    std::fs::copy(pantry.jvm.folder().join("pantry.tenure"), pantry.desk.path("pantry.tenure"))
         .unwrap();
+    let (library, copy) =
+        (pantry.desk.path("libpantry.so"), pantry.desk.path("debug/libpantry.so"));
+    std::fs::create_dir(pantry.desk.path("debug")).unwrap();
+    std::fs::rename(library, copy).unwrap();
+
     let bare = pantry.ask("why", "Pantry$Jar").to_string();
     assert!(bare.contains("libpantry.so+0x") && bare.contains("is not here"), "{bare}");
-    assert!(pantry.text("why pantry.hprof Pantry$Jar --debug-dir debug").contains("pantry.c:"));
+    for (option, is_named) in [("", false), (" --debug-dir debug", true)] {
+        let serve = format!("serve pantry.hprof pantry.tenure --port 0{option}");
+        let served = Served::start(&mut pantry.desk.tenure(&serve));
+        let answers = [
+            pantry.text(&format!("why pantry.hprof Pantry$Jar{option}")),
+            pantry.text(&format!("report pantry.tenure{option}")),
+            served.json("api/0/paths?id=Pantry$Jar").to_string(),
+            served.json("api/1/recording").to_string(),
+        ];
+        for answer in answers {
+            assert_eq!(answer.contains("pantry.c"), is_named, "{answer}");
+        }
+    }
 }

@@ -4,6 +4,8 @@ mod harmless;
 mod ledger;
 mod pantry;
 mod samples;
+#[path = "../../explore/served.rs"]
+mod served;
 
 use serde_json::Value;
 use tenure_testkit::fixture;

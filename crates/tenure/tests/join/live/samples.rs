@@ -25,6 +25,9 @@ fn check_shelf(pantry: &Pantry) {
     assert_eq!(allocated_at(allocated, "spill"), 0.0, "{what}");
     assert!((number(&allocated["older_share"]) - 0.2).abs() < 0.17, "{what}");
     assert!(number(&allocated["samples"]) > 600.0 && number(&allocated["margin"]) < 0.45, "{what}");
+    let shares = ["older_share", "unattributed_share"].map(|key| number(&allocated[key]));
+    let sampled = number(&allocated["bytes"]) / number(&report["suspects"][0]["retained"]);
+    assert!((sampled + shares[0] + shares[1] - 1.0).abs() < 1e-6, "{what}");
     let cellar = &pantry.ask("show", "Pantry.CELLAR")["allocated"];
     assert!(cellar["samples"] == 0 && cellar["older_share"] == 1.0, "{}: {cellar}", pantry.name);
 }

@@ -31,3 +31,8 @@ fn fenced(text: &str) -> String {
     let fence = "`".repeat((longest + 1).max(3));
     format!("{fence}text\n{text}{fence}\n")
 }
+
+/// As an indented block, which nothing in the text can end.
+pub fn verbatim(text: &str) -> String {
+    text.lines().flat_map(|line| ["    ", line, "\n"]).collect()
+}

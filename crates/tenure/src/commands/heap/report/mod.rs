@@ -1,23 +1,23 @@
 //! `tenure report`
 
+mod file;
 mod markdown;
 mod suspect;
 mod waste;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use serde::Serialize;
 use tenure_analysis::browse::HideValues;
 use tenure_analysis::{Summary, report};
 use tenure_explorer::Offline;
 
+use self::file::Forms;
 pub use self::suspect::wording as suspect_wording;
 use super::open::{Dump, HeapArgs};
 use super::threads::stack;
@@ -66,17 +66,12 @@ struct Answer {
 impl Report {
     pub fn run(self, global: &Global) -> Result<ExitCode> {
         let file = self.output.as_deref().filter(|&file| file != Path::new("-"));
+        file.map_or(Ok(()), file::check)?;
         if profile::is_recording(Path::new(&self.source)) {
-            if file.is_some() {
-                bail!(UsageError(
-                    "`tenure export RECORDING -o FILE` writes a recording to a file".to_owned()
-                ));
-            }
-            return profile::report(Path::new(&self.source), self.limit, global);
+            return self.of_recording(file, global);
         }
-        file.map_or(Ok(()), check_output)?;
         let dump = self.heap.open(&self.source, global)?;
-        let is_page = file.is_some_and(|file| ends_in(file, &["html", "htm"]));
+        let is_page = file.is_some_and(file::is_page);
         let ((mut report, offline), caveats) = dump.ask_with(
             || self.debug.search(global),
             |inspector, progress| {
@@ -92,60 +87,44 @@ impl Report {
         let answer = Answer { dump: dump.lasting_path(), next: next(&report, &dump), report };
         match file {
             None => output::print(global, &answer, &caveats, |answer| text(answer, &caveats))?,
-            Some(file) => save(file, page, &answer, &caveats, global)
-                .with_context(|| format!("cannot write {}", file.display()))?,
+            Some(file) => {
+                let (text, markdown) =
+                    (text(&answer, &caveats), || markdown::document(&answer, &caveats));
+                file::save(file, &answer, &caveats, global, Forms { page, text, markdown })?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
-}
 
-/// A slip of the hand must not replace a dump with its report.
-fn check_output(file: &Path) -> Result<()> {
-    let is_text = |start: &[u8]| !start.contains(&0);
-    let mut start = Vec::new();
-    if file.is_file()
-        && File::open(file)
-            .and_then(|file| std::io::copy(&mut std::io::Read::take(file, 512), &mut start))
-            .is_ok()
-        && !is_text(&start)
-    {
-        bail!(UsageError(format!(
-            "{} exists and is not an earlier report; name another file",
-            file.display()
-        )));
+    fn of_recording(&self, file: Option<&Path>, global: &Global) -> Result<ExitCode> {
+        if file.is_some_and(file::is_page) {
+            let ways = "`tenure export RECORDING -o FILE.html` writes the flame graph, and -o FILE.md the report";
+            bail!(UsageError(ways.to_owned()));
+        } else if self.waste || self.no_values {
+            output::warn("--waste and --no-values apply only to a heap");
+        }
+        let (path, search) = (Path::new(&self.source), self.debug.search(global));
+        let (report, caveats) = profile::report(
+            path,
+            self.limit,
+            &search,
+            global.json || file.is_some_and(file::is_json),
+        )?;
+        match file {
+            None => output::print(global, &report, &caveats, |report| report.text_and_next(path))?,
+            Some(file) => {
+                let markdown = || markdown::verbatim(&file::plain(&report.text(), &caveats));
+                file::save(
+                    file,
+                    &report,
+                    &caveats,
+                    global,
+                    Forms { page: None, text: report.text(), markdown },
+                )?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
     }
-    Ok(())
-}
-
-fn ends_in(file: &Path, extensions: &[&str]) -> bool {
-    file.extension().is_some_and(|end| extensions.iter().any(|it| end.eq_ignore_ascii_case(it)))
-}
-
-fn save(
-    file: &Path,
-    page: Option<String>,
-    answer: &Answer,
-    caveats: &Caveats,
-    global: &Global,
-) -> Result<()> {
-    caveats.warnings.iter().for_each(|warning| output::warn(warning));
-    if let Some(page) = page {
-        std::fs::write(file, page)?;
-    } else if ends_in(file, &["md", "markdown"]) {
-        std::fs::write(file, markdown::document(answer, caveats))?;
-    } else if global.json || ends_in(file, &["json"]) {
-        output::write_json(File::create(file)?, answer, caveats)?;
-    } else {
-        let warnings: String = caveats
-            .warnings
-            .iter()
-            .map(|warning| format!("warning: {}\n", crate::text::printable(warning)))
-            .collect();
-        anstream::StripStream::new(File::create(file)?)
-            .write_all((warnings + &text(answer, caveats)).as_bytes())?;
-    }
-    output::tell(&format!("Wrote {}", file.display()));
-    Ok(())
 }
 
 fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
@@ -160,6 +139,7 @@ fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
         let why = dump.command("why", &["java.nio.DirectByteBuffer"]);
         commands.insert(0, format!("{why}    # who holds the direct buffers"));
     }
+    commands.dedup();
     commands
 }
 

@@ -5,21 +5,20 @@ mod native;
 
 use std::fmt::Write;
 use std::path::Path;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
 use tenure_profile::{Ledger, NativeMemory, Recording, Share, Site, View};
+use tenure_symbols::Search;
 
 use super::{caveats, stack_text};
-use crate::commands::Global;
 use crate::output;
 use crate::text::{FAINT, STRONG, Table, bytes, count, counted, percent, printable, shell_word};
 
 const TEXT_ROWS: usize = 10;
 
 #[derive(Serialize)]
-struct Report {
+pub struct Report {
     recording: About,
     alloc: Allocations,
     native: NativeMemory,
@@ -61,15 +60,16 @@ struct Pauses {
     longest_ms: f64,
 }
 
-pub fn report(path: &Path, limit: Option<usize>, global: &Global) -> Result<ExitCode> {
-    let recording = Recording::open(path)?;
-    let rows = limit.unwrap_or(if global.json { usize::MAX } else { TEXT_ROWS });
-    output::print(global, &Report::of(&recording, rows), &caveats(&recording), |report| {
-        let file = path.to_string_lossy();
-        let next = format!("tenure export {} -o flame.html", shell_word(&file));
-        format!("{}\n{FAINT}For the flame graph:{FAINT:#} {next}\n", report.text())
-    })?;
-    Ok(ExitCode::SUCCESS)
+/// Without a limit, JSON has every row.
+pub fn report(
+    path: &Path,
+    limit: Option<usize>,
+    search: &Search,
+    is_json: bool,
+) -> Result<(Report, output::Caveats)> {
+    let recording = Recording::open_with(path, search)?;
+    let rows = limit.unwrap_or(if is_json { usize::MAX } else { TEXT_ROWS });
+    Ok((Report::of(&recording, rows), caveats(&recording)))
 }
 
 /// What `report --json` prints, with as many rows as a page can use.
@@ -121,7 +121,12 @@ impl Report {
         }
     }
 
-    fn text(&self) -> String {
+    pub fn text_and_next(&self, path: &Path) -> String {
+        let next = format!("tenure export {} -o flame.html", shell_word(&path.to_string_lossy()));
+        format!("{}\n{FAINT}For the flame graph:{FAINT:#} {next}\n", self.text())
+    }
+
+    pub fn text(&self) -> String {
         let native = native::text(&self.native, self.alloc.interval);
         [self.summary(), self.sites(), native, jni::text(&self.jni)].concat()
     }
