@@ -4,10 +4,17 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
 use std::sync::{Once, OnceLock};
+use std::time::Duration;
 
 use crate::jvm::{self, Event, JavaVm, Jni, Jvmti, Object};
 use crate::options::Options;
 use crate::{Result, alloc, control, forks, guarded, session};
+
+/// The longest that we hold up the JVM's exit.
+const EXIT_PATIENCE: Duration = Duration::from_secs(3);
+/// `-XX:+ExitOnOutOfMemoryError` can call `exit` from inside the JVM, which then reaches no safepoint
+/// again. The recording's thread may be waiting for one.
+const BRIEF_PATIENCE: Duration = Duration::from_millis(200);
 
 /// From `-agentpath`, kept until the JVM has started.
 static LAUNCH_OPTIONS: OnceLock<Options> = OnceLock::new();
@@ -81,17 +88,21 @@ extern "C" fn on_vm_init(_: Jvmti, _: Jni, _thread: Object) {
 }
 
 extern "C" fn on_vm_death(_: Jvmti, _: Jni) {
-    on_exit();
+    finish(|| EXIT_PATIENCE);
 }
 
 /// A JVM whose `main` has thrown on a full heap cannot attach the thread that would announce its end.
 extern "C" fn on_exit() {
+    finish(|| if jvm::current_jni().is_some() { BRIEF_PATIENCE } else { EXIT_PATIENCE });
+}
+
+fn finish(patience: impl FnOnce() -> Duration) {
     static FINISH: Once = Once::new();
     if !forks::is_child() {
         FINISH.call_once(|| {
             guarded(|| {
                 control::close();
-                session::finish_before_exit();
+                session::finish_before_exit(patience());
             });
         });
     }

@@ -12,15 +12,19 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_millis(100);
 
 static FORKING: AtomicUsize = AtomicUsize::new(0);
+/// The thread that began the last fork. Other libraries' handlers may allocate on it.
+static FORKER: AtomicUsize = AtomicUsize::new(0);
 static VISITING: AtomicUsize = AtomicUsize::new(0);
 static IN_CHILD: AtomicBool = AtomicBool::new(false);
 
 pub fn watch() {
     extern "C" fn before() {
         FORKING.fetch_add(1, SeqCst);
+        FORKER.store(this_thread(), SeqCst);
         wait_until(|| VISITING.load(SeqCst) == 0);
     }
     extern "C" fn in_parent() {
+        FORKER.store(0, SeqCst);
         FORKING.fetch_sub(1, SeqCst);
     }
     extern "C" fn in_child() {
@@ -42,7 +46,7 @@ pub fn is_child() -> bool {
 pub fn between<T>(visit: impl FnOnce() -> T) -> T {
     let enter = || {
         VISITING.fetch_add(1, SeqCst);
-        FORKING.load(SeqCst) == 0 || {
+        FORKING.load(SeqCst) == 0 || FORKER.load(SeqCst) == this_thread() || {
             VISITING.fetch_sub(1, SeqCst);
             false
         }
@@ -53,6 +57,11 @@ pub fn between<T>(visit: impl FnOnce() -> T) -> T {
     let result = visit();
     VISITING.fetch_sub(1, SeqCst);
     result
+}
+
+fn this_thread() -> usize {
+    // SAFETY: it has no precondition.
+    unsafe { libc::pthread_self() as usize }
 }
 
 /// False if it did not happen in time.

@@ -21,8 +21,6 @@ use crate::{Result, guarded, is_inside, lock};
 
 /// How often records are sent, and so the most that a killed JVM takes with it.
 const TICK: Duration = Duration::from_millis(50);
-/// The longest that we hold up the JVM's exit.
-const EXIT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What the hooks record into.
 static ACTIVE: RwLock<Option<Arc<Session>>> = RwLock::new(None);
@@ -89,9 +87,9 @@ pub fn abandon() {
     PANICKED.store(true, SeqCst);
 }
 
-pub fn finish_before_exit() {
+pub fn finish_before_exit(patience: Duration) {
     EXITING.store(true, SeqCst);
-    let deadline = Instant::now() + EXIT_PATIENCE;
+    let deadline = Instant::now() + patience;
     while BUSY.load(SeqCst) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -127,7 +125,10 @@ pub fn record(settings: Settings, client: &mut dyn Client, started: impl FnOnce(
         }
     }
     session.collect(thread.jni(), true, &mut outbox);
-    drop(hooks);
+    // Taking the hooks out needs a safepoint, which a JVM that exits may never reach.
+    if ending != Ending::JvmExit {
+        drop(hooks);
+    }
     if ending == Ending::Panic {
         let message = "the agent stopped on an internal error; see the JVM's standard error".into();
         tenure_recording::Record::from(Failure { message }).write(&mut outbox);

@@ -34,6 +34,8 @@ impl Definitions {
                 write_header(&mut self.opening);
                 return self.opening.extend(encoded);
             }
+            // A dump that has this note would disprove it.
+            Record::Note(note) if note.message == super::NO_ROOM => return,
             Record::Events(_) | Record::Note(_) => return self.opening.extend(encoded),
             _ => return,
         };

@@ -1,4 +1,5 @@
-//! Critical sections, in which neither JNI nor JVMTI may be called.
+//! Critical sections, in which nothing may wait for a collection. So the only JNI calls in one are
+//! those that make or delete a reference, which take nothing from the heap.
 //!
 //! One can be over in 30 ns, and a stack costs a hundred times that. So stacks are rationed, and a
 //! section that began without one gets the stack of its release if it turns out long.

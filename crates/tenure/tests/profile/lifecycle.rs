@@ -7,6 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tenure_profile::Recording;
 use tenure_testkit::{Jdk, Jvm, program, skip, stdout_of};
 
+use crate::soak::on_every_jdk;
 use crate::support::*;
 
 const HUGE_ARRAY: f64 = (4 << 20) as f64;
@@ -81,6 +82,17 @@ fn a_program_that_dies_on_a_full_heap_leaves_a_whole_recording() {
         assert_eq!(output.status.code(), Some(1), "{}", errors(&output));
         assert_eq!(desk.report("a.tenure")["partial"], false, "JDK {}", jdk.version);
     }
+}
+
+#[test]
+fn an_exit_from_inside_the_jvm_keeps_its_status_and_the_recording() {
+    on_every_jdk(|jdk| {
+        let options = ["-Xmx16m", "-XX:+UseSerialGC", "-XX:+ExitOnOutOfMemoryError"];
+        let (desk, java) = (Desk::new(), jdk.java(WORKLOAD, &options, &["leak:100"]));
+        let output = desk.launch("-e alloc,jni -o a.tenure", &java).output().unwrap();
+        assert_eq!(output.status.code(), Some(3), "{}", errors(&output));
+        assert_eq!(desk.report("a.tenure")["recording"]["java"], jdk.version);
+    });
 }
 
 #[test]
