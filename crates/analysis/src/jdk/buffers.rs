@@ -1,5 +1,6 @@
 //! The native memory behind direct buffers.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -34,15 +35,20 @@ impl Inspector<'_> {
         let classes = heap.classes().named(DIRECT_BUFFER);
         let classes: Vec<_> = classes.filter(|&it| heap.class_use(it).live.count > 0).collect();
         let buffers = if classes.is_empty() { Vec::new() } else { heap.instances(&classes) };
-        let mut ranges: Vec<_> =
-            buffers.par_iter().filter_map(|&it| self.own_memory(it, &heap.instance(it)?)).collect();
-        ranges.sort_unstable_by_key(|range| range.start);
-        let mut counted = 0;
-        let uncounted = |range: Range<u64>| {
-            let bytes = range.end.saturating_sub(range.start.max(counted));
-            counted = counted.max(range.end);
-            Amount { count: u64::from(bytes > 0), bytes }
-        };
-        ranges.into_iter().map(uncounted).sum()
+        let with_memory = |&it| Some((it, self.own_memory(it, &heap.instance(it)?)?));
+        let shares = shared_out(buffers.par_iter().filter_map(with_memory).collect());
+        shares.into_iter().map(|(_, bytes)| Amount { count: 1, bytes }).sum()
     }
+}
+
+/// Gives each byte to the first buffer that wraps it, and drops those that get none.
+pub(crate) fn shared_out(mut buffers: Vec<(Object, Range<u64>)>) -> Vec<(Object, u64)> {
+    buffers.sort_unstable_by_key(|(object, range)| (range.start, Reverse(range.end), *object));
+    let mut counted = 0;
+    let share = |(object, range): (Object, Range<u64>)| {
+        let bytes = range.end.saturating_sub(range.start.max(counted));
+        counted = counted.max(range.end);
+        (bytes > 0).then_some((object, bytes))
+    };
+    buffers.into_iter().filter_map(share).collect()
 }

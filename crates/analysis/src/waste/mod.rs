@@ -11,6 +11,7 @@ use serde::Serialize;
 use tenure_heap::{Amount, Object, Progress};
 
 use crate::Inspector;
+use crate::jdk::buffers::shared_out;
 use ownership::Ownership;
 use sweep::{Findings, Sweep};
 
@@ -102,7 +103,7 @@ impl Inspector<'_> {
             empty_collections: category(&found.empty),
             sparse_collections: category(&found.sparse),
             boxed_numbers: category(&found.boxes),
-            direct_buffers: category(&found.buffers),
+            direct_buffers: category(&shared_out(found.buffers)),
             repeated_strings: repeated.collect(),
         }
     }

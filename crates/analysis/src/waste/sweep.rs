@@ -1,6 +1,7 @@
 //! Notes, object by object, what may be waste.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
 
@@ -18,7 +19,8 @@ pub(super) struct Findings {
     pub empty: Vec<(Object, u64)>,
     pub sparse: Vec<(Object, u64)>,
     pub boxes: Vec<(Object, u64)>,
-    pub buffers: Vec<(Object, u64)>,
+    /// With their addresses.
+    pub buffers: Vec<(Object, Range<u64>)>,
     /// Primitive arrays, after a hash of their type and contents.
     pub arrays: Vec<(u64, Object)>,
     /// Strings, after their arrays.
@@ -98,9 +100,10 @@ impl Visit for Sweep<'_, '_> {
                 self.found.strings.extend(instance.object("value").map(|array| (array, object)))
             }
             Interest::Box => self.found.boxes.push((object, self.inspector.heap.shallow(object))),
-            Interest::DirectBuffer => self.found.buffers.extend(
-                self.inspector.own_memory(object, instance).map(|it| (object, it.end - it.start)),
-            ),
+            Interest::DirectBuffer => self
+                .found
+                .buffers
+                .extend(self.inspector.own_memory(object, instance).map(|it| (object, it))),
             _ => {
                 _ = self
                     .inspector
