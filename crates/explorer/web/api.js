@@ -37,10 +37,8 @@ export async function ask(topic, query = {}) {
   return /** @type {Answers[Topic]} */ (answer);
 }
 
-/** @returns {Promise<ServedFile[]>} */
-export async function servedFiles() {
-  return embedded ? [{ ...embedded.file, kind: "heap" }] : /** @type {ServedFile[]} */ (await fetched("api/files"));
-}
+/** @type {ServedFile[]} */
+export const files = embedded ? [{ ...embedded.file, kind: "heap" }] : /** @type {ServedFile[]} */ (await fetched("api/files"));
 
 /**
  * @param {string} url

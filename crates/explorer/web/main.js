@@ -1,6 +1,6 @@
 // Shows the view that the URL names.
 
-import { cancelAll, embedded, servedFiles } from "./api.js";
+import { cancelAll, embedded, files } from "./api.js";
 import { byId, h, nodes, visible } from "./dom.js";
 import { listenToKeys } from "./keys.js";
 import { notice } from "./parts.js";
@@ -11,14 +11,13 @@ import { dominatorsView } from "./views/dominators.js";
 import { leaksView, ledgerView } from "./views/native.js";
 import { objectView } from "./views/object.js";
 import { overviewView } from "./views/overview.js";
-import { framedView, sitesView } from "./views/recording.js";
+import { followFrame, framedView, sitesView } from "./views/recording.js";
 import { sqlView } from "./views/sql.js";
 import { threadsView } from "./views/threads.js";
 import { wasteView } from "./views/waste.js";
 
 /** @typedef {{ name: string, title: string, listed?: boolean, part?: string, show: (query: Query, file: ServedFile) => Child | Promise<Child> }} View */
 
-const files = await servedFiles();
 const viewport = byId("view", HTMLElement);
 
 /** @type {Record<ServedFile["kind"], View[]>} */
@@ -132,5 +131,6 @@ byId("go", HTMLElement).addEventListener("submit", (event) => {
 history.scrollRestoration = "manual";
 addEventListener("click", () => history.replaceState({ scroll: scrollY }, ""), { capture: true });
 addEventListener("hashchange", render);
+addEventListener("message", followFrame);
 listenToKeys();
 await render();

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { bytes, counted, percent } from "./format.js";
-import { disclosure, frameLine, qualified } from "./parts.js";
+import { classLink, disclosure, frameLine } from "./parts.js";
 import { amount, bar } from "./table.js";
 
 /**
@@ -51,7 +51,7 @@ function basis({ samples, interval, older_share: older, unattributed_share: unat
 export function allocationSites(allocated, retained, unfolded = false) {
   const site = (/** @type {Allocated["sites"][0]} */ site, /** @type {number} */ place) =>
     disclosure(
-      measured([frameOrUnknown(site.frame), h("span", "faint", " · mostly "), h("span", "code", qualified(site.class))], site.bytes, retained),
+      measured([frameOrUnknown(site.frame), h("span", "faint", " · mostly "), classLink(site.class)], site.bytes, retained),
       () => [h("p", "faint", counted(site.samples, "sample")), stackLines(site.stack)],
       unfolded && place === 0,
     );

@@ -80,7 +80,7 @@ interface Holding { count: number; made: number; weak: boolean; bytes?: number; 
 interface Pin { held_ms: number; total_ms: number; count: number; still_held: number; collections_delayed: number; stack: StackFrame[] }
 interface Movement { held_by: string; class: string | null; collections: number; moves: number; stack: StackFrame[] }
 interface Ledger {
-  global_ref_count: number; weak_ref_count: number; global_refs: Holding[]; copies: Holding[]; pins: Pin[]; moves: Movement[];
+  global_ref_count: number; weak_ref_count: number; global_refs: Holding[]; copy_bytes: number; copies: Holding[]; pins: Pin[]; moves: Movement[];
   older_refs: { count: number; deleted: number; classes: ClassCount[] };
 }
 interface Leak { bytes: number; blocks: number; samples: number; function: string; oldest_s: number; newest_s: number; stack: StackFrame[] }

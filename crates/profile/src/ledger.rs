@@ -47,6 +47,8 @@ pub struct Ledger {
     pub weak_ref_count: u64,
     pub global_refs: Vec<Holding>,
     pub older_refs: OlderReferences,
+    /// Of all the copies.
+    pub copy_bytes: u64,
     pub copies: Vec<Holding>,
     pub pins: Vec<PinSite>,
     pub moves: Vec<Movement>,
@@ -129,6 +131,7 @@ impl Recording {
                 deleted: self.entries.totals.older_deleted.min(older),
                 classes: self.class_counts(&self.entries.older),
             },
+            copy_bytes: sum(copies.iter().filter_map(|holding| holding.bytes)),
             copies,
             pins: self.pin_sites(),
             moves: self.movements(),

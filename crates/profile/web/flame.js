@@ -43,8 +43,15 @@ const status = element("status", HTMLElement);
 views.append(...head.views.map(({ title }) => new Option(title)));
 views.hidden = head.views.length === 1;
 
+const opening = new URLSearchParams(location.hash.slice(1));
+views.selectedIndex = Math.max(0, head.views.findIndex(({ title }) => title === opening.get("view")));
+search.value = opening.get("search") ?? "";
+measure.value = opening.has("samples") ? "samples" : "bytes";
+reverse.checked = opening.has("reverse");
+lines.checked = !opening.has("nolines");
+
 let root = buildTree();
-let zoomed = root;
+let zoomed = (opening.get("zoom")?.split(".") ?? []).reduce((box, place) => [...box.children.values()][Number(place)] ?? box, root);
 /** @type {Placed[]} */
 let placed = [];
 
@@ -212,7 +219,25 @@ function describe(box) {
 /** @param {Box | undefined} box */
 function zoom(box) {
   zoomed = box ?? zoomed;
+  redraw();
+}
+
+/** Keeps what is shown in the URL: this page's, or that of the explorer around it. */
+function redraw() {
   draw();
+  const places = [];
+  for (let box = zoomed; box.parent; box = box.parent) places.unshift([...box.parent.children.values()].indexOf(box));
+  const choices = {
+    view: views.selectedIndex > 0 && views.value,
+    search: search.value,
+    samples: measure.value === "samples",
+    reverse: reverse.checked,
+    nolines: !lines.checked,
+    zoom: places.join("."),
+  };
+  const state = `${new URLSearchParams(Object.entries(choices).flatMap(([name, value]) => (value ? [[name, `${value}`]] : [])))}`;
+  if (parent === window) history.replaceState(null, "", `#${state}`);
+  else parent.postMessage(state, "*");
 }
 
 function showView() {
@@ -241,8 +266,8 @@ for (const toggle of [views, reverse, lines]) {
     zoom(root);
   });
 }
-search.addEventListener("input", draw);
-measure.addEventListener("change", draw);
+search.addEventListener("input", redraw);
+measure.addEventListener("change", redraw);
 reset.addEventListener("click", () => zoom(root));
 canvas.addEventListener("click", (event) => zoom(boxAt(event)));
 canvas.addEventListener("mousemove", (event) => describe(boxAt(event)));

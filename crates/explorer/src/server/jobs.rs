@@ -85,3 +85,21 @@ fn is_closed(connection: &TcpStream) -> bool {
     let _ = connection.set_nonblocking(false);
     waiting.map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |length| length == 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Jobs;
+
+    #[test]
+    fn a_job_tells_its_last_stage_while_it_runs() {
+        let jobs = Jobs::default();
+        let job = jobs.start("a", None);
+        (1..=2).for_each(|done| job.advance("Comparing", done, 5));
+        assert_eq!(json!(jobs.stage("a")), json!({ "phase": "Comparing", "done": 2, "total": 5 }));
+        assert!(jobs.stage("b").is_none());
+        drop(job);
+        assert!(jobs.stage("a").is_none());
+    }
+}

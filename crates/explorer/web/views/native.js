@@ -3,10 +3,10 @@
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
-import { choices, disclosure, figureStrip, qualified, section } from "../parts.js";
+import { choices, disclosure, figureStrip, section } from "../parts.js";
 import { frameOrUnknown, measured, origin, stackLines } from "../stacks.js";
 import { amount, bar, countColumn, pageOf, pagedTable, pager, table } from "../table.js";
-import { recordingHeading, shareTable } from "./recording.js";
+import { recordedClass, recordingHeading, shareTable } from "./recording.js";
 
 const CLASSES_SHOWN = 8;
 
@@ -49,7 +49,7 @@ function jniCaller(stack) {
 /** @param {Holding} holding */
 function holdingTitle({ stack, classes, weak }) {
   const others = classes.length > 1 && ` and ${counted(classes.length - 1, "other")}`;
-  return [jniCaller(stack), classes.slice(0, 1).map(({ name }) => [h("span", "faint", " · "), h("span", "code", qualified(name))]), h("span", "faint", others), weak && h("span", "tag", "weak")];
+  return [jniCaller(stack), classes.slice(0, 1).map(({ name }) => [h("span", "faint", " · "), recordedClass(name)]), h("span", "faint", others), weak && h("span", "tag", "weak")];
 }
 
 /** @param {Holding} holding */
@@ -63,7 +63,7 @@ function holdingFacts({ count: left, made, classes }) {
  */
 function referencesPanel({ global_refs: references, older_refs: older }, query) {
   /** @type {Column<ClassCount>[]} */
-  const columns = [{ cell: ({ name }) => h("span", "code", qualified(name)) }, countColumn(null, (row) => row.count), { style: "gauge", cell: (row) => bar(row.count, older.count) }];
+  const columns = [{ cell: ({ name }) => recordedClass(name) }, countColumn(null, (row) => row.count), { style: "gauge", cell: (row) => bar(row.count, older.count) }];
   return [
     stackRows(references, query, (row) => gauged(holdingTitle(row), count(row.count), row.count, references[0].count), holdingFacts),
     older.count > 0 && section("Older than the recording", h("p", "faint", "Their stacks are unknown, and some are the JVM's own."), table(columns, older.classes.slice(0, CLASSES_SHOWN))),
@@ -104,7 +104,7 @@ function movesPanel({ moves }, query) {
   });
   /** @type {Column<Movement>[]} */
   const columns = [
-    { title: "Object", style: "field", cell: (row) => (row.class ? h("span", "code", qualified(row.class)) : "an array") },
+    { title: "Object", style: "field", cell: (row) => (row.class ? recordedClass(row.class) : "an array") },
     { title: "Held by", cell: (row) => [holder(row), h("span", "faint", " from "), jniCaller(row.stack)] },
     countColumn("Collections", (row) => row.collections),
     countColumn("Moves", (row) => row.moves),
@@ -125,7 +125,7 @@ export async function ledgerView(query) {
       ["Global references", count(jni.global_ref_count), "not deleted"],
       ["Weak references", count(jni.weak_ref_count), "not deleted"],
       ["Older references", count(jni.older_refs.count), `${count(jni.older_refs.deleted)} deleted since`],
-      ["Copies", bytes(jni.copies.reduce((sum, row) => sum + (row.bytes ?? 0), 0)), "not released"],
+      ["Copies", bytes(jni.copy_bytes), "not released"],
       ["Longest critical section", jni.pins.length ? duration(jni.pins[0].held_ms) : "None"],
     ]),
     choices("tab", tabs.map(([name, label]) => [name, label])),

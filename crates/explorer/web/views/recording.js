@@ -1,10 +1,10 @@
 // A recording: its allocation sites, and the pages that come whole.
 
-import { ask } from "../api.js";
+import { ask, files } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
-import { choices, disclosure, figureStrip, heading, qualified } from "../parts.js";
-import { current } from "../route.js";
+import { choices, disclosure, figureStrip, heading, link, qualified } from "../parts.js";
+import { current, encoded, urlOf } from "../route.js";
 import { measured, origin, stackLines } from "../stacks.js";
 import { countColumn, pageOf, pagedTable, pager, shareColumns } from "../table.js";
 
@@ -17,14 +17,24 @@ export function recordingHeading(title, { recording }) {
 }
 
 /**
+ * A link into the last heap that is served, if there is one.
+ * @param {string} name
+ */
+export function recordedClass(name) {
+  const heap = files.findLastIndex(({ kind }) => kind === "heap");
+  return heap < 0 ? h("span", "code", qualified(name)) : link(urlOf("class", { name }, heap), "code", qualified(name));
+}
+
+/**
  * @param {string} title
  * @param {Share[]} shares
  * @param {number} whole
  * @param {Query} query
+ * @param {(name: string) => Child} named
  */
-export function shareTable(title, shares, whole, query) {
+export function shareTable(title, shares, whole, query, named = (name) => h("span", "code", name)) {
   /** @type {Column<Share>[]} */
-  const columns = [{ title, cell: ({ name }) => h("span", "code", name) }, countColumn("Samples", (row) => row.samples), ...shareColumns("Bytes", (/** @type {Share} */ row) => row.bytes, whole)];
+  const columns = [{ title, cell: ({ name }) => named(name) }, countColumn("Samples", (row) => row.samples), ...shareColumns("Bytes", (/** @type {Share} */ row) => row.bytes, whole)];
   return pagedTable(columns, pageOf(shares, query));
 }
 
@@ -34,7 +44,7 @@ export async function sitesView(query) {
   const { alloc, gc } = recorded;
   const sites = pageOf(alloc.sites, query);
   const site = (/** @type {typeof alloc.sites[0]} */ site, /** @type {number} */ place) =>
-    disclosure(measured([h("span", "code", qualified(site.class)), h("span", "faint", " in "), origin(site.stack)], site.bytes, alloc.bytes), () => stackLines(site.stack), place === 0);
+    disclosure(measured([recordedClass(site.class), h("span", "faint", " in "), origin(site.stack)], site.bytes, alloc.bytes), () => stackLines(site.stack), place === 0);
   return [
     recordingHeading("Allocations", recorded),
     figureStrip([
@@ -43,7 +53,9 @@ export async function sitesView(query) {
       ["Longest pause", `${gc.longest_ms.toFixed(1)} ms`],
     ]),
     choices("tab", [[undefined, "Sites"], ["classes", "Classes"], ["threads", "Threads"]]),
-    query.tab ? shareTable("Name", query.tab === "classes" ? alloc.classes : alloc.threads, alloc.bytes, query) : [sites.rows.map(site), pager(sites)],
+    query.tab === "classes" && shareTable("Name", alloc.classes, alloc.bytes, query, recordedClass),
+    query.tab === "threads" && shareTable("Name", alloc.threads, alloc.bytes, query),
+    !query.tab && [sites.rows.map(site), pager(sites)],
   ];
 }
 
@@ -52,5 +64,15 @@ export async function sitesView(query) {
  * @param {"flame" | "gc"} topic
  */
 export function framedView(topic) {
-  return h("iframe", { src: `api/${current().file}/${topic}`, title: topic === "flame" ? "Flame graph" : "GC charts" });
+  const { file, query } = current();
+  return h("iframe", { src: `api/${file}/${topic}#${encoded(query)}`, title: topic === "flame" ? "Flame graph" : "GC charts" });
+}
+
+/**
+ * The flame graph tells its search and its zoom, which our URL keeps.
+ * @param {MessageEvent} message
+ */
+export function followFrame({ source, data }) {
+  if (source !== document.querySelector("iframe")?.contentWindow) return;
+  history.replaceState(history.state, "", urlOf(current().view, Object.fromEntries(new URLSearchParams(String(data)))));
 }

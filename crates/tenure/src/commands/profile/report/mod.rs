@@ -16,6 +16,7 @@ use crate::output;
 use crate::text::{FAINT, STRONG, Table, bytes, count, counted, percent, printable, shell_word};
 
 const TEXT_ROWS: usize = 10;
+const PAGE_ROWS: usize = 1000;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -68,26 +69,34 @@ pub fn report(
     is_json: bool,
 ) -> Result<(Report, output::Caveats)> {
     let recording = Recording::open_with(path, search)?;
+    let mut report = Report::of(&recording);
     let rows = limit.unwrap_or(if is_json { usize::MAX } else { TEXT_ROWS });
-    Ok((Report::of(&recording, rows), caveats(&recording)))
+    report.shorten(rows);
+    // The text counts these, and shows only a few.
+    if is_json {
+        report.jni.moves.truncate(rows);
+        report.jni.older_refs.classes.truncate(rows);
+    }
+    Ok((report, caveats(&recording)))
 }
 
 /// What `report --json` prints, with as many rows as a page can use.
 pub fn report_value(recording: &Recording) -> Result<(serde_json::Value, output::Caveats)> {
-    Ok((serde_json::to_value(Report::of(recording, 1000))?, caveats(recording)))
+    let (mut report, mut caveats) = (Report::of(recording), caveats(recording));
+    if report.shorten(PAGE_ROWS) {
+        let rows = count(PAGE_ROWS as u64);
+        caveats
+            .warnings
+            .push(format!("lists end after {rows} rows; `tenure report --json` has all"));
+    }
+    Ok((serde_json::to_value(report)?, caveats))
 }
 
 impl Report {
-    fn of(recording: &Recording, rows: usize) -> Report {
+    fn of(recording: &Recording) -> Report {
         let total = recording.total();
         let pauses = || recording.pauses().iter().map(|pause| pause.length.as_secs_f64() * 1e3);
         let started = recording.started().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
-        let (mut native, mut jni) = (recording.native_memory(), recording.ledger());
-        native.leaks.truncate(rows);
-        native.callers.truncate(rows);
-        jni.global_refs.truncate(rows);
-        jni.copies.truncate(rows);
-        jni.pins.truncate(rows);
         Report {
             recording: About {
                 pid: recording.pid(),
@@ -107,18 +116,34 @@ impl Report {
                 samples: total.samples,
                 dropped_samples: recording.dropped_samples(),
                 too_young_samples: recording.too_young_samples(),
-                sites: recording.top_sites().into_iter().take(rows).collect(),
-                classes: recording.classes().into_iter().take(rows).collect(),
-                threads: recording.threads().into_iter().take(rows).collect(),
+                sites: recording.top_sites(),
+                classes: recording.classes(),
+                threads: recording.threads(),
             },
-            native,
-            jni,
+            native: recording.native_memory(),
+            jni: recording.ledger(),
             gc: Pauses {
                 pauses: pauses().len() as u64,
                 total_ms: pauses().fold(0.0, |sum, pause| sum + pause),
                 longest_ms: pauses().fold(0.0, f64::max),
             },
         }
+    }
+
+    /// Whether any list had more rows.
+    fn shorten(&mut self, rows: usize) -> bool {
+        fn cut<T>(list: &mut Vec<T>, rows: usize) -> bool {
+            list.drain(rows.min(list.len())..).len() > 0
+        }
+        let Report { alloc, native, jni, .. } = self;
+        cut(&mut alloc.sites, rows)
+            | cut(&mut alloc.classes, rows)
+            | cut(&mut alloc.threads, rows)
+            | cut(&mut native.leaks, rows)
+            | cut(&mut native.callers, rows)
+            | cut(&mut jni.global_refs, rows)
+            | cut(&mut jni.copies, rows)
+            | cut(&mut jni.pins, rows)
     }
 
     pub fn text_and_next(&self, path: &Path) -> String {
