@@ -14,7 +14,11 @@ use crate::text::{Table, bytes, counted, printable};
 #[derive(Subcommand, PartialEq, Eq)]
 pub enum CacheCommand {
     /// List the indexes and dumps that are kept
-    List,
+    List {
+        /// List at most this many, the newest first
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
     /// Remove them all
     Clear,
 }
@@ -31,29 +35,25 @@ impl CacheCommand {
     pub fn run(self, global: &Global) -> Result<()> {
         let cache = Cache::locate(global)?;
         cache.trim();
-        let entries = cache.entries();
+        let mut entries = cache.entries();
         if self == CacheCommand::Clear {
             for entry in &entries {
                 std::fs::remove_file(&entry.path)
                     .with_context(|| format!("cannot remove {}", entry.path.display()))?;
             }
         }
-        let listing = Listing {
-            folder: cache.root().display().to_string(),
-            bytes: entries.iter().map(|entry| entry.bytes).sum(),
-            entries,
-        };
+        let (files, size) = (entries.len() as u64, entries.iter().map(|entry| entry.bytes).sum());
+        if let CacheCommand::List { limit: Some(limit) } = self {
+            entries.truncate(limit);
+        }
+        let listing = Listing { folder: cache.root().display().to_string(), bytes: size, entries };
         output::print(global, &listing, &Caveats::default(), |listing| {
-            let total = format!(
-                "{} in {}",
-                bytes(listing.bytes),
-                counted(listing.entries.len() as u64, "file", "files")
-            );
+            let total = format!("{} in {}", bytes(listing.bytes), counted(files, "file", "files"));
             match self {
                 CacheCommand::Clear => {
                     format!("Removed {total} from {}\n", printable(&listing.folder))
                 }
-                CacheCommand::List => format!(
+                CacheCommand::List { .. } => format!(
                     "{}{total}, in {}\n",
                     table(&listing.entries),
                     printable(&listing.folder)

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use tenure_profile::{Recording, SiteChange, View, compare};
 
@@ -92,16 +92,15 @@ pub fn diff(
         Diff { live, bytes_delta, old, new, sites, native_bytes_delta, native_sites, recorded };
     output::print(global, &diff, &caveats, Diff::text)?;
     let Some(budget) = max_growth else { return Ok(ExitCode::SUCCESS) };
-    if caveats.partial {
-        output::tell(
-            "--max-growth fails: a partial recording cannot show that the budget was kept",
-        );
-    } else if u64::try_from(growth).is_ok_and(|growth| growth > budget) {
+    if u64::try_from(growth).is_ok_and(|growth| growth > budget) {
         output::tell(&format!("{} is over the budget of {}", signed(growth), bytes(budget)));
-    } else {
-        return Ok(ExitCode::SUCCESS);
+        return Ok(ExitCode::from(OVER_BUDGET));
     }
-    Ok(ExitCode::from(OVER_BUDGET))
+    ensure!(
+        !caveats.partial,
+        "a recording is partial, so it cannot show that the growth is within --max-growth; record again"
+    );
+    Ok(ExitCode::SUCCESS)
 }
 
 impl Side {

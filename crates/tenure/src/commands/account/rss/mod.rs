@@ -68,7 +68,8 @@ fn of_core(path: &Path, args: &RssArgs, global: &Global) -> Result<Account> {
 
 fn follow(pid: u32, interval: Duration, args: &RssArgs) -> Result<()> {
     let target = Target::find(pid)?;
-    let mut out: Box<dyn Write> = match &args.output {
+    let mut out: Box<dyn Write> = match args.output.as_ref().filter(|path| *path != Path::new("-"))
+    {
         Some(path) => Box::new(
             (File::options().create(true).append(true).open(path))
                 .with_context(|| format!("cannot write {}", path.display()))?,

@@ -33,7 +33,11 @@ pub fn resolve_with_states(source: &OsStr, args: &SourceArgs, global: &Global) -
     let (mut resolved, taken) = from_pid(pid, args, global)?;
     if taken.outcome.facts.threads.is_empty() {
         match of_pid(pid) {
-            Ok(stacks) => resolved.facts = Some(stacks.facts),
+            Ok(stacks) => {
+                let reason = "its dump lacks the states of threads";
+                output::tell(&format!("It also {}", pause_text(stacks.pause, "freeze", reason)));
+                resolved.facts = Some(stacks.facts);
+            }
             Err(error) => resolved.caveats.warnings.push(format!("no thread states: {error:#}")),
         }
     }

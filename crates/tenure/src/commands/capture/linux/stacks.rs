@@ -74,6 +74,9 @@ pub fn stacks_only(
 ) -> Result<ExitCode> {
     let stacks = match Source::of(source) {
         Source::Pid(pid) if args.method == MethodChoice::Snapshot => of_copy(pid, args)?,
+        Source::Pid(_) if args.method == MethodChoice::Jvm => bail!(UsageError(
+            "the JVM's dumper cannot take stacks alone; use --method freeze or snapshot".into()
+        )),
         Source::Pid(pid) => of_pid(pid)?,
         Source::Core(path) => open_core(path, args, &work_folder(global)?)?.stacks()?,
         Source::Other(_) => bail!(UsageError("--stacks-only takes a pid or a core".into())),

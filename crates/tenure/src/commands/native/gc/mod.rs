@@ -52,7 +52,12 @@ impl Gc {
         match &self.output {
             Some(path) if path == Path::new("-") => {
                 input.caveats.warnings.iter().for_each(|warning| output::warn(warning));
-                return Ok(std::io::stdout().write_all(page(&report).as_bytes())?);
+                std::io::stdout().write_all(page(&report).as_bytes())?;
+                if global.json {
+                    report.prepare_json(self.limit);
+                    output::write_json(std::io::stderr(), &report, &input.caveats)?;
+                }
+                return Ok(());
             }
             Some(path) => {
                 std::fs::write(path, page(&report))
