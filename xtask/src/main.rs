@@ -78,6 +78,13 @@ fn announce_jdks() {
 fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.current_dir(workspace_root()).args(arguments.split(' '));
+    // These describe xtask. Build scripts that watch them would run again after a plain `cargo`.
+    for (name, _) in std::env::vars_os() {
+        let is_ours = |start: &str| name.as_encoded_bytes().starts_with(start.as_bytes());
+        if is_ours("CARGO_PKG_") || is_ours("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
     command
 }
 

@@ -1,22 +1,31 @@
 //! Native libraries: the halves of fixtures, and async-profiler.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::tools::succeeds;
-use crate::{Jdk, fixture, maven_jar, prepared, program, stdout_of};
+use crate::{Jdk, fixture, maven_jar, prepared, program};
 
 impl Jdk {
     /// Compiles a C or C++ file under `fixtures/` into `folder`, without frame pointers or tail calls.
     pub fn native_library(&self, source: &str, folder: &Path) -> Option<PathBuf> {
         let source = fixture(source);
-        let library = folder.join(format!("lib{}.so", source.file_stem()?.display()));
+        let name = format!("lib{}.so", source.file_stem()?.display());
         let mut gcc =
             Command::new(program(if source.extension()? == "c" { "gcc" } else { "g++" })?);
         gcc.args("-shared -fPIC -O2 -g -Wall -Wextra -Werror -pthread".split(' '));
         gcc.args(["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
         gcc.arg("-I").arg(self.home.join("include")).arg("-I").arg(self.home.join("include/linux"));
-        stdout_of(gcc.arg(source).arg("-o").arg(&library));
+        gcc.arg(&source).arg("-o");
+        let mut hasher = DefaultHasher::new();
+        (format!("{gcc:?}"), std::fs::read(&source).expect("a fixture")).hash(&mut hasher);
+        let built = prepared(&format!("library-{:016x}", hasher.finish()), |built| {
+            succeeds(gcc.arg(built.join(&name)))
+        });
+        // Tests strip, move and delete theirs.
+        let library = folder.join(&name);
+        std::fs::copy(built.expect("the fixture compiles").join(name), &library).expect("a copy");
         Some(library)
     }
 

@@ -18,7 +18,7 @@ const OBJECTS: u64 = 30_000_000;
 
 #[derive(Parser)]
 struct Arguments {
-    /// The live heaps, in GB; the JVM's own dumper and the busy service get the one of 1
+    /// The live heaps, in GB; the JVM's own dumper gets the one of 1
     #[arg(long, value_delimiter = ',', default_value = "1,8")]
     heaps: Vec<u64>,
     #[arg(long, default_value_t = 3)]
@@ -177,12 +177,12 @@ fn main() -> Result<()> {
         let service = &mut Service::start(&jdk, gigabytes, huge_pages)?;
         if gigabytes > 1 {
             pause(service, "/dev/null", rounds)?;
-            continue;
+        } else {
+            let ours = pause(service, &service.output(), rounds)?;
+            let theirs = best_of_jcmd(service, rounds)?;
+            let figure = format!("{ours:.1} ms, jcmd {theirs:.0} ms: {:.0}x", theirs / ours);
+            verdict("  the pause, beside jcmd's best", &figure, "25x", theirs / ours >= 25.0);
         }
-        let ours = pause(service, &service.output(), rounds)?;
-        let theirs = best_of_jcmd(service, rounds)?;
-        let figure = format!("{ours:.1} ms, jcmd {theirs:.0} ms: {:.0}x", theirs / ours);
-        verdict("  the pause, beside jcmd's best", &figure, "25x", theirs / ours >= 25.0);
         under_load(service)?;
     }
     Ok(())

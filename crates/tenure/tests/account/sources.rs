@@ -1,8 +1,9 @@
 //! Cores, `--every`, and what is neither a JVM nor its core.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
@@ -90,6 +91,16 @@ fn every_appends_lines_until_the_jvm_is_killed() {
     let last = lines.last().unwrap();
     assert_adds_up(last);
     assert_eq!((part(last, "direct_buffers"), &last["pid"]), (pool, &jvm.pid().into()));
+}
+
+#[test]
+fn a_dash_is_standard_output() {
+    let (Some(jvm), folder) = (tenant(17, "Serial"), folder()) else { return };
+    let mut follower = tenure(&folder, &format!("rss {} --every 1s -o -", jvm.pid()));
+    let mut follower = follower.stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(follower.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    follower.kill().and_then(|()| follower.wait()).unwrap();
+    assert_adds_up(&serde_json::from_str(&line).unwrap());
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! The JVM's own dumper, consent, and `ps`.
 
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
-use tenure_testkit::Jdk;
+use tenure_testkit::{Jdk, program};
 
 use crate::support::*;
 
@@ -82,6 +83,18 @@ fn a_long_pause_needs_consent() {
     for consent in ["--allow-pause", "--method freeze"] {
         let result = desk.json(&format!("dump {} -o /dev/null {consent}", jvm.pid()));
         assert!(result["bytes"].as_u64() > Some(500 << 20));
+    }
+    let Some(script) = program("script") else { return };
+    let dump = format!("'{}' dump {} -o /dev/null", env!("CARGO_BIN_EXE_tenure"), jvm.pid());
+    for (answer, status, said) in [("\n", 1, "no dump was taken"), ("y\n", 0, "stood still")] {
+        let mut terminal = desk.command(&script);
+        terminal.args(["--quiet", "--return", "--command", &dump, "/dev/null"]);
+        let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut keys = terminal.stdin.take().unwrap();
+        keys.write_all(answer.as_bytes()).unwrap();
+        let output = terminal.wait_with_output().unwrap();
+        assert_says(String::from_utf8_lossy(&output.stdout), &["Go on? [y/N]", said]);
+        assert_eq!(output.status.code(), Some(status));
     }
 }
 

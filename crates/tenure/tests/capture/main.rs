@@ -9,6 +9,8 @@ mod freeze;
 mod output;
 mod readers;
 mod redact;
+#[path = "../explore/served.rs"]
+mod served;
 mod snapshot;
 mod support;
 mod threads;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tenure_testkit::{Jdk, stdout_of};
 
+use crate::served::Served;
 use crate::support::*;
 
 fn assert_deadlocked(result: &Value) {
@@ -33,10 +34,17 @@ fn threads_has_states_for_every_method_and_for_a_core() {
     let Some(mut jvm) = subject(&[]) else { return };
     let desk = Desk::new();
     order(&mut jvm, "deadlock");
+    let named = |options| desk.tenure(&format!("threads {} --method jvm{options}", jvm.pid()));
+    assert_says(failure_of(&mut named(" --stacks-only"), 2), &["--method freeze"]);
+    let said = named("").output().unwrap().stderr;
+    assert_says(String::from_utf8_lossy(&said), &["(method jvm", "also stood still"]);
     for method in ["jvm", "freeze"] {
         assert_deadlocked(&desk.json(&format!("threads {} --method {method}", jvm.pid())));
     }
     let Some(()) = desk.gcore(jvm.pid()) else { return };
     assert_deadlocked(&desk.json("threads core"));
+    let threads = Served::start(&mut desk.tenure("serve core --port 0")).json("api/0/threads");
+    let left = threads["rows"].as_array().unwrap().iter().find(|it| it["name"] == "left").unwrap();
+    assert_eq!(left["state"], "WAITING");
     assert_deadlocked(&desk.json("threads core --stacks-only"));
 }

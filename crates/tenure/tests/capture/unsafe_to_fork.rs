@@ -208,6 +208,10 @@ fn a_full_cgroup_gets_no_copy_and_one_that_fills_up_loses_it_in_time() {
 #[test]
 fn a_dump_to_tmpfs_never_fills_the_cgroup_that_it_shares_with_the_jvm() {
     let (Some(jdk), Some(cage)) = (Jdk::any(), Cage::new()) else { return };
+    // Docker's is so small that it would be full first.
+    if rustix::fs::statvfs("/dev/shm").is_ok_and(|it| it.f_bavail * it.f_frsize < 256 * MIB) {
+        return writeln!(std::io::stderr(), "SKIPPED: /dev/shm is small").unwrap();
+    }
     let (memory, mut jvm) = (tempfile::TempDir::new_in("/dev/shm").unwrap(), cage.start(&jdk));
     // Too little for a snapshot, and for the dump; then enough to begin one.
     for room in [100, 220] {

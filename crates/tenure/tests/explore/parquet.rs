@@ -70,7 +70,7 @@ fn spark_runs_the_documented_example() {
     let local = "--master local[1] --conf spark.ui.enabled=false --conf spark.driver.host=127.0.0.1 \
                  --conf spark.sql.shuffle.partitions=1 --driver-java-options -XX:TieredStopAtLevel=1 pyspark-shell";
     example.env("JAVA_HOME", jdk.home).env("SPARK_LOCAL_IP", "127.0.0.1");
-    let shown = stdout_of(example.env("4.3.0_SUBMIT_ARGS", local)).replace(' ', "");
+    let shown = stdout_of(example.env("PYSPARK_SUBMIT_ARGS", local)).replace(' ', "");
     let ours = &shop.rows("SELECT count, shallow FROM classes WHERE name = 'byte[]'")[0];
     assert!(shown.contains(&format!("|after|byte[]|{}|{}|", ours[0], ours[1])), "{shown}");
 }

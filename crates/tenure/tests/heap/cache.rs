@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use crate::tiny::{PAGES, book};
 use crate::{Desk, list};
@@ -61,4 +62,21 @@ fn the_cache_is_private_reused_bounded_and_optional() {
     assert!(matches!(&indexes(&desk)[..], [newest] if newest.to_string_lossy().contains("second")));
     desk.json("cache", "clear", &[]);
     assert!(indexes(&desk).is_empty());
+}
+
+#[test]
+fn dumps_expire_after_a_day_and_indexes_do_not() {
+    let desk = Desk::new();
+    desk.json("top", desk.file("heap.hprof", &book("Book")), &[]);
+    let index = indexes(&desk).remove(0);
+    let dumps = index.parent().unwrap().with_file_name("tenure-dumps");
+    fs::create_dir_all(&dumps).unwrap();
+    let (young, old) = (dumps.join("pid1.hprof"), dumps.join("pid2.hprof"));
+    for (path, hours) in [(&young, 23), (&old, 25), (&index, 26)] {
+        let file = fs::File::options().create(true).append(true).open(path).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(hours * 3600)).unwrap();
+    }
+    assert_eq!(indexes(&desk), [young, index]);
+    assert!(!old.exists());
+    assert_eq!(list(&desk.json("cache", "list", &["--limit", "1"])["entries"]).len(), 1);
 }

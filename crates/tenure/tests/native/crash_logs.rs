@@ -95,6 +95,7 @@ fn pasted_logs_and_other_machines() {
         assert_only_extended(&form, &annotated);
         assert_eq!(annotate(&annotated, "").stdout, annotated, "a second pass adds nothing");
     }
+    assert_eq!(annotate(&format!("\u{feff}{log}"), "").stdout, annotate(&log, "").stdout);
     let cut = &log[..log.find("Java frames:").unwrap() + 4];
     assert_annotated(&annotate(cut, "").stdout);
 

@@ -38,8 +38,8 @@ fn check_rates(result: &Value, what: &str) {
     let during = number(&pauses[pauses.len() - 1]["at_s"]) - number(&pauses[0]["at_s"]);
     let allocated = number(&result["summary"]["allocation_bytes_per_s"]) * during;
     let share = allocated / (ROUNDS as f64 * ROUND_BYTES);
-    // The first and last collections leave some of the run outside.
-    assert!((0.4..1.3).contains(&share), "{what}: {share} of the allocation");
+    // Some of the run comes before the first collection, and the rate is known only from its end.
+    assert!((0.4..1.6).contains(&share), "{what}: {share} of the allocation");
     assert!(number(&result["live"]["last_bytes"]) < 32e6, "{what}: {}", result["live"]);
 }
 

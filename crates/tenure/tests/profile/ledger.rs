@@ -23,8 +23,7 @@ fn references_and_copies_are_counted_exactly() {
         target.run("keep:100");
         let older = global_refs_by_jcmd(&target);
         // Enough calls that the last ones come from compiled code.
-        let jobs =
-            "forget:8 keep:40000 forget:400 weak:30 churn:500 thread:7 copy:9 release:100 late:5";
+        let jobs = "forget:8 keep:40000 forget:400 weak:30 churn:500 thread:7 copy:9 release:100 types late:5";
         let report = recorded(&desk, &mut target, "-e jni", jobs);
         let (jni, refs) = (&report["jni"], &report["jni"]["global_refs"]);
         let subscribe = at("Border.subscribe", "Border.java", "subscribe");
@@ -36,6 +35,12 @@ fn references_and_copies_are_counted_exactly() {
         assert_eq!(refs[0]["classes"], classes);
         expect(jdk, refs, &[&in_c("keeper", "keeper"), &remember], "count", 7.0);
         expect(jdk, refs, &["Border.keepAndDelete"], "count", 0.0);
+        expect(jdk, &jni["copies"], &["Border.copyEveryType"], "count", 8.0);
+        expect(jdk, &jni["copies"], &["Border.copyEveryType"], "bytes", 3000.0);
+        assert_eq!(
+            jni["copy_bytes"].as_f64(),
+            Some(total(&jni["copies"], &["Border.run"], "bytes"))
+        );
         let weak = rows(refs, &[&in_c("Java_Border_keepWeakly", "weakly")]);
         assert_eq!((&weak[0]["count"], &weak[0]["weak"]), (&json!(30), &json!(true)));
         let late = rows(refs, &[&at("Java_Border_leakLate", "late.cpp", "wrapper")]);

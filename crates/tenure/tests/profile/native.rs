@@ -115,7 +115,6 @@ fn samples_estimate_the_bytes_and_hooks_come_and_go() {
     recorder.stop();
 }
 
-/// It makes libjvm's import table writable once, and counts on that when it stops.
 #[test]
 fn a_forked_child_never_inherits_the_loaders_lock_from_us() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::any()) else { return };
@@ -125,6 +124,7 @@ fn a_forked_child_never_inherits_the_loaders_lock_from_us() {
     recorder.stop();
 }
 
+/// It makes libjvm's import table writable once, and counts on that when it stops.
 #[test]
 fn async_profiler_goes_on_working() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::get(17)) else { return };

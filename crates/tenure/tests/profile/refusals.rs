@@ -75,7 +75,7 @@ fn a_stripped_jdk_8_until_its_debug_file_is_there() {
     }
     stdout_of(Command::new(&objcopy).arg("--strip-all").arg(folder.join("libjvm.so")));
     let mut java = Command::new(desk.path("jre/bin/java"));
-    java.args(jdk.java(WORKLOAD, &[SMALL_HEAP], &[]).get_args());
+    java.args(jdk.java(WORKLOAD, &[SMALL_HEAP, "-XX:-FastTLABRefill"], &[]).get_args());
     let mut target = Target(Jvm::spawn(&jdk, java));
     target.0.wait_for("READY");
     refuses(&desk, &mut target, "", &["is stripped", "openjdk-8-dbg"]);

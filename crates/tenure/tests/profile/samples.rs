@@ -30,7 +30,12 @@ fn weights_estimate_the_bytes_that_the_jvm_counted() {
         recorder.stop();
 
         let report = desk.report("a.tenure");
-        let tolerance = if jdk.version >= 17 { 0.15 } else { 0.35 };
+        // The sampler's bias, and five standard errors of 1,600 samples.
+        let tolerance = match jdk.version {
+            ..17 => 0.45,
+            17..25 => 0.25,
+            _ => 0.15,
+        };
         for (class, truth) in ["Workload$Small", "int[]", "long[]"].into_iter().zip(truths) {
             let found = number(&site(&report, class)["bytes"]);
             assert_near(&format!("{class} on {}", jdk.version), found, truth, tolerance);
@@ -197,5 +202,5 @@ fn diff_puts_the_site_that_grew_first_and_keeps_a_budget() {
 
     let whole = std::fs::read(desk.path("new.tenure")).unwrap();
     std::fs::write(desk.path("cut.tenure"), &whole[..whole.len() / 2]).unwrap();
-    assert!(desk.fails("diff old.tenure cut.tenure --max-growth 1G", 3).contains("partial"));
+    assert!(desk.fails("diff old.tenure cut.tenure --max-growth 1G", 1).contains("partial"));
 }

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::io::{BufReader, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::Duration;
 
 use tenure_recording::{Reader, Record, STOP, socket_path};
-use tenure_testkit::{Jdk, Jvm, json_of};
+use tenure_testkit::{Jdk, Jvm, debian_package, json_of};
 
-use crate::border::border;
+use crate::border::{border_command, ready};
 use crate::samples::check_live;
 use crate::support::*;
 
@@ -154,9 +155,13 @@ fn a_busy_jvm_outlasts_some_recordings() {
 }
 
 /// Hooks go in and out while the JVM forks, starts programs, and loads and unloads a library.
-fn stir(jdk: &Jdk, cycles: usize) {
+fn stir(jdk: &Jdk, allocator: Option<&Path>, cycles: usize) {
     let desk = Desk::new();
-    let Some(mut target) = border(&desk, jdk, &["-Xcheck:jni", &desk.agent()]) else { return };
+    let Some(mut java) = border_command(&desk, jdk, &["-Xcheck:jni", &desk.agent()]) else {
+        return;
+    };
+    java.envs(allocator.map(|library| ("LD_PRELOAD", library)));
+    let mut target = ready(jdk, java);
     for cycle in 0..cycles {
         target.0.send("stir:8");
         check(&request(target.pid(), OPTIONS[1 + cycle % 2], cycle % 5 == 4), "stirred");
@@ -166,13 +171,15 @@ fn stir(jdk: &Jdk, cycles: usize) {
 
 #[test]
 fn native_code_outlasts_some_recordings() {
-    on_every_jdk(|jdk| stir(jdk, 5));
+    on_every_jdk(|jdk| stir(jdk, None, 5));
 }
 
 #[test]
 #[ignore = "soak"]
 fn agent_outlasts_forks_and_unloaded_libraries() {
-    on_every_jdk(|jdk| stir(jdk, 200));
+    on_every_jdk(|jdk| stir(jdk, None, 200));
+    let (Some(jdk), Some(files)) = (Jdk::get(21), debian_package("libjemalloc2")) else { return };
+    stir(&jdk, Some(&files.join("usr/lib/x86_64-linux-gnu/libjemalloc.so.2")), 200);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::{list, number};
 fn stocked(jdk: &Jdk, options: &[&str]) -> Pantry {
     let mut pantry = Pantry::start(jdk, options);
     pantry.run("bake:4 age:3");
-    pantry.record("--live -i 16k");
+    pantry.record("--live -i 6k");
     pantry.run("bake:12 spill:8 brew:4");
     pantry
 }
