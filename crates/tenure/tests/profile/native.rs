@@ -157,7 +157,8 @@ fn a_real_library_shows_its_unclosed_contexts() {
 fn events_combine_at_launch_and_in_every_format() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::get(25)) else { return };
     let Some(java) = border_command(&desk, &jdk, &[]) else { return };
-    std::fs::write(desk.path("jobs"), "keep:5000\nmixed:2000\ncopy:2\npin:5\n").unwrap();
+    // The main thread's first sample comes after the default interval, whatever we ask for.
+    std::fs::write(desk.path("jobs"), "collect:5\nkeep:5000\nmixed:2000\ncopy:2\npin:5\n").unwrap();
     let jobs = std::fs::File::open(desk.path("jobs")).unwrap();
     stdout_of(desk.launch("-e alloc,nativemem,jni -i 8k -o a.tenure", &java).stdin(jobs));
     let report = desk.report("a.tenure");
