@@ -20,6 +20,8 @@ pub struct NativeFrame {
     pub location: Location,
     /// False for the instruction that crashed; every other frame points past a call.
     pub is_return_address: bool,
+    /// Of a native memory report, not of a crash.
+    pub is_tracked: bool,
     /// Whether the JVM printed a function.
     pub named: bool,
     /// How far into that function, by the JVM's account.
@@ -61,11 +63,13 @@ impl Stacks {
         self.in_crash_report =
             crash.is_some() || (self.in_crash_report && !line.contains("Native Memory Tracking"));
         let tracked = || tracked_frame(line).filter(|_| !self.in_crash_report);
+        let is_tracked = crash.is_none();
         let (location, rest) = crash.or_else(tracked)?;
         Some(NativeFrame {
             line_number,
             line_end,
             is_return_address: !matches!(&self.top, Top::At(top) if *top == location),
+            is_tracked,
             location,
             named: rest.contains("+0x") && !rest.trim_start().starts_with("in "),
             offset_in_function: offset_in_function(rest),

@@ -225,5 +225,7 @@ fn symbols_of_debians_libjvm_give_lines_to_a_native_memory_report() {
     let frames = list(&result["native_frames"]).iter().filter(|f| f["library"] == "libjvm.so");
     let (with, without): (Vec<_>, Vec<_>) = frames.partition(|frame| frame["unresolved"].is_null());
     assert!(with.len() > 500 && without.is_empty(), "{:?}", without.first());
-    assert!(with.iter().any(|frame| frame["frames"].to_string().contains("memory/arena.cpp")));
+    for place in ["memory/arena.cpp", "MallocSiteTable::new_entry"] {
+        assert!(with.iter().any(|frame| frame["frames"].to_string().contains(place)), "{place}");
+    }
 }

@@ -232,7 +232,11 @@ impl Annotation {
 
     fn of(frame: &NativeFrame, library: &str, distance: u64, module: &Module) -> Self {
         let printed = module.address_from_base(distance);
-        let address = Address(printed.0.wrapping_sub(frame.is_return_address.into()));
+        // Native memory tracking makes up the stack of its own table from the addresses of functions.
+        let is_entry =
+            frame.is_tracked && module.symbol_at(printed).is_some_and(|it| it.address == printed);
+        let address =
+            Address(printed.0.wrapping_sub((frame.is_return_address && !is_entry).into()));
         let frames = module.frames(address).unwrap_or_default();
         let mut added = String::new();
         if !frame.named {
