@@ -84,7 +84,8 @@ fn round(jdk: &Jdk, peer: &Path, arguments: &Arguments, costs: &mut [Costs; 2]) 
     // `nofree` is the peer at its cheapest: it then cannot tell what leaks.
     let event =
         if native { "nativemem=512k,nofree" } else { "event=alloc,alloc=512k,features=agct" };
-    let live = if arguments.live { ",live" } else { "" };
+    // The peer cannot follow objects on JDK 8.
+    let live = if arguments.live && jdk.version > 8 { ",live" } else { "" };
     let options = format!("start,quiet,{event}{live},cstack=dwarf,collapsed,file=peer.txt");
     let mut jvms =
         [start(&[]), start(&[&format!("-agentpath:{}={options}", peer.display())]), start(&[])];
