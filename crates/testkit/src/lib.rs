@@ -1,10 +1,11 @@
-//! Real JDKs, JVMs and outside tools for tests and benchmarks.
+//! Real JDKs, JVMs, outside tools and tiny heaps for tests and benchmarks.
 //!
 //! Whatever is missing is a visible skip for a user and a failure when `CI` is set.
 
 mod jdk;
 mod jvm;
 mod native;
+pub mod tiny;
 mod tools;
 
 use std::io::Write;

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::tiny::{PAGES, book};
+use tenure_testkit::tiny::{PAGES, book};
+
 use crate::{Desk, list};
 
 fn indexes(desk: &Desk) -> Vec<PathBuf> {

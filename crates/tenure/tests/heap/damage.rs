@@ -10,8 +10,8 @@ use tenure_analysis::Inspector;
 use tenure_heap::{Heap, Options};
 use tenure_hprof::{Id, IdSize, RootKind, Type};
 use tenure_testkit::json_of;
+use tenure_testkit::tiny::{OBJECT_ARRAY, PAGE_SIZE, PAGES, Tiny, book, segments};
 
-use crate::tiny::{OBJECT_ARRAY, PAGE_SIZE, PAGES, Tiny, book, segments};
 use crate::{Desk, list, number, row, vias};
 
 fn gzip(bytes: &[u8], level: u32) -> Vec<u8> {

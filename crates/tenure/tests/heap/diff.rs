@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use tenure_testkit::tiny::book;
 use tenure_testkit::{Jdk, Jvm};
 
-use crate::tiny::book;
 use crate::{Desk, list, number, row, text, vias};
 
 fn grown(desk: &Desk, jvm: &mut Jvm, growth: &str) -> PathBuf {
@@ -122,6 +122,6 @@ fn a_comparison_tells_its_progress_and_can_be_cancelled_from_there() {
         let work = || tenure_analysis::diff::compare_with_progress(&side, &side, 5, &cancel);
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_err().is::<Cancelled>()
     };
-    let dump = desk.file("book.hprof", &crate::tiny::book("Book"));
+    let dump = desk.file("book.hprof", &tenure_testkit::tiny::book("Book"));
     assert!(tenure_heap::Heap::with(&dump, &options, &|_, _, _| {}, compare).unwrap());
 }

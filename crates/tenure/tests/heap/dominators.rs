@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use tenure_heap::{Heap, Object, Options};
 use tenure_hprof::{Class, Id, IdSize, Root, RootKind};
+use tenure_testkit::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
 
 use crate::Desk;
-use crate::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
 
 const PAIR: Id = Id(0x110);
 const REFERENCE: Id = Id(0x118);

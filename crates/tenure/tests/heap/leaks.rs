@@ -157,8 +157,8 @@ fn a_healthy_jvm_by_its_pid() {
 
 #[test]
 fn objects_of_many_classes_in_two_arrays() {
-    use crate::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
     use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
+    use tenure_testkit::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
     let (desk, mut heap) = (Desk::new(), Tiny::new(IdSize::Eight));
     let class = |id, superclass| Class { id: Id(id), superclass, ..Class::default() };
     heap.class(
@@ -186,8 +186,8 @@ fn objects_of_many_classes_in_two_arrays() {
 
 #[test]
 fn the_loader_in_use_is_no_leak_beside_its_leaked_copies() {
-    use crate::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
     use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
+    use tenure_testkit::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
 
     let (base, loader_class, server, stale) = (Id(0x200), Id(0x208), Id(0x210), Id(0x1000));
     let class = |id, superclass, loader| Class { id, superclass, loader, ..Class::default() };

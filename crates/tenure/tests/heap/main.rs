@@ -8,7 +8,6 @@ mod diff;
 mod dominators;
 mod leaks;
 mod sizes;
-mod tiny;
 mod usage;
 
 use std::ffi::OsStr;

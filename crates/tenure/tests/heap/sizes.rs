@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use tenure_hprof::facts::{CutArray, Facts};
 use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
 use tenure_testkit::Jdk;
+use tenure_testkit::tiny::{OBJECT, Tiny};
 
-use crate::tiny::{OBJECT, Tiny};
 use crate::{Desk, list, number, row};
 
 fn compare(version: u32, options: &[&str]) {

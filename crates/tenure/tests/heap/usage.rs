@@ -1,6 +1,7 @@
 //! Mistakes on the command line, and text from the heap on the terminal.
 
-use crate::tiny::book;
+use tenure_testkit::tiny::book;
+
 use crate::{Desk, text};
 
 #[test]
