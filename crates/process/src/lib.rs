@@ -17,7 +17,7 @@ mod x86_64;
 pub use core_file::{Core, Death};
 pub use error::{Error, Result};
 pub use frozen::Frozen;
-pub use headroom::{CgroupPlace, Headroom, Room, is_in_memory};
+pub use headroom::{CgroupPlace, Controller, Headroom, Room, is_in_memory};
 pub use image::{Image, Mapping, Thread, Unreadable};
 pub use jvm::{Jvm, Need, Scratch};
 pub use live::Live;

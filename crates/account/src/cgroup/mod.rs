@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use serde::Serialize;
-use tenure_process::{CgroupPlace as Place, Pid};
+use tenure_process::{CgroupPlace as Place, Controller, Pid};
 
 use crate::target::rss;
 
@@ -47,7 +47,7 @@ pub struct Neighbour {
 impl Cgroup {
     /// `None` in the root of version 2, and where no memory controller is mounted.
     pub(crate) fn of(pid: Pid) -> Option<Cgroup> {
-        Cgroup::read(&Place::of(pid)?, pid)
+        Cgroup::read(&Place::of(pid, Controller::Memory)?, pid)
     }
 
     fn read(place: &Place, pid: Pid) -> Option<Cgroup> {

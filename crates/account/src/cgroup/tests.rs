@@ -16,7 +16,7 @@ fn read(memberships: &str, root: &str, filesystem: &str, files: &[(&str, &str)])
          2 1 0:2 {root} {top}/cg\\040roup rw shared:9 - {filesystem}\n\
          3 1 0:3 / {top}/cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
     );
-    Cgroup::read(&Place::find(memberships, &mounts)?, JVM)
+    Cgroup::read(&Place::find(memberships, &mounts, Controller::Memory)?, JVM)
 }
 
 #[test]

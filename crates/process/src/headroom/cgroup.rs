@@ -5,6 +5,24 @@ use std::path::{Component, Path, PathBuf};
 use super::read;
 use crate::Pid;
 
+/// What a cgroup limits. Under version 1, each controller has a hierarchy of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Controller {
+    Memory,
+    Pids,
+}
+
+impl Controller {
+    /// Whether a comma-separated list of controllers or of mount options names this one.
+    fn is_in(self, list: &str) -> bool {
+        let own_name = match self {
+            Controller::Memory => "memory",
+            Controller::Pids => "pids",
+        };
+        list.split(',').any(|name| name == own_name)
+    }
+}
+
 pub struct CgroupPlace {
     pub version: u8,
     /// As `/proc/PID/cgroup` has it.
@@ -14,21 +32,21 @@ pub struct CgroupPlace {
 }
 
 impl CgroupPlace {
-    pub fn of(pid: Pid) -> Option<CgroupPlace> {
+    pub fn of(pid: Pid, controller: Controller) -> Option<CgroupPlace> {
         let memberships = read(&pid.entry("cgroup"));
-        let among = |mounts: &Path| CgroupPlace::find(&memberships, &read(mounts));
+        let among = |mounts: &Path| CgroupPlace::find(&memberships, &read(mounts), controller);
         // From another container, the way there leads through the process's own mounts.
         among(Path::new("/proc/self/mountinfo"))
             .or_else(|| Some(among(&pid.entry("mountinfo"))?.seen_through(pid)))
     }
 
     /// Takes the text of `/proc/PID/cgroup` and of `/proc/self/mountinfo`.
-    pub fn find(memberships: &str, mounts: &str) -> Option<CgroupPlace> {
-        let (version, name) = membership(memberships)?;
+    pub fn find(memberships: &str, mounts: &str, controller: Controller) -> Option<CgroupPlace> {
+        let (version, name) = membership(memberships, controller)?;
         mounts.lines().rev().find_map(|mount| {
             let (place, filesystem) = mount.split_once(" - ")?;
             let is_ours = match filesystem.split(' ').collect::<Vec<_>>()[..] {
-                ["cgroup", _, options] => version == 1 && has_memory(options),
+                ["cgroup", _, options] => version == 1 && controller.is_in(options),
                 ["cgroup2", ..] => version == 2,
                 _ => false,
             };
@@ -54,18 +72,14 @@ impl CgroupPlace {
     }
 }
 
-/// The version and the name of the memory cgroup.
-pub(super) fn membership(memberships: &str) -> Option<(u8, &str)> {
+/// The version and the name of the controller's cgroup.
+pub(super) fn membership(memberships: &str, controller: Controller) -> Option<(u8, &str)> {
     let lines = || memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
     // On a host with both, the controller is in version 1 if it is named there.
-    match lines().find(|(controllers, _)| has_memory(controllers)) {
+    match lines().find(|(controllers, _)| controller.is_in(controllers)) {
         Some((_, name)) => Some((1, name)),
         None => Some((2, lines().find(|(controllers, _)| controllers.is_empty())?.1)),
     }
-}
-
-fn has_memory(list: &str) -> bool {
-    list.split(',').any(|name| name == "memory")
 }
 
 fn unescape(path: &str) -> PathBuf {

@@ -8,7 +8,7 @@ use std::fs;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-pub use self::cgroup::CgroupPlace;
+pub use self::cgroup::{CgroupPlace, Controller};
 use crate::Pid;
 
 /// The kernel gives it a fixed number.
@@ -31,10 +31,11 @@ pub struct Room {
 impl Headroom {
     /// `None` if the process is in a cgroup whose files are out of our sight.
     pub fn of(pid: Pid) -> Option<Headroom> {
-        let (cgroup, memberships) = (CgroupPlace::of(pid), read(&pid.entry("cgroup")));
+        let (cgroup, memberships) =
+            (CgroupPlace::of(pid, Controller::Memory), read(&pid.entry("cgroup")));
         let is_known = cgroup.as_ref().map_or_else(
             || {
-                cgroup::membership(&memberships)
+                cgroup::membership(&memberships, Controller::Memory)
                     .is_none_or(|(_, name)| name == "/" && sees_the_top())
             },
             |place| place.folder.is_dir(),

@@ -9,7 +9,7 @@ fn room(memberships: &str, filesystem: &str, files: &[(&str, &str)]) -> (u64, &'
         fs::write(path, text).unwrap();
     }
     let mounts = format!("2 1 0:2 / {} rw - {filesystem}\n", top.path().display());
-    let cgroup = CgroupPlace::find(memberships, &mounts);
+    let cgroup = CgroupPlace::find(memberships, &mounts, Controller::Memory);
     let room = Headroom { meminfo: top.path().join("meminfo"), cgroup }.now();
     (room.bytes, room.within)
 }

@@ -61,10 +61,12 @@ impl Operator<'_> {
         assert!(bytes(&account["unexplained"]) < bytes(&account["rss"]) / 5.0, "{account:#}");
         assert!(bytes(&find(&account["parts"], "name", "java_heap")["resident"]) > 0.0);
         // Seen from outside any container, the subject has the cgroup of this test.
-        let has_cgroup = tenure_process::CgroupPlace::of(tenure_process::Pid(std::process::id()))
-            .is_some_and(|place| {
-                place.version == 1 || place.folder.join("memory.current").exists()
-            });
+        let own_pid = tenure_process::Pid(std::process::id());
+        let has_cgroup =
+            tenure_process::CgroupPlace::of(own_pid, tenure_process::Controller::Memory)
+                .is_some_and(|place| {
+                    place.version == 1 || place.folder.join("memory.current").exists()
+                });
         assert_eq!(account["cgroup"]["usage"].is_u64(), has_cgroup, "{account:#}");
     }
 
