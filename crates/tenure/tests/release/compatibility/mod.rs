@@ -1,9 +1,11 @@
 //! What each release stored, in `fixtures/release/VERSION`, must mean the same today.
 //!
-//! `files.json` has the result of each command on the files beside it, and every value must stay.
+//! `files.json` has the result of each command on the files beside it. Every key must stay, and every
+//! exact figure; what `judgements` lists may change.
 //! `running.json` has the results for a running JVM, and every key must stay, with its type.
 
 mod compare;
+mod judgements;
 mod session;
 
 use std::fs;
@@ -16,6 +18,7 @@ use tenure_hprof::write::{Segment, Writer};
 use tenure_testkit::{fixture, json_of};
 
 use self::compare::{Keep, lost};
+use self::judgements::without_judgements;
 use crate::jobs::built;
 
 const FILES: [&str; 4] = ["app.tenure", "early.tenure", "heap.hprof.gz", "gc.log"];
@@ -70,14 +73,20 @@ fn ask<'a>(release: &Path, questions: impl IntoIterator<Item = &'a str>) -> Resu
 }
 
 #[test]
-fn stored_files_open_whole_and_give_the_same_answers() {
+fn stored_files_open_whole_and_give_the_same_figures() {
     for release in releases() {
         let stored = read(&release.join("files.json"));
         let today = ask(&release, stored.keys().map(String::as_str));
         for question in ["report app.tenure", "histo heap.hprof.gz --limit 5"] {
             assert_eq!(today[question]["partial"], false, "{question}");
         }
-        assert_eq!(lost(&stored.into(), &today.into(), Keep::Values), [""; 0]);
+        let (stored, today) = (Value::from(stored), Value::from(today));
+        assert_eq!(lost(&stored, &today, Keep::Types), [""; 0]);
+        // Only a path shows the JNI ledger that the dump carries.
+        let creators = "/why heap.hprof.gz int[] --limit 2/paths/0/root/created_by/0/stack";
+        let [old, new] = [&stored, &today].map(|results| results.pointer(creators).unwrap());
+        assert_eq!(lost(old, new, Keep::Values), [""; 0]);
+        assert_eq!(lost(&without_judgements(stored), &today, Keep::Values), [""; 0]);
     }
 }
 
