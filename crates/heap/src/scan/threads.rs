@@ -40,6 +40,7 @@ impl Scan {
         let (mut threads, mut frames, mut roots) = (Vec::<Thread>::new(), Vec::new(), Vec::new());
         let (mut thread_by_serial, mut known_frames) =
             (FxHashMap::<u32, usize>::default(), FxHashMap::default());
+        let mut thread_by_id = FxHashMap::<Id, usize>::default();
         for root in &self.roots {
             let in_frame = matches!(root.kind, RootKind::JavaFrame | RootKind::JniLocal);
             let is_local =
@@ -63,12 +64,19 @@ impl Scan {
                             frames.len() as u32 - 1
                         })
                 });
-                thread_by_serial.insert(root.thread, threads.len());
-                threads.push(Thread {
-                    id: root.object,
-                    frames: stack.collect(),
-                    locals: Vec::new(),
+                // A thread may have several root records. The first that has a stack gives it.
+                let place = *thread_by_id.entry(root.object).or_insert_with(|| {
+                    threads.push(Thread {
+                        id: root.object,
+                        frames: Vec::new(),
+                        locals: Vec::new(),
+                    });
+                    threads.len() - 1
                 });
+                if threads[place].frames.is_empty() {
+                    threads[place].frames = stack.collect();
+                }
+                thread_by_serial.insert(root.thread, place);
             }
         }
         (threads, frames, roots)
