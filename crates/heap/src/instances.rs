@@ -13,6 +13,9 @@ const LEAST_SHARE: usize = 1 << 16;
 /// The running sum of so many objects' sizes fits the first cache.
 const BATCH: usize = 2048;
 
+/// Some classes, in a form that tells their instances quickly.
+pub struct ClassSet(Vec<bool>);
+
 impl Heap {
     /// The reachable instances of the classes, in order.
     pub fn instances(&self, classes: &[ClassIndex]) -> Vec<Object> {
@@ -23,6 +26,29 @@ impl Heap {
             instances.map(|(object, _)| Object(object)).collect::<Vec<_>>()
         });
         parts.collect::<Vec<_>>().concat()
+    }
+
+    /// The reachable instances of the classes, in order, in parts that are the same on any machine.
+    pub fn instances_in_parts<'a>(
+        &'a self,
+        classes: &'a ClassSet,
+    ) -> impl ParallelIterator<Item = impl Iterator<Item = Object>> {
+        const PART: usize = 1 << 20;
+        let end = self.subtree(Object::ROOT).end;
+        (0..end).into_par_iter().step_by(PART).map(move |first| {
+            let shapes = self.columns.shapes.slice(first..(first + PART).min(end));
+            let objects = (first as u32..).zip(shapes);
+            objects.filter(|(_, shape)| classes.0[shape.0 as usize]).map(|(it, _)| Object(it))
+        })
+    }
+
+    pub fn class_set(&self, classes: &[ClassIndex]) -> ClassSet {
+        ClassSet(self.shapes_of(classes))
+    }
+
+    #[inline]
+    pub fn is_instance(&self, object: Object, classes: &ClassSet) -> bool {
+        classes.0[self.columns.shapes.get(object.get()).0 as usize]
     }
 
     /// The reachable instances that retain most, the largest first. Ties are sampled evenly.

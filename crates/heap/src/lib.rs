@@ -25,6 +25,7 @@ pub use class::{Class, ClassIndex, ClassKind, Classes, Field};
 pub use contents::{Array, Contents, Instance, Pieces, Visit};
 pub use graph::{Link, Strength};
 pub use heap::Heap;
+pub use instances::ClassSet;
 pub use layout::{Evidence, LayoutOverride, Sizes};
 pub use scan::{Amount, Census, Frame, Thread};
 pub use tenure_hprof::read::Progress;

@@ -160,6 +160,20 @@ impl Heap {
         })
     }
 
+    /// The wanted objects that `top` dominates, without those that another of them dominates.
+    pub fn outermost_under(
+        &self,
+        top: Object,
+        is_wanted: impl Fn(Object) -> bool,
+    ) -> impl Iterator<Item = Object> {
+        let (end, mut next) = (self.subtree(top).end, top.get() + 1);
+        std::iter::from_fn(move || {
+            let found = (next..end).map(|place| Object(place as u32)).find(|&it| is_wanted(it));
+            next = found.map_or(end, |found| self.subtree(found).end);
+            found
+        })
+    }
+
     /// The children that retain at least `least` bytes, the largest first.
     pub fn children_retaining(&self, object: Object, least: u64) -> Vec<Object> {
         // Among millions of small children, step over each stride whose subtrees together are too small.
