@@ -15,7 +15,6 @@ pub struct Inspector<'h> {
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
-    pub(crate) full_names: OnceLock<FxHashMap<&'h str, Option<&'h str>>>,
     pub(crate) search: Search,
     pub(crate) origins: OnceLock<Origins>,
 }
@@ -29,8 +28,8 @@ impl<'h> Inspector<'h> {
             let storage = Storage::of(class).or(inherited_storage);
             roles.push((Role::of(class, inherited_role, storage.is_some()), storage));
         }
-        let (threads, full_names, search, origins) = Default::default();
-        Inspector { heap, roles, threads, full_names, search, origins }
+        let (threads, search, origins) = Default::default();
+        Inspector { heap, roles, threads, search, origins }
     }
 
     /// Says where the debug files are, for the native frames of the stacks that a dump carries.

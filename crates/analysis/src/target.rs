@@ -1,6 +1,5 @@
 //! What the user means by an id, a class name or `Class.staticField`.
 
-use rustc_hash::FxHashMap;
 use tenure_heap::{ClassIndex, Id, Object};
 
 use crate::Inspector;
@@ -84,20 +83,6 @@ impl Inspector<'_> {
             Target::Object(object) => object,
             Target::Instances(classes) => self.heap.largest_instances(&classes, 1)[0],
         })
-    }
-
-    /// The name of the one class that is called so without its package; else `name` itself.
-    pub fn full_class_name<'n>(&'n self, name: &'n str) -> &'n str {
-        let full_names = self.full_names.get_or_init(|| {
-            let mut full_names = FxHashMap::default();
-            for full in self.heap.classes().iter().map(|(_, class)| class.name.as_str()) {
-                let short = full.rsplit('.').next().unwrap_or(full);
-                let known = full_names.entry(short).or_insert(Some(full));
-                *known = known.filter(|&known| known == full);
-            }
-            full_names
-        });
-        full_names.get(name).copied().flatten().unwrap_or(name)
     }
 
     /// By its full name, or without its package if only one class is called so.

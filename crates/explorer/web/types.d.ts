@@ -72,7 +72,7 @@ interface GrownHolder {
   length_before: number | null; length_after: number | null;
 }
 interface Diff { old: Summary; new: Summary; objects_delta: number; bytes_delta: number; holders: GrownHolder[]; classes: ClassChange[] }
-interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean }
+interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean; warnings: string[] }
 
 interface Share { name: string; bytes: number; samples: number }
 interface ClassCount { name: string; count: number }

@@ -93,7 +93,7 @@ pub struct Heap {
     pub(crate) columns: Columns,
     pub(crate) input: Input,
     /// Holds the mapped pages to the budget while it lives.
-    _memory: Memory,
+    memory: Memory,
 }
 
 impl Heap {
@@ -163,17 +163,22 @@ impl Heap {
 
     fn assemble(file: &File, meta: Meta, input: Input, mut memory: Memory) -> io::Result<Heap> {
         memory.expect(file.metadata()?.len());
-        Ok(Heap {
-            columns: Columns::map(file, &meta.sections, &memory)?,
-            meta,
-            input,
-            _memory: memory,
-        })
+        Ok(Heap { columns: Columns::map(file, &meta.sections, &memory)?, meta, input, memory })
     }
 
     /// Gives back the pages that earlier questions touched.
     pub fn release_memory(&self) {
         self.columns.release();
+    }
+
+    /// The bound on the process's memory, in bytes.
+    pub fn max_memory(&self) -> u64 {
+        self.memory.budget()
+    }
+
+    /// Where to keep what does not fit in memory.
+    pub fn work_folder(&self) -> &Path {
+        self.memory.folder()
     }
 
     pub fn census(&self) -> &Census {

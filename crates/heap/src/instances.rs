@@ -10,6 +10,8 @@ use crate::{Amount, ClassIndex, Heap, Object};
 
 /// So many objects are worth a task of their own.
 const LEAST_SHARE: usize = 1 << 16;
+/// `each_instance` looks through so many objects at a time.
+const PART: usize = 1 << 20;
 /// The running sum of so many objects' sizes fits the first cache.
 const BATCH: usize = 2048;
 
@@ -19,10 +21,20 @@ pub struct ClassSet(Vec<bool>);
 impl Heap {
     /// The reachable instances of the classes, in order.
     pub fn instances(&self, classes: &[ClassIndex]) -> Vec<Object> {
-        let wanted = self.shapes_of(classes);
-        let parts = shares(self.subtree(Object::ROOT)).map(|share| {
+        self.instances_among(self.subtree(Object::ROOT), &self.shapes_of(classes))
+    }
+
+    /// As `instances`, but found a part of the heap at a time, so that the list takes little memory.
+    pub fn each_instance(&self, classes: &[ClassIndex]) -> impl Iterator<Item = Object> + use<'_> {
+        let (wanted, all) = (self.shapes_of(classes), self.subtree(Object::ROOT));
+        let parts = all.clone().step_by(PART).map(move |first| first..(first + PART).min(all.end));
+        parts.flat_map(move |part| self.instances_among(part, &wanted))
+    }
+
+    fn instances_among(&self, objects: Range<usize>, wanted_shapes: &[bool]) -> Vec<Object> {
+        let parts = shares(objects).map(|share| {
             let objects = (share.start as u32..).zip(self.columns.shapes.slice(share));
-            let instances = objects.filter(|(_, shape)| wanted[shape.0 as usize]);
+            let instances = objects.filter(|(_, shape)| wanted_shapes[shape.0 as usize]);
             instances.map(|(object, _)| Object(object)).collect::<Vec<_>>()
         });
         parts.collect::<Vec<_>>().concat()
@@ -114,15 +126,16 @@ impl Heap {
     /// Some instance of the classes that is garbage.
     pub fn unreachable_instance(&self, classes: &[ClassIndex]) -> Option<Object> {
         let mut garbage = (self.columns.counts.get(0)..self.object_limit() as u32).map(Object);
-        garbage.find(|&object| {
-            classes.contains(&self.class_of(object)) && !self.shape(object).is_class_object
-        })
+        let wanted = self.shapes_of(classes);
+        garbage.find(|object| wanted[self.columns.shapes.get(object.get()).0 as usize])
     }
 
     /// By shape: whether it is that of an instance of one of the classes.
     fn shapes_of(&self, classes: &[ClassIndex]) -> Vec<bool> {
+        let mut is_wanted = vec![false; self.classes().iter().len()];
+        classes.iter().for_each(|class| is_wanted[class.get()] = true);
         let shapes = self.meta.shapes.iter();
-        shapes.map(|shape| classes.contains(&shape.class) && !shape.is_class_object).collect()
+        shapes.map(|shape| is_wanted[shape.class.get()] && !shape.is_class_object).collect()
     }
 
     /// What these objects retain, by class. None of them may dominate another. Class objects count as `java.lang.Class`.

@@ -5,7 +5,7 @@ use tenure_heap::{Class, ClassIndex};
 
 use crate::Value;
 use crate::table::Kind::{Id, Name, Number};
-use crate::table::Listed;
+use crate::table::{Listed, ListedRows};
 
 pub const TABLES: [Listed; 3] = [
     Listed {
@@ -33,9 +33,9 @@ pub const TABLES: [Listed; 3] = [
     },
 ];
 
-fn classes(inspector: &Inspector) -> Vec<Vec<Value>> {
+fn classes<'a>(inspector: &'a Inspector) -> ListedRows<'a> {
     let (heap, classes) = (inspector.heap, inspector.heap.classes());
-    let row = |(index, class): (ClassIndex, &Class)| {
+    let row = move |(index, class): (ClassIndex, &Class)| {
         let used = heap.class_use(index);
         vec![
             class.id.into(),
@@ -47,10 +47,10 @@ fn classes(inspector: &Inspector) -> Vec<Vec<Value>> {
             used.retained.into(),
         ]
     };
-    classes.iter().map(row).collect()
+    Box::new(classes.iter().map(row))
 }
 
-fn roots(inspector: &Inspector) -> Vec<Vec<Value>> {
+fn roots<'a>(inspector: &'a Inspector) -> ListedRows<'a> {
     let heap = inspector.heap;
     let global = heap.roots().map(|(object, kind)| {
         vec![heap.id(object).into(), Value::word(kind), Value::Null, Value::Null]
@@ -63,19 +63,19 @@ fn roots(inspector: &Inspector) -> Vec<Vec<Value>> {
             vec![id.into(), Value::word(kind), thread.id.into(), function.into()]
         })
     });
-    global.chain(locals).collect()
+    Box::new(global.chain(locals))
 }
 
-fn threads(inspector: &Inspector) -> Vec<Vec<Value>> {
+fn threads<'a>(inspector: &'a Inspector) -> ListedRows<'a> {
     let heap = inspector.heap;
     let rows = heap.threads().iter().filter_map(|thread| {
         let object = heap.find(thread.id)?;
         Some(vec![
             thread.id.into(),
-            inspector.value_of(object).into(),
+            inspector.value_of(object, usize::MAX).into(),
             heap.retained(object).into(),
             heap.frames(thread).next().map(|frame| frame.function.as_str()).into(),
         ])
     });
-    rows.collect()
+    Box::new(rows)
 }

@@ -1,67 +1,121 @@
 //! The functions that SQL gains. Most take an object's id first, and give NULL for NULL.
 
 use tenure_analysis::{Inspector, TargetError};
-use tenure_heap::Object;
+use tenure_heap::{Heap, Object};
 
-use crate::Value;
+use crate::names::Names;
+use crate::{Error, Value};
+
+/// One call of a function.
+pub struct Call<'a, 'h> {
+    pub inspector: &'a Inspector<'h>,
+    pub names: &'a Names<'h>,
+    pub object: Object,
+    /// The second argument, if the function takes one. A class's is its full name.
+    pub name: &'a str,
+}
+
+/// What follows the id.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Argument {
+    None,
+    FieldPath,
+    ClassName,
+}
 
 pub struct OfObject {
     pub name: &'static str,
-    /// Whether a name follows the id.
-    pub takes_name: bool,
-    pub compute: fn(&Inspector, Object, &str) -> Value,
+    pub argument: Argument,
+    pub compute: fn(&Call) -> Result<Value, Error>,
 }
 
-pub static OF_OBJECT: [OfObject; 8] = [
-    OfObject { name: "field", takes_name: true, compute: field },
-    OfObject {
-        name: "instance_of",
-        takes_name: true,
-        compute: |it, object, name| {
-            u64::from(it.heap.classes().extends(it.heap.class_of(object), it.full_class_name(name)))
-                .into()
-        },
-    },
-    OfObject { name: "text", takes_name: false, compute: text },
+pub static OF_OBJECT: [OfObject; 9] = [
+    OfObject { name: "field", argument: Argument::FieldPath, compute: field },
+    OfObject { name: "has_field", argument: Argument::FieldPath, compute: has_field },
+    OfObject { name: "instance_of", argument: Argument::ClassName, compute: instance_of },
+    OfObject { name: "text", argument: Argument::None, compute: text },
     OfObject {
         name: "value",
-        takes_name: false,
-        compute: |it, object, _| it.value_of(object).into(),
+        argument: Argument::None,
+        compute: |call| whole_value(call.inspector, call.object),
     },
     OfObject {
         name: "size",
-        takes_name: false,
-        compute: |it, object, _| it.size_of(object).into(),
+        argument: Argument::None,
+        compute: |call| Ok(call.inspector.size_of(call.object).into()),
     },
-    OfObject {
-        name: "class_of",
-        takes_name: false,
-        compute: |it, object, _| it.heap.classes()[it.heap.class_of(object)].name.as_str().into(),
-    },
+    OfObject { name: "class_of", argument: Argument::None, compute: class_of },
     OfObject {
         name: "shallow",
-        takes_name: false,
-        compute: |it, object, _| it.heap.shallow(object).into(),
+        argument: Argument::None,
+        compute: |call| Ok(call.inspector.heap.shallow(call.object).into()),
     },
     OfObject {
         name: "retained",
-        takes_name: false,
-        compute: |it, object, _| it.heap.retained(object).into(),
+        argument: Argument::None,
+        compute: |call| Ok(call.inspector.heap.retained(call.object).into()),
     },
 ];
 
-fn field(inspector: &Inspector, object: Object, path: &str) -> Value {
-    let Some(value) = inspector.field_value(object, path) else { return Value::Null };
-    match value.as_id() {
-        Some(id) => inspector.heap.find(id).map(|_| id).into(),
-        None => Inspector::primitive(value).into(),
-    }
+/// The most bytes in one value. SQLite and the output each hold copies of it.
+pub fn max_value_bytes(heap: &Heap) -> usize {
+    const SQLITE_MAX_LENGTH: u64 = 1_000_000_000;
+    (heap.max_memory() / 6).clamp(4 << 20, SQLITE_MAX_LENGTH) as usize
 }
 
-fn text(inspector: &Inspector, object: Object, _: &str) -> Value {
-    match inspector.value_of(object).into() {
+/// `a.b` is the field `b` of the object in `a`.
+fn field(call: &Call) -> Result<Value, Error> {
+    let heap = call.inspector.heap;
+    let (mut holder, mut result) = (Some(call.object), Value::Null);
+    for (place, name) in call.name.split('.').enumerate() {
+        let Some(object) = holder else { return Ok(Value::Null) };
+        let value = call.inspector.field_value(object, name);
+        call.names.note_field(call.name, place, object, value.is_some())?;
+        let Some(value) = value else { return Ok(Value::Null) };
+        holder = value.as_id().and_then(|id| heap.find(id));
+        result = match value.as_id() {
+            Some(id) => holder.map(|_| id).into(),
+            None => Inspector::primitive(value).into(),
+        };
+    }
+    Ok(result)
+}
+
+fn has_field(call: &Call) -> Result<Value, Error> {
+    let (inspector, mut names) = (call.inspector, call.name.split('.'));
+    let first = names.next().and_then(|name| inspector.field_value(call.object, name));
+    let last = names.fold(first, |value, name| {
+        inspector.field_value(inspector.heap.find(value?.as_id()?)?, name)
+    });
+    Ok(u64::from(last.is_some()).into())
+}
+
+fn instance_of(call: &Call) -> Result<Value, Error> {
+    let heap = call.inspector.heap;
+    Ok(u64::from(heap.classes().extends(heap.class_of(call.object), call.name)).into())
+}
+
+fn class_of(call: &Call) -> Result<Value, Error> {
+    let heap = call.inspector.heap;
+    Ok(heap.classes()[heap.class_of(call.object)].name.as_str().into())
+}
+
+fn text(call: &Call) -> Result<Value, Error> {
+    Ok(match whole_value(call.inspector, call.object)? {
         number @ (Value::Integer(_) | Value::Real(_)) => Value::Text(number.to_string()),
         other => other,
+    })
+}
+
+/// A text is whole or an error, since a cut one would silently fail to match.
+fn whole_value(inspector: &Inspector, object: Object) -> Result<Value, Error> {
+    // A text that was cut has more characters than this, and so more bytes too.
+    let limit = max_value_bytes(inspector.heap);
+    match inspector.value_of(object, limit).into() {
+        Value::Text(text) if text.len() > limit => {
+            Err(Error::TextTooLong { id: inspector.heap.id(object), limit })
+        }
+        value => Ok(value),
     }
 }
 

@@ -7,7 +7,7 @@ use tenure_heap::{Class, ClassIndex, Heap, Id, Object};
 use crate::Value;
 use crate::sqlite::matches;
 use crate::table::Test::{Equal, Glob, Like};
-use crate::table::{Access, Columns, Kind, Row, Scan, Test, Virtual, scan_of};
+use crate::table::{Access, Argument, Columns, Kind, Row, Scan, Test, Virtual, scan_of};
 
 pub const OBJECT_COLUMNS: Columns = &[
     ("id", Kind::Id),
@@ -30,6 +30,7 @@ pub static TABLES: [Virtual; 4] = [
     Virtual {
         name: "objects",
         columns: OBJECT_COLUMNS,
+        class_column: Some(1),
         argument: None,
         accesses: &[
             Access { key: Some((0, Equal)), cost: 1.0, rows: 1, scan: by_id },
@@ -44,12 +45,14 @@ pub static TABLES: [Virtual; 4] = [
     Virtual {
         name: "instances",
         columns: OBJECT_COLUMNS,
-        argument: Some("superclass"),
+        class_column: Some(1),
+        argument: Some(Argument { name: "superclass", is_class_name: true }),
         accesses: &[Access { key: Some((6, Equal)), cost: 1e5, rows: 10_000, scan: by_ancestor }],
     },
     Virtual {
         name: "refs",
         columns: REFERENCE_COLUMNS,
+        class_column: None,
         argument: None,
         accesses: &[
             Access { key: Some((0, Equal)), cost: 5.0, rows: 3, scan: by_source },
@@ -61,7 +64,8 @@ pub static TABLES: [Virtual; 4] = [
     Virtual {
         name: "entries",
         columns: &[("position", Kind::Number), ("key", Kind::Id), ("value", Kind::Id)],
-        argument: Some("collection"),
+        class_column: None,
+        argument: Some(Argument { name: "collection", is_class_name: false }),
         accesses: &[Access { key: Some((3, Equal)), cost: 20.0, rows: 10, scan: entries }],
     },
 ];
@@ -123,7 +127,7 @@ fn found(heap: &Heap, ids: &[Value]) -> Vec<Object> {
     objects
 }
 
-fn rows_of<'a>(objects: Vec<Object>) -> Scan<'a> {
+fn rows_of<'a>(objects: impl IntoIterator<Item = Object> + 'a) -> Scan<'a> {
     scan_of(objects.into_iter().map(|object| ObjectRow { object, dominator: None }))
 }
 
@@ -138,7 +142,7 @@ fn by_dominator<'a>(inspector: &'a Inspector<'a>, ids: &[Value]) -> Scan<'a> {
     }))
 }
 
-fn of_classes<'a>(heap: &Heap, is_wanted: impl Fn(ClassIndex, &Class) -> bool) -> Scan<'a> {
+fn of_classes<'a>(heap: &'a Heap, is_wanted: impl Fn(ClassIndex, &Class) -> bool) -> Scan<'a> {
     let wanted = heap.classes().iter().filter(|&(index, class)| is_wanted(index, class));
     let mut wanted: Vec<_> = wanted.map(|(index, _)| index).collect();
     let class_objects = heap.classes().iter().map(|(class, _)| heap.class_object(class));
@@ -147,10 +151,8 @@ fn of_classes<'a>(heap: &Heap, is_wanted: impl Fn(ClassIndex, &Class) -> bool) -
         objects.extend(class_objects.filter(|&object| heap.is_reachable(object)));
     }
     wanted.retain(|&class| heap.class_use(class).live.count > 0);
-    if !wanted.is_empty() {
-        objects.append(&mut heap.instances(&wanted));
-    }
-    rows_of(objects)
+    let instances = (!wanted.is_empty()).then(|| heap.each_instance(&wanted));
+    rows_of(objects.into_iter().chain(instances.into_iter().flatten()))
 }
 
 fn by_class<'a>(inspector: &'a Inspector<'a>, names: &[Value]) -> Scan<'a> {
@@ -163,7 +165,7 @@ fn by_class_id<'a>(inspector: &'a Inspector<'a>, ids: &[Value]) -> Scan<'a> {
     of_classes(inspector.heap, |_, class| ids.contains(&class.id))
 }
 
-fn by_pattern<'a>(heap: &Heap, test: Test, patterns: &[Value]) -> Scan<'a> {
+fn by_pattern<'a>(heap: &'a Heap, test: Test, patterns: &[Value]) -> Scan<'a> {
     let patterns: Vec<_> = patterns.iter().map(Value::to_string).collect();
     of_classes(heap, |_, class| patterns.iter().any(|pattern| matches(test, pattern, &class.name)))
 }
@@ -177,13 +179,13 @@ fn by_glob<'a>(inspector: &'a Inspector<'a>, patterns: &[Value]) -> Scan<'a> {
 }
 
 fn by_ancestor<'a>(inspector: &'a Inspector<'a>, names: &[Value]) -> Scan<'a> {
-    let classes = inspector.heap.classes();
-    of_classes(inspector.heap, |class, _| {
-        names
-            .iter()
-            .filter_map(Value::as_text)
-            .any(|name| classes.extends(class, inspector.full_class_name(name)))
-    })
+    // A superclass comes before its subclasses.
+    let mut is_wanted: Vec<bool> = Vec::new();
+    for (_, class) in inspector.heap.classes().iter() {
+        let is_named = names.iter().any(|name| name.as_text() == Some(&class.name));
+        is_wanted.push(is_named || class.superclass.is_some_and(|it| is_wanted[it.get()]));
+    }
+    of_classes(inspector.heap, |class, _| is_wanted[class.get()])
 }
 
 pub struct ReferenceRow<'a> {

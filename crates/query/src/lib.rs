@@ -4,6 +4,7 @@ mod catalog;
 mod export;
 mod functions;
 mod graph;
+mod names;
 mod sqlite;
 mod table;
 mod value;
@@ -11,18 +12,29 @@ mod value;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use tenure_heap::Id;
 
 pub use export::{Exported, export};
-pub use sqlite::query;
+pub use names::NameError;
+pub use sqlite::{query, stream};
 pub use value::Value;
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Rows {
-    pub columns: Vec<String>,
     pub rows: Vec<Vec<Value>>,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+/// All of a query's result but its rows.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub columns: Vec<String>,
     /// There are rows past the limit.
     pub truncated: bool,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +44,20 @@ pub enum Error {
     Sql(String),
     #[error("the heap is read-only; give one SELECT statement")]
     NotASelect,
+    #[error(transparent)]
+    Name(#[from] NameError),
+    #[error("the text of {id} is longer than {} MiB, the most for one value with this memory; raise --max-memory, or leave out such texts with `retained < {}`", limit >> 20, limit / 2)]
+    TextTooLong { id: Id, limit: usize },
+    #[error(
+        "a value in the query is too long for the memory allowed; shorten it, or raise --max-memory"
+    )]
+    ValueTooLong,
+    #[error(
+        "the query needs more memory than is allowed; check that it ends, select less, or raise --max-memory"
+    )]
+    OutOfMemory,
+    #[error("the query took more than {} MiB of disk in {} to sort or to keep its rows; check that it ends, select less, or name a larger disk with --cache-dir", allowed >> 20, folder.display())]
+    OutOfDisk { folder: PathBuf, allowed: u64 },
     #[error("the query was cancelled")]
     Cancelled,
     #[error("{} holds the tables of {dump}; give each dump a folder of its own", folder.display())]

@@ -28,10 +28,19 @@ pub type Scan<'a> = Box<dyn Iterator<Item = Box<dyn Row + 'a>> + 'a>;
 pub struct Virtual {
     pub name: &'static str,
     pub columns: Columns,
-    /// The hidden last column of a table that is called like a function.
-    pub argument: Option<&'static str>,
+    /// The column that has the name of an object's class.
+    pub class_column: Option<usize>,
+    pub argument: Option<Argument>,
     /// The cheapest first.
     pub accesses: &'static [Access],
+}
+
+/// The hidden last column of a table that is called like a function.
+#[derive(Clone, Copy)]
+pub struct Argument {
+    pub name: &'static str,
+    /// The scan gets the full name of the class, once it has been checked.
+    pub is_class_name: bool,
 }
 
 /// One way to find rows, with its cost for the planner.
@@ -51,12 +60,14 @@ pub enum Test {
     Glob,
 }
 
-/// A table with a row for each class, thread or root, which is built whole.
+/// A table with a row for each class, thread or root, which SQLite copies whole.
 pub struct Listed {
     pub name: &'static str,
     pub columns: Columns,
-    pub rows: fn(&Inspector) -> Vec<Vec<Value>>,
+    pub rows: for<'a> fn(&'a Inspector) -> ListedRows<'a>,
 }
+
+pub type ListedRows<'a> = Box<dyn Iterator<Item = Vec<Value>> + 'a>;
 
 pub fn scan_of<'a>(rows: impl Iterator<Item = impl Row + 'a> + 'a) -> Scan<'a> {
     Box::new(rows.map(|row| Box::new(row) as Box<dyn Row>))

@@ -25,6 +25,11 @@ impl Value {
         }
     }
 
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Value>() + self.as_text().map_or(0, str::len)
+    }
+
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Value::Text(text) = self { Some(text) } else { None }
     }

@@ -9,7 +9,7 @@ use crate::commands::Global;
 use crate::text::{NOTICE, printable};
 
 /// The version of the JSON results. Keys are only ever added.
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
 /// What the reader must know before trusting a result.
 #[derive(Clone, Debug, Default, Serialize)]

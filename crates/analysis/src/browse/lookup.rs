@@ -5,13 +5,10 @@ use tenure_heap::{Contents, Object, Value};
 use crate::jdk::Role;
 use crate::{Inspector, Scalar};
 
-/// Longer text ends in an ellipsis.
-const MOST_CHARS: usize = 16 << 20;
-
 impl Inspector<'_> {
-    /// An instance's field or a class's static. `a.b` is the field `b` of the object in `a`.
-    pub fn field_value(&self, object: Object, path: &str) -> Option<Value> {
-        let read = |object, name| match self.heap.contents(object) {
+    /// An instance's field or a class's static.
+    pub fn field_value(&self, object: Object, name: &str) -> Option<Value> {
+        match self.heap.contents(object) {
             Contents::Instance(instance) => {
                 instance.fields().find(|(field, _)| field.name == name).map(|(_, value)| value)
             }
@@ -19,10 +16,7 @@ impl Inspector<'_> {
                 self.heap.classes().lineage(class).find_map(|class| class.static_value(name))
             }
             Contents::Array(_) => None,
-        };
-        let mut names = path.split('.');
-        let first = read(object, names.next()?)?;
-        names.try_fold(first, |value, name| read(self.heap.find(value.as_id()?)?, name))
+        }
     }
 
     /// `None` for a reference.
@@ -30,12 +24,18 @@ impl Inspector<'_> {
         Scalar::of(value)
     }
 
-    /// The whole value of a string, a box or an enum; the name of a thread or a class.
-    pub fn value_of(&self, object: Object) -> Option<Scalar> {
+    /// The value of a string, a box or an enum; the name of a thread or a class.
+    ///
+    /// A text of more than `max_chars` characters is cut there, and ends in an ellipsis.
+    pub fn value_of(&self, object: Object, max_chars: usize) -> Option<Scalar> {
         match (self.role(object), self.heap.as_class(object)) {
             (_, Some(class)) => Some(Scalar::Text(self.heap.classes()[class].name.clone())),
-            (Role::Thread, _) => Some(Scalar::Text(self.thread_name(object))),
-            _ => self.scalar(object, MOST_CHARS),
+            (Role::Thread, _) => {
+                let name = self.field(object, "name").and_then(|name| self.text(name, max_chars));
+                let name = name.filter(|name| !name.is_empty());
+                Some(Scalar::Text(name.unwrap_or_else(|| self.thread_name(object))))
+            }
+            _ => self.scalar(object, max_chars),
         }
     }
 

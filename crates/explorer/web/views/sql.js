@@ -22,7 +22,7 @@ const SQL_REFERENCE = [
   ["roots", "id, kind, thread, frame"],
   ["threads", "id, name, retained, frame"],
   ["functions", "field(id, 'a.b'), text(id), value(id), size(id), class_of(id), shallow(id), retained(id)"],
-  ["", "instance_of(id, 'a.Class'), object('Class.staticField')"],
+  ["", "has_field(id, 'a.b'), instance_of(id, 'a.Class'), object('Class.staticField')"],
 ];
 
 /** @param {string} sql */
@@ -56,13 +56,13 @@ function sqlCell(value, column) {
  * @param {number} offset
  */
 async function sqlResult(sql, offset) {
-  const { columns, rows, truncated } = await ask("sql", { sql, offset: `${offset}` });
+  const { columns, rows, truncated, warnings } = await ask("sql", { sql, offset: `${offset}` });
   const described = columns.map((title, place) => ({
     title,
     style: rows.some((row) => typeof row[place] === "string") ? "" : "numeric",
     cell: (/** @type {Rows["rows"][0]} */ row) => sqlCell(row[place], title),
   }));
-  return h("div", "results", pagedTable(described, { total: truncated ? Infinity : offset + rows.length, offset, rows }));
+  return h("div", "results", warnings.map((warning) => notice(warning)), pagedTable(described, { total: truncated ? Infinity : offset + rows.length, offset, rows }));
 }
 
 /** @param {Query} query */

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -39,6 +39,14 @@ impl Memory {
     pub fn new(options: &Options) -> Memory {
         let budget = options.max_memory.unwrap_or_else(|| available() / 10 * 6);
         Memory { budget, folder: options.folder.clone(), tight: false, ledger: Arc::default() }
+    }
+
+    pub fn budget(&self) -> u64 {
+        self.budget
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn is_tight(&self) -> bool {

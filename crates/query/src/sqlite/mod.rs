@@ -1,5 +1,6 @@
 //! Runs one statement on a connection of its own.
 
+mod scratch;
 mod session;
 mod vtab;
 
@@ -13,22 +14,48 @@ use tenure_analysis::browse::Window;
 
 use self::session::Session;
 pub(crate) use self::vtab::matches;
-use crate::table::{Listed, declaration};
-use crate::{Error, Rows, Value, catalog, functions, graph};
+use crate::functions::{Argument, Call, OfObject};
+use crate::table::{Listed, ListedRows, declaration};
+use crate::{Error, Outcome, Rows, Value, catalog, functions, graph};
 
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
-const LONGEST_VALUE: i32 = 128 << 20;
 
-/// Answers one `SELECT`. `cancelled` is polled while it runs.
+/// Answers one `SELECT` with all of its rows at once. `cancelled` is polled while it runs.
 pub fn query(
     inspector: &Inspector,
     sql: &str,
     window: Window,
     cancelled: &(dyn Fn() -> bool + Sync),
 ) -> Result<Rows, Error> {
-    Session::run(inspector, cancelled, |connection, session| {
+    let (mut rows, mut room) = (Vec::new(), functions::max_value_bytes(inspector.heap) * 2);
+    let outcome = stream(inspector, sql, window, cancelled, |_, row| {
+        room = room.checked_sub(row.iter().map(Value::bytes).sum()).ok_or(Error::OutOfMemory)?;
+        rows.push(row);
+        Ok::<_, Error>(())
+    })?;
+    Ok(Rows { rows, outcome })
+}
+
+/// As `query`, but keeps no row: each is given to `take`, after the names of the columns.
+pub fn stream<E: From<Error>>(
+    inspector: &Inspector,
+    sql: &str,
+    window: Window,
+    cancelled: &(dyn Fn() -> bool + Sync),
+    take: impl FnMut(&[String], Vec<Value>) -> Result<(), E>,
+) -> Result<Outcome, E> {
+    Session::run(inspector, sql, cancelled, |connection, session| {
+        scratch::limit(connection, inspector.heap).map_err(explained)?;
         prepare(connection, session, sql).map_err(explained)?;
-        select(connection, sql, window)
+        let mut outcome = select(connection, sql, window, take)?;
+        outcome.warnings = session.names().warnings();
+        match session.names().missing_field() {
+            // The rows that were not read may have the field.
+            Some(error) if outcome.truncated => outcome.warnings.push(error.to_string()),
+            Some(error) => return Err(Error::from(error).into()),
+            None => {}
+        }
+        Ok(outcome)
     })
 }
 
@@ -39,12 +66,12 @@ fn prepare(connection: &mut Connection, session: Session, sql: &str) -> rusqlite
     // As ordinary tables, SQLite can index them for joins. Filling one costs time, so do it on demand.
     let lowercase = sql.to_lowercase();
     for table in catalog::TABLES.iter().filter(|table| lowercase.contains(table.name)) {
-        fill(connection, table, session.guard(|inspector| (table.rows)(inspector))?)?;
+        session.guard(|inspector| fill(connection, table, (table.rows)(inspector)))??;
     }
     add_functions(connection, session)?;
-    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE)?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || session.is_cancelled()))?;
+    connection
+        .progress_handler(STEPS_BETWEEN_CHECKS, Some(move || session.check_progress().is_err()))?;
     connection.authorizer(Some(|context: AuthContext| match context.action {
         AuthAction::Select
         | AuthAction::Read { .. }
@@ -56,9 +83,11 @@ fn prepare(connection: &mut Connection, session: Session, sql: &str) -> rusqlite
     }))
 }
 
-fn fill(connection: &Connection, table: &Listed, rows: Vec<Vec<Value>>) -> rusqlite::Result<()> {
+fn fill(connection: &Connection, table: &Listed, rows: ListedRows) -> rusqlite::Result<()> {
     let Listed { name, columns, .. } = table;
-    connection.execute_batch(&format!("BEGIN; CREATE TABLE {name}({})", declaration(columns)))?;
+    // A temporary table moves to disk when it outgrows SQLite's cache.
+    connection
+        .execute_batch(&format!("BEGIN; CREATE TEMP TABLE {name}({})", declaration(columns)))?;
     let places = vec!["?"; columns.len()].join(",");
     let mut insert = connection.prepare(&format!("INSERT INTO {name} VALUES({places})"))?;
     for row in rows {
@@ -70,15 +99,10 @@ fn fill(connection: &Connection, table: &Listed, rows: Vec<Vec<Value>>) -> rusql
 fn add_functions(connection: &Connection, session: Session) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     for function in &functions::OF_OBJECT {
-        let arity = 1 + i32::from(function.takes_name);
+        let arity = if function.argument == Argument::None { 1 } else { 2 };
         connection.create_scalar_function(function.name, arity, flags, move |call| {
-            let id = argument(call, 0).as_id();
-            let name = if function.takes_name { argument(call, 1) } else { Value::Null };
-            session.guard(|inspector| {
-                let object = id.and_then(|id| inspector.heap.find(id));
-                let name = name.as_text().unwrap_or_default();
-                outward(object.map(|object| (function.compute)(inspector, object, name)).into())
-            })
+            let value = session.guard(|inspector| compute(function, call, inspector, session))?;
+            value.map(outward).map_err(|error| session.fail(error))
         })?;
     }
     connection.create_scalar_function("object", 1, flags, move |call| {
@@ -88,32 +112,62 @@ fn add_functions(connection: &Connection, session: Session) -> rusqlite::Result<
     })
 }
 
+fn compute(
+    function: &OfObject,
+    call: &Context,
+    inspector: &'static Inspector<'static>,
+    session: Session,
+) -> Result<Value, Error> {
+    let names = session.names();
+    let second = if function.argument == Argument::None { Value::Null } else { argument(call, 1) };
+    let name = match (function.argument, &second) {
+        (Argument::None, _) => "",
+        (_, Value::Null) => return Ok(Value::Null),
+        (Argument::FieldPath, path) => path.as_text().unwrap_or_default(),
+        (Argument::ClassName, Value::Text(name)) => names.class(name)?,
+        (Argument::ClassName, number) => names.class(&number.to_string())?,
+    };
+    match argument(call, 0).as_id().and_then(|id| inspector.heap.find(id)) {
+        Some(object) => (function.compute)(&Call { inspector, names, object, name }),
+        None => Ok(Value::Null),
+    }
+}
+
 fn argument(call: &Context, place: usize) -> Value {
     inward(call.get_raw(place))
 }
 
-fn select(connection: &Connection, sql: &str, window: Window) -> Result<Rows, Error> {
+fn select<E: From<Error>>(
+    connection: &Connection,
+    sql: &str,
+    window: Window,
+    mut take: impl FnMut(&[String], Vec<Value>) -> Result<(), E>,
+) -> Result<Outcome, E> {
     let mut statement = connection.prepare(sql).map_err(explained)?;
     if statement.column_count() == 0 || !statement.readonly() {
-        return Err(Error::NotASelect);
+        return Err(Error::NotASelect.into());
     }
     let columns: Vec<_> = statement.column_names().map(str::to_owned).collect();
-    let (mut found, mut rows, mut seen) = (statement.raw_query(), Vec::new(), 0);
+    let (mut found, mut seen) = (statement.raw_query(), 0);
     while let Some(row) = found.next().map_err(explained)? {
         if seen == window.end() {
-            return Ok(Rows { columns, rows, truncated: true });
+            return Ok(Outcome { columns, truncated: true, warnings: Vec::new() });
         }
         if seen >= window.offset {
-            rows.push((0..columns.len()).map(|place| inward(row.get_ref_unwrap(place))).collect());
+            take(
+                &columns,
+                (0..columns.len()).map(|place| inward(row.get_ref_unwrap(place))).collect(),
+            )?;
         }
         seen += 1;
     }
-    Ok(Rows { columns, rows, truncated: false })
+    Ok(Outcome { columns, truncated: false, warnings: Vec::new() })
 }
 
 fn explained(error: rusqlite::Error) -> Error {
     let message = match (&error, error.sqlite_error_code()) {
-        (_, Some(ErrorCode::OperationInterrupted)) => return Error::Cancelled,
+        (_, Some(ErrorCode::OutOfMemory)) => return Error::OutOfMemory,
+        (_, Some(ErrorCode::TooBig)) => return Error::ValueTooLong,
         (rusqlite::Error::MultipleStatement, _)
         | (_, Some(ErrorCode::AuthorizationForStatementDenied)) => return Error::NotASelect,
         (rusqlite::Error::SqlInputError { msg, .. }, _) => msg.clone(),

@@ -12,8 +12,8 @@ use rusqlite::vtab::{
 use rusqlite::{Connection, Error, Result, ffi};
 
 use super::{Session, inward, outward};
-use crate::Value;
-use crate::table::{Row, Scan, Test, Virtual, declaration};
+use crate::table::{Access, Row, Scan, Test, Virtual, declaration};
+use crate::{NameError, Value};
 
 /// In a plan's number, beside the access: the key is the whole list of an `IN`.
 const WHOLE_LIST: c_int = 1 << 8;
@@ -63,25 +63,29 @@ unsafe impl VTab for Table {
         _arguments: &[&str],
     ) -> Result<(Cow<'static, CStr>, Table)> {
         let &(table, session) = aux.ok_or(Error::InvalidQuery)?;
-        let hidden = table.argument.map(|name| format!(", {name} HIDDEN")).unwrap_or_default();
+        let hidden = table.argument.map(|it| format!(", {} HIDDEN", it.name)).unwrap_or_default();
         let schema =
             CString::new(format!("CREATE TABLE x({}{hidden})", declaration(table.columns)))?;
         Ok((schema.into(), Table { base: ffi::sqlite3_vtab::default(), table, session }))
     }
 
     fn best_index(&self, info: &mut IndexInfo) -> Result<bool> {
+        self.note_class_comparisons(info)?;
         for (mut plan, access) in (0..).zip(self.table.accesses) {
             if let Some((column, test)) = access.key {
                 let Some(place) = usable_constraint(info, column, test) else { continue };
                 let mut usage = info.constraint_usage(place);
                 usage.set_argv_index(1);
                 usage.set_omit(true);
-                if info.is_in_constraint(place)? {
+                // A row's hidden column is the key that found it, so an argument's keys come one by one.
+                if self.table.argument.is_none() && info.is_in_constraint(place)? {
                     info.set_in_constraint(place, true)?;
                     plan |= WHOLE_LIST;
                 }
                 let name = self.table.columns.get(column).map(|&(name, _)| name);
-                info.set_idx_str(name.or(self.table.argument).unwrap_or_default())?;
+                info.set_idx_str(
+                    name.or(self.table.argument.map(|it| it.name)).unwrap_or_default(),
+                )?;
             }
             info.set_idx_num(plan);
             info.set_estimated_cost(access.cost);
@@ -100,6 +104,26 @@ unsafe impl VTab for Table {
             scan: Box::new(std::iter::empty()),
             row: None,
         })
+    }
+}
+
+impl Table {
+    /// Sees the comparisons of `class` with a constant, whichever search the planner then chooses.
+    fn note_class_comparisons(&self, info: &IndexInfo) -> Result<()> {
+        use IndexConstraintOp::{
+            SQLITE_INDEX_CONSTRAINT_EQ as EQ, SQLITE_INDEX_CONSTRAINT_IS as IS,
+            SQLITE_INDEX_CONSTRAINT_ISNOT as IS_NOT, SQLITE_INDEX_CONSTRAINT_NE as NE,
+        };
+        for (place, constraint) in info.constraints().enumerate() {
+            if Some(constraint.column() as usize) == self.table.class_column
+                && matches!(constraint.operator(), EQ | NE | IS | IS_NOT)
+                && info.collation(place)? == "BINARY"
+                && let Some(Value::Text(name)) = info.rhs_value(place)?.map(inward)
+            {
+                self.session.guard(|_| self.session.names().note_comparison(&name))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -127,6 +151,25 @@ struct Cursor {
     row: Option<Box<dyn Row>>,
 }
 
+impl Cursor {
+    /// Checks the keys that name classes. Returns the full name, if the table's argument is a class.
+    fn check_class_names(&self, access: &Access) -> Result<Option<Value>, NameError> {
+        let names = self.session.names();
+        if self.table.class_column.is_some_and(|column| access.key == Some((column, Test::Equal))) {
+            self.keys
+                .iter()
+                .filter_map(Value::as_text)
+                .for_each(|name| names.note_comparison(name));
+        }
+        match (self.table.argument, &self.keys[..]) {
+            (Some(argument), [name]) if argument.is_class_name && *name != Value::Null => {
+                Ok(Some(names.class(&name.to_string())?.into()))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
 // SAFETY: the struct is `repr(C)` and starts with SQLite's.
 unsafe impl VTabCursor for Cursor {
     fn filter(&mut self, plan: c_int, _: Option<&CStr>, arguments: &Filters) -> Result<()> {
@@ -141,10 +184,15 @@ unsafe impl VTabCursor for Cursor {
         }
         // One search can read the whole graph, so the steps between checks may be long ones.
         let access = &self.table.accesses[(plan & !WHOLE_LIST) as usize];
-        if access.cost > 100.0 && self.session.is_cancelled() {
-            return Err(Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_INTERRUPT), None));
+        if access.cost > 100.0 {
+            self.session.check_progress()?;
         }
-        self.scan = self.session.guard(|inspector| (access.scan)(inspector, &self.keys))?;
+        let scan = self.session.guard(|inspector| {
+            let full_name = self.check_class_names(access)?;
+            let keys = full_name.as_ref().map_or(&self.keys[..], std::slice::from_ref);
+            Ok((access.scan)(inspector, keys))
+        })?;
+        self.scan = scan.map_err(|error: NameError| self.session.fail(error))?;
         self.next()
     }
 

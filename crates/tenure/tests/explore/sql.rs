@@ -1,5 +1,9 @@
+use std::process::{Command, Output};
+
 use serde_json::{Value, json};
+use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
 use tenure_testkit::stdout_of;
+use tenure_testkit::tiny::{OBJECT, Tiny};
 
 use crate::support::{MARKUP, SECRET, documented, shop};
 
@@ -80,7 +84,7 @@ fn a_search_of_the_index_finds_what_a_scan_does() {
 fn functions_read_exact_values() {
     let Some(shop) = shop() else { return };
     let values = shop.rows(
-        "SELECT field(id, 'largest'), field(id, 'rate'), field(id, 'nothing'), field(id, 'absent.x'),
+        "SELECT field(id, 'largest'), field(id, 'rate'), field(id, 'nothing'), field(id, 'nothing.x'),
          size(field(id, 'digits')), text(NULL), instance_of(field(id, 'weak'), 'java.lang.ref.Reference'),
          (SELECT strength FROM refs WHERE source = field(id, 'weak') AND field = 'referent')
          FROM objects WHERE class = 'Shop$Ledger'",
@@ -99,6 +103,134 @@ fn a_class_needs_no_package() {
     let whole = count("java.util.HashMap");
     assert!(whole[0][0].as_u64() > Some(0) && whole[0][0] == whole[0][1], "{whole}");
     assert_eq!(count("HashMap"), whole);
+}
+
+#[test]
+fn a_wrong_name_is_an_error_with_suggestions() {
+    let Some(shop) = shop() else { return };
+    let ledger = "FROM instances('Shop$Ledger')";
+    for (sql, expected) in [
+        ("SELECT count(*) FROM instances('java.util.HashMpa')", "did you mean java.util.HashMap"),
+        ("SELECT count(*) FROM instances('Session')", "did you mean Shop$Session"),
+        ("SELECT count(*) FROM instances('java.util.Map')", "java.util.Map is an interface"),
+        ("SELECT count(*) FROM instances('Map')", "java.util.HashMap"),
+        ("SELECT count(*) FROM instances('Type')", "java.lang.reflect.Type"),
+        ("SELECT instance_of(NULL, 'Shop$Ordre')", "did you mean Shop$Order"),
+        (&format!("SELECT sum(instance_of(id, 'Runnable')) {ledger}"), "is an interface"),
+        (&format!("SELECT count(*) {ledger} WHERE field(id, 'larges') > 0"), "mean largest?"),
+        // Other classes have these fields.
+        (&format!("SELECT count(*) {ledger} WHERE field(id, 'size') > 0"), "has a field size"),
+        (&format!("SELECT field(id, 'weak.hash') {ledger}"), "java.lang.ref.WeakReference"),
+    ] {
+        let output = shop.tenure(&["query", "before.hprof", sql, "--csv"]).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]), "{sql}");
+        assert!(message.contains(expected), "{sql}: {message}");
+    }
+}
+
+#[test]
+fn names_that_are_right_for_some_rows_or_are_computed_pass() {
+    let Some(shop) = shop() else { return };
+    for (sql, expected) in [
+        (
+            "SELECT count(field(id, 'largest')) FROM objects WHERE class IN ('Shop$Ledger', 'Shop$Status')",
+            1,
+        ),
+        (
+            "SELECT count(iif(has_field(id, 'absent'), field(id, 'absent'), NULL)) FROM instances('Shop$Ledger')",
+            0,
+        ),
+        ("SELECT has_field(object('Shop.ledger'), 'weak.referent')", 1),
+        (
+            "SELECT count(*) FROM instances('java.lang.StackOverflowError') WHERE field(id, 'depth') < 0",
+            0,
+        ),
+        ("SELECT count(*) FROM classes c, instances(c.name) WHERE c.name LIKE 'java.util.Ma_'", 0),
+    ] {
+        assert_eq!(shop.rows(sql), json!([[expected]]), "{sql}");
+    }
+}
+
+#[test]
+fn a_comparison_with_no_class_warns() {
+    let Some(shop) = shop() else { return };
+    let warnings = |filter: &str| {
+        let sql = format!("SELECT count(*) FROM objects WHERE {filter}");
+        shop.json(&["query", "before.hprof", &sql])["warnings"].to_string()
+    };
+    assert_eq!(warnings("class = 'Shop$Ledger'"), "[]");
+    for (filter, expected) in [
+        ("class = 'Shop$Legder'", "did you mean Shop$Ledger"),
+        ("class = 'HashMap'", "did you mean java.util.HashMap?"),
+        ("class IN ('Shop$Ledger', 'java.util.List')", "java.util.List is an interface"),
+        ("dominator = object('Shop.ledger') AND class != 'Absent'", "no class named Absent"),
+    ] {
+        assert!(warnings(filter).contains(expected), "{filter}: {}", warnings(filter));
+    }
+}
+
+#[test]
+fn a_list_of_arguments_gives_what_each_does_alone() {
+    let Some(shop) = shop() else { return };
+    let maps = "SELECT id FROM instances('HashMap') WHERE size(id) BETWEEN 1 AND 99";
+    let sizes = shop.rows(&format!("SELECT id, size(id) FROM ({maps}) ORDER BY 1"));
+    assert!(list(&sizes).len() > 2, "{sizes}");
+    for rows in [
+        format!("entries WHERE collection IN ({maps})"),
+        format!("({maps}) JOIN entries ON collection = id"),
+    ] {
+        let sql = format!("SELECT collection, count(*) FROM {rows} GROUP BY 1 ORDER BY 1");
+        assert_eq!(shop.rows(&sql), sizes, "{rows}");
+    }
+    let counts = shop.rows(
+        "SELECT superclass, count(*) FROM instances
+         WHERE superclass IN ('Shop$Order', 'Shop$Session') GROUP BY 1 ORDER BY 1",
+    );
+    assert_eq!(counts, json!([["Shop$Order", 10_000], ["Shop$Session", 5000]]));
+}
+
+/// Runs a query on a declared heap.
+fn query_tiny(heap: Tiny) -> impl Fn(&str, &[&str]) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("tiny.hprof"), heap.finish()).unwrap();
+    move |sql, flags| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tenure"));
+        command.current_dir(&folder).args(["query", "tiny.hprof", sql, "--csv", "--no-cache"]);
+        command.args(flags).output().unwrap()
+    }
+}
+
+#[test]
+fn a_name_in_two_packages_is_an_error() {
+    let mut heap = Tiny::new(IdSize::Eight);
+    for (id, name) in [(0x200, "a/Node"), (0x208, "b/Node")] {
+        heap.class(
+            Class { id: Id(id), superclass: OBJECT, ..Class::default() },
+            name,
+            &["next"],
+            &[],
+        );
+    }
+    let output = query_tiny(heap)("SELECT count(*) FROM instances('Node')", &[]);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("give the package: a.Node, b.Node"));
+}
+
+#[test]
+fn a_long_text_is_whole_or_an_error() {
+    const CHARS: usize = 17 << 20;
+    let mut heap = Tiny::new(IdSize::Eight);
+    let string = Class { id: Id(0x200), superclass: OBJECT, ..Class::default() };
+    heap.class(string, "java/lang/String", &["value"], &[]);
+    heap.instance(Id(0x1000), Id(0x200), &[Id(0x2000)]);
+    heap.segment.primitive_array(Id(0x2000), Type::Byte, &vec![b'x'; CHARS]);
+    heap.root(RootKind::JniGlobal, Id(0x1000));
+    let (query, sql) = (query_tiny(heap), "SELECT octet_length(text('0x1000')) AS bytes");
+    assert_eq!(query(sql, &["--max-memory", "1g"]).stdout, format!("bytes\n{CHARS}\n").as_bytes());
+    let refused = query(sql, &["--max-memory", "32m"]);
+    assert_eq!(refused.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("the text of 0x1000 is longer"));
 }
 
 #[test]

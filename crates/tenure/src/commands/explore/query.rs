@@ -1,13 +1,12 @@
 //! `tenure query`
 
 use std::ffi::OsString;
-use std::io::Write;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use tenure_analysis::browse::Window;
 
-use super::rows;
+use super::rows::{Format, Printer};
 use crate::commands::Global;
 use crate::commands::heap::{HeapArgs, SOURCE_HELP};
 use crate::exit::UsageError;
@@ -28,7 +27,7 @@ Tables:
 
 Functions:
   field(id, 'a.b')  text(id)  value(id)  size(id)  class_of(id)  shallow(id)  retained(id)
-  instance_of(id, 'a.Class')  object('Class.staticField')
+  has_field(id, 'a.b')  instance_of(id, 'a.Class')  object('Class.staticField')
 
 Example:
   tenure query heap.hprof \"SELECT id, size(id) FROM instances('java.util.HashMap') ORDER BY 2 DESC LIMIT 5\"";
@@ -55,21 +54,27 @@ impl Query {
         if self.csv && global.json {
             bail!(UsageError("choose one of --csv and --json".to_owned()));
         }
-        let usual = if self.csv || global.json { usize::MAX } else { TEXT_ROWS };
-        let window = Window::first(self.limit.unwrap_or(usual));
+        let (format, usual_limit) = match (self.csv, global.json) {
+            (true, _) => (Format::Csv, usize::MAX),
+            (_, true) => (Format::Json, usize::MAX),
+            _ => (Format::Table, TEXT_ROWS),
+        };
+        let limit = self.limit.unwrap_or(usual_limit);
         let dump = self.heap.open(&self.source, global)?;
-        // Ctrl-C ends the process, which cancels the query.
-        let (answer, caveats) = dump.ask(|inspector, _| {
-            Ok(tenure_query::query(inspector, &self.sql, window, &|| false)?)
+        let mut printer = Printer::new(format);
+        let (outcome, mut caveats) = dump.ask(|inspector, _| {
+            // After a damaged index is rebuilt, the query runs again and goes on where it stopped.
+            let window = Window { offset: printer.rows(), limit: limit - printer.rows() };
+            // Ctrl-C ends the process, which cancels the query.
+            tenure_query::stream(inspector, &self.sql, window, &|| false, |columns, row| {
+                anyhow::Ok(printer.add(columns, row)?)
+            })
         })?;
-        if self.csv {
-            caveats.warnings.iter().for_each(|warning| output::warn(warning));
-            std::io::stdout().lock().write_all(rows::csv(&answer).as_bytes())?;
-        } else {
-            output::print(global, &answer, &caveats, rows::table)?;
-        }
-        if answer.truncated && self.limit.is_none() {
-            let shown = count(answer.rows.len() as u64);
+        caveats.warnings.extend_from_slice(&outcome.warnings);
+        caveats.warnings.iter().for_each(|warning| output::warn(warning));
+        printer.finish(&outcome, &caveats)?;
+        if outcome.truncated && self.limit.is_none() {
+            let shown = count(printer.rows() as u64);
             output::tell(&format!(
                 "These are the first {shown} rows; --limit or --csv gives more."
             ));
