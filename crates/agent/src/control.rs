@@ -24,7 +24,8 @@ pub fn open(options: &Options) -> Result<()> {
     // Nothing is sent: dropping the sender ends the wait.
     let (started, wait) = mpsc::channel::<()>();
     if let Some(path) = &options.file {
-        let file = File::create(path).map_err(|error| format!("cannot create {path}: {error}"))?;
+        let (file, _) = tenure_recording::create(path.as_ref())
+            .map_err(|error| format!("cannot create {path}: {error}"))?;
         let settings = options.settings.clone();
         spawn(move || {
             let outcome = session::record(settings, &mut Unattended(file), || drop(started));

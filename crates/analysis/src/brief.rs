@@ -50,7 +50,7 @@ impl Inspector<'_> {
             shallow: self.heap.shallow(object),
             retained: self.heap.retained(object),
             value: match self.role(object) {
-                Role::Thread => Some(Scalar::Text(self.thread_name(object))),
+                Role::Thread if self.shows_values => Some(Scalar::Text(self.thread_name(object))),
                 _ => self.scalar(object, MOST_CHARS),
             },
             size: self.size(object),

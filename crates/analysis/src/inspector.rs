@@ -16,6 +16,7 @@ pub struct Inspector<'h> {
     roles: Vec<(Role, Option<&'static Storage>)>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
     pub(crate) search: Search,
+    pub(crate) shows_values: bool,
     pub(crate) origins: OnceLock<Origins>,
 }
 
@@ -29,7 +30,19 @@ impl<'h> Inspector<'h> {
             roles.push((Role::of(class, inherited_role, storage.is_some()), storage));
         }
         let (threads, search, origins) = Default::default();
-        Inspector { heap, roles, threads, search, origins }
+        Inspector { heap, roles, threads, search, origins, shows_values: true }
+    }
+
+    /// Whether answers have the heap's strings, numbers, enum constants and thread names.
+    /// Names of code, sizes, counts and ids are always there.
+    ///
+    /// Values are withheld where they are read (`jdk/values.rs`), so no answer can forget to.
+    pub fn with_values(self, shows_values: bool) -> Inspector<'h> {
+        Inspector { shows_values, ..self }
+    }
+
+    pub fn shows_values(&self) -> bool {
+        self.shows_values
     }
 
     /// Says where the debug files are, for the native frames of the stacks that a dump carries.

@@ -118,7 +118,8 @@ impl<'h> Inspector<'h> {
     }
 
     pub(crate) fn path_along(&self, mut chain: &[Object]) -> Path {
-        let thread = self.thread(chain[0]).map(|_| self.thread_name(chain[0]));
+        let thread =
+            self.thread(chain[0]).filter(|_| self.shows_values).map(|_| self.thread_name(chain[0]));
         let kind = self.root_kind(chain[0]);
         let created_by =
             (kind == RootKind::JniGlobal).then(|| self.creators(&chain[..1])).flatten();

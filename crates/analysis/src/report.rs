@@ -37,7 +37,10 @@ impl Inspector<'_> {
             || heap.children_retaining(Object::ROOT, (heap.retained(Object::ROOT) / 1000).max(1));
         Report {
             summary: self.summary(),
-            crash: heap.census().facts.crash.clone(),
+            crash: heap.census().facts.crash.clone().map(|mut crash| {
+                crash.thread.take_if(|_| !self.shows_values);
+                crash
+            }),
             out_of_memory: self.out_of_memory_thread(),
             suspects: self.suspects(limit),
             largest_objects: largest()

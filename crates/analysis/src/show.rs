@@ -171,7 +171,9 @@ impl Inspector<'_> {
         let object =
             value.as_id().and_then(|id| self.heap.find(id)).map(|object| self.brief(object));
         Held {
-            value: object.as_ref().map_or_else(|| Scalar::of(value), |object| object.value.clone()),
+            value: object
+                .as_ref()
+                .map_or_else(|| self.primitive_value(value), |object| object.value.clone()),
             object,
         }
     }

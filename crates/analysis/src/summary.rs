@@ -108,7 +108,7 @@ impl Inspector<'_> {
 
     fn jvm_version(&self) -> Option<String> {
         const MOST_PROPERTIES: usize = 10_000;
-        let text = |object: Option<_>| self.text(object?, 80);
+        let text = |object: Option<_>| self.unfiltered_text(object?, 80);
         let constant = || {
             let classes = ["java.lang.VersionProps", "sun.misc.Version"];
             let fields = ["JAVA_RUNTIME_VERSION", "java_runtime_version"];

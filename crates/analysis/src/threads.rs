@@ -72,7 +72,8 @@ impl Inspector<'_> {
     }
 
     fn describe_thread(&self, object: Object, states: &[ThreadState]) -> Option<Thread> {
-        let (heap, thread, name) = (self.heap, self.thread(object)?, self.thread_name(object));
+        let (heap, thread, name) =
+            (self.heap, self.thread(object)?, self.unfiltered_thread_name(object));
         let mut by_frame = vec![Vec::new(); heap.frames(thread).len() + 1];
         for &(_, id, frame) in &thread.locals {
             by_frame[frame.map_or(0, |frame| frame as usize + 1)].extend(heap.find(id));
@@ -122,7 +123,7 @@ impl Inspector<'_> {
             out_of_memory: self.is_out_of_memory(thread),
             frames: frames.collect(),
             locals: briefs(&by_frame[0]),
-            name,
+            name: self.thread_name(object),
         })
     }
 

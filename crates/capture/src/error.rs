@@ -1,17 +1,14 @@
 //! Why no dump was written, and what to do about it.
 
 use std::io;
-use std::path::PathBuf;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("{} exists; pass --force to replace it", .0.display())]
-    Exists(PathBuf),
-    #[error("cannot create {}", .path.display())]
-    Create { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Destination(#[from] tenure_files::Error),
     #[error("the disk is full, so no dump was written; try --gz 1, or another disk")]
     DiskFull,
     #[error("the dump is larger than it may be")]

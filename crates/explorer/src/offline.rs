@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenure_analysis::Inspector;
-use tenure_analysis::browse::{ClassView, HideValues, Window};
+use tenure_analysis::browse::{ClassView, Window};
 use tenure_analysis::report::Report;
 use tenure_heap::Object;
 
@@ -27,24 +27,20 @@ pub struct Offline {
 }
 
 impl Offline {
-    pub fn gather(inspector: &Inspector, with_values: bool) -> Offline {
+    pub fn gather(inspector: &Inspector) -> Offline {
         let states = &inspector.heap.census().facts.threads;
-        let mut threads = inspector.threads(states, THREADS);
-        let mut dominated = inspector.dominated(Object::ROOT, Window::first(OBJECTS));
-        if !with_values {
-            threads.hide_values();
-            dominated.rows.iter_mut().for_each(|row| row.object.hide_values());
-        }
+        let threads = inspector.threads(states, THREADS);
+        let dominated = inspector.dominated(Object::ROOT, Window::first(OBJECTS));
         let answers = json!({
             "classes": inspector.class_rows(&ClassView::default(), Window::first(CLASSES)),
             "picture": Picture::of(inspector, Object::ROOT),
             "dominated": dominated,
             "threads": { "total": threads.total, "offset": 0, "rows": threads.threads },
         });
-        Offline { answers, has_values: with_values }
+        Offline { answers, has_values: inspector.shows_values() }
     }
 
-    /// Without values, `report` must have had its own hidden.
+    /// `report` is from the inspector that `gather` was given.
     pub fn page(&self, about: &About, report: &Report, wording: Wording) -> String {
         let mut answers = self.answers.clone();
         answers["overview"] = json!(Overview::of(report, wording));

@@ -76,7 +76,7 @@ function caveats({ partial, warnings }) {
     partial && notice("Partial result: data is missing from this file."),
     warnings.map((warning) => notice(warning)),
     embedded?.shortened && notice("Long lists and names were cut, to keep this report small."),
-    embedded?.has_values === false && notice("Strings, numbers and thread names from the heap were left out.", "notice calm"),
+    embedded?.has_values === false && notice("Strings, numbers and thread names from the heap were left out; --values keeps them.", "notice calm"),
   ];
 }
 

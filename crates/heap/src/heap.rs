@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tenure_files::Draft;
 use tenure_hprof::read::{Input, Progress, Shortcuts, Spool};
 use tenure_hprof::{Id, RootKind};
 
@@ -153,8 +154,10 @@ impl Heap {
         let finish = || {
             let file = index.finish(&meta)?;
             if let Some(slot) = slot {
-                input.inflated_copy().map_or(Ok(()), |copy| Slot::publish(copy, &slot.inflated))?;
-                Slot::publish(&file, &slot.index)?;
+                input
+                    .inflated_copy()
+                    .map_or(Ok(()), |copy| Draft::publish_nameless(copy, &slot.inflated))?;
+                Draft::publish_nameless(&file, &slot.index)?;
             }
             Heap::assemble(&file, meta, input, memory)
         };

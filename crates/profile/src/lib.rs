@@ -13,8 +13,7 @@ mod sites;
 mod symbolizer;
 mod view;
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use carried::{CarriedStacks, Origin};
 pub use export::Format;
@@ -34,12 +33,4 @@ pub use view::View;
 pub struct Error {
     path: PathBuf,
     cause: tenure_recording::ReadError,
-}
-
-/// Whether a regular file starts as a recording does. A pipe is left unread.
-pub fn is_recording(path: &Path) -> bool {
-    let mut start = [0; tenure_recording::MAGIC.len()];
-    path.is_file()
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == tenure_recording::MAGIC
 }

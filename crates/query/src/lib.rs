@@ -62,6 +62,6 @@ pub enum Error {
     Cancelled,
     #[error("{} holds the tables of {dump}; give each dump a folder of its own", folder.display())]
     Occupied { folder: PathBuf, dump: String },
-    #[error("cannot write {}", path.display())]
-    Write { path: PathBuf, source: std::io::Error },
+    #[error(transparent)]
+    Write(#[from] tenure_files::Error),
 }

@@ -3,12 +3,14 @@
 //! `docs/recording-format.md` describes both. This crate is compiled into the agent, so it depends on nothing.
 
 pub mod carried;
+mod create;
 mod field;
 mod read;
 mod record;
 mod request;
 mod settings;
 
+pub use create::create;
 pub use read::{ReadError, Reader};
 pub use record::*;
 pub use request::*;

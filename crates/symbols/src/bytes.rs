@@ -13,15 +13,19 @@ pub struct Bytes {
 }
 
 impl Bytes {
-    #[allow(unsafe_code, reason = "debug files are large, and mostly left unread")]
     pub fn map(path: &Path) -> io::Result<Bytes> {
         // Opening a pipe or a device that a log names could block.
         if !path.metadata()?.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
+        Bytes::map_file(&File::open(path)?)
+    }
+
+    #[allow(unsafe_code, reason = "debug files are large, and mostly left unread")]
+    pub fn map_file(file: &File) -> io::Result<Bytes> {
         // SAFETY: the map is read-only and all of it is parsed as untrusted. Package managers and
         // our own cache replace files by renaming, which leaves a mapped file as it was.
-        let map = unsafe { memmap2::Mmap::map(&File::open(path)?)? };
+        let map = unsafe { memmap2::Mmap::map(file)? };
         Ok(Bytes { range: 0..map.len(), owner: Arc::new(map) })
     }
 

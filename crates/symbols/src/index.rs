@@ -75,11 +75,10 @@ impl Index {
             checksum: checksum(parts),
             lengths: parts.map(|part| part.len() as u64),
         };
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(bytemuck::bytes_of(&header))?;
-        parts.iter().try_for_each(|part| file.write_all(part))?;
-        file.persist(path)?;
-        Ok(())
+        let mut draft = tenure_files::Draft::private_for(path)?;
+        draft.file.write_all(bytemuck::bytes_of(&header))?;
+        parts.iter().try_for_each(|part| draft.file.write_all(part))?;
+        draft.publish(path)
     }
 
     pub fn symbols(&self) -> SymbolsView<'_> {

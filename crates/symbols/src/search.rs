@@ -3,6 +3,9 @@
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
+use tenure_files::{Access, Draft};
+
+use crate::bytes::Bytes;
 use crate::elf::Elf;
 use crate::{Error, debuginfod, hex};
 
@@ -129,13 +132,12 @@ impl Search {
         verify: Verify<'_>,
     ) -> Result<Elf, Box<dyn std::error::Error>> {
         let folder = self.cache.clone().unwrap_or_else(std::env::temp_dir);
-        let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-        debuginfod::download(server, id, temporary.as_file_mut())?;
-        let mut file = verify(Elf::open(temporary.path())?)?;
-        if let Some(path) = self.download_path(id) {
-            temporary.persist(&path)?;
-            file.path = path;
-        }
+        let mut draft = Draft::create_in(&folder, Access::Private)?;
+        debuginfod::download(server, id, &mut draft.file)?;
+        let kept_as = self.download_path(id);
+        let name = kept_as.clone().unwrap_or_else(|| folder.join(hex(id)));
+        let file = verify(Elf::parse(&name, Bytes::map_file(&draft.file)?)?)?;
+        kept_as.map_or(Ok(()), |path| draft.publish(&path))?;
         Ok(file)
     }
 }

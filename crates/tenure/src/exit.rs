@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use tenure_files::Error as FileError;
+
 use crate::text::{ALERT, printable};
 
 /// A budget such as `diff --max-growth` was passed.
@@ -16,14 +18,21 @@ pub struct UsageError(pub String);
 
 pub fn report(error: &anyhow::Error) -> ExitCode {
     // The reader of our output has seen enough, as with `| head`.
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-    {
+    let io_error = match error.downcast_ref() {
+        Some(FileError::Write { source, .. }) => Some(source),
+        _ => error.downcast_ref::<std::io::Error>(),
+    };
+    if io_error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     let lines: Vec<_> =
         format!("{error:#}").lines().map(|line| printable(line).into_owned()).collect();
     anstream::eprintln!("{ALERT}error:{ALERT:#} {}", lines.join("\n"));
-    if error.is::<UsageError>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
+    let is_refused_output =
+        matches!(error.downcast_ref(), Some(FileError::IsInput(_) | FileError::Protected { .. }));
+    if error.is::<UsageError>() || is_refused_output {
+        ExitCode::from(WRONG_USAGE)
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -1,9 +1,11 @@
 //! Prints a result as text or as JSON, with its caveats.
 
 use std::io::{BufWriter, Write};
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
+use tenure_files::{Content, Destination};
 
 use crate::commands::Global;
 use crate::text::{NOTICE, printable};
@@ -49,6 +51,17 @@ pub fn write_json(out: impl Write, result: &impl Serialize, caveats: &Caveats) -
         .map_err(std::io::Error::from)?;
     writeln!(out)?;
     Ok(out.flush()?)
+}
+
+/// Checks where `-o` sends a result, before any work is done. `None` is standard output.
+pub fn destination(
+    path: Option<&Path>,
+    content: Content,
+    inputs: &[&Path],
+) -> Result<Option<Destination>> {
+    tenure_files::check_standard_output(inputs)?;
+    let file = path.filter(|&path| path != Path::new("-"));
+    Ok(file.map(|file| Destination::check(file, content, inputs)?.writable()).transpose()?)
 }
 
 pub fn warn(message: &str) {

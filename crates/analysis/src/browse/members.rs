@@ -56,7 +56,7 @@ impl Inspector<'_> {
         let elements = bytes.chunks_exact(array.bytes(0..1).len().max(1));
         let rows = elements.zip(window.offset as u64..u64::MAX).map(|(bytes, index)| {
             let bits = bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            let primitive = Scalar::of(Value { ty: array.element, bits });
+            let primitive = self.primitive_value(Value { ty: array.element, bits });
             Member { index, key: None, value: None, primitive }
         });
         Page { total: array.length.into(), offset: window.offset as u64, rows: rows.collect() }

@@ -5,7 +5,6 @@ mod dominators;
 mod lookup;
 mod members;
 mod references;
-mod secrets;
 
 use serde::Serialize;
 
@@ -13,7 +12,6 @@ pub use classes::{ClassRow, ClassView, Grouping, Instances, LoadedClass, Order};
 pub use dominators::{Dominated, Tile};
 pub use members::Member;
 pub use references::Reference;
-pub use secrets::HideValues;
 
 /// Which rows of a list are wanted.
 #[derive(Clone, Copy, Debug)]

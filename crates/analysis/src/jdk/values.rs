@@ -1,4 +1,7 @@
 //! Strings, boxes, enums and primitives as values.
+//!
+//! An inspector without values gets none from here, except from the functions named `unfiltered_…`.
+//! What those return may be compared, and must not go into an answer.
 
 use serde::Serialize;
 use tenure_heap::{Array, ClassKind, Instance, Object, Type, Value};
@@ -51,7 +54,7 @@ impl Inspector<'_> {
             .strip_prefix("java.util.concurrent.atomic.Atomic")
             .is_some_and(|name| ["Integer", "Long"].contains(&name));
         if is_box(name) || is_atomic {
-            Scalar::of(self.heap.instance(object)?.field("value")?)
+            self.primitive_value(self.heap.instance(object)?.field("value")?)
         } else if self.heap.classes().extends(self.heap.class_of(object), "java.lang.Enum") {
             self.text(self.field(object, "name")?, most_chars).map(Scalar::Word)
         } else {
@@ -59,8 +62,17 @@ impl Inspector<'_> {
         }
     }
 
+    /// `None` for a reference.
+    pub(crate) fn primitive_value(&self, value: Value) -> Option<Scalar> {
+        Scalar::of(value).filter(|_| self.shows_values)
+    }
+
     /// The text of a `String`, a builder or a `char[]`.
     pub(crate) fn text(&self, object: Object, most_chars: usize) -> Option<String> {
+        self.shows_values.then(|| self.unfiltered_text(object, most_chars))?
+    }
+
+    pub(crate) fn unfiltered_text(&self, object: Object, most_chars: usize) -> Option<String> {
         let class = self.class(object);
         if class.kind == ClassKind::Array(Type::Char) {
             return Some(self.decode(&self.heap.array(object)?, None, most_chars));
@@ -109,10 +121,18 @@ impl Inspector<'_> {
             > Some(0)
     }
 
+    /// Without values, a thread goes by its id.
     pub(crate) fn thread_name(&self, thread: Object) -> String {
+        match self.shows_values {
+            true => self.unfiltered_thread_name(thread),
+            false => self.heap.id(thread).to_string(),
+        }
+    }
+
+    pub(crate) fn unfiltered_thread_name(&self, thread: Object) -> String {
         let name = self
             .field(thread, "name")
-            .and_then(|name| self.text(name, 200))
+            .and_then(|name| self.unfiltered_text(name, 200))
             .filter(|name| !name.is_empty());
         let number = || Some(format!("#{}", self.heap.instance(thread)?.integer("tid")?));
         name.or_else(number).unwrap_or_else(|| self.heap.id(thread).to_string())

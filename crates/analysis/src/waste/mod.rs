@@ -88,14 +88,11 @@ impl Inspector<'_> {
         duplicates
             .repeated
             .sort_unstable_by_key(|&(string, amount)| (Reverse(amount.bytes), string));
-        let repeated =
-            duplicates.repeated.iter().take(limit).map(|&(string, Amount { count, bytes })| {
-                RepeatedString {
-                    value: self.text(string, MOST_CHARS).unwrap_or_default(),
-                    count,
-                    bytes,
-                }
-            });
+        let repeated = duplicates.repeated.iter().take(limit).filter_map(
+            |&(string, Amount { count, bytes })| {
+                Some(RepeatedString { value: self.text(string, MOST_CHARS)?, count, bytes })
+            },
+        );
         let mut category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);
         Waste {
             duplicate_strings: category(&duplicates.strings),

@@ -1,14 +1,14 @@
 //! Where a dump goes.
 
-mod draft;
 mod framing;
 mod gzip;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Seek, Write};
+use std::path::Path;
 
-use self::draft::Draft;
+use tenure_files::{Access, Content, Destination, Draft};
+
 pub(crate) use self::framing::SEGMENT_TAG;
 use self::gzip::BlockGzip;
 use crate::{Error, Result};
@@ -23,33 +23,23 @@ pub struct Output {
 }
 
 enum Sink {
-    File { draft: Draft, path: PathBuf, replace: bool },
+    File { draft: Draft, destination: Destination },
     Stream(Box<dyn Write + Send>),
 }
 
 impl Output {
-    /// A pipe or a device is written to. Anything else that exists needs `replace`.
-    pub fn file(path: &Path, replace: bool) -> Result<Output> {
-        let failed = |source| Error::Create { path: path.to_owned(), source };
-        match path.metadata() {
-            Ok(metadata) if !metadata.is_file() => {
-                return File::options().write(true).open(path).map(Output::stream).map_err(failed);
-            }
-            _ if !replace && path.symlink_metadata().is_ok() => {
-                return Err(Error::Exists(path.to_owned()));
-            }
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
-            _ => {}
-        }
-        // The file that a link names is replaced, and the link stays.
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failed)?;
-        let draft = Draft::create_in(path.parent().unwrap_or(&path)).map_err(failed)?;
-        Ok(Output {
-            sink: Sink::File { draft, path, replace },
-            bytes: 0,
-            limit: None,
-            spare_memory: None,
-        })
+    /// For a file whose name we chose. One that exists is replaced only with `force`.
+    pub fn file(path: &Path, force: bool) -> Result<Output> {
+        Output::to(Destination::check(path, Content::Dump { force }, &[])?)
+    }
+
+    /// A private file, or the pipe or the device that `destination` names.
+    pub fn to(destination: Destination) -> Result<Output> {
+        let Some(draft) = destination.draft(Access::Private)? else {
+            return Ok(Output::stream(destination.append()?));
+        };
+        let sink = Sink::File { draft, destination };
+        Ok(Output { sink, bytes: 0, limit: None, spare_memory: None })
     }
 
     pub fn stream(out: impl Write + Send + 'static) -> Output {
@@ -73,11 +63,8 @@ impl Output {
     /// Gives a file its name, and tells the bytes written.
     pub fn finish(mut self) -> Result<u64> {
         self.flush().map_err(Error::writing)?;
-        if let Sink::File { draft, path, replace } = self.sink {
-            draft.publish(&path, replace).map_err(|source| match source.kind() {
-                ErrorKind::AlreadyExists => Error::Exists(path),
-                _ => Error::Create { path, source },
-            })?;
+        if let Sink::File { draft, destination } = self.sink {
+            destination.publish(draft)?;
         }
         Ok(self.bytes)
     }

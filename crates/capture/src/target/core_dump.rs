@@ -30,11 +30,6 @@ pub struct CoreDump {
 }
 
 impl CoreDump {
-    /// Whether this is a regular file that holds a core, compressed or not.
-    pub fn is_core(path: &Path) -> bool {
-        Core::is_core(path)
-    }
-
     /// The JVM's files are sought under `sysroot`. A compressed core is inflated in `scratch`.
     pub fn open(path: &Path, sysroot: Option<&Path>, scratch: &Path) -> Result<CoreDump> {
         Ok(CoreDump { core: Core::open(path, sysroot, scratch)?, path: path.to_owned() })

@@ -30,7 +30,7 @@ pub fn core_file() -> Option<Target> {
 fn check_core(input: &[u8]) -> bool {
     let scratch = Scratch::new();
     let (path, root) = (scratch.file("core", input), scratch.path().join("root"));
-    Core::is_core(&path);
+    tenure_files::Kind::of(&path);
     let Ok(core) = Core::open(&path, Some(&root), scratch.path()) else { return false };
     for mapping in core.mappings().iter().take(100) {
         for address in [mapping.start, mapping.end.wrapping_sub(8)] {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -85,23 +85,5 @@ impl Slot {
     /// Frees the disk before a new index is built.
     pub fn clear(&self) {
         let _ = (fs::remove_file(&self.index), fs::remove_file(&self.inflated));
-    }
-
-    /// Gives a nameless file its name in one step, so that no reader finds it half written.
-    pub fn publish(mut file: &File, path: &Path) -> io::Result<()> {
-        #[cfg(target_os = "linux")]
-        {
-            use rustix::fs::{AtFlags, CWD, Mode, fchmod, linkat};
-            let by_descriptor = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
-            fchmod(file, Mode::RUSR | Mode::WUSR)?;
-            if linkat(CWD, by_descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW).is_ok() {
-                return Ok(());
-            }
-        }
-        let mut copy = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.rewind()?;
-        io::copy(&mut file, copy.as_file_mut())?;
-        copy.persist(path)?;
-        Ok(())
     }
 }

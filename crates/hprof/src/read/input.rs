@@ -8,13 +8,10 @@ use std::path::{Path, PathBuf};
 use flate2::bufread::MultiGzDecoder;
 use positioned_io::ReadAt;
 use serde::{Deserialize, Serialize};
+use tenure_files::Compression;
 
-use super::blocks::{self, Blocks, GZIP_MAGIC, Member};
+use super::blocks::{self, Blocks, Member};
 use super::{Damage, Error, Progress, Spool, foreign};
-
-const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
-/// `pzstd` starts with a skippable frame.
-const ZSTD_SKIPPABLE_MAGIC: &[u8] = b"\x50\x2a\x4d\x18";
 
 /// A dump's file, followed by the `.p0`, `.p1` parts that a killed JVM left beside it.
 pub struct Input {
@@ -160,7 +157,8 @@ impl Opener<'_> {
         let file = self.seekable_file()?;
         let mut start = [0; 4];
         file.read_at(0, &mut start).map_err(|error| self.failed(error))?;
-        if start.starts_with(GZIP_MAGIC) {
+        let compression = Compression::of(&start);
+        if compression == Some(Compression::Gzip) {
             let members = match members {
                 None => blocks::find_members(&file, self.progress)
                     .map_err(|error| self.failed(error))?,
@@ -172,13 +170,9 @@ impl Opener<'_> {
             let blocks = Blocks::new(file, members);
             let damage = blocks.damage().collect();
             Ok((Bytes::Blocks(blocks), damage))
-        } else if is_zstd(&start) {
-            let mut decoder = zstd::Decoder::new(&file).map_err(|error| self.failed(error))?;
-            // As much as `zstd --long=31` needs.
-            decoder
-                .window_log_max(if cfg!(target_pointer_width = "64") { 31 } else { 30 })
-                .map_err(|error| self.failed(error))?;
-            self.inflate(&file, decoder)
+        } else if compression == Some(Compression::Zstd) {
+            let decoder = Compression::Zstd.decoder(BufReader::with_capacity(1 << 17, &file));
+            self.inflate(&file, decoder.map_err(|error| self.failed(error))?)
         } else {
             Ok((Bytes::Plain(file), Vec::new()))
         }
@@ -197,8 +191,9 @@ impl Opener<'_> {
                 _ => Box::new(file),
             }
         };
-        let check = |start: &[u8]| {
-            if start.starts_with(GZIP_MAGIC) || is_zstd(start) { Ok(()) } else { self.check(start) }
+        let check = |start: &[u8]| match Compression::of(start) {
+            Some(Compression::Gzip | Compression::Zstd) => Ok(()),
+            _ => self.check(start),
         };
         let mut file =
             self.spool.copy(stream, check, || (self.progress)("Reading the pipe", 0, 1))?.file;
@@ -228,8 +223,4 @@ impl Opener<'_> {
     fn failed(&self, source: io::Error) -> Error {
         Error::Read { path: self.path.to_owned(), source }
     }
-}
-
-fn is_zstd(start: &[u8]) -> bool {
-    start.starts_with(ZSTD_MAGIC) || start.starts_with(ZSTD_SKIPPABLE_MAGIC)
 }

@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use tenure_files::Compression;
+
 use crate::x86_64::PAGE;
 
 const CHUNK: usize = 1 << 20;
@@ -12,13 +14,7 @@ const CHUNK: usize = 1 << 20;
 /// The contents of a compressed file, or `None` for any other.
 pub fn decoder(file: &File) -> io::Result<Option<Box<dyn Read + '_>>> {
     let mut input = BufReader::with_capacity(CHUNK / 8, file);
-    Ok(Some(match input.fill_buf()? {
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
-        [0x04, 0x22, 0x4d, 0x18, ..] => Box::new(lz4_flex::frame::FrameDecoder::new(input)),
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        _ => return Ok(None),
-    }))
+    Compression::of(input.fill_buf()?).map(|compression| compression.decoder(input)).transpose()
 }
 
 /// Copies into a sparse file without a name. Damaged input ends the copy, and is returned beside it.

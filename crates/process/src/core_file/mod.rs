@@ -5,7 +5,7 @@ mod contents;
 mod notes;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -27,24 +27,6 @@ pub struct Core {
 }
 
 impl Core {
-    /// Whether this is a regular file that holds a core, compressed or not.
-    pub fn is_core(path: &Path) -> bool {
-        let mut start = [0; 18];
-        let mut read_start = || {
-            let file = File::open(path)?;
-            match compressed::decoder(&file)? {
-                Some(mut decoder) => decoder.read_exact(&mut start),
-                None => file.read_exact_at(&mut start, 0),
-            }
-        };
-        path.is_file()
-            && read_start().is_ok()
-            && matches!(
-                start,
-                [0x7f, b'E', b'L', b'F', .., 4, 0] | [0x7f, b'E', b'L', b'F', .., 0, 4]
-            )
-    }
-
     /// Mapped files are sought under `sysroot`. A compressed core is inflated in `scratch`.
     pub fn open(path: &Path, sysroot: Option<&Path>, scratch: &Path) -> Result<Core> {
         let reading = || format!("read {}", path.display());

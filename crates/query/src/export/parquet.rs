@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use parquet::basic::{Compression, ZstdLevel};
@@ -12,7 +12,7 @@ use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
-use tempfile::NamedTempFile;
+use tenure_files::{Access, Content, Destination, Draft};
 
 use super::Exported;
 use crate::table::{Columns, Kind};
@@ -24,17 +24,17 @@ pub struct TableFile {
     name: &'static str,
     columns: Columns,
     dump: ByteArray,
-    path: PathBuf,
-    draft: NamedTempFile,
+    destination: Destination,
+    draft: Draft,
     /// The first failure takes its place, and later rows are dropped.
     writer: Mutex<ParquetResult<SerializedFileWriter<File>>>,
 }
 
-/// A whole file that still has its temporary name.
+/// A whole file that has no name yet.
 pub struct Closed {
     table: Exported,
-    path: PathBuf,
-    draft: NamedTempFile,
+    destination: Destination,
+    draft: Draft,
 }
 
 /// The rows of the next row group.
@@ -68,15 +68,14 @@ impl TableFile {
         dump: &str,
     ) -> Result<TableFile, Error> {
         let path = folder.join(format!("{name}.parquet"));
-        let start = || {
-            std::fs::create_dir_all(folder)?;
-            let draft = NamedTempFile::new_in(folder)?;
-            Ok((draft.as_file().try_clone()?, draft))
-        };
-        let (file, draft) =
-            start().map_err(|source| Error::Write { path: path.clone(), source })?;
+        let destination = Destination::check(&path, Content::Parquet, &[])?;
+        let failure = |source| destination.failure(source);
+        std::fs::create_dir_all(folder).map_err(failure)?;
+        let draft = destination.draft(Access::Private)?;
+        let draft = draft.ok_or_else(|| failure(io::Error::other("it is not a regular file")))?;
+        let file = draft.file.try_clone().map_err(failure)?;
         let writer = Mutex::new(writer(file, columns, dump));
-        Ok(TableFile { name, columns, dump: dump.into(), path, draft, writer })
+        Ok(TableFile { name, columns, dump: dump.into(), destination, draft, writer })
     }
 
     pub fn batch(&self) -> Batch<'_> {
@@ -84,25 +83,23 @@ impl TableFile {
     }
 
     pub fn close(self) -> Result<Closed, Error> {
-        let TableFile { name, path, draft, writer, .. } = self;
+        let TableFile { name, destination, draft, writer, .. } = self;
         let close = || {
             let metadata = writer.into_inner().unwrap_or_else(PoisonError::into_inner)?.close()?;
             let rows = metadata.file_metadata().num_rows() as u64;
-            io::Result::Ok(Exported { name, rows, bytes: draft.as_file().metadata()?.len() })
+            io::Result::Ok(Exported { name, rows, bytes: draft.file.metadata()?.len() })
         };
         match close() {
-            Ok(table) => Ok(Closed { table, path, draft }),
-            Err(source) => Err(Error::Write { path, source }),
+            Ok(table) => Ok(Closed { table, destination, draft }),
+            Err(source) => Err(destination.failure(source).into()),
         }
     }
 }
 
 impl Closed {
     pub fn publish(self) -> Result<Exported, Error> {
-        match self.draft.persist(&self.path) {
-            Ok(_) => Ok(self.table),
-            Err(failure) => Err(Error::Write { path: self.path, source: failure.error }),
-        }
+        self.destination.publish(self.draft)?;
+        Ok(self.table)
     }
 }
 

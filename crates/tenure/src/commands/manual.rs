@@ -1,12 +1,13 @@
 //! Shell completions and manual pages, made from the definition of the command line.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
+use tenure_files::{Access, Content, Destination};
 
 use super::Cli;
 
@@ -31,10 +32,23 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "tenure", &mut script);
                 std::io::stdout().write_all(&script)?;
             }
-            Command::Man { output } => std::fs::create_dir_all(&output)
-                .and_then(|()| clap_mangen::generate_to(Cli::command(), &output))
-                .with_context(|| format!("cannot write to {}", output.display()))?,
+            Command::Man { output } => {
+                std::fs::create_dir_all(&output)
+                    .with_context(|| format!("cannot write to {}", output.display()))?;
+                let mut command = Cli::command().disable_help_subcommand(true);
+                command.build();
+                write_pages(&command, &output)?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Writes the manual page of a command, and those of its subcommands.
+fn write_pages(command: &clap::Command, folder: &Path) -> Result<()> {
+    let page = clap_mangen::Man::new(command.clone());
+    Destination::check(&folder.join(page.get_filename()), Content::Text, &[])?
+        .write(Access::Shared, |out| page.render(out))?;
+    let mut shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+    shown.try_for_each(|command| write_pages(command, folder))
 }

@@ -14,6 +14,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
 
+use crate::cache::Cache;
+
 /// Tells where a JVM's memory went: what is there, who holds it, who allocated it.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
@@ -59,6 +61,9 @@ enum Command {
 
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
+        if let (false, Ok(cache)) = (self.global.no_cache, Cache::locate(&self.global)) {
+            cache.expire_dumps(std::env::args_os().skip(1).map(PathBuf::from));
+        }
         match self.command {
             Command::Heap(command) => command.run(&self.global),
             Command::Explore(command) => command.run(&self.global),

@@ -20,7 +20,7 @@ fn nothing_is_replaced_without_force_and_an_input_never() {
     desk.json(&format!("dump {} -o out --force --method freeze", jvm.pid()));
     assert_eq!(desk.path("out").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_says(failure_of(&mut desk.tenure("dump out -o ./out --force"), 2), &["never changed"]);
-    assert_says(desk.failure("dump out -o no/such/folder"), &["cannot create no/such/folder"]);
+    assert_says(desk.failure("dump out -o no/such/folder"), &["cannot write no/such/folder"]);
     assert_eq!((desk.count("out", "Order"), desk.files()), (1000, vec!["out".to_owned()]));
 }
 

@@ -31,7 +31,14 @@ fn chromium_tours_every_view() {
         npm.status().is_ok_and(|status| status.success())
     };
     let Some(modules) = fetched(PLAYWRIGHT, install).or_else(|| skip(PLAYWRIGHT)) else { return };
-    stdout_of(&mut shop.tenure(&["report", "after.hprof", "--waste", "-o", "offline.html"]));
+    stdout_of(&mut shop.tenure(&[
+        "report",
+        "after.hprof",
+        "--waste",
+        "--values",
+        "-o",
+        "offline.html",
+    ]));
     let Some(pantry) = pantry() else { return };
     let native = ["pantry.hprof", "pantry.tenure"].map(|name| pantry.desk.path(name));
     let files = ["before.hprof", "after.hprof", "shop.tenure", "gc.log"];

@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod browser;
+mod outputs;
 #[allow(dead_code, reason = "shared with the tests of the join")]
 #[path = "../join/live/pantry.rs"]
 mod pantry;

@@ -81,3 +81,42 @@ fn dumps_expire_after_a_day_and_indexes_do_not() {
     assert!(!old.exists());
     assert_eq!(list(&desk.json("cache", "list", &["--limit", "1"])["entries"]).len(), 1);
 }
+
+#[test]
+fn a_dump_is_kept_past_the_limit_and_while_it_is_used_and_goes_with_a_word() {
+    let desk = Desk::new();
+    let dumps = desk.path("cache/tenure-dumps");
+    fs::create_dir_all(&dumps).unwrap();
+    let kept = |name: &str, hours: u64| {
+        let path = dumps.join(name);
+        fs::write(&path, book("Book")).unwrap();
+        let time = SystemTime::now() - Duration::from_secs(hours * 3600);
+        fs::File::options().append(true).open(&path).unwrap().set_modified(time).unwrap();
+        path
+    };
+    let (new, baseline, used) = (kept("pid1-c", 0), kept("pid1-b", 5), kept("pid1-a", 30));
+    let (unused, new_core, old_core) = (kept("pid2", 30), kept("core-1", 1), kept("core-2", 2));
+    let said = |verb, source: &PathBuf| {
+        let output = desk.command(verb, source, &[]).env("TENURE_CACHE_LIMIT", "1").output();
+        String::from_utf8(output.unwrap().stderr).unwrap()
+    };
+    let first = said("top", &used);
+    assert!(["pid2", "core-2"].iter().all(|name| first.contains(name)), "{first}");
+    assert_eq!(said("top", &new), "");
+    let present = [new, baseline, used, new_core, unused, old_core].map(|path| path.exists());
+    assert_eq!(present, [true, true, true, true, false, false]);
+}
+
+#[test]
+fn the_inflated_copy_of_a_dump_expires_after_a_day() {
+    let desk = Desk::new();
+    let dump = desk.file("heap.hprof.zst", &zstd::encode_all(&book("Book")[..], 1).unwrap());
+    desk.json("top", &dump, &[]);
+    let kept = indexes(&desk);
+    assert_eq!(kept.len(), 2);
+    for path in kept {
+        let file = fs::File::options().append(true).open(path).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(25 * 3600)).unwrap();
+    }
+    assert!(indexes(&desk).is_empty());
+}

@@ -14,7 +14,7 @@ fn mistakes_name_their_cure() {
         ("why", &["0x12345"], 1, "no object 0x12345"),
         ("histo", &["--dump-index", "2"], 1, "it has 1"),
         ("histo", &["--layout", "header=13"], 2, "header must be one of"),
-        ("report", &["-o", text(&dump)], 2, "not an earlier report"),
+        ("report", &["-o", text(&dump)], 2, "is an input"),
     ] {
         let failure = desk.failure(verb, &dump, arguments);
         assert!(failure.0 == status && failure.1.contains(words), "{failure:?}");

@@ -1,5 +1,6 @@
 //! Results that come one after another.
 
+use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -23,6 +24,12 @@ pub fn write_line(out: &mut dyn Write, result: &impl Serialize, caveats: &Caveat
     let line = format!("{}\n", serde_json::from_slice::<serde_json::Value>(&spread)?);
     out.write_all(line.as_bytes())?;
     Ok(out.flush()?)
+}
+
+/// As `write_line`. A line that a full disk cut short is taken back, since the next would join it.
+pub fn append_line(file: &mut File, result: &impl Serialize, caveats: &Caveats) -> Result<()> {
+    let length = file.metadata()?.len();
+    write_line(file, result, caveats).inspect_err(|_| drop(file.set_len(length)))
 }
 
 /// Waits until `interval` has passed since `start`, or the JVM has ended.

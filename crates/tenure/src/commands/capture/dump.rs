@@ -10,7 +10,9 @@ use anyhow::{Result, bail};
 use clap::Args;
 use serde::Serialize;
 use tenure_capture::{HprofFile, Job, Output};
+use tenure_files::Content;
 use tenure_hprof::facts::Crash;
+use tenure_hprof::read::Input;
 
 use super::platform;
 use super::source::{MethodChoice, Source, SourceArgs, Taken, caveats_of, pause_text, work_folder};
@@ -39,7 +41,7 @@ pub struct DumpArgs {
     /// Blank strings, numbers and other data; sizes and references stay
     #[arg(long)]
     redact: bool,
-    /// Replace FILE if it exists
+    /// Replace FILE if it exists, unless it is a core, a recording or a log
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -121,17 +123,16 @@ fn is_standard_output(path: &Path) -> bool {
 }
 
 fn open_output(args: &DumpArgs) -> Result<Output> {
-    if is_standard_output(&args.output) {
-        if std::io::stdout().is_terminal() {
-            bail!(UsageError("a dump is binary: pipe it somewhere, or name a file".into()));
+    let parts = Input::files(Path::new(&args.source));
+    let inputs: Vec<_> = parts.iter().map(PathBuf::as_path).collect();
+    let file = Some(args.output.as_path()).filter(|path| !is_standard_output(path));
+    match output::destination(file, Content::Dump { force: args.force }, &inputs)? {
+        Some(destination) => Ok(Output::to(destination)?),
+        None if std::io::stdout().is_terminal() => {
+            bail!(UsageError("a dump is binary: pipe it somewhere, or name a file".into()))
         }
-        return Ok(Output::standard()?);
+        None => Ok(Output::standard()?),
     }
-    let real_path = |path: &Path| path.canonicalize().ok();
-    if real_path(&args.output).is_some_and(|it| Some(it) == real_path(Path::new(&args.source))) {
-        bail!(UsageError("FILE is SOURCE itself, and an input is never changed".into()));
-    }
-    Ok(Output::file(&args.output, args.force)?)
 }
 
 fn describe(written: &Written) -> String {

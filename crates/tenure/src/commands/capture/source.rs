@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tenure_capture::Outcome;
+use tenure_files::Kind;
 use tenure_hprof::facts::Facts;
 
-use super::platform;
 use crate::cache::{Area, Cache};
 use crate::commands::Global;
 use crate::output::Caveats;
@@ -60,7 +60,7 @@ impl Source<'_> {
         let digits = source.to_str().filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
         match digits.and_then(|digits| digits.parse().ok()) {
             Some(pid) if !path.is_file() => Source::Pid(pid),
-            _ if platform::is_core(path) => Source::Core(path),
+            _ if Kind::of(path) == Some(Kind::Core) => Source::Core(path),
             _ => Source::Other(path),
         }
     }

@@ -7,19 +7,18 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tenure_capture::{Job, Output};
 
-use super::source::{Resolved, SourceArgs, Taken, is_pid};
+use super::source::{Resolved, Source, SourceArgs, Taken};
 use crate::commands::Global;
 
 fn refuse<T>() -> Result<T> {
     bail!("running JVMs and cores are read on Linux x86-64 only; take a dump with jcmd")
 }
 
-pub fn is_core(_: &Path) -> bool {
-    false
-}
-
 pub fn resolve(source: &OsStr, _: &SourceArgs, _: &Global) -> Result<Resolved> {
-    if is_pid(source) { refuse() } else { Ok(Resolved::at(source)) }
+    match Source::of(source) {
+        Source::Other(path) => Ok(Resolved::at(path)),
+        Source::Pid(_) | Source::Core(_) => refuse(),
+    }
 }
 
 pub use resolve as resolve_with_states;

@@ -1,12 +1,12 @@
 //! Opens the files to serve, each as what its content says it is.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tenure_explorer::About;
-use tenure_profile::{Detail, Format, Recording, is_recording};
+use tenure_files::Kind;
+use tenure_profile::{Detail, Format, Recording};
 use tenure_symbols::Search;
 
 use crate::commands::heap::{Dump, HeapArgs};
@@ -34,7 +34,7 @@ pub fn open_all(
     let mut files = Vec::new();
     for source in sources {
         let path = Path::new(source);
-        let opened = if is_recording(path) {
+        let opened = if profile::is_recording(path) {
             recording(path, search)?
         } else if logs.iter().any(|log| log == path) {
             let mut parts = logs.clone();
@@ -59,12 +59,8 @@ fn recording(path: &Path, search: &Search) -> Result<Opened> {
     Ok(Opened::Recording { report, flame_page, gc_page, caveats })
 }
 
-/// Dumps, cores and recordings have a zero among their first bytes, but never as the very first.
 fn is_log(path: &Path) -> bool {
-    let mut start = Vec::new();
-    path.is_file()
-        && tenure_logs::open(path).and_then(|text| text.take(512).read_to_end(&mut start)).is_ok()
-        && start.first().is_some_and(|&first| first == 0 || !start.contains(&0))
+    Kind::of(path).is_some_and(Kind::is_text)
 }
 
 /// `gc.log` for `gc.log.3`, `gc.log.3.gz` and `gc.log.0.current`.

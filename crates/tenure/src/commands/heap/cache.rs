@@ -38,7 +38,8 @@ impl CacheCommand {
         let mut entries = cache.entries();
         if self == CacheCommand::Clear {
             for entry in &entries {
-                std::fs::remove_file(&entry.path)
+                entry
+                    .remove()
                     .with_context(|| format!("cannot remove {}", entry.path.display()))?;
             }
         }

@@ -45,6 +45,8 @@ pub struct HeapArgs {
 /// A SOURCE that has become an HPROF file.
 pub struct Dump {
     pub resolved: Resolved,
+    /// Whether answers have the heap's strings, numbers and thread names.
+    pub shows_values: bool,
     options: Options,
     cache: Option<Cache>,
     /// How a later command names it: the source, and the options that change the figures.
@@ -108,7 +110,15 @@ impl HeapArgs {
             shell_word(&lasting.to_string_lossy()).into_owned()
         };
         let is_retaken = resolved.is_temporary() && capture::is_pid(source);
-        Ok(Dump { resolved, options, cache, name, flags: self.flags(global), is_retaken })
+        Ok(Dump {
+            resolved,
+            shows_values: true,
+            options,
+            cache,
+            name,
+            flags: self.flags(global),
+            is_retaken,
+        })
     }
 
     fn flags(&self, global: &Global) -> String {
@@ -147,7 +157,7 @@ impl Dump {
         let update = |phase: &str, done, total| progress.update(phase, done, total);
         let answer = Heap::with(&self.resolved.path, &self.options, &update, |heap| {
             let search = heap.carried().map(|_| search()).unwrap_or_default();
-            let inspector = Inspector::new(heap).with_search(search);
+            let inspector = Inspector::new(heap).with_search(search).with_values(self.shows_values);
             let answer = question(&inspector, &update)?;
             let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
             if inspector.has_used_origins() {

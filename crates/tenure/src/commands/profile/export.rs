@@ -1,16 +1,16 @@
 //! `export RECORDING -o FILE`, and the writing of profiles that `record` shares.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
+use tenure_files::{Access, Content, Destination};
 use tenure_profile::{Detail, Format, Recording, View};
 
-use super::caveats;
+use super::{caveats, is_recording};
 use crate::commands::Global;
 use crate::commands::explore::TableArgs;
 use crate::commands::native::DebugArgs;
@@ -73,29 +73,21 @@ pub struct Written {
 impl Export {
     pub fn run(self, global: &Global) -> Result<ExitCode> {
         let Some(format) = format_of(&self.output) else {
-            if !tenure_profile::is_recording(&self.recording) {
+            if !is_recording(&self.recording) {
                 self.tables.export(self.recording.as_os_str(), &self.output, global)?;
                 return Ok(ExitCode::SUCCESS);
             }
             bail!(UsageError(format!("the name after -o must end in {FORMATS}")));
         };
-        if self
-            .output
-            .canonicalize()
-            .is_ok_and(|output| self.recording.canonicalize().is_ok_and(|it| it == output))
-        {
-            bail!(UsageError(
-                "the output would replace the recording; give it another name".into()
-            ));
-        }
+        let destination = destination(&self.output, format, &[&self.recording])?;
         let recording = Recording::open_with(&self.recording, &self.debug.search(global)).map_err(|error| {
             let of_heap = "for a heap, -o names a folder for Parquet files, and `tenure report` writes a page";
-            match self.recording.is_file() && !tenure_profile::is_recording(&self.recording) {
+            match self.recording.is_file() && !is_recording(&self.recording) {
                 true => anyhow!("{:#}; {of_heap}", anyhow!(error)),
                 false => error.into(),
             }
         })?;
-        write(&recording, format, &self.detail, &self.output)?;
+        write(&recording, format, &self.detail, destination.as_ref())?;
         Written::of(&recording, &self.output).print(global, is_stdout(&self.output))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -109,11 +101,17 @@ pub fn format_of(path: &Path) -> Option<Format> {
     if is_stdout(path) { Some(Format::Collapsed) } else { Format::of(path) }
 }
 
+/// `None` is standard output.
+pub fn destination(path: &Path, format: Format, inputs: &[&Path]) -> Result<Option<Destination>> {
+    let content = if matches!(format, Format::Pprof) { Content::Pprof } else { Content::Text };
+    output::destination(Some(path), content, inputs)
+}
+
 pub fn write(
     recording: &Recording,
     format: Format,
     arguments: &DetailArgs,
-    path: &Path,
+    destination: Option<&Destination>,
 ) -> Result<()> {
     let mut detail = Detail::default();
     (detail.threads, detail.lines) = (arguments.threads, !arguments.no_lines);
@@ -122,12 +120,10 @@ pub fn write(
         bail!("the recording has no {}; record with -e {}", view.name(), view.event());
     }
     let profile = recording.profile(detail);
-    if is_stdout(path) {
-        return Ok(profile.write(format, std::io::stdout().lock())?);
+    match destination {
+        Some(file) => Ok(file.write(Access::Shared, |out| profile.write(format, out))?),
+        None => Ok(profile.write(format, std::io::stdout().lock())?),
     }
-    File::create(path)
-        .and_then(|file| profile.write(format, file))
-        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl Written {

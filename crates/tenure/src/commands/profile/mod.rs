@@ -6,15 +6,16 @@ mod record;
 mod report;
 mod stack;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
+use tenure_files::Kind;
 use tenure_profile::Recording;
 
 pub use self::diff::diff;
 pub use self::report::{report, report_value};
-pub use tenure_profile::is_recording;
 
 use self::stack::stack_text;
 use super::Global;
@@ -39,6 +40,10 @@ impl Command {
             Command::Agent(command) => command.run(global),
         }
     }
+}
+
+pub fn is_recording(path: &Path) -> bool {
+    Kind::of(path) == Some(Kind::Recording)
 }
 
 fn caveats(recording: &Recording) -> Caveats {

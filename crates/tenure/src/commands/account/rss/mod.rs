@@ -3,13 +3,13 @@
 mod text;
 
 use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use tenure_account::{Account, Target};
+use tenure_files::{Content, Destination};
 
 use super::args::RssArgs;
 use super::series;
@@ -68,14 +68,8 @@ fn of_core(path: &Path, args: &RssArgs, global: &Global) -> Result<Account> {
 
 fn follow(pid: u32, interval: Duration, args: &RssArgs) -> Result<()> {
     let target = Target::find(pid)?;
-    let mut out: Box<dyn Write> = match args.output.as_ref().filter(|path| *path != Path::new("-"))
-    {
-        Some(path) => Box::new(
-            (File::options().create(true).append(true).open(path))
-                .with_context(|| format!("cannot write {}", path.display()))?,
-        ),
-        None => Box::new(std::io::stdout()),
-    };
+    let destination = output::destination(args.output.as_deref(), Content::Series, &[])?;
+    let mut file = destination.as_ref().map(Destination::append).transpose()?;
     let mut failures_left = 0;
     loop {
         let start = Instant::now();
@@ -88,7 +82,12 @@ fn follow(pid: u32, interval: Duration, args: &RssArgs) -> Result<()> {
         match account {
             Ok(account) => {
                 let statement = Statement::new(Some(pid), account, args.limit);
-                series::write_line(&mut out, &statement, &statement.caveats())?;
+                match &mut file {
+                    Some(file) => series::append_line(file, &statement, &statement.caveats()),
+                    None => {
+                        series::write_line(&mut std::io::stdout(), &statement, &statement.caveats())
+                    }
+                }?;
                 failures_left = MOST_FAILURES - 1;
             }
             Err(error) if failures_left == 0 => return Err(error.into()),

@@ -13,10 +13,12 @@ use tenure_capture::{Job, Output};
 use super::super::source::{Resolved, Source, SourceArgs, Taken, pause_text, work_folder};
 use super::stacks::of_pid;
 use super::take::{dump_core, dump_pid};
-use crate::cache::Cache;
+use crate::cache::{CORE_DUMP_PREFIX, Cache};
 use crate::commands::Global;
 use crate::output;
 use crate::progress::Progress;
+
+const KEEPING_RULE: &str = "The first tenure command after a day without use removes it; `tenure cache clear` does so now.";
 
 /// Anything but a pid or a core passes through untouched.
 pub fn resolve(source: &OsStr, args: &SourceArgs, global: &Global) -> Result<Resolved> {
@@ -53,17 +55,24 @@ fn from_pid(pid: u32, args: &SourceArgs, global: &Global) -> Result<(Resolved, T
     let reason = taken.reason.as_deref().unwrap_or_default();
     output::tell(&format!("JVM {pid} {}", pause_text(taken.outcome.pause, taken.method, reason)));
     if !resolved.is_temporary() {
-        output::tell(&format!("Its dump is kept for a day as {}", resolved.path.display()));
+        output::tell(&format!(
+            "Its dump is kept for at least a day as {}",
+            resolved.path.display()
+        ));
+        output::tell(KEEPING_RULE);
+        Cache::locate(global)?.over_limit_warning().inspect(|warning| output::warn(warning));
     }
     Ok((resolved, taken))
 }
 
 fn from_core(core: &Path, args: &SourceArgs, global: &Global) -> Result<Resolved> {
-    let folder = trimmed_folder(global)?;
-    let name = format!("core-{:016x}.hprof", fingerprint(core, args)?);
+    let folder = work_folder(global)?;
+    let name = format!("{CORE_DUMP_PREFIX}{:016x}.hprof", fingerprint(core, args)?);
     if !global.no_cache && folder.join(&name).is_file() {
+        Cache::locate(global)?.renew(&folder.join(&name));
         return Ok(Resolved::at(folder.join(name)));
     }
+    let folder = trimmed_folder(global)?;
     let convert = |job: &Job, out: &mut Output| dump_core(core, args, &folder, job, out);
     let (mut resolved, taken) = store(&folder.join(name), global, convert)?;
     // Not to be found again: by then the missing files may be there.
@@ -74,7 +83,7 @@ fn from_core(core: &Path, args: &SourceArgs, global: &Global) -> Result<Resolved
     Ok(resolved)
 }
 
-/// Where dumps go, rid of those that have expired.
+/// Where dumps go, once the cache is within its limit.
 fn trimmed_folder(global: &Global) -> Result<PathBuf> {
     if !global.no_cache {
         Cache::locate(global)?.trim();

@@ -1,13 +1,12 @@
 //! `report -o FILE`: the ending of the name chooses the form.
 
-use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use serde::Serialize;
+use tenure_files::{Access, Destination};
 
 use crate::commands::Global;
-use crate::exit::UsageError;
 use crate::output::{self, Caveats};
 use crate::text::printable;
 
@@ -17,24 +16,6 @@ pub struct Forms<M> {
     pub page: Option<String>,
     pub text: String,
     pub markdown: M,
-}
-
-/// A slip of the hand must not replace a dump with its report.
-pub fn check(file: &Path) -> Result<()> {
-    let is_text = |start: &[u8]| !start.contains(&0);
-    let mut start = Vec::new();
-    if file.is_file()
-        && File::open(file)
-            .and_then(|file| std::io::copy(&mut std::io::Read::take(file, 512), &mut start))
-            .is_ok()
-        && !is_text(&start)
-    {
-        bail!(UsageError(format!(
-            "{} exists and is not an earlier report; name another file",
-            file.display()
-        )));
-    }
-    Ok(())
 }
 
 pub fn is_page(file: &Path) -> bool {
@@ -49,23 +30,27 @@ fn ends_in(file: &Path, extensions: &[&str]) -> bool {
     file.extension().is_some_and(|end| extensions.iter().any(|it| end.eq_ignore_ascii_case(it)))
 }
 
+pub fn is_markdown(file: &Path) -> bool {
+    ends_in(file, &["md", "markdown"])
+}
+
 pub fn save(
-    file: &Path,
+    destination: &Destination,
+    access: Access,
     report: &impl Serialize,
     caveats: &Caveats,
     global: &Global,
     forms: Forms<impl FnOnce() -> String>,
 ) -> Result<()> {
     caveats.warnings.iter().for_each(|warning| output::warn(warning));
-    let write = || match forms.page {
-        Some(page) => Ok(std::fs::write(file, page)?),
-        None if ends_in(file, &["md", "markdown"]) => Ok(std::fs::write(file, (forms.markdown)())?),
-        None if global.json || is_json(file) => {
-            output::write_json(File::create(file)?, report, caveats)
-        }
-        None => Ok(std::fs::write(file, plain(&forms.text, caveats))?),
-    };
-    write().with_context(|| format!("cannot write {}", file.display()))?;
+    let (file, mut bytes) = (destination.path(), Vec::new());
+    match forms.page {
+        Some(page) => bytes = page.into(),
+        None if is_markdown(file) => bytes = (forms.markdown)().into(),
+        None if global.json || is_json(file) => output::write_json(&mut bytes, report, caveats)?,
+        None => bytes = plain(&forms.text, caveats).into(),
+    }
+    destination.write(access, |out| out.write_all(&bytes))?;
     output::tell(&format!("Wrote {}", file.display()));
     Ok(())
 }

@@ -4,7 +4,10 @@ use super::{Answer, findings, summary};
 use crate::commands::heap::words::Page;
 use crate::output::Caveats;
 
-pub fn document(answer: &Answer, caveats: &Caveats) -> String {
+const WITHOUT_VALUES: &str =
+    "Strings, numbers and thread names from the heap were left out; --values keeps them.";
+
+pub fn document(answer: &Answer, caveats: &Caveats, has_values: bool) -> String {
     let mut document = String::from("# Heap report\n");
     let mut section = |heading: &str, write: &dyn Fn(&mut Page)| {
         let mut page = Page::default();
@@ -16,7 +19,12 @@ pub fn document(answer: &Answer, caveats: &Caveats) -> String {
         let heading = if caveats.partial { "Partial result" } else { "Warnings" };
         section(heading, &|page| caveats.warnings.iter().for_each(|warning| page.line(warning)));
     }
-    section("Summary", &|page| summary(page, &answer.report.summary));
+    section("Summary", &|page| {
+        summary(page, &answer.report.summary);
+        if !has_values {
+            page.line(WITHOUT_VALUES);
+        }
+    });
     section("Who holds the memory", &|page| findings(page, &answer.report));
     if let Some(waste) = &answer.report.waste {
         section("Memory held to no purpose", &|page| super::waste::describe(page, waste));

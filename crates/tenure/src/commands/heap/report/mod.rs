@@ -13,9 +13,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Result, bail};
 use clap::Args;
 use serde::Serialize;
-use tenure_analysis::browse::HideValues;
 use tenure_analysis::{Summary, report};
 use tenure_explorer::Offline;
+use tenure_files::{Access, Content, Destination};
 
 use self::file::Forms;
 pub use self::suspect::wording as suspect_wording;
@@ -41,7 +41,10 @@ pub struct Report {
     /// Add duplicate strings and arrays, empty and sparse collections, boxes, and direct buffers
     #[arg(long)]
     waste: bool,
-    /// Leave out strings, numbers and thread names from the heap, for a report that you share
+    /// Put the heap's strings, numbers and thread names into an HTML or Markdown report
+    #[arg(long, conflicts_with = "no_values")]
+    values: bool,
+    /// Leave those out of a text or JSON report too
     #[arg(long)]
     no_values: bool,
     /// List at most this many suspects, or a recording's sites [default: 5 suspects]
@@ -65,43 +68,54 @@ struct Answer {
 
 impl Report {
     pub fn run(self, global: &Global) -> Result<ExitCode> {
-        let file = self.output.as_deref().filter(|&file| file != Path::new("-"));
-        file.map_or(Ok(()), file::check)?;
-        if profile::is_recording(Path::new(&self.source)) {
-            return self.of_recording(file, global);
+        let source = Path::new(&self.source);
+        let destination = output::destination(self.output.as_deref(), Content::Text, &[source])?;
+        if profile::is_recording(source) {
+            return self.of_recording(destination.as_ref(), global);
         }
-        let dump = self.heap.open(&self.source, global)?;
+        let file = destination.as_ref().map(Destination::path);
+        let is_for_sharing = file.is_some_and(|it| file::is_page(it) || file::is_markdown(it));
+        let shows_values = self.values || !(self.no_values || is_for_sharing);
+        let mut dump = self.heap.open(&self.source, global)?;
+        dump.shows_values = shows_values;
         let is_page = file.is_some_and(file::is_page);
-        let ((mut report, offline), caveats) = dump.ask_with(
+        let ((report, offline), caveats) = dump.ask_with(
             || self.debug.search(global),
             |inspector, progress| {
                 let report = inspector.report(self.limit.unwrap_or(SUSPECTS), self.waste, progress);
-                Ok((report, is_page.then(|| Offline::gather(inspector, !self.no_values))))
+                Ok((report, is_page.then(|| Offline::gather(inspector))))
             },
         )?;
-        if self.no_values {
-            report.hide_values();
-        }
         let about = explore::about(&self.source, &caveats);
         let page = offline.map(|offline| offline.page(&about, &report, suspect_wording));
         let answer = Answer { dump: dump.lasting_path(), next: next(&report, &dump), report };
-        match file {
+        match &destination {
             None => output::print(global, &answer, &caveats, |answer| text(answer, &caveats))?,
             Some(file) => {
-                let (text, markdown) =
-                    (text(&answer, &caveats), || markdown::document(&answer, &caveats));
-                file::save(file, &answer, &caveats, global, Forms { page, text, markdown })?;
+                let (text, markdown) = (text(&answer, &caveats), || {
+                    markdown::document(&answer, &caveats, shows_values)
+                });
+                let access = if shows_values { Access::Private } else { Access::Shared };
+                file::save(
+                    file,
+                    access,
+                    &answer,
+                    &caveats,
+                    global,
+                    Forms { page, text, markdown },
+                )?;
             }
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn of_recording(&self, file: Option<&Path>, global: &Global) -> Result<ExitCode> {
+    fn of_recording(&self, destination: Option<&Destination>, global: &Global) -> Result<ExitCode> {
+        let file = destination.map(Destination::path);
         if file.is_some_and(file::is_page) {
             let ways = "`tenure export RECORDING -o FILE.html` writes the flame graph, and -o FILE.md the report";
             bail!(UsageError(ways.to_owned()));
-        } else if self.waste || self.no_values {
-            output::warn("--waste and --no-values apply only to a heap");
+        } else if self.waste || self.values || self.no_values {
+            output::warn("--waste, --values and --no-values apply only to a heap");
         }
         let (path, search) = (Path::new(&self.source), self.debug.search(global));
         let (report, caveats) = profile::report(
@@ -110,12 +124,13 @@ impl Report {
             &search,
             global.json || file.is_some_and(file::is_json),
         )?;
-        match file {
+        match destination {
             None => output::print(global, &report, &caveats, |report| report.text_and_next(path))?,
             Some(file) => {
                 let markdown = || markdown::verbatim(&file::plain(&report.text(), &caveats));
                 file::save(
                     file,
+                    Access::Shared,
                     &report,
                     &caveats,
                     global,

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use tenure_files::Kind;
 use tenure_logs::gc::{GcLog, LogReader};
 
 use super::Input;
@@ -11,7 +12,7 @@ use crate::output::Caveats;
 use crate::progress::Progress;
 use crate::text::{counted, shell_word};
 
-/// A text log has no NUL among its first bytes, unless `copytruncate` left a hole before it.
+/// Enough bytes to tell text from a binary file.
 const SNIFFED: u64 = 64;
 
 pub fn read(paths: &[PathBuf]) -> Result<Input> {
@@ -55,7 +56,7 @@ fn open(path: &Path) -> Result<impl Read> {
     let mut text = tenure_logs::open(path)?;
     let mut start = Vec::new();
     text.by_ref().take(SNIFFED).read_to_end(&mut start)?;
-    if start.contains(&0) && start.first() != Some(&0) {
+    if !start.is_empty() && !Kind::of_start(&start).is_text() {
         bail!("it is binary; expected the text of a GC log, or one recording alone");
     }
     Ok(io::Cursor::new(start).chain(text))

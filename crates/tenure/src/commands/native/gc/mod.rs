@@ -11,13 +11,15 @@ mod words;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
+use tenure_files::{Access, Content, Destination};
 use tenure_logs::gc::{Timeline, UnknownLine};
-use tenure_profile::{Recording, is_recording};
+use tenure_profile::Recording;
 
 use self::report::Report;
 use crate::commands::Global;
+use crate::commands::profile::is_recording;
 use crate::exit::UsageError;
 use crate::output::{self, Caveats};
 
@@ -45,12 +47,12 @@ struct Input {
 
 impl Gc {
     pub fn run(self, global: &Global) -> Result<()> {
-        self.check_output()?;
+        let destination = self.destination()?;
         let input = read(&self.inputs)?;
         let mut report = Report::of(&input, self.limit);
         let page = |report: &Report<'_>| html::page(report, &self.inputs, &input.caveats);
-        match &self.output {
-            Some(path) if path == Path::new("-") => {
+        match destination {
+            None if self.output.is_some() => {
                 input.caveats.warnings.iter().for_each(|warning| output::warn(warning));
                 std::io::stdout().write_all(page(&report).as_bytes())?;
                 if global.json {
@@ -59,10 +61,9 @@ impl Gc {
                 }
                 return Ok(());
             }
-            Some(path) => {
-                std::fs::write(path, page(&report))
-                    .with_context(|| format!("cannot write {}", path.display()))?;
-                output::tell(&format!("Wrote {}", path.display()));
+            Some(file) => {
+                file.write(Access::Shared, |out| out.write_all(page(&report).as_bytes()))?;
+                output::tell(&format!("Wrote {}", file.path().display()));
             }
             None => {}
         }
@@ -72,20 +73,13 @@ impl Gc {
         output::print(global, &report, &input.caveats, text::render)
     }
 
-    fn check_output(&self) -> Result<()> {
-        let Some(path) = self.output.as_ref().filter(|path| *path != Path::new("-")) else {
-            return Ok(());
-        };
-        let is_html = path.extension().is_some_and(|end| end == "html" || end == "htm");
-        ensure!(is_html, UsageError("-o writes an HTML page; name it FILE.html".into()));
-        let real = path.canonicalize().ok();
-        let is_input =
-            self.inputs.iter().any(|input| real.is_some() && input.canonicalize().ok() == real);
-        ensure!(
-            !is_input,
-            UsageError(format!("{} is an input; -o needs another name", path.display()))
-        );
-        Ok(())
+    fn destination(&self) -> Result<Option<Destination>> {
+        if let Some(path) = self.output.as_ref().filter(|path| *path != Path::new("-")) {
+            let is_html = path.extension().is_some_and(|end| end == "html" || end == "htm");
+            ensure!(is_html, UsageError("-o writes an HTML page; name it FILE.html".into()));
+        }
+        let inputs: Vec<_> = self.inputs.iter().map(PathBuf::as_path).collect();
+        output::destination(self.output.as_deref(), Content::Text, &inputs)
     }
 }
 

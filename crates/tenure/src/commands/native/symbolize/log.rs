@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
+use tenure_files::Kind;
 use tenure_logs::native::{Location, Maps, NativeFrame, NativeLog};
 use tenure_symbols::{Address, Frame, Module, Search, demangle, demangle_short};
 
@@ -97,7 +98,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     tenure_logs::open(path)
         .and_then(|log| log.take(LARGEST_LOG + 1).read_to_end(&mut text))
         .with_context(|| format!("cannot read {}", path.display()))?;
-    if text.starts_with(b"\x7fELF") {
+    if matches!(Kind::of_start(&text[..text.len().min(64)]), Kind::Elf | Kind::Core) {
         let path = shell_word(&path.to_string_lossy()).into_owned();
         bail!(UsageError(format!(
             "{path} is an ELF file; try: tenure symbolize -e {path} ADDRESS"

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use tenure_files::{Content, Destination};
 use tenure_profile::{Format, Recording};
 use tenure_recorder::Writer;
 use tenure_recording::Record;
 
 use crate::commands::profile::export::{self, FORMATS, Written, format_of, is_stdout};
 use crate::exit::UsageError;
+use crate::output;
 
 /// Fails now for what would otherwise fail after the JVM has been touched.
 pub fn check(arguments: &super::Record) -> Result<()> {
@@ -38,13 +40,25 @@ pub fn check(arguments: &super::Record) -> Result<()> {
         );
         return Ok(());
     }
-    let folder =
-        output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let writable = match File::options().write(true).open(output) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => tempfile::tempfile_in(folder),
-        existing => existing,
-    };
-    writable.map(drop).with_context(|| format!("cannot write {}", output.display()))
+    let first = arguments.rotate.map_or(output.clone(), |_| stamped(output, SystemTime::now()));
+    destination(&first).map(drop)
+}
+
+/// `None` is standard output.
+fn destination(path: &Path) -> Result<Option<Destination>> {
+    match format_of(path) {
+        Some(format) => export::destination(path, format, &[]),
+        None => output::destination(Some(path), Content::Recording, &[]),
+    }
+}
+
+/// Keeps an earlier recording of that name, and says where.
+fn create_recording(path: &Path) -> std::io::Result<(File, PathBuf)> {
+    let (file, earlier) = tenure_recording::create(path)?;
+    if let Some(earlier) = earlier {
+        output::tell(&format!("The earlier {} is kept as {}", path.display(), earlier.display()));
+    }
+    Ok((file, path.to_owned()))
 }
 
 /// One output. Its records go to disk as they come, so that they outlast a kill.
@@ -113,7 +127,7 @@ impl Part {
             None => arguments.output.clone(),
         };
         let (file, records) = match format {
-            None => File::create(&output).map(|file| (file, output.clone())),
+            None => create_recording(&output),
             Some(_) => spool_for(&output),
         }
         .with_context(|| format!("cannot write {}", output.display()))?;
@@ -131,7 +145,10 @@ impl Part {
     ) -> Result<Written> {
         let recording = Recording::open(&self.records)?;
         if let Some(format) = self.format {
-            export::write(&recording, format, &arguments.detail, &self.output)
+            destination(&self.output)
+                .and_then(|file| {
+                    export::write(&recording, format, &arguments.detail, file.as_ref())
+                })
                 .with_context(|| format!("the recording is kept in {}", self.records.display()))?;
             let _ = fs::remove_file(&self.records);
         }

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
+use tenure_files::{Access, Content, Destination};
 use tenure_process::Pid;
 use tenure_recorder::{Agent, Connection, Launch};
 use tenure_recording::{Settings, Start};
@@ -163,8 +163,16 @@ impl WriteAgent {
             return Ok(ExitCode::SUCCESS);
         }
         let path = std::path::absolute(&self.output)?;
-        replace(&path, agent.bytes())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        // Writing over a library in place would crash the JVMs that have it loaded.
+        let destination = Destination::check(&path, Content::Library, &[])?;
+        let draft = destination.draft(Access::Shared)?;
+        let mut draft =
+            draft.with_context(|| format!("{} is not a regular file", path.display()))?;
+        // The JVM may run as another user.
+        (draft.file.set_permissions(PermissionsExt::from_mode(0o644)))
+            .and_then(|()| draft.file.write_all(agent.bytes()))
+            .map_err(|error| destination.failure(error))?;
+        destination.publish(draft)?;
         let option = format!("-agentpath:{}", path.display());
         let result = json!({ "output": path.to_string_lossy(), "option": option });
         output::print(global, &result, &Caveats::default(), |_| {
@@ -175,14 +183,4 @@ impl WriteAgent {
         })?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Writing over a library in place would crash the JVMs that have it loaded.
-fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    anyhow::ensure!(path.is_file() || !path.exists(), "it is not a regular file");
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
-    file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-    file.persist(path)?;
-    Ok(())
 }
