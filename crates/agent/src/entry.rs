@@ -6,7 +6,7 @@ use std::io::Write;
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
-use crate::jvm::{self, Event, JavaVm, Jni, Jvmti, Object};
+use crate::jvm::{self, Event, JavaVm, Jni, Jvmti, NotLive, Object};
 use crate::options::Options;
 use crate::{Result, alloc, control, forks, guarded, session};
 
@@ -37,6 +37,10 @@ unsafe extern "C" fn Agent_OnLoad(vm: JavaVm, options: *const c_char, _: *mut c_
 /// `options` is null or a C string.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn Agent_OnAttach(vm: JavaVm, options: *const c_char, _: *mut c_void) -> i32 {
+    // The command line tries again, so this is nothing for the application's log.
+    if guarded(|| jvm::connect(vm).is_err_and(|error| error.is::<NotLive>())) == Some(true) {
+        return tenure_recording::TOO_EARLY_TO_ATTACH;
+    }
     status(|| {
         // SAFETY: the caller's promise.
         let options = unsafe { parse(options) }?;

@@ -38,6 +38,8 @@ pub enum Error {
          write to a file, or to a faster reader"
     )]
     Stalled(u64),
+    #[error("it is not safe to attach to JVM {pid}: {reason}")]
+    UnsafeToAttach { pid: u32, reason: String },
     /// Nothing is left in the output.
     #[error("no snapshot of this JVM: {0}")]
     NoSnapshot(String),

@@ -20,7 +20,9 @@ pub use job::{Job, Outcome};
 pub use output::Output;
 pub use rewrite::HprofFile;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub use target::{CoreDump, Listed, Method, Running, StackFrame, Stacks, list};
+pub use target::{
+    AgentCost, CoreDump, Delay, Listed, Method, Running, StackFrame, Stacks, await_ready, list,
+};
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[doc(hidden)]
 pub use target::{Counters, JvmMemory};

@@ -90,6 +90,21 @@ impl<'a> Vm<'a> {
         self.collector.spaces(self, &self.reader()).map_or(0, |spaces| spaces.bytes())
     }
 
+    /// The bytes that new objects can take before a collection is needed.
+    pub fn free_bytes(&self) -> Result<u64> {
+        self.collector.free_bytes(self, &self.reader())
+    }
+
+    /// A copy of the performance counters, which are in memory even when they have no file.
+    pub fn counter_bytes(&self) -> Option<Vec<u8>> {
+        /// The largest `-XX:PerfDataMemorySize`.
+        const MAX_BYTES: u64 = 2 << 20;
+        let start = self.global("PerfMemory::_start").ok()?.non_null()?;
+        let length = self.global("PerfMemory::_end").ok()?.since(start);
+        let mut bytes = vec![0; length.min(MAX_BYTES) as usize];
+        self.target.read(start, &mut bytes).ok().map(|()| bytes)
+    }
+
     /// From the first object to the end of the last; empty if the heap cannot be read.
     pub fn extent(&self) -> Range<Address> {
         self.collector.spaces(self, &self.reader()).map(|spaces| spaces.hull()).unwrap_or_default()
@@ -106,8 +121,18 @@ impl<'a> Vm<'a> {
         Reader::new(self.target)
     }
 
-    pub(crate) fn is_on(&self, flag: &str) -> bool {
+    /// Whether a boolean flag exists and is set.
+    pub fn is_on(&self, flag: &str) -> bool {
         self.flags.is_on(self.target, flag)
+    }
+
+    /// The value of a flag that is as wide as a pointer.
+    pub fn number_flag(&self, name: &str) -> Option<u64> {
+        self.target.u64(self.flags.address(name)?).ok()
+    }
+
+    pub fn text_flag(&self, name: &str) -> Option<String> {
+        self.target.c_string(Address(self.number_flag(name)?).non_null()?).ok()
     }
 
     /// The address of a flag's value.

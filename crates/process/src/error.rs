@@ -25,6 +25,8 @@ pub enum Error {
     Ended(Pid),
     #[error("JVM {pid} does not answer on its attach socket: {reason}")]
     NoAnswer { pid: Pid, reason: &'static str },
+    #[error("JVM {0} does not answer on its attach socket: nothing listens there")]
+    NoListener(Pid),
     #[error("the JVM refused `{command}`: {reply}")]
     Refused { command: String, reply: String },
     #[error("the agent did not start in the JVM (code {code})")]

@@ -16,10 +16,10 @@ mod x86_64;
 
 pub use core_file::{Core, Death};
 pub use error::{Error, Result};
-pub use frozen::Frozen;
+pub use frozen::{Frozen, is_frozen_by_tenure};
 pub use headroom::{CgroupPlace, Controller, Headroom, Room, is_in_memory};
 pub use image::{Image, Mapping, Thread, Unreadable};
-pub use jvm::{Jvm, Need, Scratch};
+pub use jvm::{ForkPolicy, Jvm, KnownThread, Need, Scratch};
 pub use live::Live;
 pub use procfs::{Pid, mappings};
 pub use x86_64::Registers;

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fmt, fs};
 
 use crate::{Error, Mapping, Result};
@@ -32,6 +33,22 @@ impl Pid {
 
     pub(crate) fn threads(self) -> Vec<Pid> {
         numbered_entries(&self.entry("task"))
+    }
+
+    /// Whether this is the name of the thread or process.
+    pub(crate) fn is_named(self, name: &str) -> bool {
+        self.read("comm").is_ok_and(|own| own.strip_suffix(b"\n") == Some(name.as_bytes()))
+    }
+
+    /// The time since the process began.
+    pub(crate) fn age(self) -> Option<Duration> {
+        // The start is the 22nd field. The second is a name in parentheses, which may hold anything.
+        let stat = String::from_utf8_lossy(&self.read("stat").ok()?).into_owned();
+        let ticks: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(22 - 3)?.parse().ok()?;
+        let started = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
+        // Not /proc/uptime, which some containers replace with their own.
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+        Some(Duration::try_from(now).ok()?.saturating_sub(started))
     }
 
     pub(crate) fn entry(self, name: &str) -> PathBuf {
@@ -70,6 +87,11 @@ impl Status {
         Ok(Status(String::from_utf8_lossy(&pid.read("status")?).into_owned()))
     }
 
+    /// `/proc/meminfo` has the same form.
+    pub fn of_host_memory() -> Status {
+        Status(fs::read_to_string("/proc/meminfo").unwrap_or_default())
+    }
+
     fn words(&self, key: &str) -> impl Iterator<Item = &str> {
         let line = self.0.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
         line.unwrap_or_default().split_whitespace()
@@ -77,6 +99,11 @@ impl Status {
 
     pub fn numbers(&self, key: &str) -> impl Iterator<Item = u32> {
         self.words(key).filter_map(|word| word.parse().ok())
+    }
+
+    /// The value of a line that is in kB.
+    pub fn bytes(&self, key: &str) -> Option<u64> {
+        self.words(key).next()?.parse::<u64>().ok()?.checked_mul(1024)
     }
 
     /// The id in the process's own pid namespace.
@@ -92,8 +119,25 @@ impl Status {
         matches!(self.words("State").next(), Some("T" | "t"))
     }
 
+    pub fn is_stopped_by_tracer(&self) -> bool {
+        self.words("State").next() == Some("t")
+    }
+
+    /// The thread that traces this one, if we can see it.
+    pub fn tracer(&self) -> Option<Pid> {
+        self.numbers("TracerPid").find(|&id| id != 0).map(Pid)
+    }
+
     pub fn catches(&self, signal: libc::c_int) -> bool {
-        let mask = self.words("SigCgt").next().and_then(|mask| u64::from_str_radix(mask, 16).ok());
+        self.has_signal("SigCgt", signal)
+    }
+
+    pub fn blocks(&self, signal: libc::c_int) -> bool {
+        self.has_signal("SigBlk", signal)
+    }
+
+    fn has_signal(&self, key: &str, signal: libc::c_int) -> bool {
+        let mask = self.words(key).next().and_then(|mask| u64::from_str_radix(mask, 16).ok());
         mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
     }
 }

@@ -1,6 +1,8 @@
 //! What depends on the processor.
 
 pub(crate) const ELF_MACHINE: object::elf::Machine = object::elf::EM_X86_64;
+/// How seccomp names this processor.
+pub(crate) const AUDIT_ARCH: u32 = 0xc000_003e;
 pub(crate) const PAGE: usize = 4096;
 
 /// The size of the kernel's `user_regs_struct`, which ptrace and cores both give.
@@ -24,6 +26,14 @@ impl Registers {
             [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15];
         Registers { pc: word(RIP), sp: word(RSP), fp: word(RBP), general: general.map(word) }
     }
+}
+
+/// Changes the registers of a thread that has just entered a function, as its return would.
+pub(crate) fn return_at_once(bytes: &mut [u8; REGISTER_BYTES], return_address: u64) {
+    let sp = Registers::from_kernel(bytes).sp;
+    let words = bytes.as_chunks_mut().0;
+    words[libc::RIP as usize] = return_address.to_le_bytes();
+    words[libc::RSP as usize] = sp.wrapping_add(8).to_le_bytes();
 }
 
 /// The words of the kernel's signal frame, from its `ucontext` to the start of its `siginfo`.

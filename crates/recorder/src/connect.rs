@@ -5,16 +5,18 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process::{Child, Command};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::net::sockopt::socket_peercred;
 use tempfile::TempDir;
 use tenure_process::{Jvm, Need, Pid};
-use tenure_recording::{Request, socket_path};
+use tenure_recording::{Request, TOO_EARLY_TO_ATTACH, socket_path};
 
 use crate::{Agent, Error, Result};
 
 const LIBRARY: &str = "libtenure.so";
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// An agent that waits for a request.
 pub struct Connection {
@@ -50,6 +52,8 @@ impl Connection {
 }
 
 /// Connects to the JVM's agent, and loads one first if it has none. It stays until the JVM ends.
+///
+/// To load one, the JVM's attach listener must be running.
 pub fn attach(pid: Pid, agent: &Agent) -> Result<Connection> {
     let jvm = Jvm::find(pid)?;
     if let Some(connection) = Connection::existing(&jvm) {
@@ -57,10 +61,29 @@ pub fn attach(pid: Pid, agent: &Agent) -> Result<Connection> {
     }
     agent.check_libc(pid)?;
     let folder = jvm.scratch(Need::Executable).map_err(explain)?;
-    jvm.load_agent(&folder.place(LIBRARY, agent.bytes())?, "").map_err(explain)?;
+    load_once_live(&jvm, &folder.place(LIBRARY, agent.bytes())?).map_err(explain)?;
     let path = socket_path(jvm.inner_pid());
     let reason = format!("the agent is loaded, but does not answer on the JVM's {path}");
     Connection::existing(&jvm).ok_or(Error::CannotLoad { reason })
+}
+
+/// A JVM without performance counters does not show from outside when it has finished starting.
+fn load_once_live(jvm: &Jvm, library: &Path) -> tenure_process::Result<()> {
+    use tenure_process::Error::{AgentFailed, Refused};
+    let deadline = Instant::now() + START_TIMEOUT;
+    loop {
+        let outcome = jvm.load_agent(library, "");
+        let is_early = match &outcome {
+            Err(AgentFailed { code }) => *code == TOO_EARLY_TO_ATTACH,
+            // Newer JVMs refuse by themselves, in words and without a code.
+            Err(Refused { reply, .. }) => reply.contains("live phase"),
+            _ => false,
+        };
+        if !is_early || Instant::now() > deadline {
+            return outcome;
+        }
+        std::thread::sleep(RETRY_DELAY);
+    }
 }
 
 fn explain(error: tenure_process::Error) -> Error {

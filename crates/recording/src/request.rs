@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use crate::Settings;
 
+/// What `Agent_OnAttach` returns in a JVM that has not finished starting.
+pub const TOO_EARLY_TO_ATTACH: i32 = 2;
+
 /// Ends a recording in good order. A closed connection ends it too.
 pub const STOP: &str = "stop\n";
 

@@ -84,6 +84,18 @@ pub fn text(bytes: &[u8]) -> String {
     cesu8::from_java_cesu8(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes)).into_owned()
 }
 
+/// HotSpot gives no environment between its first step and its live phase.
+#[derive(Debug)]
+pub struct NotLive;
+
+impl std::fmt::Display for NotLive {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("the JVM is starting or ending")
+    }
+}
+
+impl std::error::Error for NotLive {}
+
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Jvmti(pub(super) *const *const usize);
@@ -96,10 +108,12 @@ unsafe impl Sync for Jvmti {}
 impl Jvmti {
     pub fn new(vm: JavaVm) -> Result<Jvmti> {
         const JVMTI_1_2: i32 = 0x3001_0200;
+        const JNI_EDETACHED: i32 = -2;
         let mut jvmti = Jvmti(null());
         // SAFETY: GetEnv.
         match unsafe { call!(vm.0, 6, &mut jvmti => *mut Jvmti, JVMTI_1_2 => i32; i32) } {
             0 => Ok(jvmti),
+            JNI_EDETACHED => Err(NotLive.into()),
             _ => Err("this JVM was built without JVMTI".into()),
         }
     }

@@ -33,7 +33,7 @@ use tenure_vmstructs::{Address, CodeCache, Flags, Memory, Tables};
 
 pub use counters::Counters;
 pub use jni::{JavaVm, Jni, Object, Weak};
-pub use jvmti::{Event, JavaFrame, Jvmti, text};
+pub use jvmti::{Event, JavaFrame, Jvmti, NotLive, text};
 pub use memory::{Own, Probed};
 pub use thread::{JavaThread, ThreadLayout};
 

@@ -44,7 +44,8 @@ fn start() -> Result<Sender<Order>> {
         }
         Err(error) => drop(failure.send(error)),
     };
-    std::thread::Builder::new().name("tenure".to_owned()).spawn(|| guarded(work))?;
+    // The command line knows by this name that the next snapshot allocates nothing.
+    std::thread::Builder::new().name("tenure-attached".to_owned()).spawn(|| guarded(work))?;
     attached.recv().map_or(Ok(orders), Err)
 }
 

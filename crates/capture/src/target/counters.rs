@@ -15,6 +15,18 @@ const FIRST_ENTRY_AT: usize = 24;
 const NAME_AT: usize = 4;
 const DATA_AT: usize = 16;
 
+/// How the counters begin the name of each collector's first part.
+const COLLECTORS: [(&str, &str); 8] = [
+    ("G1", "G1"),
+    ("Copy", "Serial"),
+    ("Serial", "Serial"),
+    ("PScavenge", "Parallel"),
+    ("Parallel", "Parallel"),
+    ("PCopy", "CMS"),
+    ("Shenandoah", "Shenandoah"),
+    ("Z", "ZGC"),
+];
+
 /// Empty under `-XX:-UsePerfData` and `-XX:+PerfDisableSharedMem`.
 pub struct Counters(Vec<u8>);
 
@@ -43,6 +55,12 @@ impl Counters {
     pub fn number(&self, name: &str) -> Option<i64> {
         let entry = self.entry(name)?;
         Some(i64::from_le_bytes(*entry.get(number(entry, DATA_AT)?..)?.first_chunk()?))
+    }
+
+    /// Such as `G1`.
+    pub fn collector(&self) -> Option<&'static str> {
+        let name = self.text("sun.gc.collector.0.name")?;
+        COLLECTORS.iter().find(|(start, _)| name.starts_with(start)).map(|it| it.1)
     }
 
     /// The bytes from the start of a counter's entry.

@@ -12,7 +12,7 @@ use super::{Method, Stacks};
 use crate::{Error, Job, Outcome, Output, Result};
 
 /// A collection that takes longer than this is salvaged.
-const GC_PATIENCE: Duration = Duration::from_secs(10);
+const GC_TIMEOUT: Duration = Duration::from_secs(10);
 const GC_POLL: Duration = Duration::from_micros(200);
 /// The JVM is let go when the output takes nothing for this long.
 const STALL_SECONDS: u64 = 10;
@@ -41,7 +41,7 @@ fn while_frozen<T>(
     jvm: &Jvm,
     read: impl FnOnce(&Frozen, &Vm) -> Result<T>,
 ) -> Result<(T, Duration)> {
-    let (frozen, since) = stop_between_collections(jvm)?;
+    let frozen = stop_between_collections(jvm)?;
     let memory = JvmMemory::find(&frozen)?;
     let value = read(&frozen, &Vm::open(&memory).map_err(reading::refusal)?);
     // Reads of a process that was killed meanwhile fail, which would pass for damage.
@@ -49,25 +49,24 @@ fn while_frozen<T>(
         return Err(tenure_process::Error::Ended(jvm.pid()).into());
     }
     frozen.release();
-    Ok((value?, since.elapsed()))
+    Ok((value?, frozen.since().elapsed()))
 }
 
 /// A collection is watched from outside while it runs, so waiting for its end does not slow it.
-fn stop_between_collections(jvm: &Jvm) -> Result<(Frozen, Instant)> {
+fn stop_between_collections(jvm: &Jvm) -> Result<Frozen> {
     // Whatever fails here fails again once the JVM is frozen, and is reported then.
     let live = Live::open(jvm.pid()).ok().filter(|_| !jvm.is_stopped());
     let memory = live.as_ref().and_then(|live| JvmMemory::find(live).ok());
     let vm = memory.as_ref().and_then(|memory| Vm::open(memory).ok());
-    let deadline = Instant::now() + GC_PATIENCE;
+    let deadline = Instant::now() + GC_TIMEOUT;
     let must_wait = || vm.as_ref().is_some_and(Vm::in_gc_pause) && Instant::now() < deadline;
     loop {
         while must_wait() {
             std::thread::sleep(GC_POLL);
         }
-        let since = Instant::now();
         let frozen = Frozen::stop(jvm.pid())?;
         if !must_wait() {
-            return Ok((frozen, since));
+            return Ok(frozen);
         }
     }
 }

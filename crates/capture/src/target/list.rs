@@ -27,18 +27,6 @@ const OPTIONS_WITH_VALUE: [&str; 16] = [
     "-d",
 ];
 
-/// How the counters begin the name of each collector's first part.
-const COLLECTORS: [(&str, &str); 8] = [
-    ("G1", "G1"),
-    ("Copy", "Serial"),
-    ("Serial", "Serial"),
-    ("PScavenge", "Parallel"),
-    ("Parallel", "Parallel"),
-    ("PCopy", "CMS"),
-    ("Shenandoah", "Shenandoah"),
-    ("Z", "ZGC"),
-];
-
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Listed {
@@ -64,10 +52,7 @@ fn describe(pid: Pid) -> Option<Listed> {
     let jvm = Jvm::find(pid).ok()?;
     let counters = Counters::of(&jvm, &mappings(pid).ok()?);
     let glance = Glance::at(pid);
-    let counted_collector = || {
-        let name = counters.text("sun.gc.collector.0.name")?;
-        COLLECTORS.iter().find(|(start, _)| name.starts_with(start)).map(|it| it.1.to_owned())
-    };
+    let counted_collector = || counters.collector().map(str::to_owned);
     let words: Vec<_> = jvm.command_line().iter().map(|it| it.to_string_lossy().into()).collect();
     Some(Listed {
         pid: pid.0,

@@ -1,10 +1,12 @@
 //! A running JVM, and the methods of dumping it.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tenure_hotspot::Vm;
-use tenure_process::{Headroom, Jvm, Live, Pid};
+use tenure_process::{ForkPolicy, Headroom, Jvm, Live, Pid};
 
+use super::attach::{self, AgentCost, Purpose};
 use super::memory::JvmMemory;
 use super::{Stacks, dumper, freeze, snapshot};
 use crate::{Error, Job, Outcome, Output, Result};
@@ -62,6 +64,7 @@ pub struct Running {
     jvm: Jvm,
     heap_used: u64,
     private_bytes: u64,
+    fork_policy: OnceLock<ForkPolicy>,
 }
 
 impl Running {
@@ -73,6 +76,7 @@ impl Running {
         Ok(Running {
             private_bytes: jvm.private_bytes()?,
             jvm,
+            fork_policy: OnceLock::new(),
             heap_used: heap_used.unwrap_or(whole_process),
         })
     }
@@ -91,16 +95,64 @@ impl Running {
 
     /// Fails where a method is known not to be safe. Looks only.
     pub fn check(&self, method: Method) -> Result<()> {
-        if method == Method::Snapshot { snapshot::check(&self.jvm) } else { Ok(()) }
+        match method {
+            Method::Freeze => Ok(()),
+            Method::Jvm => attach::check(&self.jvm, Purpose::Command),
+            Method::Snapshot => {
+                snapshot::check(&self.jvm)?;
+                attach::check(&self.jvm, Purpose::Snapshot)?;
+                self.refuse_fork_under(ForkPolicy::Forbidden, "its seccomp filter forbids a fork")
+            }
+        }
+    }
+
+    /// Fails where a method may be harmful, and we cannot see whether it is. Looks only.
+    pub fn check_unknown_risks(&self, method: Method) -> Result<()> {
+        match method {
+            Method::Freeze => Ok(()),
+            Method::Jvm => attach::check_unknown_risks(&self.jvm, Purpose::Command),
+            Method::Snapshot => {
+                attach::check_unknown_risks(&self.jvm, Purpose::Snapshot)?;
+                let reason = "it has a seccomp filter of its own, which may kill it for a fork, \
+                              and which only root on the host can read";
+                self.refuse_fork_under(ForkPolicy::Unknown, reason)
+            }
+        }
+    }
+
+    fn refuse_fork_under(&self, policy: ForkPolicy, reason: &str) -> Result<()> {
+        let read = || self.jvm.fork_policy().unwrap_or(ForkPolicy::Unknown);
+        match *self.fork_policy.get_or_init(read) == policy {
+            true => Err(Error::NoSnapshot(reason.to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    /// Fails where a recording is known not to be safe. Looks only.
+    pub fn check_recording(&self) -> Result<()> {
+        attach::check(&self.jvm, Purpose::Recording)
+    }
+
+    /// Starts the attach listener, through which an agent is loaded, and asks what one would cost.
+    pub fn prepare_for_agent(&self) -> Result<AgentCost> {
+        attach::connect(&self.jvm, &|| true)?;
+        attach::agent_cost(&self.jvm)
+    }
+
+    /// Whether we have the right to read its memory, which `Method::Freeze` needs.
+    pub fn is_readable(&self) -> bool {
+        Glance::at(self.jvm.pid()).is_some()
     }
 
     /// After an error for which `another_may_work`, nothing has been written to `out`.
     pub fn dump(&self, method: Method, job: &Job, out: &mut Output) -> Result<Outcome> {
         self.check(method)?;
         self.keep_within_memory(method, job, out)?;
-        if let Some(agent) = job.agent.filter(|_| !self.jvm.is_stopped()) {
+        let can_publish = || !self.jvm.is_stopped() && attach::has_room_for_request(&self.jvm);
+        if let Some(agent) = job.agent.filter(|_| can_publish()) {
             agent.publish();
         }
+        self.connect_for(method, job)?;
         match method {
             Method::Snapshot => snapshot::dump(&self.jvm, self.pause(method, job), job, out),
             Method::Jvm => {
@@ -108,6 +160,16 @@ impl Running {
             }
             Method::Freeze => freeze::dump(&self.jvm, job, out),
         }
+    }
+
+    /// Starts the attach listener if the method needs it.
+    fn connect_for(&self, method: Method, job: &Job) -> Result<()> {
+        let has_agent = || job.agent.is_some_and(|agent| agent.is_loaded());
+        if method == Method::Freeze || method == Method::Snapshot && has_agent() {
+            return Ok(());
+        }
+        let connected = attach::connect(&self.jvm, &|| job.check_cancel().is_ok());
+        job.check_cancel().and(connected)
     }
 
     /// A file on tmpfs is charged to us, and we may share the JVM's limit.
@@ -133,6 +195,7 @@ impl Running {
     #[doc(hidden)]
     pub fn stacks_of_copy(&self, job: &Job) -> Result<Stacks> {
         self.check(Method::Snapshot)?;
+        self.connect_for(Method::Snapshot, job)?;
         snapshot::stacks(&self.jvm, self.pause(Method::Snapshot, job), job)
     }
 }
@@ -140,12 +203,17 @@ impl Running {
 impl Error {
     /// Whether only this method failed, and left nothing in the output.
     pub fn another_may_work(&self) -> bool {
-        use tenure_process::Error::{NoAnswer, NoFolder};
-        matches!(self, Error::NoSnapshot(_) | Error::Process(NoAnswer { .. } | NoFolder { .. }))
+        use tenure_process::Error::NoFolder;
+        self.rules_out_attach()
+            || matches!(self, Error::NoSnapshot(_) | Error::Process(NoFolder { .. }))
     }
 
-    /// Whether the JVM gave no answer, so that only `Method::Freeze` is left.
-    pub fn is_no_answer(&self) -> bool {
-        matches!(self, Error::Process(tenure_process::Error::NoAnswer { .. }))
+    /// Whether the JVM gave no answer or must not be asked, so that only `Method::Freeze` is left.
+    pub fn rules_out_attach(&self) -> bool {
+        use tenure_process::Error::{NoAnswer, NoListener};
+        matches!(
+            self,
+            Error::UnsafeToAttach { .. } | Error::Process(NoAnswer { .. } | NoListener(_))
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! Where each collector keeps objects, and how it leaves references to those that it moves.
 
+mod free;
 mod g1;
 mod parallel;
 mod serial;

@@ -24,7 +24,8 @@ pub(super) fn cms_spaces(vm: &Vm, reader: &Reader) -> Result<Vec<Space>> {
     Ok(spaces)
 }
 
-fn young_spaces_and_old_generation(vm: &Vm, reader: &Reader) -> Result<(Vec<Space>, Address)> {
+/// The young generation and the old one.
+pub(super) fn generations(vm: &Vm, reader: &Reader) -> Result<(Address, Address)> {
     let tables = &vm.tables;
     let (young, old) = match tables.offset("GenCollectedHeap::_gens") {
         Ok(both) => (both, both + 8),
@@ -32,10 +33,14 @@ fn young_spaces_and_old_generation(vm: &Vm, reader: &Reader) -> Result<(Vec<Spac
             (tables.offset("SerialHeap::_young_gen")?, tables.offset("SerialHeap::_old_gen")?)
         }
     };
-    let young = reader.pointer(vm.heap + young)?;
+    Ok((reader.pointer(vm.heap + young)?, reader.pointer(vm.heap + old)?))
+}
+
+fn young_spaces_and_old_generation(vm: &Vm, reader: &Reader) -> Result<(Vec<Space>, Address)> {
+    let (young, old) = generations(vm, reader)?;
     let spaces = ["_eden_space", "_from_space", "_to_space"].into_iter().map(|name| {
         let space = vm.follow(reader, young, &format!("DefNewGeneration::{name}"))?;
         Space::read(vm, reader, space, "ContiguousSpace")
     });
-    Ok((spaces.collect::<Result<_>>()?, reader.pointer(vm.heap + old)?))
+    Ok((spaces.collect::<Result<_>>()?, old))
 }

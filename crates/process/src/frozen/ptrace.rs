@@ -5,7 +5,7 @@
 use std::io;
 use std::ptr::null_mut;
 
-use libc::{c_int, c_void};
+use libc::{c_int, c_uint, c_void};
 
 use crate::x86_64::REGISTER_BYTES;
 use crate::{Pid, Registers};
@@ -22,11 +22,31 @@ pub enum State {
 
 /// Traces a thread and asks it to stop. Neither step sends a signal, so nothing outlasts the tracer.
 pub fn seize(thread: Pid) -> io::Result<()> {
-    // SAFETY: these requests take no pointers.
-    unsafe {
-        check(libc::ptrace(libc::PTRACE_SEIZE, thread.0, null_mut::<c_void>(), 0usize))?;
-        check(libc::ptrace(libc::PTRACE_INTERRUPT, thread.0, null_mut::<c_void>(), 0usize))
-    }
+    trace(thread).and_then(|()| interrupt(thread))
+}
+
+/// The thread runs on.
+pub fn trace(thread: Pid) -> io::Result<()> {
+    request(libc::PTRACE_SEIZE, thread, 0)
+}
+
+pub fn interrupt(thread: Pid) -> io::Result<()> {
+    request(libc::PTRACE_INTERRUPT, thread, 0)
+}
+
+/// Lets a stopped thread run, and take `signal` unless that is 0.
+pub fn resume(thread: Pid, signal: c_int) -> io::Result<()> {
+    request(libc::PTRACE_CONT, thread, signal)
+}
+
+/// Lets a stopped thread take `signal`, and stops it again on entry to the handler.
+pub fn step(thread: Pid, signal: c_int) -> io::Result<()> {
+    request(libc::PTRACE_SINGLESTEP, thread, signal)
+}
+
+pub fn signal_thread(process: Pid, thread: Pid, signal: c_int) -> io::Result<()> {
+    // SAFETY: this call takes no pointers.
+    check(unsafe { libc::syscall(libc::SYS_tgkill, process.0, thread.0, signal) })
 }
 
 /// Looks without consuming the stop: the kernel then still delivers the thread's signal if we die.
@@ -48,17 +68,49 @@ pub fn state(thread: Pid) -> State {
 }
 
 pub fn registers(thread: Pid) -> io::Result<Registers> {
+    register_bytes(thread).map(|bytes| Registers::from_kernel(&bytes))
+}
+
+pub fn register_bytes(thread: Pid) -> io::Result<[u8; REGISTER_BYTES]> {
     let mut bytes = [0; REGISTER_BYTES];
+    transfer_registers(libc::PTRACE_GETREGSET, thread, &mut bytes).map(|()| bytes)
+}
+
+pub fn set_register_bytes(thread: Pid, mut bytes: [u8; REGISTER_BYTES]) -> io::Result<()> {
+    transfer_registers(libc::PTRACE_SETREGSET, thread, &mut bytes)
+}
+
+fn transfer_registers(direction: c_uint, thread: Pid, bytes: &mut [u8]) -> io::Result<()> {
     let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
     let set = libc::NT_PRSTATUS as usize;
-    // SAFETY: the kernel writes at most iov_len bytes, into an array that outlives the call.
-    check(unsafe { libc::ptrace(libc::PTRACE_GETREGSET, thread.0, set, &raw mut buffer) })?;
-    Ok(Registers::from_kernel(&bytes))
+    // SAFETY: the kernel touches at most iov_len bytes, of a slice that outlives the call.
+    check(unsafe { libc::ptrace(direction as _, thread.0, set, &raw mut buffer) })
+}
+
+/// `None` past the last filter of a stopped thread.
+pub fn seccomp_filter(thread: Pid, index: usize) -> io::Result<Option<Vec<libc::sock_filter>>> {
+    const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
+    let blank = libc::sock_filter { code: 0, jt: 0, jf: 0, k: 0 };
+    let mut program = vec![blank; libc::BPF_MAXINSNS as usize];
+    // SAFETY: no filter has more instructions than the buffer holds.
+    let length = unsafe {
+        libc::ptrace(PTRACE_SECCOMP_GET_FILTER as _, thread.0, index, program.as_mut_ptr())
+    };
+    match check(length) {
+        Ok(()) => Ok(Some(program[..length as usize].to_vec())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 pub fn detach(thread: Pid, signal: c_int) {
-    // SAFETY: this request takes no pointers.
-    unsafe { libc::ptrace(libc::PTRACE_DETACH, thread.0, null_mut::<c_void>(), signal as usize) };
+    let _ = request(libc::PTRACE_DETACH, thread, signal);
+}
+
+/// For the requests whose data is a number.
+fn request(kind: c_uint, thread: Pid, data: c_int) -> io::Result<()> {
+    // SAFETY: these requests take no pointers.
+    check(unsafe { libc::ptrace(kind as _, thread.0, null_mut::<c_void>(), data as usize) })
 }
 
 fn check(result: libc::c_long) -> io::Result<()> {

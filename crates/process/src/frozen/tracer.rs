@@ -10,7 +10,7 @@ use crate::procfs::Status;
 use crate::{Error, Pid, Result, Thread};
 
 /// A thread that takes longer to stop is asleep in the kernel, and stops before it runs again.
-const PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_micros(100);
 
 /// Detaches when dropped.
@@ -22,7 +22,7 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn stop_all(&mut self, pid: Pid) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + STOP_TIMEOUT;
         let mut seen = BTreeSet::new();
         // A thread can start another until it stops.
         loop {
@@ -87,8 +87,8 @@ fn cure(status: &Status) -> String {
     let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     let user = rustix::process::geteuid();
     let owner = status.numbers("Uid").nth(1).unwrap_or_default();
-    match (status.numbers("TracerPid").next(), yama.trim()) {
-        (Some(tracer @ 1..), _) => format!("process {tracer} already traces it; end that first"),
+    match (status.tracer(), yama.trim()) {
+        (Some(tracer), _) => format!("process {tracer} already traces it; end that first"),
         (_, "3") => "kernel.yama.ptrace_scope is 3, which forbids it; use --method jvm".to_owned(),
         (_, scope @ ("1" | "2")) if !user.is_root() => {
             format!("kernel.yama.ptrace_scope is {scope}; run as root, or use --method jvm")

@@ -3,8 +3,13 @@
 mod attach;
 mod folder;
 mod forking;
+mod limits;
+mod listener;
 mod owner;
 mod scratch;
+mod seccomp;
+mod starting;
+mod threads;
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
@@ -15,8 +20,12 @@ use rustix::process::{PidfdFlags, pidfd_open};
 
 use self::owner::Owner;
 pub use self::scratch::{Need, Scratch};
+pub use self::seccomp::ForkPolicy;
+pub use self::threads::KnownThread;
 use crate::procfs::Status;
-use crate::{Error, Pid, Result, mappings};
+use crate::{Error, Pid, Result, frozen, mappings};
+
+const STOP_CHECKS: u32 = 3;
 
 pub struct Jvm {
     pid: Pid,
@@ -80,9 +89,14 @@ impl Jvm {
         Status::of(self.pid).is_ok_and(|status| !status.has_ended())
     }
 
-    /// By a signal or a debugger.
+    /// By a signal or a debugger. A freeze by another tenure command is waited for instead.
     pub fn is_stopped(&self) -> bool {
-        Status::of(self.pid).is_ok_and(|status| status.is_stopped())
+        let is_stopped = || Status::of(self.pid).is_ok_and(|status| status.is_stopped());
+        // One freeze can follow another at once, so a stop counts only if it lasts.
+        (0..STOP_CHECKS).all(|_| {
+            frozen::await_release(self.pid);
+            is_stopped()
+        })
     }
 
     /// The program and its arguments.
@@ -92,12 +106,27 @@ impl Jvm {
         words.map(|word| OsString::from_vec(word.to_vec())).collect()
     }
 
+    /// The value that a variable had when the process began.
+    pub fn environment_variable(&self, name: &str) -> Result<Option<String>> {
+        let all = String::from_utf8_lossy(&self.pid.read("environ")?).into_owned();
+        Ok(all.split('\0').find_map(|it| it.strip_prefix(name)?.strip_prefix('=')).map(Into::into))
+    }
+
+    /// Whether the JDK's launcher started it, rather than a program that embeds a JVM.
+    pub fn has_launcher(&self) -> bool {
+        has_launcher(self.pid)
+    }
+
     /// The bytes of memory that are resident or swapped out.
     pub fn memory_bytes(&self) -> Result<u64> {
         let status = Status::of(self.pid)?;
         Ok(status.numbers("VmRSS").chain(status.numbers("VmSwap")).map(u64::from).sum::<u64>()
             << 10)
     }
+}
+
+fn has_launcher(pid: Pid) -> bool {
+    mappings(pid).is_ok_and(|all| all.iter().any(|mapping| mapping.is_of("libjli.so")))
 }
 
 fn system_pid(pid: Pid) -> Option<rustix::process::Pid> {

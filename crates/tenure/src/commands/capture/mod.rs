@@ -16,6 +16,8 @@ use clap::Subcommand;
 pub use self::deadlocks::{Deadlock, deadlock_text};
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 use self::linux as platform;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub use self::platform::connect_for_recording;
 pub use self::platform::{dump_pid, resolve, resolve_with_states, stacks_only};
 pub use self::source::{Resolved, Source, SourceArgs, is_pid, work_folder};
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]

@@ -1,32 +1,93 @@
-//! Brings the agent to a dump.
+//! Brings the agent to a dump or a recording, and says what it costs.
 
 use std::fs::File;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use anyhow::Result;
-use tenure_capture::{AgentLink, Fork};
+use anyhow::{Result, bail};
+use tenure_capture::{AgentCost, AgentLink, Fork, Running};
 use tenure_process::{Jvm, Pid};
 use tenure_recorder::{Agent, Connection, Error, Snapshot};
 
 use super::super::source::SourceArgs;
+use super::consent;
 use super::signals::ENDING;
+use super::take::find_running;
 use crate::output;
 
 /// A JVM that takes longer is dumped with what it published last.
-const PUBLISH_PATIENCE: Duration = Duration::from_secs(5);
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The figures are in docs/performance.md.
+const SLOWDOWN: &str = "each switch of a virtual thread take about twice as long (0.4 µs more)";
+
+/// Why loading the agent needs consent.
+pub fn slowdown_warning() -> String {
+    format!(
+        "the JVM uses virtual threads, and loading an agent makes {SLOWDOWN} until the JVM ends"
+    )
+}
+
+/// Connects to the agent, and loads it first if that is safe and its cost is allowed.
+pub fn connect_for_recording(pid: u32, agent: &Agent, allow_slowdown: bool) -> Result<Connection> {
+    let refusal = |error: tenure_capture::Error| match error.rules_out_attach() {
+        true => anyhow::Error::from(Error::CannotLoad { reason: error.to_string() }),
+        false => error.into(),
+    };
+    let jvm = find_running(pid)?;
+    jvm.check_recording().map_err(refusal)?;
+    if let Some(connection) = Connection::existing(&Jvm::find(Pid(pid))?) {
+        return Ok(connection);
+    }
+    let cost = jvm.prepare_for_agent().map_err(refusal)?;
+    if matches!(cost, AgentCost::SlowsVirtualThreads { .. }) && !allow_slowdown {
+        match consent::ask(&slowdown_warning()) {
+            Some(true) => {}
+            Some(false) => bail!("nothing was recorded"),
+            None => bail!("{}; pass --allow-slowdown if it can bear that", slowdown_warning()),
+        }
+    }
+    let connection = tenure_recorder::attach(Pid(pid), agent)?;
+    announce(Pid(pid), cost);
+    Ok(connection)
+}
+
+fn announce(pid: Pid, cost: AgentCost) {
+    let stay = match cost {
+        AgentCost::Nothing => "It stays, idle, until the JVM ends.".to_owned(),
+        AgentCost::SlowsFutureVirtualThreads => format!(
+            "It stays until the JVM ends. If the JVM begins to use virtual threads, it makes {SLOWDOWN}."
+        ),
+        AgentCost::SlowsVirtualThreads { .. } => {
+            format!("It stays until the JVM ends, and makes {SLOWDOWN}.")
+        }
+    };
+    output::tell(&format!("Loaded the agent into JVM {pid}. {stay}"));
+}
 
 pub struct Link {
     jvm: Jvm,
     agent: Agent,
     has_loaded: AtomicBool,
+    cost: OnceLock<AgentCost>,
 }
 
 impl Link {
     pub fn new(pid: u32, args: &SourceArgs) -> Result<Link> {
         let agent = args.agent.as_deref().map_or(Ok(Agent::embedded()), Agent::from_file)?;
-        Ok(Link { jvm: Jvm::find(Pid(pid))?, agent, has_loaded: AtomicBool::new(false) })
+        let jvm = Jvm::find(Pid(pid))?;
+        Ok(Link { jvm, agent, has_loaded: AtomicBool::new(false), cost: OnceLock::new() })
+    }
+
+    /// Makes the JVM ready for the agent, and returns what a snapshot would cost it from then on.
+    pub fn prepare(&self, jvm: &Running) -> tenure_capture::Result<AgentCost> {
+        if !self.jvm.is_stopped() && self.is_loaded() {
+            return Ok(AgentCost::Nothing);
+        }
+        let cost = jvm.prepare_for_agent()?;
+        Ok(*self.cost.get_or_init(|| cost))
     }
 
     pub fn has_loaded(&self) -> bool {
@@ -40,9 +101,7 @@ impl Link {
         let pid = self.jvm.pid();
         let connection = ENDING.hold_during(|_| tenure_recorder::attach(pid, &self.agent))?;
         self.has_loaded.store(true, Relaxed);
-        output::tell(&format!(
-            "Loaded the agent into JVM {pid}. It stays, idle, until the JVM ends."
-        ));
+        announce(pid, self.cost.get().copied().unwrap_or(AgentCost::Nothing));
         Ok(connection)
     }
 }
@@ -53,7 +112,7 @@ impl AgentLink for Link {
     }
 
     fn publish(&self) {
-        let _ = Connection::existing(&self.jvm).map(|agent| agent.publish(PUBLISH_PATIENCE));
+        let _ = Connection::existing(&self.jvm).map(|agent| agent.publish(PUBLISH_TIMEOUT));
     }
 
     fn fork(&self, patience: Duration) -> Result<Box<dyn Fork>, String> {

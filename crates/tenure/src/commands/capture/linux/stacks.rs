@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use tenure_capture::{Job, Running, StackFrame, Stacks};
+use tenure_capture::{Job, Method, StackFrame, Stacks};
 use tenure_hprof::Id;
 use tenure_hprof::facts::{Crash, ThreadState};
 
@@ -15,7 +15,7 @@ use super::super::dump::crash_text;
 use super::super::source::{MethodChoice, Source, SourceArgs, caveats_of, work_folder};
 use super::agent::Link;
 use super::signals::SUSPENDING;
-use super::take::open_core;
+use super::take::{find_running, open_core};
 use crate::commands::Global;
 use crate::exit::UsageError;
 use crate::output;
@@ -55,15 +55,17 @@ struct Frame<'a> {
 }
 
 pub fn of_pid(pid: u32) -> Result<Stacks> {
-    let jvm = Running::find(pid)?;
+    let jvm = find_running(pid)?;
     Ok(SUSPENDING.hold_during(|_| jvm.stacks())?)
 }
 
 fn of_copy(pid: u32, args: &SourceArgs) -> Result<Stacks> {
-    let link = Link::new(pid, args)?;
+    let (jvm, link) = (find_running(pid)?, Link::new(pid, args)?);
+    jvm.check(Method::Snapshot)?;
+    link.prepare(&jvm)?;
     let mut job = Job::new(&|_, _, _| {});
     job.agent = Some(&link);
-    Ok(Running::find(pid)?.stacks_of_copy(&job)?)
+    Ok(jvm.stacks_of_copy(&job)?)
 }
 
 pub fn stacks_only(

@@ -1,54 +1,157 @@
 //! Takes a dump: chooses the method, and asks before a long pause.
 
-use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use tenure_capture::{CoreDump, Job, Method, Output, Running};
+use tenure_capture::{
+    AgentCost, CoreDump, Delay, Error, Job, Method, Outcome, Output, Running, await_ready,
+};
 
 use super::super::source::{MethodChoice, SourceArgs, Taken};
-use super::agent::Link;
+use super::agent::{Link, slowdown_warning};
+use super::consent;
 use super::signals::{ENDING, SUSPENDING};
 use crate::exit::UsageError;
 use crate::{output, text};
 
 /// A longer pause needs consent.
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
+/// JDK 21's own dumper leaves out the stacks of virtual threads (JDK-8316691).
+const FIRST_RELEASE_THAT_DUMPS_VIRTUAL_THREADS: u32 = 22;
+
+/// Waits for a JVM that is starting, or that another command has frozen.
+pub fn find_running(pid: u32) -> Result<Running> {
+    await_ready(pid, |delay| {
+        output::tell(&match delay {
+            Delay::Starting => format!("Waiting for JVM {pid} to start."),
+            Delay::Frozen => format!("Waiting for another tenure command to let go of JVM {pid}."),
+        });
+    });
+    Ok(Running::find(pid)?)
+}
 
 pub fn dump_pid(pid: u32, args: &SourceArgs, job: &Job, out: &mut Output) -> Result<Taken> {
-    let (jvm, link) = (Running::find(pid)?, Link::new(pid, args)?);
+    let (jvm, link) = (find_running(pid)?, Link::new(pid, args)?);
     let mut job = *job;
     job.agent = Some(&link);
-    let (mut method, mut reason) = first_choice(args.method);
     let is_named = args.method != MethodChoice::Auto;
-    // A yes is for the pause that was asked about, not for the next method's.
-    let mut allowed = if args.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
-    loop {
-        let pause = jvm.pause(method, &job);
-        if pause > allowed && jvm.check(method).is_ok() {
-            ask(pid, jvm.heap_used(), pause)?;
-            allowed = pause;
-        }
-        let error = match guarded(&jvm, method, &job, out) {
-            Ok(outcome) => {
-                let (method, agent_loaded) = (method.name(), link.has_loaded());
-                return Ok(Taken { method, outcome, reason: Some(reason), agent_loaded });
-            }
-            Err(error) if error.another_may_work() => error,
-            Err(error) => return Err(error.into()),
-        };
-        let (next, offer, news) = match method {
-            Method::Snapshot if !error.is_no_answer() => {
-                (Method::Jvm, "--method jvm stops it for the whole dump", "Asking its own dumper")
-            }
-            Method::Freeze => return Err(error.into()),
-            _ => (Method::Freeze, "--method freeze needs no help from the JVM", "Freezing it"),
-        };
-        ensure!(!is_named, "{error}; {offer}");
-        (method, reason) = (next, error.to_string());
-        output::tell(&format!("{reason}. {news} instead."));
+    let allowed_pause = if args.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
+    let mut attempts =
+        Attempts { pid, jvm: &jvm, link: &link, job, is_named, allowed_pause, untold: None };
+    let (method, reason) = first_choice(args.method);
+    let taken = attempts.run(method, reason, out);
+    if taken.is_err() {
+        attempts.tell_fallback();
     }
+    taken
+}
+
+/// Tries one method after another.
+struct Attempts<'a> {
+    pid: u32,
+    jvm: &'a Running,
+    link: &'a Link,
+    job: Job<'a>,
+    /// The user named the method, and so accepts its costs and the risks that we cannot see.
+    is_named: bool,
+    allowed_pause: Duration,
+    /// Why the last method was given up. A result says that itself, so it is told only before a
+    /// question or a further failure.
+    untold: Option<String>,
+}
+
+/// Why a method was not used, and the one to try next.
+struct Fallback {
+    error: Error,
+    next: Method,
+}
+
+impl Attempts<'_> {
+    fn run(&mut self, mut method: Method, mut reason: String, out: &mut Output) -> Result<Taken> {
+        loop {
+            let Fallback { error, next } = match self.try_method(method, out)? {
+                Ok(outcome) => {
+                    let (method, agent_loaded) = (method.name(), self.link.has_loaded());
+                    return Ok(Taken { method, outcome, reason: Some(reason), agent_loaded });
+                }
+                Err(fallback) => fallback,
+            };
+            if method == Method::Freeze || !error.another_may_work() {
+                return Err(error.into());
+            }
+            let (offer, news) = match next {
+                Method::Jvm => {
+                    ("--method jvm stops it for the whole dump", "Asking its own dumper")
+                }
+                _ => ("--method freeze needs no help from the JVM", "Freezing it"),
+            };
+            ensure!(!self.is_named, "{error}; {offer}");
+            self.tell_fallback();
+            (method, reason) = (next, error.to_string());
+            self.untold = Some(format!("{reason}. {news} instead."));
+        }
+    }
+
+    /// The outer error is a lack of consent, which ends the command.
+    fn try_method(
+        &mut self,
+        method: Method,
+        out: &mut Output,
+    ) -> Result<Result<Outcome, Fallback>> {
+        if let Err(fallback) = self.admit(method) {
+            return Ok(Err(fallback));
+        }
+        // A yes is for the pause that was asked about, not for the next method's.
+        let pause = self.jvm.pause(method, &self.job);
+        if pause > self.allowed_pause {
+            self.tell_fallback();
+            ask_for_pause(self.pid, self.jvm.heap_used(), pause)?;
+            self.allowed_pause = pause;
+        }
+        Ok(guarded(self.jvm, method, &self.job, out).map_err(|error| fallback(method, error)))
+    }
+
+    fn admit(&self, method: Method) -> Result<(), Fallback> {
+        let refused = |error| fallback(method, error);
+        self.jvm.check(method).map_err(refused)?;
+        if !self.is_named {
+            self.jvm.check_unknown_risks(method).map_err(refused)?;
+        }
+        if method != Method::Snapshot {
+            return Ok(());
+        }
+        match self.link.prepare(self.jvm).map_err(refused)? {
+            AgentCost::SlowsVirtualThreads { release } if !self.is_named => {
+                self.admit_slowdown(release)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The user is asked only if the method that loads no agent would need consent too.
+    fn admit_slowdown(&self, release: u32) -> Result<(), Fallback> {
+        let must_freeze =
+            release < FIRST_RELEASE_THAT_DUMPS_VIRTUAL_THREADS && self.jvm.is_readable();
+        let next = if must_freeze { Method::Freeze } else { Method::Jvm };
+        let is_next_costly = self.jvm.pause(next, &self.job) > self.allowed_pause;
+        if is_next_costly && consent::ask(&slowdown_warning()) == Some(true) {
+            return Ok(());
+        }
+        let reason = format!("{}; --method snapshot accepts that", slowdown_warning());
+        Err(Fallback { error: Error::NoSnapshot(reason), next })
+    }
+
+    fn tell_fallback(&mut self) {
+        if let Some(news) = self.untold.take() {
+            output::tell(&news);
+        }
+    }
+}
+
+fn fallback(method: Method, error: Error) -> Fallback {
+    let may_ask_jvm = method == Method::Snapshot && !error.rules_out_attach();
+    Fallback { error, next: if may_ask_jvm { Method::Jvm } else { Method::Freeze } }
 }
 
 fn first_choice(choice: MethodChoice) -> (Method, String) {
@@ -66,7 +169,7 @@ fn guarded(
     method: Method,
     job: &Job,
     out: &mut Output,
-) -> tenure_capture::Result<tenure_capture::Outcome> {
+) -> tenure_capture::Result<Outcome> {
     match method {
         Method::Jvm => ENDING.hold_during(|arrived| {
             let mut job = *job;
@@ -77,20 +180,17 @@ fn guarded(
     }
 }
 
-fn ask(pid: u32, heap_used: u64, pause: Duration) -> Result<()> {
+fn ask_for_pause(pid: u32, heap_used: u64, pause: Duration) -> Result<()> {
     let estimate = format!(
         "dumping the {} in use would stop JVM {pid} for about {:.1} seconds",
         text::bytes(heap_used),
         pause.as_secs_f64()
     );
-    if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
-        bail!("{estimate}; pass --allow-pause if it can bear that");
+    match consent::ask(&estimate) {
+        Some(true) => Ok(()),
+        Some(false) => bail!("no dump was taken"),
+        None => bail!("{estimate}; pass --allow-pause if it can bear that"),
     }
-    write!(std::io::stderr(), "Careful: {estimate}. Go on? [y/N] ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "no dump was taken");
-    Ok(())
 }
 
 pub fn open_core(path: &Path, args: &SourceArgs, scratch: &Path) -> Result<CoreDump> {

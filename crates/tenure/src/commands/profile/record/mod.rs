@@ -69,6 +69,9 @@ pub struct Record {
     /// Delete all but this many of the finished files
     #[arg(long, value_name = "N", requires = "rotate")]
     keep: Option<NonZeroUsize>,
+    /// Load the agent without asking, though it slows the JVM's virtual threads until the JVM ends
+    #[arg(long)]
+    allow_slowdown: bool,
     /// Load this build of the agent, made for another C library
     #[arg(long, value_name = "FILE", env = "TENURE_AGENT")]
     agent: Option<PathBuf>,

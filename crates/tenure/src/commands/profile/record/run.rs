@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use tenure_files::{Access, Content, Destination};
-use tenure_process::Pid;
 use tenure_recorder::{Agent, Connection, Launch};
 use tenure_recording::{Settings, Start};
 
@@ -17,6 +16,7 @@ use super::files::{self, Files};
 use super::signals::Signals;
 use super::{Event, Record, WriteAgent};
 use crate::commands::Global;
+use crate::commands::capture::connect_for_recording;
 use crate::commands::profile::export::{Written, is_stdout};
 use crate::output::{self, Caveats};
 use crate::text::shell_word;
@@ -31,7 +31,7 @@ impl Record {
         let agent = self.agent.as_deref().map_or(Ok(Agent::embedded()), Agent::from_file)?;
         let mut signals = Signals::catch()?;
         let Some(pid) = self.pid else { return self.launch(&agent, &mut signals, global) };
-        let connection = tenure_recorder::attach(Pid(pid), &agent)?;
+        let connection = connect_for_recording(pid, &agent, self.allow_slowdown)?;
         let written = self.follow(connection, &mut signals, None, global)?;
         written.print(global, is_stdout(&self.output))?;
         Ok(ExitCode::SUCCESS)
