@@ -9,7 +9,7 @@ use crate::join::Room;
 use crate::jvm::{Jni, Weak};
 use crate::session::Session;
 
-/// Young collections of generational ZGC take none, so many can wait. Then every other one goes.
+/// If more than this wait for a collection, every other one goes.
 const MOST_WAITING: usize = 256;
 /// At most, with any header.
 const OBJECT_BYTES: u64 = 16;

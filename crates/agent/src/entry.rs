@@ -121,11 +121,16 @@ extern "C" fn on_thread_end(_: Jvmti, jni: Jni, _thread: Object) {
 }
 
 extern "C" fn on_pause_start(_: Jvmti) {
-    session::with_active(|session| session.pauses.begin(session.now(), session.last_sample()));
+    session::with_active(|session| {
+        session.pauses.begin(session.now(), session.last_sample());
+        session.humongous().inspect(|arrays| arrays.pause_begins());
+    });
 }
 
 extern "C" fn on_pause_end(_: Jvmti) {
     session::with_active(|session| {
+        // This comes first, so that no sample counts as a survivor of the pause that freed it.
+        session.humongous().inspect(|arrays| arrays.pause_ends());
         session.pauses.end(session.now());
         session.ledger.iter().for_each(|ledger| ledger.after_pause(session));
     });

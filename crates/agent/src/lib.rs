@@ -1,9 +1,10 @@
 //! The library that runs inside the JVM.
 //!
-//! Three rules keep the JVM safe:
+//! Four rules keep the JVM safe:
 //! - Every way in goes through [`guarded`], so no panic leaves.
 //! - No lock is held across a JNI or JVMTI call. Such a call can wait for a safepoint, and the
 //!   safepoint for a thread that wants the lock.
+//! - Nothing is allocated or freed under the dynamic loader's lock: see `loaded`.
 //! - Whatever grows has a bound, past which samples are dropped and counted.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -12,6 +13,7 @@ mod canaries;
 mod control;
 mod entry;
 mod forks;
+mod humongous;
 mod join;
 mod journal;
 mod jvm;

@@ -1,42 +1,83 @@
 //! The ELF files in this process, as the dynamic loader shows them.
+//!
+//! The loader holds a lock while it shows them, and nothing may be allocated or freed meanwhile. An
+//! allocator that takes stacks, as tcmalloc's heap profiler does, wants the loader's lock while it
+//! holds its own, so the two would deadlock. Thread-local storage counts too: the C library
+//! allocates it on first use.
 #![allow(unsafe_code, reason = "reads the program headers that the dynamic loader shows")]
 
-use std::borrow::Cow;
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
-use crate::{forks, guarded};
+use crate::{forks, session};
+
+/// What [`collect`] first makes room for.
+const EXPECTED_FILES: usize = 64;
+const EXPECTED_PATH_BYTES: usize = 128;
 
 /// Its memory stays for the length of the visit. Another thread may still be relocating it.
 pub struct Loaded<'a> {
     /// Empty for the program itself.
-    pub path: Cow<'a, str>,
+    path: &'a [u8],
     pub bias: u64,
     /// How many loads and unloads there have been.
     pub generation: u64,
     headers: &'a [Elf64_Phdr],
 }
 
+/// What `describe` gives for each file, with the file's path. The program's own path is empty.
+///
+/// `describe` runs under the loader's lock, so it must not allocate, free or take a lock of ours.
+/// It may see a file more than once.
+pub fn collect<T: Copy>(mut describe: impl FnMut(&Loaded) -> Option<T>) -> Vec<(String, T)> {
+    let mut room = EXPECTED_FILES;
+    loop {
+        let mut found = Vec::with_capacity(room);
+        let mut paths = Vec::with_capacity(room * EXPECTED_PATH_BYTES);
+        let mut fits = true;
+        each_loaded(|file| {
+            fits =
+                found.len() < found.capacity() && paths.len() + file.path.len() <= paths.capacity();
+            if !fits {
+                return ControlFlow::Break(());
+            }
+            if let Some(description) = describe(file) {
+                found.push((paths.len()..paths.len() + file.path.len(), description));
+                paths.extend_from_slice(file.path);
+            }
+            ControlFlow::Continue(())
+        });
+        if fits {
+            let path = |range: Range<usize>| String::from_utf8_lossy(&paths[range]).into_owned();
+            return found.into_iter().map(|(range, it)| (path(range), it)).collect();
+        }
+        room *= 4;
+    }
+}
+
 /// Holds the loader's lock meanwhile, so no two threads visit at once.
-pub fn each_loaded<F: FnMut(&Loaded) -> ControlFlow<()>>(mut visit: F) {
+fn each_loaded<F: FnMut(&Loaded) -> ControlFlow<()>>(mut visit: F) {
     extern "C" fn step<F: FnMut(&Loaded) -> ControlFlow<()>>(
         file: *mut dl_phdr_info,
         _size: usize,
         visit: *mut c_void,
     ) -> c_int {
         // SAFETY: the loader passes its description, and the closure given below.
-        let flow = guarded(|| unsafe {
+        let visit = || unsafe {
             let file = &*file;
             (*visit.cast::<F>())(&Loaded {
-                path: CStr::from_ptr(file.dlpi_name).to_string_lossy(),
+                path: CStr::from_ptr(file.dlpi_name).to_bytes(),
                 bias: file.dlpi_addr,
                 generation: file.dlpi_adds + file.dlpi_subs,
                 headers: std::slice::from_raw_parts(file.dlpi_phdr, file.dlpi_phnum.into()),
             })
-        });
-        flow.is_none_or(|flow| flow.is_break()).into()
+        };
+        // This does not use `guarded`, which touches thread-local storage.
+        let flow = catch_unwind(AssertUnwindSafe(visit)).inspect_err(|_| session::abandon());
+        flow.ok().is_none_or(|flow| flow.is_break()).into()
     }
     // SAFETY: `visit` outlives the call.
     forks::between(|| unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) });
@@ -59,6 +100,12 @@ pub fn stem(path: &str) -> &str {
 }
 
 impl Loaded<'_> {
+    /// The [`stem`] of its path.
+    pub fn stem(&self) -> &str {
+        let name = self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        name.utf8_chunks().next().map_or("", |chunk| stem(chunk.valid()))
+    }
+
     pub fn of_type(&self, kind: u32) -> impl Iterator<Item = &Elf64_Phdr> {
         self.headers.iter().filter(move |header| header.p_type == kind)
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tenure_recording::{Class, ClassId, End, Failure, SampleId, Settings, Start};
 
 use crate::alloc::{self, ThreadNames};
+use crate::humongous::HumongousArrays;
 use crate::join::Join;
 use crate::journal::{Fingerprint, Journal};
 use crate::jvm::{self, Event, Jni, Vm};
@@ -157,7 +158,7 @@ impl Session {
             started: Instant::now(),
             stacks: Stacks::new(vm)?,
             pauses: Pauses::new(vm),
-            survivors: (settings.live && settings.alloc).then(|| Survivors::new(vm)),
+            survivors: (settings.live && settings.alloc).then(|| Survivors::new(vm)).transpose()?,
             blocks: settings.nativemem.then(Blocks::default),
             ledger: settings.jni.then(|| Ledger::new(vm)),
             join: Join::new(&settings),
@@ -188,6 +189,10 @@ impl Session {
             "Shenandoah" => self.pauses.count() / 4,
             _ => self.vm.collections(),
         }
+    }
+
+    pub fn humongous(&self) -> Option<&HumongousArrays> {
+        self.survivors.as_ref()?.humongous()
     }
 
     /// The id of a class, from its JVM signature.
@@ -256,8 +261,9 @@ impl<'a> Hooks<'a> {
     fn install(session: &'a Arc<Session>, jni: Jni) -> Result<Hooks<'a>> {
         let hooks = Hooks { session, jni };
         *ACTIVE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(session));
-        session.vm.jvmti.notify(Event::PauseStart, true)?;
+        // Threads wait for the end of a pause whose start we saw, so we must never miss that end.
         session.vm.jvmti.notify(Event::PauseEnd, true)?;
+        session.vm.jvmti.notify(Event::PauseStart, true)?;
         if let Some(survivors) = &session.survivors {
             survivors.tend(session, jni, false);
         }

@@ -1,4 +1,7 @@
 //! Follows sampled objects through weak references, which keep nothing alive.
+//!
+//! Under G1 they would keep humongous arrays, which `humongous` follows in another way. Under
+//! generational ZGC they would keep everything, and there is no other way.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -7,10 +10,11 @@ use tenure_recording::{Allocation, Freed, SampleId, StackId, Swept};
 use tenure_vmstructs::Address;
 
 use crate::canaries::Canaries;
+use crate::humongous::HumongousArrays;
 use crate::join::Slot;
 use crate::jvm::{Jni, Object, Vm, Weak};
-use crate::lock;
 use crate::session::Session;
+use crate::{Result, lock};
 
 /// At the default interval, these stand for 100 GB.
 const MOST_FOLLOWED: usize = 200_000;
@@ -19,8 +23,15 @@ const SPARES: usize = 4096;
 /// A concurrent collector clears references between its pauses.
 const CONCURRENT_SWEEP: Duration = Duration::from_millis(500);
 
+/// The young collections of generational ZGC treat every weak handle and reference as strong. Samples
+/// would hold all that they reach until a major collection, and the program would stall meanwhile.
+const GENERATIONAL_ZGC: &str = "--live cannot follow objects under generational ZGC, whose young \
+    collections would keep every sample and all that it refers to, and stall the program; record \
+    without --live to see who allocates, and compare two heap dumps with `tenure diff` to see what stays";
+
 pub struct Survivors {
     vm: &'static Vm,
+    humongous: Option<HumongousArrays>,
     state: Mutex<State>,
 }
 
@@ -30,7 +41,8 @@ pub struct Followed {
     pub stack: StackId,
     pub size: u64,
     pub weight: u64,
-    pub object: Weak,
+    /// None for a humongous array.
+    pub object: Option<Weak>,
     /// Where the Java heap carries it.
     pub slot: Option<Slot>,
 }
@@ -51,7 +63,10 @@ struct State {
 }
 
 impl Survivors {
-    pub fn new(vm: &'static Vm) -> Survivors {
+    pub fn new(vm: &'static Vm) -> Result<Survivors> {
+        if vm.has_generational_zgc() {
+            return Err(GENERATIONAL_ZGC.into());
+        }
         let (followed, vacated, spares, canaries) = Default::default();
         let state = State {
             followed,
@@ -62,15 +77,23 @@ impl Survivors {
             swept: Instant::now(),
             released: false,
         };
-        Survivors { vm, state: Mutex::new(state) }
+        Ok(Survivors { vm, humongous: HumongousArrays::new(vm), state: Mutex::new(state) })
+    }
+
+    pub fn humongous(&self) -> Option<&HumongousArrays> {
+        self.humongous.as_ref()
     }
 
     /// False if the object cannot be followed.
     pub fn follow(&self, sample: &Allocation, jni: Jni, object: Object) -> bool {
+        if let Some(arrays) = self.humongous().filter(|it| it.is_humongous(sample.size)) {
+            arrays.add(sample.id, object, sample.size);
+            return self.follow_humongous(sample, arrays);
+        }
         let Some(weak) = jni.new_weak(object) else { return false };
         let mut state = lock(&self.state);
         if state.has_room() {
-            state.add(sample, weak);
+            state.add(sample, Some(weak));
             return true;
         }
         drop(state);
@@ -81,14 +104,29 @@ impl Survivors {
     /// As [`Self::follow`], for an object that this thread is allocating inside JDK 8.
     #[allow(unsafe_code, reason = "points a weak handle of ours at the object")]
     pub fn follow_address(&self, sample: &Allocation, object: Address) -> bool {
+        if let Some(arrays) = self.humongous().filter(|it| it.is_humongous(sample.size)) {
+            arrays.add_address(sample.id, object, sample.size);
+            return self.follow_humongous(sample, arrays);
+        }
         let mut state = lock(&self.state);
         let Some(weak) = state.has_room().then(|| state.spares.pop()).flatten() else {
             return false;
         };
         // SAFETY: spares exist on JDK 8 only, and no collection starts before this thread leaves the VM.
         unsafe { weak.aim_at(object) };
-        state.add(sample, weak);
+        state.add(sample, Some(weak));
         true
+    }
+
+    fn follow_humongous(&self, sample: &Allocation, arrays: &HumongousArrays) -> bool {
+        let mut state = lock(&self.state);
+        let has_room = state.has_room();
+        if has_room {
+            state.add(sample, None);
+        } else {
+            arrays.remove(sample.id);
+        }
+        has_room
     }
 
     /// The periodic work of the recording's thread.
@@ -128,15 +166,18 @@ impl Survivors {
 
     fn sweep(&self, session: &Session, jni: Jni) {
         let judged = session.pauses.judged();
-        // On JDK 8, asking JNI during G1's marking would keep the object alive.
-        let is_gone =
-            |weak: &Weak| if self.vm.java == 8 { weak.is_empty() } else { jni.is_cleared(weak) };
+        let is_gone = |sample: &Followed| match &sample.object {
+            // On JDK 8, asking JNI during G1's marking would keep the object alive.
+            Some(weak) if self.vm.java == 8 => weak.is_empty(),
+            Some(weak) => jni.is_cleared(weak),
+            None => self.humongous().is_none_or(|arrays| arrays.is_freed(sample.id)),
+        };
         let (mut freed, mut vacated) = (Vec::new(), Vec::new());
         self.lend(|followed| {
-            for sample in followed.extract_if(.., |sample| is_gone(&sample.object)) {
-                jni.delete_weak(sample.object);
+            for sample in followed.extract_if(.., |sample| is_gone(sample)) {
                 freed.push(sample.id);
                 vacated.extend(sample.slot);
+                self.delete_handle(jni, sample);
             }
         });
         let mut state = lock(&self.state);
@@ -158,13 +199,19 @@ impl Survivors {
         let canaries = std::mem::take(&mut state.canaries);
         drop(state);
         canaries.release(jni);
-        let all = followed.into_iter().map(|sample| sample.object).chain(spares);
-        all.for_each(|weak| jni.delete_weak(weak));
+        followed.into_iter().for_each(|sample| self.delete_handle(jni, sample));
+        spares.into_iter().for_each(|weak| jni.delete_weak(weak));
+    }
+
+    fn delete_handle(&self, jni: Jni, sample: Followed) {
+        if let Some(weak) = sample.object.or_else(|| self.humongous()?.remove(sample.id)) {
+            jni.delete_weak(weak);
+        }
     }
 }
 
 impl State {
-    fn add(&mut self, sample: &Allocation, object: Weak) {
+    fn add(&mut self, sample: &Allocation, object: Option<Weak>) {
         let &Allocation { id, at, stack, size, weight, .. } = sample;
         self.followed.push(Followed { id, at, stack, size, weight, object, slot: None });
     }

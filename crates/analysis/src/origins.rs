@@ -102,7 +102,7 @@ impl Inspector<'_> {
             AllocationSite { bytes: (weight as f64 * scale) as u64, samples, class, origin }
         };
         let bytes = all.weight.min(retained);
-        let error = (2.0 * variance.sqrt()).hypot(bias(recording.java()) * bytes as f64);
+        let error = (2.0 * variance.sqrt()).hypot(recording.bias() * bytes as f64);
         let most_older = heap.carried()?.used_at_start.unwrap_or(u64::MAX).min(retained);
         let older = (retained - bytes).min(most_older);
         Some(Allocated {
@@ -167,15 +167,6 @@ impl Tally {
             samples: sum.samples + tally.samples,
             weight: sum.weight.saturating_add(tally.weight),
         })
-    }
-}
-
-/// By how much a JVM's samples were measured to be off, however many there are.
-fn bias(java: u32) -> f64 {
-    match java {
-        ..17 => 0.33,
-        17..25 => 0.12,
-        _ => 0.03,
     }
 }
 

@@ -7,7 +7,8 @@ use tenure_hprof::read::read_value;
 use tenure_hprof::{Id, RootKind, Type};
 use tenure_recording::StackId;
 use tenure_recording::carried::{
-    Book, Extent, Ledger, PAGE, PAGE_FIELDS, PAGE_STATICS, SAMPLE, SAMPLE_FIELDS, page_words,
+    Book, Extent, Ledger, PAGE, PAGE_FIELDS, PAGE_STATICS, SAMPLE, SAMPLE_ADDRESS, SAMPLE_FIELDS,
+    page_words,
 };
 
 use crate::class::source_form;
@@ -102,10 +103,11 @@ impl Carried {
 /// One for each object.
 fn samples(scan: &Scan, lookup: &Lookup, series: u64) -> Vec<(Node, u64, u64)> {
     let Some(class) = OwnClass::named(scan, SAMPLE) else { return Vec::new() };
-    let rows = class.rows(series, SAMPLE_FIELDS.into_iter().chain(["referent"]));
+    let rows_with = |object| class.rows(series, SAMPLE_FIELDS.into_iter().chain([object]));
+    let rows = rows_with("referent").chain(rows_with(SAMPLE_ADDRESS));
     let sample = |row: Vec<u64>| {
-        let referent = Some(Id(row[3])).filter(|&id| id != Id::NULL)?;
-        Some((lookup.find(referent)?, row[1], row[2]))
+        let object = Some(Id(row[3])).filter(|&id| id != Id::NULL)?;
+        Some((lookup.find(object)?, row[1], row[2]))
     };
     let mut samples: Vec<_> = rows.filter_map(sample).collect();
     samples.sort_unstable();

@@ -40,7 +40,8 @@ impl CarriedStacks {
         while let Ok(Some(record)) = reader.read().inspect_err(|_| is_damaged = true) {
             match &record {
                 Record::Stack(stack) => ids.push(stack.id),
-                Record::Start(_) | Record::Events(_) | Record::Note(_) | Record::Module(_) => {}
+                Record::Start(_) | Record::Events(_) | Record::Sampler(_) => {}
+                Record::Note(_) | Record::Module(_) => {}
                 Record::JavaFrame(_) | Record::NativeFrame(_) | Record::GapFrame(_) => {}
                 _ => continue,
             }

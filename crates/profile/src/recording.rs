@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
-use tenure_recording::{Events, Pause, ReadError, Start};
+use tenure_recording::{Events, Pause, ReadError, Sampler, Start};
 use tenure_symbols::Search;
 
 use crate::frame::{FrameIndex, Frames};
@@ -104,6 +104,8 @@ pub struct HugeArray {
 pub struct Recording {
     pub(crate) start: Start,
     pub(crate) events: Events,
+    /// Absent from the recordings of tenure 0.1.0, which left the choice of samples to the JVM.
+    pub(crate) sampler: Option<Sampler>,
     pub(crate) end: Duration,
     pub(crate) frames: Frames,
     /// Outermost frame first.
@@ -187,9 +189,18 @@ impl Recording {
         self.too_young
     }
 
-    /// Whether this JVM's sampler is known to be biased.
+    /// Whether the samples are known to be biased.
     pub fn is_approximate(&self) -> bool {
-        self.events.alloc && self.java() < 17
+        self.events.alloc && self.sampler.as_ref().map_or(self.java() < 17, |it| !it.is_unbiased)
+    }
+
+    /// By what part a sum of samples can be off, however many there are.
+    pub fn bias(&self) -> f64 {
+        match self.java() {
+            _ if self.is_approximate() => 0.33,
+            17..25 if self.sampler.is_none() => 0.12,
+            _ => 0.03,
+        }
     }
 
     pub fn is_partial(&self) -> bool {
@@ -204,7 +215,9 @@ impl Recording {
                 self.dropped
             )
         });
-        let approximate = self.is_approximate().then(|| match self.java() {
+        // A recording that describes its sampler has a note with the reason.
+        let is_unexplained = self.is_approximate() && self.sampler.is_none();
+        let approximate = is_unexplained.then(|| match self.java() {
             8 => {
                 "sizes are approximate: JDK 8 shows only the objects that start a TLAB or miss it, \
                   and a site can be off several times over"

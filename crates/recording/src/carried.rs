@@ -16,6 +16,9 @@ pub const PAGE: &str = "tenure.carried.v1.Page";
 /// Tells the objects of the running recording from the garbage of earlier ones.
 pub const SERIES: &str = "series";
 pub const SAMPLE_FIELDS: [&str; 3] = [SERIES, "stack", "weight"];
+/// A further field of a sample, which tenure 0.1.0 did not have. If the referent is null, this is the
+/// address of the object, and so its id in a dump.
+pub const SAMPLE_ADDRESS: &str = "address";
 /// [`page_words`] follow these.
 pub const PAGE_FIELDS: [&str; 3] = [SERIES, "volume", "number"];
 /// The series (0 while nothing is recorded), the [`Extent`] of each book, how many samples and

@@ -261,6 +261,11 @@ records! {
     25 BriefPins { stack: StackId, count: u64, total: Duration, longest: Duration, }
     /// An object under a global reference. A later record with the same `id` replaces it.
     26 Moves { id: WatchId, stack: StackId, class: ClassId, collections: u64, moves: u64, }
+    /// How the samples of the Java heap are chosen.
+    27 Sampler {
+        /// Whether an object's chance depends on its size alone. If not, a Note says why.
+        is_unbiased: bool,
+    }
 }
 
 structure! {

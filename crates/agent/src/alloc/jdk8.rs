@@ -1,4 +1,6 @@
-//! JDK 8 has no sampler. We hook the two functions that report a new TLAB, and an object outside any.
+//! JDK 8 has no sampler. We hook the function that handles an object which does not fit the TLAB,
+//! and the one that reports an object outside any. No TLAB reaches past the next sampling point, so
+//! the object that covers the point passes a hook.
 //!
 //! The hooks run inside the VM, where JNI and JVMTI must not be called.
 #![allow(unsafe_code, reason = "redirects calls inside libjvm")]
@@ -6,39 +8,46 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 
-use tenure_recording::{DEFAULT_INTERVAL, Note};
+use tenure_recording::{Note, Sampler};
 use tenure_vmstructs::Address;
 
-use super::{Sample, record, symbol_table, threads};
+use super::refill::{Refill, RefillRules};
+use super::symbol_table::Libjvm;
+use super::{Sample, points, record, threads};
 use crate::Result;
 use crate::jvm::{self, Event, JavaThread, JavaVm, Jni, Object, Vm};
 use crate::session::{self, Session};
-use crate::stack::Libraries;
 use crate::x86_64::Detour;
 
-const IN_NEW_TLAB: &str =
-    "_ZN11AllocTracer33send_allocation_in_new_tlab_eventE11KlassHandleP8HeapWordmmP6Thread";
+const TLAB_OVERFLOW: &str = "_ZN13CollectedHeap23allocate_from_tlab_slowE11KlassHandleP6Threadm";
 const OUTSIDE_TLAB: &str =
     "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWordmP6Thread";
-/// Well above the room that the JVM reserves at the end of a TLAB.
-const SMALLEST_TLAB: u64 = 8 * 1024;
+/// Each sample costs a new TLAB, of which the JVM leaves some 600 bytes unused.
+const MIN_INTERVAL: u32 = 2048;
 
 /// With this flag, C1's code takes a new TLAB by itself and passes both hooks. G1 turns it off.
 const FAST_REFILL: &str = "FastTLABRefill";
 const UNSEEN: &str = "this JVM hides most of what code allocates until it is fully compiled; start it \
                       with -XX:-FastTLABRefill, or through tenure, to see that too";
 
-type InNewTlab = extern "C" fn(klass: u64, object: u64, tlab_size: u64, size: u64, thread: u64);
+/// Returns the first object of a new TLAB, or null if the object is to go outside.
+type TlabOverflow = extern "C" fn(klass: u64, thread: u64, words: u64) -> u64;
 type OutsideTlab = extern "C" fn(klass: u64, object: u64, size: u64, thread: u64);
 
 struct Hooks {
-    in_new_tlab: InNewTlab,
+    tlab_overflow: TlabOverflow,
     outside_tlab: OutsideTlab,
     detours: [Detour; 2],
+    rules: RefillRules,
 }
 
 /// Set before the first call is redirected.
 static HOOKS: OnceLock<Hooks> = OnceLock::new();
+
+thread_local! {
+    /// Whether the object that is on its way outside the TLAB is sampled, if that is decided.
+    static IS_SAMPLED: Cell<Option<bool>> = const { Cell::new(None) };
+}
 
 pub fn refill_through_the_vm(vm: JavaVm) {
     if let Some(flag) = jvm::layout(vm).ok().and_then(|(_, flags)| flags.address(FAST_REFILL)) {
@@ -49,9 +58,10 @@ pub fn refill_through_the_vm(vm: JavaVm) {
 
 pub fn start(session: &Session, jni: Jni) -> Result<()> {
     let vm = session.vm;
-    if vm.is_on(FAST_REFILL) && vm.is_on("TieredCompilation") {
+    if c1_refills_unseen(vm) {
         session.journal().write(Note { message: UNSEEN.into() });
     }
+    session.journal().write(Sampler { is_unbiased: !c1_refills_unseen(vm) });
     let hooks = match HOOKS.get() {
         Some(hooks) => hooks,
         None => prepare(vm).map(|hooks| HOOKS.get_or_init(|| hooks))?,
@@ -59,12 +69,7 @@ pub fn start(session: &Session, jni: Jni) -> Result<()> {
     vm.jvmti.notify(Event::ThreadStart, true)?;
     vm.jvmti.notify(Event::ThreadEnd, true)?;
     session.thread_names.add_running(vm, jni);
-    hooks.detours.iter().try_for_each(|detour| detour.switch(true)).map_err(|error| {
-        format!(
-            "cannot hook libjvm.so ({error}); a security policy such as SELinux must allow execmod"
-        )
-        .into()
-    })
+    hooks.detours.iter().try_for_each(super::switch_on)
 }
 
 pub fn stop(vm: &Vm) {
@@ -78,93 +83,98 @@ pub fn stop(vm: &Vm) {
 
 pub fn thread_started(session: &Session, jni: Jni, thread: Object) {
     session.thread_names.started(session.vm, jni, thread);
-    shrink_tlab(session, session.vm.threads.thread_of(jni));
+}
+
+fn c1_refills_unseen(vm: &Vm) -> bool {
+    vm.is_on(FAST_REFILL) && vm.is_on("TieredCompilation")
 }
 
 fn prepare(vm: &Vm) -> Result<Hooks> {
-    let libraries = Libraries::scan();
-    let libjvm = libraries.at(Address(vm.landmark)).ok_or("libjvm.so is not loaded")?;
-    let [first, second] = symbol_table::find(libjvm, [IN_NEW_TLAB, OUTSIDE_TLAB])?
-        .map(|address| address.wrapping_add(libjvm.bias) as usize);
-    let code = libjvm.code.start as usize..libjvm.code.end as usize;
+    let libjvm = Libjvm::open(vm)
+        .map_err(|error| format!("JDK 8 is recorded through its symbols: {error}"))?;
+    let (Some(overflow), Some(outside)) =
+        (libjvm.function(TLAB_OVERFLOW), libjvm.function(OUTSIDE_TLAB))
+    else {
+        return Err("this JDK 8 lacks the functions that tenure hooks; use 8u262 or later".into());
+    };
     // SAFETY: libjvm is never unloaded, and the mangled names spell out these signatures.
     unsafe {
         Ok(Hooks {
+            rules: RefillRules::read(vm, c1_refills_unseen(vm))?,
             detours: [
-                Detour::prepare(code.clone(), first, in_new_tlab as InNewTlab as usize)?,
-                Detour::prepare(code, second, outside_tlab as OutsideTlab as usize)?,
+                Detour::prepare(libjvm.code(), outside, outside_tlab as OutsideTlab as usize)?,
+                Detour::prepare(libjvm.code(), overflow, tlab_overflow as TlabOverflow as usize)?,
             ],
-            in_new_tlab: std::mem::transmute::<usize, InNewTlab>(first),
-            outside_tlab: std::mem::transmute::<usize, OutsideTlab>(second),
+            tlab_overflow: std::mem::transmute::<usize, TlabOverflow>(overflow),
+            outside_tlab: std::mem::transmute::<usize, OutsideTlab>(outside),
         })
     }
 }
 
-extern "C" fn in_new_tlab(klass: u64, object: u64, tlab_size: u64, size: u64, thread: u64) {
-    session::for_the_program(|session| {
-        let thread = JavaThread(Address(thread));
-        shrink_tlab(session, thread);
-        offer(session, thread, Address(klass), Address(object), size, Some(tlab_size));
+extern "C" fn tlab_overflow(klass: u64, thread: u64, words: u64) -> u64 {
+    let Some(hooks) = HOOKS.get() else { return 0 };
+    let (java_thread, size) = (JavaThread(Address(thread)), words * 8);
+    let allocate = || (hooks.tlab_overflow)(klass, thread, words);
+    let planned = session::ask_active(|session| {
+        let tlab = session.vm.tlabs.of(java_thread);
+        let start = tlab.allocated_by_thread();
+        let decision = points::decide(interval(session), start..start + size);
+        Some((Refill::plan(&hooks.rules, tlab, size, &decision), decision.is_sampled))
     });
-    if let Some(hooks) = HOOKS.get() {
-        (hooks.in_new_tlab)(klass, object, tlab_size, size, thread);
+    let Some((refill, is_sampled)) = planned else { return allocate() };
+    // SAFETY: this is the thread that allocates, and `allocate` is the JVM's function for this case.
+    let object = Address(unsafe { refill.run(allocate) });
+    IS_SAMPLED.set(object.is_null().then_some(is_sampled));
+    if is_sampled && !object.is_null() {
+        session::for_the_program(|session| {
+            sample(session, java_thread, Address(klass), object, size, true);
+        });
     }
+    object.0
 }
 
 extern "C" fn outside_tlab(klass: u64, object: u64, size: u64, thread: u64) {
+    let decided = IS_SAMPLED.take();
     session::for_the_program(|session| {
-        offer(session, JavaThread(Address(thread)), Address(klass), Address(object), size, None);
+        if let Some(arrays) = session.humongous() {
+            arrays.forget_at(Address(object), size);
+        }
+        // With -XX:-UseTLAB, this is the only hook that objects pass.
+        let is_sampled =
+            decided.unwrap_or_else(|| points::decide(interval(session), 0..size).is_sampled);
+        if is_sampled {
+            let thread = JavaThread(Address(thread));
+            sample(session, thread, Address(klass), Address(object), size, false);
+        }
     });
     if let Some(hooks) = HOOKS.get() {
         (hooks.outside_tlab)(klass, object, size, thread);
     }
 }
 
-/// A TLAB gives one sample at most, so a fine interval needs small ones. Their sizes vary, or a loop
-/// would always end them at the same object.
-fn shrink_tlab(session: &Session, thread: JavaThread) {
-    let (vm, interval) = (session.vm, session.settings.interval);
-    let least = (u64::from(interval) / 2).max(SMALLEST_TLAB);
-    // Without ResizeTLAB, no collection would undo the change.
-    if interval < DEFAULT_INTERVAL
-        && vm.resizes_tlabs
-        && vm.threads.desired_tlab_bytes(thread) >= least
-    {
-        // SAFETY: this is the current thread, and no collector limits a TLAB below 512 KiB.
-        unsafe { vm.threads.set_desired_tlab_bytes(thread, least + random() % least) };
-    }
+fn interval(session: &Session) -> u32 {
+    session.settings.interval.max(MIN_INTERVAL)
 }
 
-/// The object stands for its whole TLAB, or for itself. Events smaller than the interval are thinned.
-fn offer(
+fn sample(
     session: &Session,
     thread: JavaThread,
     klass: Address,
     object: Address,
     size: u64,
-    tlab_size: Option<u64>,
+    in_tlab: bool,
 ) {
-    let (bytes, interval) = (tlab_size.unwrap_or(size), u64::from(session.settings.interval));
-    if bytes < interval && random() % interval >= bytes {
-        return;
-    }
     record(session, |now| {
         let sample = Sample {
             signature: &session.stacks.class_signature(klass)?,
             thread: threads::identify(session, now, false, || session.thread_names.get(thread)),
             stack: session.stacks.inside_vm(session, thread)?,
             size,
-            weight: bytes.max(interval),
-            in_tlab: Some(tlab_size.is_some()),
+            weight: points::weight(size, interval(session)),
+            in_tlab: Some(in_tlab),
         }
         .define(session, now);
         let survivors = session.survivors.as_ref();
         survivors.is_none_or(|all| all.follow_address(&sample, object)).then_some(sample)
     });
-}
-
-fn random() -> u64 {
-    use std::hash::{BuildHasher, RandomState};
-    thread_local!(static COUNTER: (RandomState, Cell<u64>) = Default::default());
-    COUNTER.with(|(keys, counter)| keys.hash_one(counter.replace(counter.get() + 1)))
 }

@@ -1,12 +1,15 @@
 //! Samples of allocations on the Java heap.
 
+mod jdk11;
 mod jdk8;
+mod points;
+mod refill;
 mod symbol_table;
 mod threads;
 
 use std::time::Duration;
 
-use tenure_recording::{Allocation, StackId, ThreadId};
+use tenure_recording::{Allocation, Note, Sampler, StackId, ThreadId};
 
 pub use jdk8::thread_started;
 pub use threads::ThreadNames;
@@ -14,6 +17,7 @@ pub use threads::ThreadNames;
 use crate::Result;
 use crate::jvm::{JavaVm, Jni, Jvmti, Object, Vm};
 use crate::session::Session;
+use crate::x86_64::Detour;
 
 /// The JVM has read its options, and has generated no code yet.
 pub fn before_start(vm: JavaVm, jvmti: Jvmti) {
@@ -26,15 +30,44 @@ pub fn start(session: &Session, jni: Jni) -> Result<()> {
     match session.vm.java {
         8 => jdk8::start(session, jni),
         9 | 10 => Err("JDK 9 and 10 cannot be recorded; 8, and 11 or later can".into()),
-        _ => session.vm.jvmti.start_sampling(session.settings.interval),
+        _ => start_sampler(session),
     }
+}
+
+fn start_sampler(session: &Session) -> Result<()> {
+    let vm = session.vm;
+    // This comes first, since it fails if the sampler is another profiler's.
+    vm.jvmti.start_sampling(session.settings.interval)?;
+    let corrected = if vm.java < 25 { jdk11::start(vm) } else { Ok(()) };
+    let mut journal = session.journal();
+    journal.write(Sampler { is_unbiased: corrected.is_ok() });
+    if let Err(error) = corrected {
+        let message = format!(
+            "sizes are approximate: the sampler of JDK {} can be off by half for a site, and \
+             could not be corrected: {error}",
+            vm.java
+        );
+        journal.write(Note { message });
+    }
+    Ok(())
+}
+
+fn switch_on(detour: &Detour) -> Result<()> {
+    Ok(detour.switch(true).map_err(|error| {
+        format!(
+            "cannot hook libjvm.so ({error}); a security policy such as SELinux must allow execmod"
+        )
+    })?)
 }
 
 /// Does nothing when sampling is not on.
 pub fn stop(vm: &Vm) {
     match vm.java {
         8..=10 => jdk8::stop(vm),
-        _ => vm.jvmti.stop_sampling(),
+        _ => {
+            jdk11::stop();
+            vm.jvmti.stop_sampling();
+        }
     }
 }
 
@@ -50,7 +83,7 @@ pub fn sampled(
     let vm = session.vm;
     let java_thread = vm.threads.thread_of(jni);
     // First, before a collection can take the TLAB away.
-    let in_tlab = vm.threads.is_in_tlab(java_thread, object.address(), size);
+    let in_tlab = vm.tlabs.of(java_thread).holds(object.address(), size);
     record(session, |now| {
         if vm.checks_jni {
             jni.check_exception();
@@ -63,7 +96,7 @@ pub fn sampled(
             }),
             stack: session.stacks.with_jvmti(session, jni, is_virtual)?,
             size,
-            weight: weight(size, session.settings.interval),
+            weight: points::weight(size, session.settings.interval),
             in_tlab,
         }
         .define(session, now);
@@ -71,12 +104,6 @@ pub fn sampled(
             session.survivors.as_ref().is_none_or(|all| all.follow(&sample, jni, object));
         followed.then_some(sample)
     });
-}
-
-/// The JVM picks an object with probability `1 - exp(-size / interval)`; this undoes that.
-fn weight(size: u64, interval: u32) -> u64 {
-    let chance = -(-(size as f64) / f64::from(interval)).exp_m1();
-    (size as f64 / chance).round() as u64
 }
 
 /// Writes the sample that `take` makes, or counts it as dropped.

@@ -1,39 +1,76 @@
 //! Finds functions that libjvm does not export, in its ELF symbol table or that of its debug file.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use tenure_vmstructs::{Address, Memory};
+
 use crate::Result;
-use crate::stack::Library;
+use crate::jvm::{Probed, Vm};
+use crate::stack::{Libraries, Library};
 
 const SECTION_HEADER: u64 = 64;
 const SYMBOL: usize = 24;
 const SYMTAB: u64 = 2;
 const LARGEST_SECTION: u64 = 64 << 20;
+/// The start of a library holds its headers and its build id, and is loaded unchanged.
+const IDENTIFYING_BYTES: usize = 1024;
 
-/// The addresses of `names` as the file counts them.
-pub fn find<const N: usize>(library: &Library, names: [&str; N]) -> Result<[u64; N]> {
-    let path = &library.path;
-    let (folder, rest) = library.build_id.split_at_checked(2).unwrap_or_default();
-    let files = [
-        path.clone(),
-        format!("/usr/lib/debug/.build-id/{folder}/{rest}.debug"),
-        format!("/usr/lib/debug{path}.debug"),
-        format!("{}.debuginfo", path.trim_end_matches(".so")),
-    ];
-    let table = files.iter().find_map(|file| Table::read(&File::open(file).ok()?));
-    let table = table.ok_or_else(|| {
-        format!(
-            "{path} is stripped, and JDK 8 can only be recorded with its symbols; install them where \
-             the JVM runs (openjdk-8-dbg, java-1.8.0-openjdk-debuginfo), or use a build that keeps \
-             them, such as Temurin or Zulu"
-        )
-    })?;
-    let found = names.map(|name| table.address(name));
-    if found.contains(&None) {
-        return Err("this JDK 8 lacks the functions that tenure hooks; use 8u262 or later".into());
+/// The loaded libjvm, with its symbols.
+pub struct Libjvm {
+    table: Table,
+    bias: u64,
+    code: Range<u64>,
+}
+
+impl Libjvm {
+    pub fn open(vm: &Vm) -> Result<Libjvm> {
+        let libraries = Libraries::scan();
+        let library = libraries.at(Address(vm.landmark)).ok_or("libjvm.so is not loaded")?;
+        let (path, java) = (&library.path, vm.java);
+        let (folder, rest) = library.build_id.split_at_checked(2).unwrap_or_default();
+        let files = [
+            format!("/usr/lib/debug/.build-id/{folder}/{rest}.debug"),
+            path.clone(),
+            format!("/usr/lib/debug{path}.debug"),
+            format!("{}.debuginfo", path.trim_end_matches(".so")),
+        ];
+        // After an upgrade, the files that go by the path have another build's addresses.
+        let is_replaced = !is_on_disk(library);
+        let files = if is_replaced { &files[..1] } else { &files[..] };
+        let table = files.iter().find_map(|file| Table::read(&File::open(file).ok()?));
+        let table = table.ok_or_else(|| {
+            if is_replaced {
+                format!("{path} was replaced after the JVM started; restart the JVM")
+            } else {
+                format!(
+                    "{path} is stripped; install its symbols where the JVM runs (a package such as \
+                     openjdk-{java}-dbg, or its -debuginfo), or use a build that keeps them, such as Temurin or Zulu"
+                )
+            }
+        })?;
+        Ok(Libjvm { table, bias: library.bias, code: library.code.clone() })
     }
-    Ok(found.map(Option::unwrap_or_default))
+
+    /// Where a function is loaded, by its mangled name.
+    pub fn function(&self, name: &str) -> Option<usize> {
+        let address = self.table.address(name)?.wrapping_add(self.bias);
+        self.code.contains(&address).then_some(address as usize)
+    }
+
+    pub fn code(&self) -> Range<usize> {
+        self.code.start as usize..self.code.end as usize
+    }
+}
+
+/// Whether the file at the library's path is still the one that was loaded.
+fn is_on_disk(library: &Library) -> bool {
+    let mut loaded = [0; IDENTIFYING_BYTES];
+    let stored = File::open(&library.path).ok();
+    let stored = stored.and_then(|file| bytes(&file, 0, IDENTIFYING_BYTES as u64));
+    Probed::default().read(Address(library.bias), &mut loaded).is_ok()
+        && stored.is_some_and(|stored| stored == loaded)
 }
 
 struct Table {

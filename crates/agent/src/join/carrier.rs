@@ -11,6 +11,7 @@ use super::books::{Books, Static};
 use super::classes::Classes;
 use super::room::Room;
 use super::shelf::Shelf;
+use crate::humongous::{AddressField, NO_ADDRESS_YET};
 use crate::jvm::Jni;
 use crate::session::Session;
 use crate::survivors::{Followed, Survivors};
@@ -21,8 +22,6 @@ const RIPE: Duration = Duration::from_millis(250);
 /// would count the JVM's pauses too.
 const REST_PER_REFERENCE: Duration = Duration::from_micros(5);
 const REST_PER_BYTE: Duration = Duration::from_nanos(500);
-/// From this size an object may be humongous to G1.
-const HUGE: u64 = 512 << 10;
 /// The book of stacks is rewritten without the dead ones when it has doubled, and grown by this much.
 const LEAST_GROWTH: usize = 32 << 10;
 /// Or else this long after a stack did not fit.
@@ -123,13 +122,21 @@ impl Carrier {
 
     fn carry(&mut self, session: &Session, jni: Jni, sample: &mut Followed) -> Option<()> {
         self.define(session, jni, sample.stack)?;
-        // G1 marks all that its survivor regions refer to, so a young reference would hold this.
-        let is_humongous = session.vm.collector == "G1" && sample.size >= HUGE;
-        let old = is_humongous.then(|| self.samples.take_oldest()).flatten();
-        let slot = old.or_else(|| self.samples.take(jni, &mut self.room))?;
+        let slot = self.samples.take(jni, &mut self.room)?;
         sample.slot = Some(slot);
-        let referent = self.classes.referent;
-        self.samples.edit(jni, slot, |it| jni.set_from_weak(it, referent, &sample.object))?;
+        let Classes { referent, address, .. } = *self.classes;
+        self.samples.edit(jni, slot, |carried| match (&sample.object, session.humongous()) {
+            (Some(object), _) => jni.set_from_weak(carried, referent, object),
+            (None, Some(arrays)) => {
+                jni.set_long(carried, address, NO_ADDRESS_YET);
+                let Some(weak) = jni.new_weak(carried) else { return };
+                let field = AddressField { sample: weak, offset: address.offset() };
+                if let Err(refused) = arrays.carry(sample.id, field) {
+                    jni.delete_weak(refused.sample);
+                }
+            }
+            (None, None) => {}
+        })?;
         self.samples.fill(jni, slot, &[self.series, sample.stack.0, sample.weight])
     }
 

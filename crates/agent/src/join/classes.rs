@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::OnceLock;
 
 use tenure_recording::carried::{
-    PAGE, PAGE_BYTES, PAGE_FIELDS, PAGE_STATICS, SAMPLE, SAMPLE_FIELDS, page_words,
+    PAGE, PAGE_BYTES, PAGE_FIELDS, PAGE_STATICS, SAMPLE, SAMPLE_ADDRESS, SAMPLE_FIELDS, page_words,
 };
 
 use super::class_file::ClassFile;
@@ -21,6 +21,8 @@ pub struct Classes {
     pub sample: Class,
     pub page: Class,
     pub referent: Field,
+    /// Stands in for the referent of a humongous array.
+    pub address: Field,
 }
 
 pub struct Class {
@@ -50,7 +52,8 @@ impl Classes {
             8 => c"java/lang/ref/WeakReference",
             _ => c"java/lang/ref/PhantomReference",
         };
-        let fields = SAMPLE_FIELDS.map(str::to_owned);
+        let fields: Vec<_> =
+            SAMPLE_FIELDS.into_iter().chain([SAMPLE_ADDRESS]).map(str::to_owned).collect();
         let sample = Class::define(jni, SAMPLE, parent.to_str().ok()?, &fields, &[])?;
         let parent = jni.find_class(parent)?;
         let signature = "(Ljava/lang/Object;Ljava/lang/ref/ReferenceQueue;)V";
@@ -60,6 +63,7 @@ impl Classes {
         let page = Class::define(jni, PAGE, "java/lang/Object", &fields, &PAGE_STATICS)?;
         Some(Classes {
             referent: jni.field(parent, "referent", "Ljava/lang/Object;")?,
+            address: *sample.fields.last()?,
             sample: Class {
                 bytes: 80,
                 parent: Some((jni.new_weak(parent)?, constructor)),

@@ -36,7 +36,9 @@ impl Definitions {
             }
             // A dump that has this note would disprove it.
             Record::Note(note) if note.message == super::NO_ROOM => return,
-            Record::Events(_) | Record::Note(_) => return self.opening.extend(encoded),
+            Record::Events(_) | Record::Sampler(_) | Record::Note(_) => {
+                return self.opening.extend(encoded);
+            }
             _ => return,
         };
         if self.bytes < MOST_BYTES {

@@ -1,7 +1,5 @@
 //! Holds the instances of one of our classes, with some made ahead for when the heap is tight.
 
-use std::collections::VecDeque;
-
 use super::classes::Class;
 use super::room::Room;
 use crate::jvm::{Jni, Object};
@@ -18,13 +16,12 @@ pub struct Shelf {
     class: &'static Class,
     rows: usize,
     vacant: Vec<Slot>,
-    /// The oldest first.
-    spares: VecDeque<Slot>,
+    spares: Vec<Slot>,
 }
 
 impl Shelf {
     pub fn new(class: &'static Class) -> Shelf {
-        Shelf { class, rows: 0, vacant: Vec::new(), spares: VecDeque::new() }
+        Shelf { class, rows: 0, vacant: Vec::new(), spares: Vec::new() }
     }
 
     pub fn spares(&self) -> usize {
@@ -36,17 +33,13 @@ impl Shelf {
         while self.spares.len() < wanted
             && let Some(slot) = self.make(jni, room)
         {
-            self.spares.push_back(slot);
+            self.spares.push(slot);
         }
     }
 
     /// A blank instance: a new one if there is room, or else a spare.
     pub fn take(&mut self, jni: Jni, room: &mut Room) -> Option<Slot> {
-        self.make(jni, room).or_else(|| self.spares.pop_back())
-    }
-
-    pub fn take_oldest(&mut self) -> Option<Slot> {
-        self.spares.pop_front()
+        self.make(jni, room).or_else(|| self.spares.pop())
     }
 
     /// Sets the `long` fields. The series, which is the first, comes last: it makes the rest count.

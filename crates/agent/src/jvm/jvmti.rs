@@ -173,6 +173,13 @@ impl Jvmti {
         Ok(unsafe { jvmti!(self, 108) }?)
     }
 
+    /// Gives the object an identity hash, if it has none yet.
+    pub fn assign_hash(self, object: Object) {
+        let mut hash = 0;
+        // SAFETY: GetObjectHashCode.
+        let _ = unsafe { jvmti!(self, 58, object => Object, &mut hash => *mut i32) };
+    }
+
     pub fn feature_release(self) -> u32 {
         let mut version = 0;
         // SAFETY: GetVersionNumber.

@@ -19,6 +19,7 @@ macro_rules! jvmti {
 }
 
 mod counters;
+pub mod g1;
 mod jni;
 mod jni_table;
 mod jvmti;
@@ -26,6 +27,7 @@ mod memory;
 pub mod objects;
 pub mod roots;
 mod thread;
+mod tlab;
 
 use std::sync::OnceLock;
 
@@ -36,6 +38,7 @@ pub use jni::{JavaVm, Jni, Object, Weak};
 pub use jvmti::{Event, JavaFrame, Jvmti, NotLive, text};
 pub use memory::{Own, Probed};
 pub use thread::{JavaThread, ThreadLayout};
+pub use tlab::{Tlab, TlabLayout};
 
 use crate::Result;
 
@@ -92,7 +95,7 @@ pub struct Vm {
     pub tables: Tables,
     pub code: CodeCache,
     pub threads: ThreadLayout,
-    pub resizes_tlabs: bool,
+    pub tlabs: TlabLayout,
     pub checks_jni: bool,
     flags: Flags,
     collection_count: Address,
@@ -124,7 +127,7 @@ impl Vm {
             landmark,
             code: CodeCache::read(&Own, &tables)?,
             threads: ThreadLayout::read(&tables, jvmti, jni)?,
-            resizes_tlabs: flags.is_on(&Own, "ResizeTLAB"),
+            tlabs: TlabLayout::read(&tables)?,
             checks_jni: flags.is_on(&Own, "CheckJNICalls"),
             collection_count: Own.pointer(tables.address("Universe::_collectedHeap")?)?
                 + tables.offset("CollectedHeap::_total_collections")?,
@@ -137,9 +140,19 @@ impl Vm {
         self.flags.is_on(&Own, flag)
     }
 
+    /// The value of a flag that is a small number, whatever its type.
+    pub fn number(&self, flag: &str) -> Option<u32> {
+        Own.u32(self.flags.address(flag)?).ok()
+    }
+
     /// How many collections have begun.
     pub fn collections(&self) -> u64 {
         Own.u32(self.collection_count).unwrap_or_default().into()
+    }
+
+    /// JDK 21 brought it as an option, and JDK 24 removed the other kind.
+    pub fn has_generational_zgc(&self) -> bool {
+        self.collector == "ZGC" && (self.java >= 24 || self.is_on("ZGenerational"))
     }
 
     /// Whether objects are freed while the application runs.

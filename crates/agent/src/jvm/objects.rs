@@ -9,6 +9,13 @@ use super::{Jni, Object, Weak};
 #[derive(Clone, Copy)]
 pub struct Field(usize);
 
+impl Field {
+    /// Where a field of an instance lies in it. HotSpot keeps two bits of flags below the offset.
+    pub fn offset(self) -> u64 {
+        self.0 as u64 >> 2
+    }
+}
+
 /// A `jmethodID`, likewise.
 #[derive(Clone, Copy)]
 pub struct Method(usize);

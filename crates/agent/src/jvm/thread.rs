@@ -22,9 +22,6 @@ pub struct ThreadLayout {
     stack_size: u64,
     state: u64,
     in_native: i64,
-    tlab_start: u64,
-    tlab_top: u64,
-    tlab_desired_words: u64,
     anchor: u64,
     anchor_pc: u64,
     anchor_sp: u64,
@@ -36,16 +33,12 @@ pub struct ThreadLayout {
 impl ThreadLayout {
     pub fn read(tables: &Tables, jvmti: Jvmti, jni: Jni) -> Result<ThreadLayout> {
         let current = jvmti.current_thread().and_then(|thread| jni.java_thread_of(thread));
-        let tlab = tables.offset("Thread::_tlab")?;
         Ok(ThreadLayout {
             jni: jni.address().since(current.ok_or("Thread.eetop is missing")?.0),
             stack_base: tables.offset("JavaThread::_stack_base")?,
             stack_size: tables.offset("JavaThread::_stack_size")?,
             state: tables.offset("JavaThread::_thread_state")?,
             in_native: tables.constant("_thread_in_native")?,
-            tlab_start: tlab + tables.offset("ThreadLocalAllocBuffer::_start")?,
-            tlab_top: tlab + tables.offset("ThreadLocalAllocBuffer::_top")?,
-            tlab_desired_words: tlab + tables.offset("ThreadLocalAllocBuffer::_desired_size")?,
             anchor: tables.offset("JavaThread::_anchor")?,
             anchor_pc: tables.offset("JavaFrameAnchor::_last_Java_pc")?,
             anchor_sp: tables.offset("JavaFrameAnchor::_last_Java_sp")?,
@@ -83,33 +76,6 @@ impl ThreadLayout {
         let pc = word(anchor + self.anchor_pc).non_null();
         let pc = pc.unwrap_or_else(|| word(sp.words(RETURN_ADDRESS_SLOT)));
         Some(Frame { pc, sp, fp: word(anchor + self.anchor_fp) })
-    }
-
-    /// Whether the object that the thread has just allocated is in its TLAB.
-    pub fn is_in_tlab(&self, thread: JavaThread, object: Address, size: u64) -> Option<bool> {
-        let start = || word(thread.0 + self.tlab_start);
-        if (start()..word(thread.0 + self.tlab_top)).contains(&object) && !start().is_null() {
-            Some(true)
-        } else {
-            // A collection takes the TLAB away, and with it the answer for an object that fits one.
-            (!start().is_null() || size > self.desired_tlab_bytes(thread)).then_some(false)
-        }
-    }
-
-    pub fn desired_tlab_bytes(&self, thread: JavaThread) -> u64 {
-        word(thread.0 + self.tlab_desired_words).0 * 8
-    }
-
-    /// Sets the size of the thread's next TLABs, until a collection works it out anew.
-    ///
-    /// # Safety
-    /// `thread` is the current one, and the JVM can give a TLAB of this size.
-    #[allow(unsafe_code, reason = "writes a tuning value of the JVM")]
-    pub unsafe fn set_desired_tlab_bytes(&self, thread: JavaThread, bytes: u64) {
-        // Any ObjectAlignmentInBytes divides 256.
-        let words = bytes.next_multiple_of(256) / 8;
-        // SAFETY: only a collection may write the field meanwhile, and either value will do.
-        unsafe { ((thread.0 + self.tlab_desired_words).0 as *mut u64).write(words) };
     }
 }
 

@@ -3,14 +3,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::CStr;
-use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
 use super::dynamic::{self, Slot};
 use super::hooks::{self, Family, Hook};
-use crate::loaded::{self, Loaded, each_loaded, stem};
+use crate::loaded::{self, Loaded, stem};
 use crate::task::keeping_errno;
 use crate::x86_64::{FOR_PLT, IN_DATA};
 use crate::{Result, forks, guarded, lock};
@@ -30,6 +29,13 @@ struct Plan {
     hooks: HashMap<&'static CStr, Hook>,
     malloc: u64,
     libjvm: u64,
+}
+
+#[derive(PartialEq)]
+enum Applied {
+    Done,
+    /// The file is bound to another allocator or profiler, and was left alone.
+    Foreign,
 }
 
 pub fn hook_all(libjvm: u64) -> Result<()> {
@@ -80,14 +86,13 @@ fn pass() {
         let generation = loaded::generation();
         library_of(plan.malloc);
         let mut finished = true;
-        each_loaded(|file| {
+        let foreign = loaded::collect(|file| {
             finished = file.generation == generation;
-            if !finished {
-                return ControlFlow::Break(());
-            }
-            plan.apply(file);
-            ControlFlow::Continue(())
+            (finished && plan.apply(file) == Applied::Foreign).then_some(())
         });
+        for (path, ()) in foreign {
+            lock(&FOREIGN).entry(path).or_default();
+        }
         if finished {
             return HOOKED.store(generation, SeqCst);
         }
@@ -110,14 +115,15 @@ impl Plan {
         Plan { hooks: hooks.collect(), malloc, libjvm }
     }
 
-    fn apply(&self, file: &Loaded) {
-        let name = stem(&file.path);
+    /// Runs under the loader's lock, so it allocates nothing.
+    fn apply(&self, file: &Loaded) -> Applied {
+        let name = file.stem();
         let is_libc = name == "libc";
         // Our hooks allocate, which the loader and the allocator cannot bear in the midst of their work.
         let is_allocator = ALLOCATORS.iter().any(|allocator| name.starts_with(allocator));
         let is_below_us = name == "ld" || is_allocator || file.runs_at(self.malloc) && !is_libc;
         if is_below_us || file.runs_at(pass as *const () as u64) {
-            return;
+            return Applied::Done;
         }
         // The JVM's mappings are its heap, code and metaspace. tcmalloc unwinds under its own lock.
         let maps_unseen = file.runs_at(self.libjvm) || name.starts_with("libunwind");
@@ -127,39 +133,38 @@ impl Plan {
             let hook = self.hooks.get(slot.symbol).filter(|_| gives_way)?;
             (hook.family != Family::Mapping || !maps_unseen).then_some(hook)
         };
-        let slots = dynamic::slots(file).into_iter().flatten();
-        let slots: Vec<_> =
-            slots.filter_map(|slot| Some((hook_of(&slot)?, slot.value(), slot))).collect();
+        let slots = || {
+            let all = dynamic::slots(file).into_iter().flatten();
+            all.filter_map(|slot| Some((hook_of(&slot)?, slot.value(), slot)))
+        };
         if !WANTED.load(SeqCst) {
-            for (hook, _, slot) in
-                slots.iter().filter(|(hook, value, _)| *value == hook.replacement)
-            {
+            for (hook, _, slot) in slots().filter(|(hook, value, _)| *value == hook.replacement) {
                 slot.replace(hook.replacement, hook.real.load(SeqCst));
             }
-            return;
+            return Applied::Done;
         }
         // Until its first call, a slot of the PLT points into its own file.
         let leads_to_real = |hook: &Hook, value: usize, slot: &Slot| {
             value == hook.real.load(SeqCst) || slot.kind == FOR_PLT && file.runs_at(value as u64)
         };
-        let is_foreign = slots.iter().any(|(hook, value, slot)| {
+        let is_foreign = slots().any(|(hook, value, slot)| {
             let is_known =
-                [0, hook.replacement].contains(value) || leads_to_real(hook, *value, slot);
+                [0, hook.replacement].contains(&value) || leads_to_real(hook, value, &slot);
             hook.family == Family::Allocator && slot.kind != IN_DATA && !slot.is_own && !is_known
         });
         if is_foreign {
             // To hook some of its slots would hand one allocator's blocks to another.
-            lock(&FOREIGN).entry(file.path.to_string()).or_default();
-            return;
+            return Applied::Foreign;
         }
         for (hook, value, slot) in
-            slots.iter().filter(|(hook, value, slot)| leads_to_real(hook, *value, slot))
+            slots().filter(|(hook, value, slot)| leads_to_real(hook, *value, slot))
         {
             // A program that has a function's address in its own PLT would call the hook forever.
             if is_libc || !file.runs_at(hook.real.load(SeqCst) as u64) {
-                slot.replace(*value, hook.replacement);
+                slot.replace(value, hook.replacement);
             }
         }
+        Applied::Done
     }
 }
 

@@ -1,12 +1,15 @@
 //! The loaded ELF files, and their unwind tables.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use framehop::{ExplicitModuleSectionInfo, Module, Unwinder as _};
 use tenure_vmstructs::Address;
 
-use crate::loaded::{self, Loaded, each_loaded};
+use crate::loaded::{self, Loaded};
 use crate::x86_64::Unwinder;
+
+/// Linkers write 8 to 32 bytes.
+const MAX_BUILD_ID: usize = 64;
 
 pub struct Library {
     pub path: String,
@@ -25,14 +28,32 @@ pub struct Libraries {
     pub generation: u64,
 }
 
+/// What is noted of a file under the loader's lock, where nothing may be allocated.
+#[derive(Clone, Copy)]
+struct Summary {
+    bias: u64,
+    code: (u64, u64),
+    /// A copy, since the file may be unloaded as soon as the lock is released.
+    build_id: [u8; MAX_BUILD_ID],
+    build_id_length: usize,
+    unwind_tables: Option<UnwindTables>,
+}
+
+/// `.eh_frame_hdr` and `.eh_frame`, each with its address as the file counts it.
+#[derive(Clone, Copy)]
+struct UnwindTables {
+    index: (u64, &'static [u8]),
+    rules: (u64, &'static [u8]),
+}
+
 impl Libraries {
     pub fn scan() -> Libraries {
         let mut found = Libraries { all: Vec::new(), unwinder: Unwinder::new(), generation: 0 };
-        each_loaded(|file| {
+        let files = loaded::collect(|file| {
             found.generation = file.generation;
-            found.add(file);
-            ControlFlow::Continue(())
+            Summary::of(file)
         });
+        files.into_iter().for_each(|(path, file)| found.add(&path, file));
         found.all.sort_by_key(|library| library.code.start);
         found
     }
@@ -46,32 +67,57 @@ impl Libraries {
         self.all.get(index).filter(|library| library.code.contains(&pc.0))
     }
 
-    fn add(&mut self, file: &Loaded) {
-        let Some(code) = file.code() else { return };
-        let name = &file.path;
-        if let Some(sections) = unwind_sections(file) {
-            self.unwinder.add_module(Module::new(String::new(), code.clone(), file.bias, sections));
+    fn add(&mut self, path: &str, file: Summary) {
+        let (bias, code) = (file.bias, file.code.0..file.code.1);
+        if let Some(tables) = file.unwind_tables {
+            let module = Module::new(String::new(), code.clone(), bias, tables.sections());
+            self.unwinder.add_module(module);
         }
         let path =
-            if name.is_empty() { std::env::current_exe() } else { std::path::absolute(&**name) };
+            if path.is_empty() { std::env::current_exe() } else { std::path::absolute(path) };
         let path = path.unwrap_or_default().to_string_lossy().into_owned();
-        let build_id = file.build_id().unwrap_or_default().iter().map(|byte| format!("{byte:02x}"));
-        self.all.push(Library { path, build_id: build_id.collect(), bias: file.bias, code });
+        let build_id = file.build_id[..file.build_id_length].iter();
+        let build_id = build_id.map(|byte| format!("{byte:02x}")).collect();
+        self.all.push(Library { path, build_id, bias, code });
     }
 }
 
-fn unwind_sections(file: &Loaded) -> Option<ExplicitModuleSectionInfo<&'static [u8]>> {
-    let header = file.of_type(libc::PT_GNU_EH_FRAME).next()?;
-    let index = file.content(header)?;
-    // Version 1, and a pointer of four bytes that counts from itself: what every linker writes.
-    let &[1, 0x1b, _, _, a, b, c, d, ..] = index else { return None };
-    let start = (header.p_vaddr + 4).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
-    let rules = file.from(start)?;
-    Some(ExplicitModuleSectionInfo {
-        eh_frame_hdr_svma: Some(header.p_vaddr..header.p_vaddr + header.p_memsz),
-        eh_frame_hdr: Some(index),
-        eh_frame_svma: Some(start..start + rules.len() as u64),
-        eh_frame: Some(rules),
-        ..Default::default()
-    })
+impl Summary {
+    /// None for a file without code.
+    fn of(file: &Loaded) -> Option<Summary> {
+        let code = file.code()?;
+        let id = file.build_id().filter(|id| id.len() <= MAX_BUILD_ID).unwrap_or_default();
+        let mut build_id = [0; MAX_BUILD_ID];
+        build_id[..id.len()].copy_from_slice(id);
+        Some(Summary {
+            bias: file.bias,
+            code: (code.start, code.end),
+            build_id,
+            build_id_length: id.len(),
+            unwind_tables: UnwindTables::of(file),
+        })
+    }
+}
+
+impl UnwindTables {
+    fn of(file: &Loaded) -> Option<UnwindTables> {
+        let header = file.of_type(libc::PT_GNU_EH_FRAME).next()?;
+        let index = file.content(header)?;
+        // Version 1, and a pointer of four bytes that counts from itself: what every linker writes.
+        let &[1, 0x1b, _, _, a, b, c, d, ..] = index else { return None };
+        let distance = i32::from_le_bytes([a, b, c, d]);
+        let start = (header.p_vaddr + 4).wrapping_add_signed(distance.into());
+        Some(UnwindTables { index: (header.p_vaddr, index), rules: (start, file.from(start)?) })
+    }
+
+    fn sections(self) -> ExplicitModuleSectionInfo<&'static [u8]> {
+        let range = |(start, bytes): (u64, &[u8])| start..start + bytes.len() as u64;
+        ExplicitModuleSectionInfo {
+            eh_frame_hdr_svma: Some(range(self.index)),
+            eh_frame_hdr: Some(self.index.1),
+            eh_frame_svma: Some(range(self.rules)),
+            eh_frame: Some(self.rules.1),
+            ..Default::default()
+        }
+    }
 }

@@ -146,6 +146,7 @@ impl Loader {
                 self.recording.pauses.push(pause);
             }
             Record::Events(events) => self.recording.events = events,
+            Record::Sampler(sampler) => self.recording.sampler = Some(sampler),
             Record::Note(note) => self.recording.notes.push(note.message),
             record => self.take_native(record)?,
         }

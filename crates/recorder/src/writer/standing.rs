@@ -32,7 +32,10 @@ impl Standing {
             Record::Dropped(it) if self.start.live || self.has_blocks => {
                 self.dropped = self.dropped.saturating_add(it.samples);
             }
-            Record::Events(_) | Record::Note(_) | Record::OlderReferences(_) => {
+            Record::Events(_)
+            | Record::Sampler(_)
+            | Record::Note(_)
+            | Record::OlderReferences(_) => {
                 self.has_blocks |= matches!(&record, Record::Events(it) if it.nativemem);
                 self.constant.push(record);
             }

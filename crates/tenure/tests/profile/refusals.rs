@@ -34,6 +34,20 @@ fn another_recording() {
 }
 
 #[test]
+fn live_under_generational_zgc() {
+    for (version, generational) in [(21, Some("-XX:+ZGenerational")), (25, None)] {
+        let (Some(jdk), desk) = (Jdk::get(version), Desk::new()) else { continue };
+        let options: Vec<_> = ["-Xmx256m", "-XX:+UseZGC"].into_iter().chain(generational).collect();
+        let mut target = Target::start(&jdk, &options);
+        refuses(&desk, &mut target, "--live", &["generational ZGC", "without --live"]);
+        let recorder = desk.attach(target.pid(), "-o a.tenure");
+        target.run("small:20");
+        recorder.stop();
+        desk.stacks("a.tenure").expect(&jdk, &["Workload$Small"]);
+    }
+}
+
+#[test]
 fn a_jvm_that_loads_no_agents() {
     let (Some(jdk), desk) = (Jdk::get(25), Desk::new()) else { return };
     for flag in ["-XX:-EnableDynamicAgentLoading", "-XX:+DisableAttachMechanism"] {

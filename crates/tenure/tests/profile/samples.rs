@@ -30,15 +30,10 @@ fn weights_estimate_the_bytes_that_the_jvm_counted() {
         recorder.stop();
 
         let report = desk.report("a.tenure");
-        // The sampler's bias, and five standard errors of 1,600 samples.
-        let tolerance = match jdk.version {
-            ..17 => 0.45,
-            17..25 => 0.25,
-            _ => 0.15,
-        };
+        // The tolerance is five standard errors of 1,600 samples.
         for (class, truth) in ["Workload$Small", "int[]", "long[]"].into_iter().zip(truths) {
             let found = number(&site(&report, class)["bytes"]);
-            assert_near(&format!("{class} on {}", jdk.version), found, truth, tolerance);
+            assert_near(&format!("{class} on {}", jdk.version), found, truth, 0.125);
         }
         let (small, huge) = (site(&report, "Workload$Small"), site(&report, "long[]"));
         assert_eq!(small["largest"], 32);
@@ -49,8 +44,8 @@ fn weights_estimate_the_bytes_that_the_jvm_counted() {
         assert_eq!(small["stack"][0]["file"], "Workload.java");
         assert_eq!(report["alloc"]["threads"][0]["name"], "main");
         assert_eq!(report["partial"], false);
-        assert_eq!(report["alloc"]["approximate"], jdk.version < 17);
-        assert_eq!(report["warnings"].to_string().contains("approximate"), jdk.version < 17);
+        assert_eq!(report["alloc"]["approximate"], false);
+        assert_eq!(report["warnings"], serde_json::json!([]));
     }
 }
 
@@ -71,7 +66,8 @@ fn jdk_8_shows_what_its_first_compiler_allocates_or_says_that_it_cannot() {
 /// Half of what is sampled stays, half is garbage.
 pub fn check_live(jdk: &Jdk, options: &[&str]) {
     let desk = Desk::new();
-    let mut target = Target::start(jdk, &[&["-Xmx256m"], options].concat());
+    let c1_is_seen = if jdk.version == 8 { &["-XX:-FastTLABRefill"][..] } else { &[] };
+    let mut target = Target::start(jdk, &[&["-Xmx256m"], c1_is_seen, options].concat());
     let recorder = desk.attach(target.pid(), "--live --gc -i 32k -o a.tenure");
     target.run("gc small:8");
     let truth = target.run("leak:30");
@@ -80,7 +76,7 @@ pub fn check_live(jdk: &Jdk, options: &[&str]) {
     assert_eq!(said.contains("--live writes into"), jdk.version == 8);
     let stacks = desk.stacks("a.tenure");
     let what = format!("JDK {} {options:?}", jdk.version);
-    assert_near(&what, stacks.bytes(&["Workload.leak", "short[]"]), truth, 0.35);
+    assert_near(&what, stacks.bytes(&["Workload.leak", "short[]"]), truth, 0.17);
     assert!(
         stacks.bytes(&["Workload.medium"]) + stacks.bytes(&["Workload.small"]) < 0.2 * MIB,
         "{what}"
@@ -116,7 +112,7 @@ fn live_leaves_out_what_no_collection_has_seen() {
 
 #[test]
 fn live_notices_a_concurrent_collection_that_freed_no_sample() {
-    for (version, collector) in [(17, "Z"), (25, "Z"), (25, "Shenandoah")] {
+    for (version, collector) in [(17, "Z"), (21, "Z"), (25, "Shenandoah")] {
         let (desk, Some(jdk)) = (Desk::new(), Jdk::get(version)) else { continue };
         let mut target = Target::start(&jdk, &["-Xms512m", &format!("-XX:+Use{collector}GC")]);
         let recorder = desk.attach(target.pid(), "--live -i 32k -o a.tenure");
@@ -128,7 +124,7 @@ fn live_notices_a_concurrent_collection_that_freed_no_sample() {
         target.run("gc");
         recorder.stop();
         let what = format!("{collector} of JDK {version}");
-        assert_near(&what, desk.stacks("a.tenure").bytes(&["short[]"]), truth, 0.25);
+        assert_near(&what, desk.stacks("a.tenure").bytes(&["short[]"]), truth, 0.2);
         assert_eq!(desk.report("a.tenure")["warnings"], serde_json::json!([]), "{what}");
     }
 }

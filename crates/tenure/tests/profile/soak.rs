@@ -34,6 +34,8 @@ pub fn collectors(jdk: &Jdk) -> Vec<Vec<&'static str>> {
     ];
     let mut all: Vec<_> = all.map(|collector| vec![unlock, collector]).into();
     all.extend((jdk.version == 21).then(|| vec!["-XX:+UseZGC", "-XX:+ZGenerational"]));
+    let shenandoah = ["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"];
+    all.extend((jdk.version >= 25).then(|| shenandoah.into()));
     all.retain(|options| {
         jdk.tool("java")
             .args(options)
@@ -44,6 +46,12 @@ pub fn collectors(jdk: &Jdk) -> Vec<Vec<&'static str>> {
             .success()
     });
     all
+}
+
+/// Those under which `--live` works: all but generational ZGC.
+pub fn collectors_for_live(jdk: &Jdk) -> Vec<Vec<&'static str>> {
+    let generational_zgc = if jdk.version < 23 { "-XX:+ZGenerational" } else { "-XX:+UseZGC" };
+    collectors(jdk).into_iter().filter(|options| !options.contains(&generational_zgc)).collect()
 }
 
 fn malloc_bytes(desk: &Desk, pid: u32) -> f64 {
@@ -192,7 +200,7 @@ fn agent_outlasts_200_recordings() {
 #[ignore = "soak"]
 fn agent_works_with_every_collector() {
     on_every_jdk(|jdk| {
-        for collector in collectors(jdk) {
+        for collector in collectors_for_live(jdk) {
             check_live(jdk, &collector);
             cycle(jdk, &collector, 15);
         }

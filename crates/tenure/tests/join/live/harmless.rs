@@ -115,9 +115,12 @@ fn overflow(jdk: &Jdk, collector: &str, huge: bool) {
 
 #[test]
 fn the_dump_of_an_out_of_memory_error_carries_samples_and_the_error_is_the_programs() {
-    for (version, collector, huge) in
-        [(8, "-XX:+UseParallelGC", false), (11, "-XX:+UseG1GC", true), (25, "-XX:+UseG1GC", false)]
-    {
+    for (version, collector, huge) in [
+        (8, "-XX:+UseParallelGC", false),
+        (11, "-XX:+UseG1GC", true),
+        (21, "-XX:+UseG1GC", true),
+        (25, "-XX:+UseG1GC", false),
+    ] {
         Jdk::get(version).inspect(|jdk| overflow(jdk, collector, huge));
     }
 }

@@ -37,7 +37,8 @@ impl Pantry {
         Some(pantry)
     }
 
-    /// A thread's first sample still comes after the default interval, so garbage uses that up.
+    /// On JDK 25 a thread's first sample still comes after the default interval, so garbage uses
+    /// that up.
     pub fn record(&mut self, arguments: &str) {
         let arguments = format!("{arguments} -o pantry.tenure");
         self.recorder = Some(self.desk.attach(self.jvm.pid(), &arguments));

@@ -3,12 +3,13 @@
 use tenure_testkit::Jdk;
 
 use super::support::{assert_near, eventually};
-use super::{Pantry, allocated_at};
+use super::{MIB, Pantry, allocated_at};
 use crate::{list, number};
 
 /// 4 MiB from before the recording, 12 from `bake` and 4 from `brew`, amid garbage.
 fn stocked(jdk: &Jdk, options: &[&str]) -> Pantry {
-    let mut pantry = Pantry::start(jdk, options);
+    let c1_is_seen = if jdk.version == 8 { &["-XX:-FastTLABRefill"][..] } else { &[] };
+    let mut pantry = Pantry::start(jdk, &[c1_is_seen, options].concat());
     pantry.run("bake:4 age:3");
     pantry.record("--live -i 6k");
     pantry.run("bake:12 spill:8 brew:4");
@@ -20,14 +21,18 @@ fn check_shelf(pantry: &Pantry) {
     assert_eq!(report["suspects"][0]["holder"], "Pantry.SHELF", "{}", pantry.name);
     let allocated = &report["suspects"][0]["allocated"];
     let what = format!("{}: {allocated}", pantry.name);
-    assert_near(&what, allocated_at(allocated, "bake"), 12.0, 0.25);
-    assert_near(&what, allocated_at(allocated, "brew"), 4.0, 0.35);
+    // The tolerances are five standard errors of 2,000 and 700 samples.
+    assert_near(&what, allocated_at(allocated, "bake"), 12.0, 0.11);
+    assert_near(&what, allocated_at(allocated, "brew"), 4.0, 0.19);
     assert_eq!(allocated_at(allocated, "spill"), 0.0, "{what}");
-    assert!((number(&allocated["older_share"]) - 0.2).abs() < 0.17, "{what}");
-    assert!(number(&allocated["samples"]) > 600.0 && number(&allocated["margin"]) < 0.45, "{what}");
-    let shares = ["older_share", "unattributed_share"].map(|key| number(&allocated[key]));
-    let sampled = number(&allocated["bytes"]) / number(&report["suspects"][0]["retained"]);
-    assert!((sampled + shares[0] + shares[1] - 1.0).abs() < 1e-6, "{what}");
+    // Each part is compared with what was planted: 16 MiB since the recording began, and 4 before.
+    let retained = number(&report["suspects"][0]["retained"]) / MIB;
+    let part = |share: &str| number(&allocated[share]) * retained;
+    assert_near(&what, retained, 20.0, 0.02);
+    assert_near(&what, number(&allocated["bytes"]) / MIB, 16.0, 0.1);
+    assert_near(&what, part("older_share"), 4.0, 0.42);
+    assert!(part("unattributed_share") < 1.6, "{what}");
+    assert!((0.5..1.2).contains(&part("margin")), "{what}");
     let cellar = &pantry.ask("show", "Pantry.CELLAR")["allocated"];
     assert!(cellar["samples"] == 0 && cellar["older_share"] == 1.0, "{}: {cellar}", pantry.name);
 }
@@ -49,7 +54,10 @@ fn every_collector_carries_samples() {
     for jdk in Jdk::all() {
         for collector in ["Serial", "Parallel", "ConcMarkSweep", "G1", "Shenandoah", "Z"] {
             let options = ["-XX:+UnlockExperimentalVMOptions", &format!("-XX:+Use{collector}GC")];
-            if jdk.tool("java").args(options).arg("-version").output().unwrap().status.success() {
+            let is_refused = collector == "Z" && jdk.version >= 23;
+            if !is_refused
+                && jdk.tool("java").args(options).arg("-version").output().unwrap().status.success()
+            {
                 let mut pantry = stocked(&jdk, &[&options[..], &["-Xmx128m"]].concat());
                 pantry.run("spill:300");
                 pantry.publish();
@@ -58,6 +66,27 @@ fn every_collector_carries_samples() {
                 assert_eq!(pantry.run("drop"), "0", "{}", pantry.name);
             }
         }
+    }
+}
+
+#[test]
+fn humongous_arrays_of_g1_are_attributed_for_as_long_as_they_live() {
+    for jdk in Jdk::all() {
+        let mut pantry = Pantry::start(&jdk, &["-XX:+UseG1GC", "-Xms64m", "-Xcheck:jni"]);
+        pantry.record("--live -i 32k");
+        pantry.run("hoard:22");
+        pantry.publish();
+        // From JDK 21 on, G1 moves the arrays that are left to make room for a larger one.
+        pantry.run(if jdk.version < 21 { "thin-out gc" } else { "thin-out squeeze:24" });
+        for method in ["--method snapshot", "--method jvm", "--method freeze"] {
+            pantry.dump(method);
+            let allocated = &pantry.ask("show", "Pantry.CELLAR")["allocated"];
+            let what = format!("{} {method}: {allocated}", pantry.name);
+            assert_near(&what, allocated_at(allocated, "hoard"), 11.0, 0.001);
+        }
+        pantry.recorder.take().unwrap().stop();
+        let survivors = pantry.desk.stacks("pantry.tenure").bytes(&["Pantry.hoard", "byte[]"]);
+        assert_near(&pantry.name, survivors / MIB, 11.0, 0.001);
     }
 }
 

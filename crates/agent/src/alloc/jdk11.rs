@@ -1,0 +1,81 @@
+//! Up to JDK 24, the JVM's sampler loses count when an object goes outside the TLAB, and then picks
+//! the wrong objects (JDK-8356372). In a program of mixed sizes, a site can be off by half.
+//!
+//! We hook the function in which it decides, and decide in its place. It still reports the samples.
+#![allow(unsafe_code, reason = "redirects a call inside libjvm, and sets the sampler's countdown")]
+
+use std::sync::OnceLock;
+
+use super::points::{self, Decision};
+use super::symbol_table::Libjvm;
+use crate::jvm::{self, Vm};
+use crate::x86_64::Detour;
+use crate::{Result, session};
+
+/// `ThreadHeapSampler::check_for_sampling`. The JVM calls it for each object that did not fit before
+/// the end of the TLAB, and then moves that end to where its countdown runs out.
+const CHECK: &str = "_ZN17ThreadHeapSampler18check_for_samplingEP7oopDescmm";
+
+/// The first field of the sampler is its countdown, in bytes.
+type Check = extern "C" fn(countdown: *mut u64, object: u64, size: u64, bytes_before: u64);
+
+struct Hook {
+    original: Check,
+    detour: Detour,
+}
+
+/// Set before the call is redirected.
+static HOOK: OnceLock<Hook> = OnceLock::new();
+
+pub fn start(vm: &Vm) -> Result<()> {
+    let hook = match HOOK.get() {
+        Some(hook) => hook,
+        None => prepare(vm).map(|hook| HOOK.get_or_init(|| hook))?,
+    };
+    super::switch_on(&hook.detour)
+}
+
+pub fn stop() {
+    if let Some(hook) = HOOK.get() {
+        let _ = hook.detour.switch(false);
+    }
+}
+
+fn prepare(vm: &Vm) -> Result<Hook> {
+    let libjvm = Libjvm::open(vm)?;
+    let function = libjvm.function(CHECK).ok_or("this JVM's sampler is of an unknown kind")?;
+    // SAFETY: libjvm is never unloaded, and the mangled name spells out this signature.
+    unsafe {
+        Ok(Hook {
+            detour: Detour::prepare(libjvm.code(), function, check as Check as usize)?,
+            original: std::mem::transmute::<usize, Check>(function),
+        })
+    }
+}
+
+extern "C" fn check(countdown: *mut u64, object: u64, size: u64, bytes_before: u64) {
+    let Some(hook) = HOOK.get() else { return };
+    let Some(decision) = decide(size) else {
+        return (hook.original)(countdown, object, size, bytes_before);
+    };
+    // SAFETY: the sampler is the current thread's, and any countdown is valid.
+    let set_countdown = |bytes| unsafe { countdown.write(bytes) };
+    if decision.is_sampled {
+        set_countdown(0);
+        (hook.original)(countdown, object, size, 0);
+    }
+    set_countdown(decision.to_next_point);
+}
+
+/// None if the recording has just ended.
+fn decide(size: u64) -> Option<Decision> {
+    session::ask_active(|session| {
+        let tlab = session.vm.tlabs.of(session.vm.threads.thread_of(jvm::current_jni()?));
+        let end = tlab.allocated_by_thread();
+        let decision = points::decide(session.settings.interval, end.checked_sub(size)?..end);
+        // JDK 11 does not move the end after an object that went outside the TLAB.
+        // SAFETY: this thread is inside the JVM's allocator.
+        unsafe { tlab.limit_free(decision.to_next_point) };
+        Some(decision)
+    })
+}
