@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tenure_logs::gc::LogReader;
+use tenure_logs::gc::{GcLog, LogReader};
 use tenure_logs::native::{Location, Maps, NativeLog};
 use tenure_testkit::corpus;
 
@@ -87,7 +87,7 @@ fn slowing_log() -> Vec<u8> {
 fn timeline(text: &[u8]) -> Option<String> {
     let mut reader = LogReader::default();
     reader.read("log", text).expect("a read from memory");
-    let log = reader.finish();
+    let log = reader.finish().into_iter().find(GcLog::is_understood)?;
     let timeline = &log.timeline;
     assert!(timeline.pauses.is_sorted_by_key(|pause| pause.at_s));
     assert!(
@@ -96,7 +96,7 @@ fn timeline(text: &[u8]) -> Option<String> {
     let live = timeline.live_size();
     let live_shifts = live.as_ref().map(|live| timeline.live_shifts(live));
     let found = (timeline.summary(), timeline.pause_shifts(), live, live_shifts, &log.unknown);
-    (log.gc_lines > 0).then(|| json(&found))
+    Some(json(&found))
 }
 
 fn with_crlf(text: &[u8]) -> Vec<u8> {

@@ -4,4 +4,4 @@ pub mod gc;
 mod input;
 pub mod native;
 
-pub use input::open;
+pub use input::{Labels, open, open_with};

@@ -21,7 +21,7 @@ fn cuts_invent_nothing(logs: &[Vec<u8>], step: usize, read: fn(&[u8]) -> Vec<Str
 fn pauses(text: &[u8]) -> Vec<String> {
     let mut reader = LogReader::default();
     reader.read("log", text).unwrap();
-    let timeline = reader.finish().timeline;
+    let timeline = reader.finish().pop().unwrap_or_default().timeline;
     let pauses = timeline.pauses.iter().map(|pause| format!("{} ms", pause.ms));
     pauses.chain(timeline.heap.iter().map(|heap| format!("{} bytes", heap.used))).collect()
 }

@@ -12,6 +12,8 @@ pub struct Summary {
     /// The share of that time outside pauses, from 0 to 1.
     pub throughput: Option<f64>,
     pub allocation_bytes_per_s: Option<f64>,
+    /// From the first collection to the last.
+    pub allocated_bytes: Option<u64>,
     #[serde(flatten)]
     pub all: PauseStats,
     /// The most time first.
@@ -63,10 +65,17 @@ impl Timeline {
         let observed: f64 = self.covered.iter().map(|stretch| stretch.end - stretch.start).sum();
         let duration_s =
             Some((observed * 1e6).round() / 1e6).filter(|&s| s > 0.0 && self.clock != Clock::None);
+        // With plain `-Xlog:gc`, ZGC logs its collections but not their pauses.
+        let has_pauses = !self.pauses.is_empty() || self.heap.is_empty();
+        let allocation = self.allocation();
+        let rate = |(bytes, seconds): (u64, f64)| (bytes as f64 / seconds).round();
         Summary {
             duration_s,
-            throughput: duration_s.map(|s| (1.0 - all.total_ms / 1000.0 / s).max(0.0)),
-            allocation_bytes_per_s: duration_s.and_then(|_| self.allocation_rate()),
+            throughput: duration_s
+                .filter(|_| has_pauses)
+                .map(|s| (1.0 - all.total_ms / 1000.0 / s).max(0.0)),
+            allocation_bytes_per_s: duration_s.and(allocation).map(rate),
+            allocated_bytes: allocation.map(|(bytes, _)| bytes),
             all,
             kinds,
             stalls: (!self.stalls.is_empty()).then(|| PauseStats::of(None, self.stalls.clone())),
@@ -74,7 +83,8 @@ impl Timeline {
     }
 
     /// Between two samples, what was allocated is what was freed plus the growth in use.
-    fn allocation_rate(&self) -> Option<f64> {
+    /// Returns those bytes, and the seconds in which they were allocated.
+    fn allocation(&self) -> Option<(u64, f64)> {
         let stretch = |at_s| self.covered.partition_point(|stretch| stretch.start <= at_s);
         let (mut bytes, mut seconds) = (0.0, 0.0);
         for (last, next) in self.heap.iter().zip(self.heap.iter().skip(1)) {
@@ -83,6 +93,6 @@ impl Timeline {
                 seconds += next.at_s - last.at_s;
             }
         }
-        (seconds > 0.0).then(|| (bytes / seconds).round())
+        (seconds > 0.0).then(|| (bytes as u64, seconds))
     }
 }

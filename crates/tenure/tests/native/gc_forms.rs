@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{Scratch, assert_has, list};
 
-const UNIFIED: &str = "\
+pub const UNIFIED: &str = "\
 [0.000s][info][gc] Using G1
 [1.010s][info][gc] GC(0) Pause Young (Normal) (G1 Evacuation Pause) 110M->10M(256M) 10.000ms
 [2.030s][info][gc] GC(1) Pause Young (Mixed) (G1 Evacuation Pause) 112M->12M(256M) 30.000ms
@@ -14,7 +14,7 @@ const UNIFIED: &str = "\
 [4.000s][info][gc,heap,exit] Heap
 ";
 
-const LEGACY: &str = "\
+pub const LEGACY: &str = "\
 1.000: [GC (Allocation Failure) 1.000: [ParNew: 900K->100K(1000K), 0.0090000 secs] 900K->200K(9000K), 0.0100000 secs] [Times: user=0.01 sys=0.00, real=0.01 secs]
 2.000: [GC (CMS Final Remark) [YG occupancy: 389 K (1000 K)]2.000: [GC (CMS Final Remark) 2.000: [ParNew: 389K->9K(1000K), 0.0010000 secs] 489K->209K(9000K), 0.0020000 secs]
 2.003: [Rescan (parallel) , 0.0100000 secs][1 CMS-remark: 200K(8000K)] 209K(9000K), 0.0200000 secs]
@@ -22,13 +22,13 @@ const LEGACY: &str = "\
  (concurrent mode failure): 8000K->3000K(8000K), 0.8000000 secs] 8900K->3000K(9000K), [Metaspace: 20K->20K(100K)], 0.9000000 secs] [Times: user=0.90 sys=0.00, real=0.90 secs]
 ";
 
-fn read(log: impl AsRef<[u8]>) -> Value {
+pub fn read(log: impl AsRef<[u8]>) -> Value {
     let scratch = Scratch::new();
     scratch.write("gc.log", log);
     scratch.json("gc gc.log")
 }
 
-fn pauses(result: &Value) -> Value {
+pub fn pauses(result: &Value) -> Value {
     list(&result["pauses"]).iter().map(|p| json!([p["at_s"], p["ms"], p["kind"]])).collect()
 }
 
@@ -88,7 +88,9 @@ fn saved_and_pasted_forms_read_alike() {
 fn a_cut_log_never_gives_a_wrong_pause() {
     for log in [UNIFIED, LEGACY] {
         let whole = pauses(&read(log));
-        for end in (100..log.len()).step_by(7) {
+        // Without one whole pause, the log is refused.
+        let first_pause_end = log.find("0.000ms\n").or(log.find("secs]\n")).unwrap() + 8;
+        for end in (first_pause_end..log.len()).step_by(7) {
             let cut = pauses(&read(&log[..end]));
             assert!(list(&whole).starts_with(list(&cut)), "{}", &log[..end]);
         }
@@ -99,13 +101,13 @@ fn a_cut_log_never_gives_a_wrong_pause() {
 fn lines_that_are_not_understood_are_counted_and_shown() {
     let scratch = Scratch::new();
     let odd =
-        "[5.000s][info][gc] GC(3) Teleport <b>\x1b[31m\n[6.000s][info][gc] GC(4) Pause Young 9M->";
+        "[5.000s][info][gc] GC(3) Teleport <b>\x07\n[6.000s][info][gc] GC(4) Pause Young 9M->";
     scratch.write("gc.log", format!("{UNIFIED}{odd}"));
     let result = scratch.json("gc gc.log -o gc.html");
     assert_eq!((&result["unknown_lines"]["count"], &result["partial"]), (&json!(2), &json!(true)));
     assert_has(
         &scratch.run("gc gc.log").stdout,
-        r"gc.log:6  [5.000s][info][gc] GC(3) Teleport <b>\u{1b}",
+        r"gc.log:6  [5.000s][info][gc] GC(3) Teleport <b>\u{7}",
     );
     assert_has(&scratch.read("gc.html"), "Teleport &lt;b&gt;");
 }

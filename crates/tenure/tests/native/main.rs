@@ -5,7 +5,9 @@
 mod addresses;
 mod crash_logs;
 mod debug_files;
+mod gc_captures;
 mod gc_forms;
+mod gc_jdk8;
 mod gc_jvms;
 mod gc_shifts;
 mod library;

@@ -2,19 +2,20 @@
 
 use super::numbers::{self, decimal};
 use super::pieces::Stamp;
+use crate::input::looks_like_date;
 
 /// As milliseconds, an uptime above this (30 years) is a Unix time.
-const LONGEST_UPTIME_MS: f64 = 1e12;
+const MAX_UPTIME_MS: f64 = 1e12;
 
 /// Bounds the work on a line of many brackets.
-const LONGEST_PREFIX: usize = 4096;
+const MAX_PREFIX_BYTES: usize = 4096;
 
 /// A line of the JVM's about collection.
 #[derive(Default)]
 pub struct Line<'a> {
     seconds: Option<&'a str>,
     date: Option<&'a str>,
-    /// The JVM prints the clock's before the uptime's.
+    /// A line can have a clock's reading and the uptime in the same unit, in that order.
     millis: [Option<&'a str>; 2],
     nanos: [Option<&'a str>; 2],
     /// Debug or trace level.
@@ -30,7 +31,7 @@ impl<'a> Line<'a> {
     pub fn parse(text: &'a str) -> Option<Line<'a>> {
         let mut from = 0;
         while let Some(found) =
-            memchr::memchr(b'[', &text.as_bytes()[from..]).filter(|_| from < LONGEST_PREFIX)
+            memchr::memchr(b'[', &text.as_bytes()[from..]).filter(|_| from < MAX_PREFIX_BYTES)
         {
             let mut line = Line::default();
             let rest = line.read_fields(&text[from + found..]);
@@ -51,7 +52,7 @@ impl<'a> Line<'a> {
         let millis = self.millis.map(|text| decimal(text?));
         let millis = |is_uptime| {
             let mut found = millis.iter().flatten();
-            found.find(|&&ms| (ms < LONGEST_UPTIME_MS) == is_uptime).map(|ms| ms / 1e3)
+            found.find(|&&ms| (ms < MAX_UPTIME_MS) == is_uptime).map(|ms| ms / 1e3)
         };
         let [first_nanos, second_nanos] = self.nanos.map(|text| Some(decimal(text?)? / 1e9));
         Stamp {
@@ -67,7 +68,7 @@ impl<'a> Line<'a> {
 
     /// `kubectl logs --timestamps` and the like start each line with a date.
     fn dated_by(mut self, text: &'a str) -> Self {
-        if self.date.is_none() && numbers::looks_like_date(text) {
+        if self.date.is_none() && looks_like_date(text) {
             self.date = text.split_whitespace().next();
         }
         self
@@ -94,7 +95,7 @@ impl<'a> Line<'a> {
             [b'0'..=b'9', .., b'0'..=b'9', b's'] => self.seconds = Some(&field[..field.len() - 1]),
             [b'0'..=b'9', .., b'm', b's'] => first_free(&mut self.millis),
             [b'0'..=b'9', .., b'n', b's'] => first_free(&mut self.nanos),
-            _ if numbers::looks_like_date(field) => self.date = Some(field),
+            _ if looks_like_date(field) => self.date = Some(field),
             _ => {}
         }
     }
@@ -103,7 +104,9 @@ impl<'a> Line<'a> {
         let text = text.trim_ascii_start().trim_start();
         let numbered = text.strip_prefix("GC(").and_then(|rest| {
             let end = rest.bytes().position(|byte| byte == b')')?;
-            Some((rest[..end].parse().ok()?, &rest[end + 1..]))
+            // IBM's JVMs write `<GC(1): freed …>`.
+            let message = Some(&rest[end + 1..]).filter(|message| !message.starts_with(':'))?;
+            Some((rest[..end].parse().ok()?, message))
         });
         self.id = numbered.map(|(id, _)| id);
         self.message =

@@ -3,13 +3,13 @@
 use std::time::UNIX_EPOCH;
 
 /// More digits than this are no figure of a log, and would lose precision.
-const MOST_DIGITS: usize = 19;
+const MAX_DIGITS: usize = 19;
 
 pub fn decimal(text: &str) -> Option<f64> {
     let (mut digits, mut count, mut point) = (0_u64, 0, None);
     for byte in text.bytes() {
         match byte {
-            b'0'..=b'9' if count < MOST_DIGITS => {
+            b'0'..=b'9' if count < MAX_DIGITS => {
                 digits = digits * 10 + u64::from(byte - b'0');
                 count += 1;
             }
@@ -59,10 +59,6 @@ pub fn worker_average(text: &str) -> Option<(&str, f64)> {
     let average =
         figures.split_once('g').and_then(|(_, rest)| rest.strip_prefix(':')).unwrap_or(figures);
     Some((name, decimal(average.split_ascii_whitespace().next()?.trim_end_matches([',', ']']))?))
-}
-
-pub fn looks_like_date(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..])
 }
 
 /// The Unix time of `2026-01-31T12:00:00.123+0100`.

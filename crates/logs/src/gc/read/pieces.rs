@@ -5,13 +5,15 @@
 
 use std::ops::Range;
 
-use super::GcLog;
+use super::numbers::{self, trailing_decimal};
+use super::{GcLog, mixture};
 use crate::gc::{Clock, HeapSample, Pause, Timeline};
+use crate::input::looks_like_date;
 
 /// Dates and uptimes drift apart, as when the clock is set; a restart moves them further.
 const SAME_START_S: f64 = 1.0;
 /// A collection that is called off leaves no line.
-const LONGEST_SKIP: u32 = 2;
+const MAX_SKIPPED_IDS: u32 = 2;
 
 /// A line's times, in seconds.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +24,22 @@ pub struct Stamp {
     pub monotonic: Option<f64>,
 }
 
+impl Stamp {
+    /// JDK 8 has `2026-01-31T12:00:00.123+0100: 0.217: ` before a bracket, either or both.
+    pub fn before_bracket(text: &str) -> Stamp {
+        let mut stamp = Stamp::default();
+        for word in text.split_ascii_whitespace() {
+            let stamped = word.strip_suffix(':');
+            if looks_like_date(word) {
+                stamp.wall = numbers::date(stamped.unwrap_or(word));
+            } else if stamped.is_some_and(|word| word.contains(['.', ','])) {
+                stamp.uptime = stamped.and_then(trailing_decimal).map(|(_, seconds)| seconds);
+            }
+        }
+        stamp
+    }
+}
+
 #[derive(Default)]
 pub struct Piece {
     pub pauses: Vec<Pause>,
@@ -29,8 +47,8 @@ pub struct Piece {
     /// The numbers of collections that ran concurrently, perhaps without any pause.
     pub cycles: Vec<u32>,
     span: Option<Range<f64>>,
-    epoch_s: Option<f64>,
-    starts_jvm: bool,
+    pub epoch_s: Option<f64>,
+    pub starts_jvm: bool,
 }
 
 #[derive(Default)]
@@ -105,7 +123,9 @@ impl Pieces {
         self.cut();
         let timeline = &mut log.timeline;
         timeline.clock = self.clock.map_or(Clock::None, |(clock, _)| clock);
-        let runs = runs(self.done);
+        let mut runs = runs(self.done);
+        runs.iter_mut().for_each(Piece::sort);
+        log.is_mixture = mixture::is_mixture(&runs);
         if runs.len() > 1 {
             let count = runs.len();
             log.warnings
@@ -122,7 +142,7 @@ impl Pieces {
             if end_s.is_none() {
                 timeline.epoch_s = timeline.epoch_s.map(|epoch_s| epoch_s - by);
             }
-            run.settle(by);
+            run.shift(by);
             missing += run.append_to(timeline);
         }
         if missing > 0 {
@@ -131,8 +151,8 @@ impl Pieces {
                 .push(format!("{missing} collections are missing; is a rotated file left out?"));
         }
         if timeline.clock == Clock::None && !timeline.pauses.is_empty() {
-            let cure = "log with the uptime decorator, or with -XX:+PrintGCTimeStamps";
-            log.warnings.push(format!("the log has no times, so there are no rates; {cure}"));
+            let advice = "log with the uptime decorator, or with -XX:+PrintGCTimeStamps";
+            log.warnings.push(format!("the log has no times, so there are no rates; {advice}"));
         }
     }
 }
@@ -155,7 +175,7 @@ fn runs(mut pieces: Vec<Piece>) -> Vec<Piece> {
 }
 
 impl Piece {
-    fn span(&self) -> Range<f64> {
+    pub fn span(&self) -> Range<f64> {
         self.span.clone().unwrap_or_default()
     }
 
@@ -192,15 +212,18 @@ impl Piece {
         self.epoch_s = self.epoch_s.or(other.epoch_s);
     }
 
-    /// Sorts, drops repeats, and moves everything in time.
-    fn settle(&mut self, by: f64) {
-        let moved = |at_s: f64| ((at_s + by) * 1e6).round() / 1e6;
+    /// Also drops what overlapping copies of the log repeat.
+    fn sort(&mut self) {
         if !self.pauses.is_sorted_by(|a, b| a.at_s <= b.at_s) {
             self.pauses.sort_by(|a, b| a.at_s.total_cmp(&b.at_s).then(a.ms.total_cmp(&b.ms)));
             self.heap.sort_by(|a, b| a.at_s.total_cmp(&b.at_s));
         }
         self.pauses.dedup_by(|a, b| is_same(a, b));
         self.heap.dedup_by_key(|sample| (sample.at_s, sample.used, sample.freed));
+    }
+
+    fn shift(&mut self, by_s: f64) {
+        let moved = |at_s: f64| ((at_s + by_s) * 1e6).round() / 1e6;
         self.pauses.iter_mut().for_each(|pause| pause.at_s = moved(pause.at_s));
         self.heap.iter_mut().for_each(|sample| sample.at_s = moved(sample.at_s));
         self.span = Some(moved(self.span().start)..moved(self.span().end));
@@ -219,7 +242,7 @@ impl Piece {
         for (last, next) in self.pauses.iter().zip(self.pauses.iter().skip(1)) {
             highest = highest.max(last.id);
             let skip = highest.zip(next.id).and_then(unseen).unwrap_or(0);
-            if skip > LONGEST_SKIP {
+            if skip > MAX_SKIPPED_IDS {
                 missing += u64::from(skip);
                 timeline.covered.push(start..last.end_s());
                 start = next.at_s;

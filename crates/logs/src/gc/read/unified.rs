@@ -1,12 +1,12 @@
 //! The messages of `-Xlog:gc*`, JDK 9 and later.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashSet;
 
 use super::decorations::{self, Line};
 use super::numbers::{last_word, size, trailing_ms, transition, worker_average};
-use super::{Sink, name_and_remarks};
+use super::{Sink, name_and_remarks, shenandoah};
 use crate::gc::{HeapSample, Pause, Phase, Reach};
 
 /// With the collector that alone has each. ZGC's debug level has parts of pauses that are also
@@ -52,9 +52,17 @@ pub struct Parser {
     /// From ZGC's tables since its last sample.
     reclaimed: Option<u64>,
     live: Vec<(Option<u32>, u64)>,
-    /// The collection whose cleanup gave the last sample.
-    cleaned_by: Option<u32>,
     lacks_tables: bool,
+    shenandoah: shenandoah::Cycle,
+    /// The pauses that began and have not ended.
+    announced: Vec<Announcement>,
+}
+
+struct Announcement {
+    id: Option<u32>,
+    kind: Arc<str>,
+    file: Arc<str>,
+    line: u64,
 }
 
 impl Parser {
@@ -66,15 +74,44 @@ impl Parser {
         if line.id.is_none() || sink.pieces.is_fresh() {
             sink.pieces.observe(line.stamp());
         }
+        sink.log.mentions_collections |= line.id.is_some();
         if !self.understand(line, sink) && !line.verbose {
             sink.unknown(sink.line, text);
         }
     }
 
-    pub fn warning(&self) -> Option<String> {
-        let warning = "the allocation rate leaves out what was allocated during ZGC's cycles, \
-                       and its pauses are only logged with -Xlog:gc*";
-        self.lacks_tables.then(|| warning.to_owned())
+    /// Comes after the timeline is put together, since a pause may end in the next rotated file.
+    pub fn finish(self, sink: &mut Sink) {
+        if self.lacks_tables {
+            let warning = "the allocation rate leaves out what was allocated during ZGC's cycles, \
+                           and its pauses are only logged with -Xlog:gc*";
+            sink.log.warnings.push(warning.to_owned());
+        }
+        if self.announced.is_empty() {
+            return;
+        }
+        // Since JDK 11, a mixed collection is announced as a young one.
+        let young = sink.name("Young");
+        let pauses = sink.log.timeline.pauses.iter();
+        let ended: FxHashSet<_> = pauses
+            .map(|pause| {
+                (pause.id, if &*pause.kind == "Mixed" { &young } else { &pause.kind }.clone())
+            })
+            .collect();
+        for Announcement { id, kind, file, line } in self.announced {
+            let text = format!("Pause {kind} begins here, and never ends");
+            if !ended.contains(&(id, if &*kind == "Mixed" { young.clone() } else { kind })) {
+                sink.unknown_in(&file, line, &text);
+            }
+        }
+    }
+
+    fn announce(&mut self, id: Option<u32>, pause: &str, sink: &mut Sink) {
+        let kind = name_and_remarks(pause).0;
+        if PAUSES.iter().any(|(known, _)| *known == kind) {
+            let (kind, file) = (sink.name(kind), sink.file.clone());
+            self.announced.push(Announcement { id, kind, file, line: sink.line });
+        }
     }
 
     fn understand(&mut self, line: &Line<'_>, sink: &mut Sink) -> bool {
@@ -89,6 +126,11 @@ impl Parser {
             Some("phases") => (false, true, false),
             Some("heap") => (false, false, true),
             Some(tags) => {
+                match (tags, message.strip_prefix("Pause ")) {
+                    ("start", Some(pause)) => self.announce(line.id, pause, sink),
+                    ("ergo", _) => self.shenandoah.detail(message),
+                    _ => {}
+                }
                 static KNOWN: LazyLock<FxHashSet<&str>> =
                     LazyLock::new(|| DETAIL_TAGS.split('|').collect());
                 return KNOWN
@@ -96,9 +138,18 @@ impl Parser {
             }
         };
         if let Some(pause) = message.strip_prefix("Pause ").filter(|_| main || phases) {
-            // Without tags, the line that announces a pause looks like one that was cut.
-            let announces = || line.tags.is_none() && !pause.contains('>');
-            return self.pause(line, pause, sink).is_some() || announces();
+            // Without tags, only the missing time tells the line that announces a pause.
+            if line.tags.is_none() && !pause.contains('>') && trailing_ms(pause).is_none() {
+                self.announce(line.id, pause, sink);
+                return true;
+            }
+            if main {
+                self.announced.pop_if(|start| start.id == line.id);
+            }
+            return self.pause(line, pause, sink).is_some();
+        }
+        if line.tags.is_none() {
+            self.shenandoah.detail(message);
         }
         if message.starts_with("Concurrent ") {
             self.concurrent(line, message, sink);
@@ -143,6 +194,7 @@ impl Parser {
         let end_s = sink.pieces.pause_time(line.stamp());
         let start_s = end_s - ms / 1000.0;
         let piece = sink.pieces.current();
+        self.shenandoah.pause(kind, cause, piece);
         // Before JDK 13, Serial and CMS log a full collection inside the young one that failed.
         if let Some(inner) = piece.pauses.last()
             && inner.id > line.id
@@ -174,7 +226,6 @@ impl Parser {
         reach
     }
 
-    /// Shenandoah frees memory in the one or two cleanups of a cycle.
     fn concurrent(&mut self, line: &Line<'_>, message: &str, sink: &mut Sink) {
         let cycles = &mut sink.pieces.current().cycles;
         cycles.extend(line.id.filter(|id| cycles.last() != Some(id)));
@@ -182,17 +233,7 @@ impl Parser {
         self.old_collected |= text == "Concurrent Sweep";
         let Some(sizes) = transition(last_word(text).1) else { return };
         let at_s = sink.pieces.observe(line.stamp());
-        let heap = &mut sink.pieces.current().heap;
-        let mut reach = Reach::Nothing;
-        if text.starts_with("Concurrent cleanup") {
-            reach = if text.contains("(Young)") { Reach::Young } else { Reach::Whole };
-            let earlier = heap.iter_mut().rev().take(8).find(|s| s.reach != Reach::Nothing);
-            if let Some(earlier) = earlier.filter(|_| self.cleaned_by == line.id) {
-                earlier.reach = Reach::Nothing;
-            }
-            self.cleaned_by = line.id;
-        }
-        heap.push(sample(at_s, sizes, reach));
+        self.shenandoah.concurrent(text, at_s, sizes, sink.pieces.current());
     }
 
     /// A stall, or the start or end of a cycle: `Major Collection (Warmup) 12M(25%)->18M(38%)`.

@@ -34,6 +34,9 @@ pub struct Gc {
     /// List only the N longest pauses [default: 5, or all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// The pod, container or service to read, in a capture of several; a part of its name will do
+    #[arg(long, value_name = "NAME")]
+    jvm: Option<String>,
 }
 
 /// What the inputs held.
@@ -48,7 +51,7 @@ struct Input {
 impl Gc {
     pub fn run(self, global: &Global) -> Result<()> {
         let destination = self.destination()?;
-        let input = read(&self.inputs)?;
+        let input = read(&self.inputs, self.jvm.as_deref())?;
         let mut report = Report::of(&input, self.limit);
         let page = |report: &Report<'_>| html::page(report, &self.inputs, &input.caveats);
         match destination {
@@ -85,13 +88,16 @@ impl Gc {
 
 /// The page that `-o` writes.
 pub fn page(paths: &[PathBuf]) -> Result<String> {
-    let input = read(paths)?;
+    let input = read(paths, None)?;
     Ok(html::page(&Report::of(&input, None), paths, &input.caveats))
 }
 
-fn read(paths: &[PathBuf]) -> Result<Input> {
+fn read(paths: &[PathBuf], jvm: Option<&str>) -> Result<Input> {
     match paths {
-        [path] if is_recording(path) => Ok(recording::input(Recording::open(path)?)),
-        paths => logs::read(paths),
+        [path] if is_recording(path) => {
+            ensure!(jvm.is_none(), UsageError("a recording has one JVM; leave out --jvm".into()));
+            Ok(recording::input(Recording::open(path)?))
+        }
+        paths => logs::read(paths, jvm),
     }
 }

@@ -1,5 +1,7 @@
 //! A log file as a stream of UTF-8, or of whatever single-byte text it holds.
 
+mod envelopes;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -7,10 +9,25 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
+use self::envelopes::Unwrapped;
+
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// `-` is standard input. Log rotation gzips, and PowerShell's `>` writes UTF-16.
-pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+/// What becomes of the origin and the date that an envelope, such as a JSON line, gives its text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Labels {
+    Dropped,
+    /// They precede each line, as in `docker compose logs --timestamps`.
+    Kept,
+}
+
+/// The text as the JVM wrote it. `-` is standard input.
+pub fn open(path: &Path) -> io::Result<impl Read + use<>> {
+    open_with(path, Labels::Dropped)
+}
+
+/// Log rotation gzips, and PowerShell's `>` writes UTF-16.
+pub fn open_with(path: &Path, labels: Labels) -> io::Result<impl Read + use<>> {
     let source: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut source = BufReader::new(source);
@@ -19,7 +36,12 @@ pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     } else {
         Box::new(source)
     };
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)))
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    Ok(Unwrapped::new(text, labels))
+}
+
+pub(crate) fn looks_like_date(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'1' | b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', ..])
 }
 
 /// Where each line ends, its LF, CRLF or CR included.
