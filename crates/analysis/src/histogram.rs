@@ -5,6 +5,9 @@ use tenure_heap::{Amount, Census, ClassIndex, Heap, Id};
 
 use crate::Totals;
 
+/// The name of the row for long `int[]` that nothing refers to.
+const FILLER: &str = "<filler or unreferenced int[]>";
+
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Histogram {
@@ -33,7 +36,14 @@ pub struct Row {
 
 impl Histogram {
     pub fn all(census: &Census) -> Histogram {
-        Histogram::new(census, false, |class| (census.instances(class), None))
+        let without_filler = |class| match (census.instances(class), census.filler) {
+            (all, Some((ints, filler))) if ints == class => Amount {
+                count: all.count - filler.count,
+                bytes: all.bytes.saturating_sub(filler.bytes),
+            },
+            (all, _) => all,
+        };
+        Histogram::new(census, false, |class| (without_filler(class), None))
     }
 
     pub fn live(heap: &Heap) -> Histogram {
@@ -57,7 +67,14 @@ impl Histogram {
                 retained,
             })
         });
-        let mut classes: Vec<Row> = rows.collect();
+        let filler = census.filler.map(|(_, Amount { count, bytes })| Row {
+            name: FILLER.to_owned(),
+            loader: Id::NULL,
+            count,
+            shallow: bytes,
+            retained: None,
+        });
+        let mut classes: Vec<Row> = rows.chain(filler).collect();
         classes.sort_by(|one, other| {
             other.shallow.cmp(&one.shallow).then_with(|| one.name.cmp(&other.name))
         });

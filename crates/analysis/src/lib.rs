@@ -16,6 +16,7 @@ pub mod suspects;
 mod target;
 pub mod threads;
 pub mod top;
+mod unrooted;
 pub mod waste;
 pub mod why;
 
@@ -26,3 +27,4 @@ pub use origins::{Allocated, AllocationSite, Creator};
 pub use path::{Path, Root, Step};
 pub use summary::{Summary, Totals, warnings};
 pub use target::TargetError;
+pub use unrooted::Unrooted;

@@ -1,7 +1,7 @@
 //! Names the field that holds an object, looking through collections and their nodes.
 
 use rustc_hash::FxHashMap;
-use tenure_heap::{Object, RootKind};
+use tenure_heap::{InferredRoot, Object, RootKind};
 
 use crate::Inspector;
 use crate::path::Via;
@@ -80,6 +80,9 @@ impl Inspector<'_> {
             .heap
             .as_class(holder)
             .map_or(&self.class(holder).name, |class| &self.heap.classes()[class].name);
+        if let Some(field) = self.class_value_field(holder, via) {
+            return Owner { name: format!("the ClassValue {field}"), is_field: true };
+        }
         let name = match via {
             Via::Field(field) | Via::Static(field) => {
                 return Owner { name: format!("{class}.{field}"), is_field: true };
@@ -89,14 +92,29 @@ impl Inspector<'_> {
                 None => "a thread's stack".to_owned(),
             },
             Via::Loader => "the classes that it loaded".to_owned(),
+            Via::DefinedClass => "its class loader".to_owned(),
             Via::Superclass => "a subclass".to_owned(),
             Via::Class | Via::Element => format!("instances of {class}"),
         };
         Owner { name, is_field: false }
     }
 
+    /// For a value that a `ClassValue` has computed, the static field that holds that `ClassValue`.
+    fn class_value_field(&self, entry: Object, via: Via) -> Option<String> {
+        if via != Via::Field("value") || self.class(entry).name != "java.lang.ClassValue$Entry" {
+            return None;
+        }
+        let class_value = self.field(self.field(entry, "referent")?, "classValue")?;
+        let holder = self.heap.holder(class_value)?;
+        let class = &self.heap.classes()[self.heap.as_class(holder)?];
+        Some(format!("{}.{}", class.name, self.via(holder, class_value).name()))
+    }
+
     pub(crate) fn root_owner(&self, root: Object) -> Owner {
+        let inferred = self.heap.inferred_root(root);
         let name = match self.root_kind(root) {
+            _ if inferred == Some(InferredRoot::ClassField) => "a Class object",
+            _ if inferred == Some(InferredRoot::VirtualThread) => "a parked virtual thread",
             RootKind::JniGlobal => "a JNI global reference",
             RootKind::ThreadObject => "a running thread",
             RootKind::MonitorUsed | RootKind::JniMonitor => "a held lock",

@@ -1,7 +1,7 @@
 //! Paths from GC roots, with the name of each reference.
 
 use serde::Serialize;
-use tenure_heap::{Contents, Frame, Id, Object, RootKind};
+use tenure_heap::{Contents, Frame, Id, InferredRoot, Object, RootKind};
 
 use crate::{Creator, Inspector};
 
@@ -24,6 +24,9 @@ pub struct Path {
 pub struct Root {
     /// `unknown` too where a partial dump made us guess.
     pub kind: RootKind,
+    /// The dump does not list this root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inferred: Option<InferredRoot>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +41,8 @@ pub struct Root {
 pub struct Step {
     pub id: Id,
     pub class: String,
-    /// How the step before holds this one: a field, `[7]`, or one of `<root>`, `<class>`, `<super>`, `<loader>`.
+    /// How the step before holds this one: a field, `[7]`, or one of `<root>`, `<class>`, `<super>`,
+    /// `<loader>` and `<defined class>`.
     pub via: String,
     #[serde(rename = "static", skip_serializing_if = "std::ops::Not::not")]
     pub is_static: bool,
@@ -56,6 +60,8 @@ pub(crate) enum Via<'h> {
     Class,
     Superclass,
     Loader,
+    /// From a loader to one of its classes.
+    DefinedClass,
     /// From a thread's stack, with the frame's number.
     Local(RootKind, Option<u32>),
 }
@@ -87,6 +93,7 @@ impl<'h> Inspector<'h> {
                     .collect()
             }
         };
+        vias.extend(self.defines(holder, object).then_some(Via::DefinedClass));
         if let Some(thread) = self.thread(holder) {
             // The outermost frame holds it longest.
             let local = thread
@@ -98,6 +105,13 @@ impl<'h> Inspector<'h> {
         }
         vias.extend(vias.is_empty().then_some(Via::Class));
         vias
+    }
+
+    /// Whether `object` is a class, and `holder` its loader.
+    pub(crate) fn defines(&self, holder: Object, object: Object) -> bool {
+        let loader = self.heap.as_class(object).map(|class| self.heap.classes()[class].loader);
+        !self.heap.census().sizes.like_mat
+            && loader.and_then(|id| self.heap.find(id)) == Some(holder)
     }
 
     pub(crate) fn via(&self, holder: Object, object: Object) -> Via<'h> {
@@ -123,7 +137,8 @@ impl<'h> Inspector<'h> {
         let kind = self.root_kind(chain[0]);
         let created_by =
             (kind == RootKind::JniGlobal).then(|| self.creators(&chain[..1])).flatten();
-        let mut root = Root { kind, thread, frame: None, created_by };
+        let inferred = self.heap.inferred_root(chain[0]);
+        let mut root = Root { kind, inferred, thread, frame: None, created_by };
         if let [thread, local, ..] = *chain
             && let Via::Local(kind, frame) = self.via(thread, local)
         {
@@ -156,7 +171,11 @@ impl<'h> Inspector<'h> {
             .root_kinds(object)
             .find(telling)
             .or_else(|| self.heap.root_kinds(object).next())
-            .unwrap_or(RootKind::Unknown)
+            .unwrap_or_else(|| match self.heap.inferred_root(object) {
+                Some(InferredRoot::VirtualThread) => RootKind::JavaFrame,
+                Some(InferredRoot::HiddenClass) => RootKind::StickyClass,
+                Some(InferredRoot::ClassField) | None => RootKind::Unknown,
+            })
     }
 
     pub(crate) fn frame(&self, thread: Object, number: Option<u32>) -> Option<&'h Frame> {
@@ -215,6 +234,7 @@ impl<'h> Via<'h> {
             Via::Class => "<class>",
             Via::Superclass => "<super>",
             Via::Loader => "<loader>",
+            Via::DefinedClass => "<defined class>",
             Via::Local(..) => "<local>",
         }
     }

@@ -7,7 +7,7 @@ use tenure_heap::{Object, Progress};
 use crate::suspects::Suspect;
 use crate::threads::Thread;
 use crate::waste::Waste;
-use crate::{Brief, ClassAmount, Inspector, Summary};
+use crate::{Brief, ClassAmount, Inspector, Summary, Unrooted};
 
 const MOST_ROWS: usize = 5;
 
@@ -21,6 +21,8 @@ pub struct Report {
     pub out_of_memory: Option<Thread>,
     /// Empty when nothing stands out.
     pub suspects: Vec<Suspect>,
+    /// Where much is unreachable after a full collection, the largest part of that.
+    pub unrooted: Option<Unrooted>,
     /// The top of the dominator tree.
     pub largest_objects: Vec<Brief>,
     /// By the shallow size of the reachable instances.
@@ -43,6 +45,7 @@ impl Inspector<'_> {
             }),
             out_of_memory: self.out_of_memory_thread(),
             suspects: self.suspects(limit),
+            unrooted: self.unrooted(),
             largest_objects: largest()
                 .into_iter()
                 .take(MOST_ROWS)

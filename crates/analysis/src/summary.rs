@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tenure_heap::facts::Layout;
-use tenure_heap::{Amount, Census, ClassKind, Evidence, Type};
+use tenure_heap::{Amount, Census, ClassKind, Evidence, Reach, Type};
 
 use crate::Inspector;
 
@@ -42,6 +42,8 @@ pub struct Summary {
     pub weak_bytes: u64,
     pub finalizer_bytes: u64,
     pub phantom_bytes: u64,
+    /// The part of `reachable_bytes` that only inferred roots hold.
+    pub inferred_bytes: u64,
     /// The reachable direct buffers that own memory outside the heap, and that memory.
     pub direct_buffers: u64,
     pub direct_buffer_bytes: u64,
@@ -96,6 +98,7 @@ impl Inspector<'_> {
             weak_bytes: reach.weak.bytes,
             finalizer_bytes: reach.finalizer.bytes,
             phantom_bytes: reach.phantom.bytes,
+            inferred_bytes: reach.class_held.bytes + reach.parked.bytes,
             direct_buffers: direct.count,
             direct_buffer_bytes: direct.bytes,
             dangling_references: reach.dangling,
@@ -133,10 +136,11 @@ impl Inspector<'_> {
     }
 }
 
-/// What the reader of any result must know. `roots_guessed` comes from the index, where there is one.
-pub fn warnings(census: &Census, dump: usize, roots_guessed: bool) -> Vec<String> {
-    let mut warnings = census.losses.clone();
-    if roots_guessed {
+/// What the reader of any result must know. `reach` comes from the index, where there is one.
+pub fn warnings(census: &Census, dump: usize, reach: Option<&Reach>) -> Vec<String> {
+    let mut warnings: Vec<_> = census.losses.iter().map(|loss| loss.what.clone()).collect();
+    warnings.extend(reach.and_then(crate::unrooted::virtual_thread_warning));
+    if reach.is_some_and(|reach| reach.roots_guessed) {
         warnings.push("roots or holders are missing, so objects that nothing refers to count as roots; retained sizes are approximate".to_owned());
     }
     if census.facts.roots_guessed {

@@ -60,15 +60,9 @@ impl Inspector<'_> {
 
     /// The thread whose `OutOfMemoryError` made the JVM write this dump.
     pub(crate) fn out_of_memory_thread(&self) -> Option<Thread> {
-        let thread = self.heap.threads().iter().find(|thread| self.is_out_of_memory(thread))?;
+        let thread =
+            self.heap.threads().iter().find(|thread| self.heap.is_out_of_memory(thread))?;
         self.describe_thread(self.heap.find(thread.id)?, &[])
-    }
-
-    fn is_out_of_memory(&self, thread: &heap::Thread) -> bool {
-        self.heap
-            .frames(thread)
-            .next()
-            .is_some_and(|frame| frame.function == "java.lang.OutOfMemoryError.<init>")
     }
 
     fn describe_thread(&self, object: Object, states: &[ThreadState]) -> Option<Thread> {
@@ -120,7 +114,7 @@ impl Inspector<'_> {
                 .map(|live| live.state.clone())
                 .or_else(|| self.dumped_state(object).map(str::to_owned)),
             waiting_for: live.and_then(|live| live.waiting_for.clone()),
-            out_of_memory: self.is_out_of_memory(thread),
+            out_of_memory: heap.is_out_of_memory(thread),
             frames: frames.collect(),
             locals: briefs(&by_frame[0]),
             name: self.thread_name(object),

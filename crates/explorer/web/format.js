@@ -70,8 +70,16 @@ const ROOT_WORDS = {
   unknown: "an unknown root",
 };
 
+/** @type {Record<string, string>} */
+const INFERRED_ROOTS = {
+  class_field: "a field of some Class object",
+  hidden_class: "a hidden class of the JDK",
+  virtual_thread: "a local variable of some parked virtual thread",
+};
+
 /** @param {Path["root"]} root */
-export function rootWords({ kind, thread, frame }) {
+export function rootWords({ kind, inferred, thread, frame }) {
+  if (inferred) return `${INFERRED_ROOTS[inferred]} (inferred: the dump does not list this root)`;
   if (kind === "thread_object" && thread) return `thread "${thread}"`;
   const where = frame ? ` of ${frame.function} (${sourcePlace(frame)})` : "";
   return (ROOT_WORDS[kind] ?? kind.replaceAll("_", " ")) + where + (thread ? ` in thread "${thread}"` : "");

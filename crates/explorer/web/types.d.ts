@@ -22,7 +22,7 @@ interface Allocated {
   samples: number; interval: number; older_share: number; unattributed_share: number; margin: number; approximate: boolean;
   sites: (Origin & { bytes: number; samples: number; class: string })[];
 }
-interface Path { root: { kind: string; thread?: string; frame?: StackFrame; created_by?: (Origin & { references: number })[] }; steps: Step[] }
+interface Path { root: { kind: string; inferred?: string; thread?: string; frame?: StackFrame; created_by?: (Origin & { references: number })[] }; steps: Step[] }
 interface Entry { key?: Brief | null; value: Brief | null }
 
 interface Summary {
@@ -42,7 +42,9 @@ interface Thread {
   waiting_for: { id: Id; class: string; owner: Id | null } | null;
   frames: (StackFrame & { retained: number; locals: Brief[] })[]; locals: Brief[];
 }
+interface Unrooted { largest: Brief; count: number; bytes: number; contents: ClassAmount[] }
 interface Overview {
+  unrooted: Unrooted | null;
   summary: Summary; crash: { signal: string; thread: string | null } | null; out_of_memory: Thread | null;
   suspects: Suspect[]; sentences: [string, string[]][]; largest_objects: Brief[]; largest_classes: ClassAmount[];
 }

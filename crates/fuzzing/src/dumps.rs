@@ -62,7 +62,7 @@ fn check(input: &[u8]) -> bool {
     let mut options = options(&scratch);
     options.like_mat = input.len().is_multiple_of(4);
     if let Ok(census) = Census::take(&path, &options, &no_progress) {
-        json(&(Histogram::all(&census), warnings(&census, 0, false)));
+        json(&(Histogram::all(&census), warnings(&census, 0, None)));
     }
     let answered = Heap::with(&path, &options, &no_progress, |heap| {
         check_tree(heap);

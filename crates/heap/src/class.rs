@@ -40,7 +40,10 @@ pub struct Class {
     pub loader: Id,
     /// Its own instance fields.
     pub fields: Vec<Field>,
+    /// Names in `<>` are not fields, but other references of the class object.
     pub statics: Vec<(String, Value)>,
+    /// The instance size in its record, which only a native image gives as the size in memory.
+    pub(crate) recorded_size: u32,
     /// False for a stand-in: the dump has instances of the class, but no record of it.
     pub recorded: bool,
 }
@@ -48,6 +51,11 @@ pub struct Class {
 impl Class {
     pub fn static_value(&self, name: &str) -> Option<Value> {
         self.statics.iter().find(|(field, _)| field == name).map(|&(_, value)| value)
+    }
+
+    /// Whether it was defined as a hidden class, as those of lambdas and method handles are.
+    pub(crate) fn is_hidden(&self) -> bool {
+        self.name.contains("/0x")
     }
 
     pub(crate) fn declares(&self, name: &str) -> bool {

@@ -266,7 +266,7 @@ impl Heap {
         }
     }
 
-    /// False for garbage, and for what only a `Reference` or a guessed root holds.
+    /// False for garbage, and for what only a `Reference` or an inferred or guessed root holds.
     pub fn is_strongly_held(&self, object: Object) -> bool {
         let node = self.node(object).get();
         self.columns.strong.get(node / 64) >> (node % 64) & 1 != 0

@@ -16,8 +16,8 @@ use crate::lookup::{Entry, Trie};
 use crate::store::{Abandon, Column, Fingerprint, Memory, Section, Slot, read_meta};
 use crate::tree::{Shape, ShapeIndex};
 use crate::{
-    Carried, Census, ClassIndex, ClassUse, Classes, Error, Frame, Object, Options, Reach, Thread,
-    build,
+    Carried, Census, ClassIndex, ClassUse, Classes, Error, Frame, InferredRoot, Object, Options,
+    Reach, Thread, build,
 };
 
 /// All of the index that is small enough to load whole.
@@ -33,6 +33,8 @@ pub(crate) struct Meta {
     pub chunks: Vec<(Node, Range<u64>)>,
     /// Sorted by node.
     pub roots: Vec<(Node, RootKind)>,
+    /// Sorted by node.
+    pub inferred_roots: Vec<(Node, InferredRoot)>,
     pub threads: Vec<Thread>,
     pub frames: Vec<Frame>,
     pub carried: Option<Carried>,
@@ -208,6 +210,11 @@ impl Heap {
     /// A thread's stack, the innermost frame first.
     pub fn frames<'a>(&'a self, thread: &'a Thread) -> impl ExactSizeIterator<Item = &'a Frame> {
         thread.frames.iter().map(|&frame| &self.meta.frames[frame as usize])
+    }
+
+    /// Whether the JVM wrote the dump for this thread's `OutOfMemoryError`.
+    pub fn is_out_of_memory(&self, thread: &Thread) -> bool {
+        thread.is_out_of_memory(&self.meta.frames)
     }
 
     /// The GC roots, but for those that are locals of a thread.

@@ -61,6 +61,12 @@ pub struct Reach {
     pub weak: Amount,
     pub finalizer: Amount,
     pub phantom: Amount,
+    /// Parts of `reachable` that only inferred roots hold: classes, and parked virtual threads.
+    pub class_held: Amount,
+    pub parked: Amount,
+    /// What parked virtual threads hold has no roots, and cannot be told from the dump's garbage.
+    pub parked_unknown: bool,
+    pub(crate) unrooted: Option<crate::Unrooted>,
     /// Roots are missing from the dump, so classes and unreferenced objects stand in.
     pub roots_guessed: bool,
     /// References to ids that have no record. Healthy dumps have some.

@@ -86,6 +86,18 @@ impl<'h> Cursor<'h> {
         }
     }
 
+    /// The objects in the instance fields of a class's `java.lang.Class`, such as its `ClassValue`s.
+    pub fn mirror_references(&mut self, class: &Class) -> Vec<(&'h Field, Address)> {
+        let Some(mirror) = self.object(class.mirror) else { return Vec::new() };
+        let fields = mirror.class.fields.iter();
+        fields
+            .filter(|field| !field.is_static && field.primitive_size().is_none())
+            .filter_map(|field| {
+                Some((field, Address(self.value(class.mirror, field)?).non_null()?))
+            })
+            .collect()
+    }
+
     /// Whether a mirror is that of `int`, `void` or their kin, which have no class.
     pub fn is_primitive_mirror(&self, mirror: Address) -> bool {
         self.reader.u64(mirror + self.heap.headers.mirror_klass) == Ok(0)

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Id;
+use crate::read::LossKind;
+use crate::{Id, Type};
 
 const PREFIX: &str = "tenure facts 1\n";
 
@@ -23,6 +24,10 @@ pub struct Facts {
     pub instance_sizes: BTreeMap<Id, u32>,
     /// Why data is missing. Empty for a whole dump.
     pub partial: Vec<String>,
+    /// Nothing in `partial` lost a root or a reference.
+    pub references_whole: bool,
+    /// Class records list what their `java.lang.Class` objects refer to, as statics in `<>`.
+    pub class_object_fields: bool,
     /// Some stacks were scanned conservatively, so the roots may be a superset of the true ones.
     pub roots_guessed: bool,
     /// The contents of primitive arrays and fields were blanked.
@@ -93,6 +98,19 @@ impl Facts {
     pub fn array_length(&self, id: Id, written: u32) -> u32 {
         let cut = self.cut_arrays.iter().find(|cut| cut.written == written && cut.id == id);
         cut.map_or(written, |cut| cut.length.max(written))
+    }
+
+    /// The worst of the losses in `partial`.
+    pub fn loss_kind(&self) -> LossKind {
+        // One entry stands for all cut arrays, and those of primitives refer to nothing.
+        let only_cut_values = self.partial.len() == 1
+            && !self.cut_arrays.is_empty()
+            && self.cut_arrays.iter().all(|cut| cut.element != Type::Object as u8);
+        if self.partial.is_empty() || self.references_whole || only_cut_values {
+            LossKind::Values
+        } else {
+            LossKind::References
+        }
     }
 
     pub fn to_record(&self) -> Vec<u8> {

@@ -10,7 +10,8 @@ use crate::path::Via;
 pub struct Reference<'h> {
     pub target: Object,
     pub target_id: Id,
-    /// A field's name, or one of `<class>`, `<super>`, `<loader>` and `<local>`. `None` in an array.
+    /// A field's name, or one of `<class>`, `<super>`, `<loader>`, `<defined class>` and `<local>`.
+    /// `None` in an array.
     pub field: Option<&'h str>,
     pub index: Option<u32>,
     pub strength: Strength,
@@ -81,6 +82,7 @@ impl<'h> Inspector<'h> {
         let heap = self.heap;
         let via = match (heap.as_class(link.from), heap.as_class(link.to)) {
             (_, Some(class)) if class == heap.class_of(link.from) => Via::Class,
+            _ if self.defines(link.from, link.to) => Via::DefinedClass,
             (Some(_), Some(_)) => Via::Superclass,
             (Some(_), None) => Via::Loader,
             (None, _) => Via::Local(tenure_heap::RootKind::JavaFrame, None),

@@ -147,8 +147,11 @@ impl Inspector<'_> {
             .iter()
             .flat_map(|&object| heap.retained_objects(object))
             .filter(|&object| !heap.is_strongly_held(object));
+        let is_inferred = || heap.inferred_root(self.chain_to(pile.example)[0]).is_some();
         let may_be = !reach.roots_guessed && 2 * (reach.soft.bytes + reach.weak.bytes) > retained;
-        may_be && 2 * weak.map(|object| heap.shallow(object)).sum::<u64>() > retained
+        may_be
+            && !is_inferred()
+            && 2 * weak.map(|object| heap.shallow(object)).sum::<u64>() > retained
     }
 
     /// Joins piles with like paths, such as the same `ThreadLocal` in several threads.

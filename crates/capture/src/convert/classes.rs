@@ -62,10 +62,19 @@ fn record(
         let value = Value { ty: type_of(field), bits: bits.unwrap_or(0) };
         statics.push(StaticField { name: name(&field.name)?, value });
     }
-    // As HotSpot does, so that these objects have an owner.
-    for (label, object) in
-        [("<resolved_references>", mirror.resolved_references), ("<init_lock>", mirror.init_lock)]
-    {
+    // HPROF has no place for what a class object refers to. HotSpot makes up statics in `<>` for
+    // two such objects, so every reader takes those, and we do the same for the rest.
+    let mut held = vec![
+        ("<resolved_references>".to_owned(), mirror.resolved_references),
+        ("<init_lock>".to_owned(), mirror.init_lock),
+    ];
+    let written = [mirror.loader, mirror.signers, mirror.protection_domain, mirror.init_lock];
+    for (field, object) in cursor.mirror_references(class) {
+        if !written.contains(&object) {
+            held.push((format!("<{}>", names::text(&field.name)), object));
+        }
+    }
+    for (label, object) in held {
         if !object.is_null() && statics.len() < u16::MAX.into() {
             statics.push(StaticField {
                 name: name(label.as_bytes())?,

@@ -87,6 +87,7 @@ pub fn gather(
         }),
         instance_sizes: instances.map(|class| (id(class.mirror), class.base_size)).collect(),
         partial: [&options.partial, partial].concat(),
+        class_object_fields: true,
         roots_guessed: threads.is_guessed,
         crash: (options.crash.clone())
             .map(|(signal, thread)| Crash { signal, thread: Some(threads.name_of(thread)) }),

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 
-use tenure_hprof::read::{Input, Outline, Spool};
+use tenure_hprof::read::{Input, LossKind, Outline, Spool};
 
 use self::blanks::Blanks;
 use self::survey::Survey;
@@ -53,6 +53,8 @@ impl HprofFile {
     pub(crate) fn outcome(&self) -> Outcome {
         let mut facts = self.outline.facts.clone().unwrap_or_default();
         let damage = self.surveys.iter().flat_map(|survey| &survey.damage);
+        facts.references_whole = facts.loss_kind() != LossKind::References
+            && !self.surveys.iter().any(Survey::has_lost_references);
         facts.partial.extend(damage.map(|damage| format!("the original is damaged {damage}")));
         let objects = self.surveys.iter().map(|survey| survey.objects).sum();
         Outcome { objects, facts, ..Outcome::default() }
@@ -76,11 +78,12 @@ impl HprofFile {
             if let Some(count @ 1..) = blanks.map(|blanks| blanks.unknown_instances) {
                 let lost = format!("{count} instances lack a class, and lost their references too");
                 outcome.facts.partial.push(lost);
+                outcome.facts.references_whole = false;
                 let amended = prologue::facts_record(&self.outline, &outcome.facts);
                 amended.and_then(|record| out.write_all(&record)).map_err(Error::writing)?;
             }
             // Without its end, every reader sees that a dump is not whole.
-            if survey.damage.is_empty() {
+            if !survey.has_lost_references() {
                 out.write_all(&END_RECORD).map_err(Error::writing)?;
             }
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
-use tenure_hprof::read::{Damage, Dump, Input, Record, Records};
+use tenure_hprof::read::{Damage, Dump, Input, LossKind, Record, Records};
 use tenure_hprof::{Class, Id, IdSize};
 
 use crate::{Job, Result};
@@ -43,6 +43,10 @@ impl Survey {
             whole.damage.extend(part.damage);
         }
         Ok(whole)
+    }
+
+    pub fn has_lost_references(&self) -> bool {
+        self.damage.iter().any(|damage| damage.kind == LossKind::References)
     }
 
     fn of_segment(input: &Input, id_size: IdSize, segment: Range<u64>) -> Result<Survey> {

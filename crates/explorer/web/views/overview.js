@@ -80,9 +80,20 @@ function suspectCard(suspect, place, [headline, remarks], whole) {
   );
 }
 
+/** @param {Unrooted} unrooted */
+function unrootedCard({ largest, count: heads, bytes: size, contents }) {
+  return h(
+    "article",
+    "card",
+    h("div", "card-head", h("h3", "", `${heads === 1 ? "One" : `${count(heads)} ×`} ${largest.class}`), h("span", "card-figure", bytes(size))),
+    h("p", "remark", "The dump seems to follow a full collection, so this is probably alive, and its root is missing."),
+    h("div", "halves", h("div", "", h("h4", "", "The largest starts at"), h("div", "sample", objectLink(largest))), h("div", "", h("h4", "", "Made of"), classTable(contents, size))),
+  );
+}
+
 /** @param {ServedFile} file */
 export async function overviewView(file) {
-  const { summary, crash, out_of_memory: thrower, suspects, sentences, ...largest } = await ask("overview");
+  const { summary, crash, out_of_memory: thrower, suspects, sentences, unrooted, ...largest } = await ask("overview");
   const whole = await heapBytes();
   const dumped = summary.dumped_at_unix_ms > 0 && new Date(summary.dumped_at_unix_ms).toJSON()?.slice(0, 19).replace("T", " ");
   /** @type {Column<Brief>[]} */
@@ -91,6 +102,7 @@ export async function overviewView(file) {
     heading(file.name, summary.jvm_version && `Java ${summary.jvm_version}`, summary.collector, dumped && `dumped ${dumped} UTC`, summary.like_mat && "Eclipse MAT's figures"),
     totals(summary),
     crash && notice(`The process died of ${crash.signal}${crash.thread ? ` in thread "${crash.thread}"` : ""}.`),
+    unrooted && section("No root leads here", unrootedCard(unrooted)),
     section(
       "Suspects",
       suspects.length ? shareBand(suspects, whole) : h("p", "empty", "Nothing stands out: no holder and no group of like objects has a telling share of this heap."),

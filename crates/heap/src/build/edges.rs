@@ -81,8 +81,8 @@ struct Worker<'a> {
     shapes: &'a Mutex<Shapes>,
     known_shapes: FxHashMap<(ClassIndex, u64), ShapeIndex>,
     batch: Batch,
-    /// The locals of threads from the next node on.
-    locals: &'a [(Node, Id)],
+    /// The implied edges from the next node on.
+    implied: &'a [(Node, Id, Strength)],
     skips_elements: bool,
 }
 
@@ -93,7 +93,7 @@ impl<'a> Worker<'a> {
             shapes,
             known_shapes: FxHashMap::default(),
             batch: Batch::default(),
-            locals: &plan.locals,
+            implied: &plan.implied,
             skips_elements: false,
         }
     }
@@ -121,8 +121,8 @@ impl<'a> Worker<'a> {
 
     fn chunk(&mut self, records: &mut Records, first: Node) -> Result<Batch, Error> {
         self.batch.first = first;
-        self.locals =
-            &self.plan.locals[self.plan.locals.partition_point(|&(thread, _)| thread < first)..];
+        let implied = &self.plan.implied;
+        self.implied = &implied[implied.partition_point(|&(holder, ..)| holder < first)..];
         counting_bits(
             #[inline(always)]
             || records.feed(u64::MAX, self),
@@ -142,11 +142,11 @@ impl<'a> Worker<'a> {
         if let Some(class) = class_edge {
             self.batch.edges.push(class);
         }
-        while let [(thread, local), rest @ ..] = self.locals
-            && thread.get() == node
+        while let [(holder, target, strength), rest @ ..] = self.implied
+            && holder.get() == node
         {
-            self.marked_edge(*local, Strength::Local);
-            self.locals = rest;
+            self.marked_edge(*target, *strength);
+            self.implied = rest;
         }
     }
 
@@ -172,7 +172,7 @@ impl<'a> Worker<'a> {
     fn marked_edge(&mut self, id: Id, strength: Strength) {
         let before = self.batch.edges.len();
         self.edge(id);
-        if self.batch.edges.len() > before {
+        if strength != Strength::Strong && self.batch.edges.len() > before {
             self.batch.edges.insert(before, Node::marker(strength));
         }
     }

@@ -2,62 +2,39 @@
 
 use std::io;
 
-use tenure_hprof::RootKind;
-
+use super::infer::{self, Background, Inference};
+use super::node_set::NodeSet;
+use super::unrooted::Objects;
 use crate::graph::{Graph, Node, targets};
 use crate::processor::prefetch;
 use crate::store::{Buffer, Memory};
-use crate::tree::Shape;
-use crate::{Amount, Reach, Strength};
+use crate::{Amount, InferredRoot, Reach, Strength};
 
 /// How far ahead in the queue memory is asked for.
 const LOOKAHEAD: usize = 16;
 
-#[derive(Clone)]
-pub(super) struct NodeSet(Vec<u64>);
-
-impl NodeSet {
-    fn new(nodes: usize) -> NodeSet {
-        NodeSet(vec![0; nodes.div_ceil(64)])
-    }
-
-    #[inline(always)]
-    pub fn contains(&self, node: Node) -> bool {
-        self.0[node.get() / 64] >> (node.0 % 64) & 1 != 0
-    }
-
-    /// Whether it was new.
-    #[inline(always)]
-    fn insert(&mut self, node: Node) -> bool {
-        let (word, bit) = (&mut self.0[node.get() / 64], 1 << (node.0 % 64));
-        std::mem::replace(word, *word | bit) & bit == 0
-    }
-
-    /// The nodes below `limit` that are not in the set.
-    pub fn others(&self, limit: usize) -> impl Iterator<Item = Node> {
-        let words = (0..).step_by(64).zip(&self.0).filter(|&(_, &word)| word != u64::MAX);
-        let nodes = words.flat_map(|(first, _): (u32, _)| (first..first + 64).map(Node));
-        nodes.filter(move |&node| node.get() < limit && !self.contains(node))
-    }
-
-    pub fn words(&self) -> &[u64] {
-        &self.0
-    }
-}
-
 pub(super) struct Marks {
     pub holders: Buffer<Node>,
+    /// What the dump's roots hold strongly.
     pub strong: NodeSet,
+    /// That, and what the inferred roots hold strongly.
+    pub strong_or_inferred: NodeSet,
+    /// Sorted by node.
+    pub inferred_roots: Vec<(Node, InferredRoot)>,
     pub guessed_roots: Vec<Node>,
 }
 
 pub(super) fn run(
-    graph: Graph,
-    roots: &[(Node, RootKind)],
-    shape_of: &dyn Fn(Node) -> Shape,
+    all: Objects,
+    background: &Background,
     reach: &mut Reach,
     memory: &Memory,
 ) -> io::Result<Marks> {
+    let (Objects { graph, shape_of, .. }, census) = (all, background.census);
+    let amount_of = |nodes: &[Node]| -> Amount {
+        let shapes = nodes.iter().map(|&node| shape_of(node));
+        shapes.filter(|shape| !shape.is_class_object).map(|shape| Amount::one(shape.size)).sum()
+    };
     let mut marker = Marker {
         graph,
         seen: NodeSet::new(graph.nodes()),
@@ -68,10 +45,30 @@ pub(super) fn run(
         put_off: Default::default(),
         roots: Vec::new(),
     };
-    roots.iter().for_each(|&(root, _)| marker.add_root(root));
+    background.roots.iter().for_each(|&(root, _)| marker.add_root(root));
     marker.follow(Strength::Local);
-    marker.roots.clear();
     let strong = marker.seen.clone();
+
+    let infers = !reach.roots_guessed && !census.sizes.like_mat;
+    let mut inference = Inference::default();
+    if infers {
+        let referents: Vec<Node> = marker.put_off.iter().flatten().map(|edge| edge.1).collect();
+        inference = infer::run(all, background, &strong, &referents);
+    }
+    inference.roots.sort_unstable();
+    for (of_threads, amount) in [(false, &mut reach.class_held), (true, &mut reach.parked)] {
+        let start = marker.queued;
+        for &(root, reason) in &inference.roots {
+            if (reason == InferredRoot::VirtualThread) == of_threads {
+                marker.add_root(root);
+            }
+        }
+        marker.follow(Strength::Local);
+        *amount = amount_of(&marker.queue[start..marker.queued]);
+    }
+    reach.parked_unknown = inference.lacks_virtual_threads && !inference.is_collected;
+    marker.roots.clear();
+    let strong_or_inferred = marker.seen.clone();
 
     let objects =
         (0..graph.nodes() as u32).map(Node).filter(|&node| !shape_of(node).is_class_object);
@@ -92,11 +89,7 @@ pub(super) fn run(
     {
         let start = marker.queued;
         marker.follow(strength);
-        let shapes = marker.queue[start..marker.queued].iter().map(|&node| shape_of(node));
-        *amount = shapes
-            .filter(|shape| !shape.is_class_object)
-            .map(|shape| Amount::one(shape.size))
-            .sum();
+        *amount = amount_of(&marker.queue[start..marker.queued]);
     }
     if reach.roots_guessed {
         // What is left hangs from cycles, such as a doubly linked list whose owner was lost.
@@ -105,7 +98,17 @@ pub(super) fn run(
             marker.follow(Strength::Phantom);
         }
     }
-    Ok(Marks { holders: marker.holders, strong, guessed_roots: marker.roots })
+    if infers && (inference.is_collected || background.out_of_memory) {
+        let total: Amount = census.classes.iter().map(|(class, _)| census.instances(class)).sum();
+        reach.unrooted = all.largest_unrooted(&marker.seen, total.bytes);
+    }
+    Ok(Marks {
+        holders: marker.holders,
+        strong,
+        strong_or_inferred,
+        inferred_roots: inference.roots,
+        guessed_roots: marker.roots,
+    })
 }
 
 struct Marker<'a> {

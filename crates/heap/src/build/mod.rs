@@ -5,16 +5,19 @@
 mod batches;
 mod dominators;
 mod edges;
+mod infer;
 mod mark;
+mod node_set;
 mod order;
 mod plan;
 mod search;
+mod unrooted;
 mod weak;
 
 use std::io;
 use std::path::Path;
 
-use tenure_hprof::read::{Input, Progress};
+use tenure_hprof::read::{Input, LossKind, Progress};
 use tenure_hprof::{Id, RootKind};
 
 use crate::graph::{Graph, Node};
@@ -23,9 +26,12 @@ use crate::lookup::{Lookup, Runs};
 use crate::scan::{Purpose, Scan};
 use crate::store::{Buffer, Column, Fingerprint, IndexWriter, Memory};
 use crate::tree::{Shape, ShapeIndex};
-use crate::{Carried, ClassKind, ClassUse, Error, MAX_OBJECTS, Options, Reach};
+use crate::{Carried, ClassKind, ClassUse, Error, Loss, MAX_OBJECTS, Options, Reach};
+use infer::Background;
 use plan::Plan;
 use search::{Forest, Number, Search};
+use unrooted::Objects;
+use weak::WeakEdges;
 
 /// The index's size for each object, with a typical number of edges.
 const INDEX_BYTES_PER_OBJECT: u64 = 34;
@@ -52,10 +58,11 @@ pub(crate) fn index(
 
     let (lookup, chunks) = number(&mut scan);
     if lookup.repeated > 0 {
-        scan.census.losses.push(format!(
+        let what = format!(
             "{} records repeat the id of an earlier one, and count as unreachable",
             lookup.repeated
-        ));
+        );
+        scan.census.losses.push(Loss { kind: LossKind::Surplus, what });
     }
     let carried = Carried::read(&scan, &lookup);
     let (threads, frames, roots) = scan.threads_and_roots(|id| lookup.find(id).is_some());
@@ -67,6 +74,7 @@ pub(crate) fn index(
     sections.entries = index.column(&lookup.entries).map_err(failed)?;
     sections.scattered = index.column(&lookup.scattered).map_err(failed)?;
 
+    let loaders = loaders(&scan, &lookup);
     let trie = lookup.trie;
     let Scan { census, .. } = scan;
     drop(lookup);
@@ -79,6 +87,7 @@ pub(crate) fn index(
         shapes: written.shapes,
         chunks,
         roots,
+        inferred_roots: Vec::new(),
         threads,
         frames,
         carried,
@@ -87,7 +96,7 @@ pub(crate) fn index(
         sections,
     };
     memory.expect(WORK_BYTES.0 * nodes + WORK_BYTES.1 * written.edges);
-    analyse(&mut meta, &index, memory, progress).map_err(failed)?;
+    analyse(&mut meta, &loaders, &index, memory, progress).map_err(failed)?;
     Ok((index, meta))
 }
 
@@ -142,15 +151,29 @@ fn resolve_roots(
     roots
 }
 
+/// The nodes of the class loaders, sorted.
+fn loaders(scan: &Scan, lookup: &Lookup) -> Vec<Node> {
+    let ids = scan.census.classes.iter().map(|(_, class)| class.loader);
+    let mut loaders: Vec<_> =
+        ids.filter(|&id| id != Id::NULL).filter_map(|id| lookup.find(id)).collect();
+    loaders.sort_unstable();
+    loaders.dedup();
+    loaders
+}
+
 /// Everything that follows from the edges.
 fn analyse(
     meta: &mut Meta,
+    loaders: &[Node],
     index: &IndexWriter,
     memory: &Memory,
     progress: Progress,
 ) -> io::Result<()> {
     let step = |number| progress("Finding what holds what", number, 10);
-    let Meta { sections, reach, wraps, roots, shapes, class_use, census, .. } = meta;
+    let out_of_memory = meta.threads.iter().any(|thread| thread.is_out_of_memory(&meta.frames));
+    let Meta { sections, reach, wraps, roots, inferred_roots, shapes, class_use, census, .. } =
+        meta;
+    let background = Background { census, roots, loaders, out_of_memory };
     let node_shapes = Column::<ShapeIndex>::map(index.file(), &sections.shapes, memory)?;
     let starts = Column::<u32>::map(index.file(), &sections.starts, memory)?;
     let edges = Column::<Node>::map(index.file(), &sections.edges, memory)?;
@@ -158,16 +181,18 @@ fn analyse(
     step(0);
     let mut mark = || {
         let shape_of = |node: Node| shapes[node_shapes.get(node.get()).0 as usize];
-        let marks = mark::run(graph, roots, &shape_of, reach, memory)?;
+        let objects = Objects { graph, shape_of: &shape_of, classes: &census.classes };
+        let marks = mark::run(objects, &background, reach, memory)?;
         node_shapes.release();
         (sections.holders, sections.strong) =
             (index.column(&marks.holders)?, index.column(marks.strong.words())?);
-        io::Result::Ok((marks.strong, marks.guessed_roots))
+        *inferred_roots = marks.inferred_roots;
+        io::Result::Ok((marks.strong, marks.strong_or_inferred, marks.guessed_roots))
     };
     let search = || search_strong_edges(graph, roots, memory);
     let (marked, searched) =
         if memory.is_tight() { (mark(), search()) } else { rayon::join(mark, search) };
-    let ((strong, guessed_roots), Searched { numbers, forest, mut weak_edges }) =
+    let ((strong, strong_or_inferred, guessed_roots), Searched { numbers, forest, mut weak_edges }) =
         (marked?, searched?);
     starts.release();
     edges.release();
@@ -175,8 +200,13 @@ fn analyse(
 
     step(4);
     let mut dominators = dominators::run(forest, memory)?;
+    let mut attach = |held, entries, weak| {
+        weak::attach(graph, held, entries, weak, &mut numbers, &mut dominators, memory)
+    };
+    let inferred = inferred_roots.iter().map(|&(root, _)| (0, root)).collect();
+    weak_edges.extend(attach(&strong, inferred, WeakEdges::Defer)?);
     weak_edges.extend(guessed_roots.into_iter().map(|root| (0, root)));
-    weak::attach(graph, &strong, weak_edges, &mut numbers, &mut dominators, memory)?;
+    attach(&strong_or_inferred, weak_edges, WeakEdges::Follow)?;
     drop((starts, edges));
     step(8);
     *class_use = vec![ClassUse::default(); census.classes.0.len()];

@@ -14,8 +14,9 @@ pub(super) struct Plan<'a> {
     pub by_id: FxHashMap<Id, ClassPlan>,
     /// By [`Type`] code.
     pub primitive_arrays: [ClassPlan; 12],
-    /// From threads to what their stacks hold, sorted.
-    pub locals: Vec<(Node, Id)>,
+    /// The edges that no field stands for, sorted: from threads to what their stacks hold, and from
+    /// loaders to their classes.
+    pub implied: Vec<(Node, Id, Strength)>,
 }
 
 pub(super) struct ClassPlan {
@@ -52,17 +53,21 @@ impl<'a> Plan<'a> {
             plan
         };
         let locals = threads.iter().filter_map(|thread| Some((lookup.find(thread.id)?, thread)));
-        let mut locals: Vec<_> = locals
-            .flat_map(|(node, thread)| thread.locals.iter().map(move |&(_, id, _)| (node, id)))
-            .collect();
-        locals.sort_unstable();
-        locals.dedup();
+        let locals = locals.flat_map(|(node, thread)| {
+            thread.locals.iter().map(move |&(_, id, _)| (node, id, Strength::Local))
+        });
+        let mut implied: Vec<_> = locals.collect();
+        if !like_mat {
+            implied.extend(defined_classes(scan, lookup));
+        }
+        implied.sort_unstable();
+        implied.dedup();
         Plan {
             scan,
             lookup,
             by_id: scan.class_by_id.iter().map(|(&id, &class)| (id, plan(class))).collect(),
             primitive_arrays: scan.primitive_arrays.map(plan),
-            locals,
+            implied,
         }
     }
 
@@ -72,6 +77,17 @@ impl<'a> Plan<'a> {
         let statics = class.statics.iter().filter_map(|(_, value)| value.as_id());
         statics.chain(superclass).chain([class.loader, class_class]).filter(|_| class.recorded)
     }
+}
+
+/// The JVM keeps a loader's classes alive. The field `ClassLoader.classes` omits hidden classes and
+/// array classes, and Android has no such field.
+fn defined_classes(scan: &Scan, lookup: &Lookup) -> impl Iterator<Item = (Node, Id, Strength)> {
+    let classes = scan.census.classes.iter().filter(|(_, class)| class.loader != Id::NULL);
+    let first_object = scan.census.classes.0.len() + 1;
+    classes.filter_map(move |(_, class)| {
+        let loader = lookup.find(class.loader).filter(|loader| loader.get() >= first_object)?;
+        Some((loader, class.id, Strength::Strong))
+    })
 }
 
 impl ClassPlan {

@@ -1,4 +1,4 @@
-//! Dominators for what only references or guessed roots hold.
+//! Dominators for what only references, or inferred or guessed roots, hold.
 //!
 //! Edges from these objects into the strong set do not count, so that a weak reference never hides
 //! the real owner. The strong set's dominators are therefore final, and its tree can stand in for it:
@@ -7,21 +7,34 @@
 use std::io;
 
 use super::dominators::{self, Dominators};
-use super::mark::NodeSet;
+use super::node_set::NodeSet;
 use super::search::{Number, Search};
 use crate::graph::{Graph, Node};
 use crate::store::Memory;
 
-/// Extends `numbers` and `tree`. `entries` are the weak edges from the strong set, and the guessed roots.
+/// What to do at a `Reference`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WeakEdges {
+    Follow,
+    /// They are returned, as entries for a later call.
+    Defer,
+}
+
+/// Extends `numbers` and `tree`. `entries` are edges from the strong set, or from the root above all.
 pub(super) fn attach(
     graph: Graph,
     strong: &NodeSet,
     mut entries: Vec<(Number, Node)>,
+    weak_edges: WeakEdges,
     numbers: &mut [Number],
     tree: &mut Dominators,
     memory: &Memory,
-) -> io::Result<()> {
+) -> io::Result<Vec<(Number, Node)>> {
+    let mut deferred = Vec::new();
     entries.retain(|&(_, target)| !strong.contains(target));
+    if entries.is_empty() {
+        return Ok(deferred);
+    }
     entries.sort_unstable();
     let branches = branches_to(&entries, tree);
     // By this search's number, the number in the strong set's tree, for those that come from there.
@@ -32,7 +45,13 @@ pub(super) fn attach(
         let number = parent.map_or(0, |parent| search.add_child(parent));
         stand_ins.push((number, original));
         for target in paired_with(&entries, original) {
-            search.descend(number, target, |_, target, _| !strong.contains(target));
+            search.descend(number, target, |source, target, is_weak| {
+                if is_weak && weak_edges == WeakEdges::Defer {
+                    deferred.push((source, target));
+                    return false;
+                }
+                !strong.contains(target)
+            });
         }
         pending.extend(paired_with(&branches, original).map(|child| (child, Some(number))));
     }
@@ -50,7 +69,8 @@ pub(super) fn attach(
     strong
         .others(numbers.len())
         .for_each(|node| numbers[node.get()] = renumbered[numbers[node.get()] as usize]);
-    Ok(())
+    deferred.iter_mut().for_each(|(source, _)| *source = renumbered[*source as usize]);
+    Ok(deferred)
 }
 
 /// The edges of the tree on the way to the entries' sources, as parent and child, sorted.

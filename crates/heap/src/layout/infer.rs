@@ -7,6 +7,7 @@ use tenure_hprof::IdSize;
 use tenure_hprof::facts::{Facts, Layout};
 use tenure_hprof::read::Outline;
 
+use super::native_image;
 use crate::scan::Spacing;
 use crate::{Classes, Options};
 
@@ -22,6 +23,8 @@ pub enum Evidence {
     Override,
     /// tenure wrote the dump, and recorded it.
     Dumper,
+    /// The instance sizes in a GraalVM native image's dump.
+    NativeImage,
     /// The array constants of the JDK's `Unsafe`.
     UnsafeConstants,
     /// The distances between objects.
@@ -63,10 +66,10 @@ impl FromStr for LayoutOverride {
     }
 }
 
-const HEADERS: [u32; 3] = [8, 12, 16];
+const HEADERS: [u32; 4] = [4, 8, 12, 16];
 const REFERENCES: [u32; 2] = [4, 8];
 const ALIGNMENTS: [u32; 6] = [8, 16, 32, 64, 128, 256];
-const ARRAY_BASES: [u32; 4] = [12, 16, 20, 24];
+const ARRAY_BASES: [u32; 5] = [8, 12, 16, 20, 24];
 
 fn is_possible(layout: &Layout) -> bool {
     HEADERS.contains(&layout.header)
@@ -88,6 +91,7 @@ pub(super) fn layout(
     };
     let (mut layout, evidence) =
         (facts.layout.filter(is_possible).map(|layout| (layout, Evidence::Dumper)))
+            .or_else(|| Some((native_image::layout(classes, spacing)?, Evidence::NativeImage)))
             .or_else(|| Some((from_unsafe(classes, alignment)?, Evidence::UnsafeConstants)))
             .unwrap_or_else(|| from_addresses(outline, spacing, alignment, options.like_mat));
     let known = options.layout;

@@ -2,6 +2,7 @@
 
 mod hidden;
 mod infer;
+mod native_image;
 mod packing;
 
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,11 @@ impl Sizes {
         };
         if options.like_mat {
             sizes.instances = sizes.by_formula(classes);
+            return sizes;
+        }
+        if evidence == Evidence::NativeImage {
+            // Its class objects count as instances, so only the statics are left for the classes.
+            sizes.instances = native_image::instance_sizes(classes, layout);
             return sizes;
         }
         sizes.instances = packing::instance_sizes(classes, layout);

@@ -1,8 +1,8 @@
 //! Turns class records into a table in which every object's class exists.
 
 use rustc_hash::FxHashMap;
-use tenure_hprof::read::{Damage, Outline};
-use tenure_hprof::{self as hprof, Id, Type};
+use tenure_hprof::read::{Damage, LossKind, Outline};
+use tenure_hprof::{self as hprof, Id, Type, Value};
 
 use super::sweep::Sweep;
 use crate::class::source_form;
@@ -30,6 +30,7 @@ impl Table {
         outline: &Outline,
         names: &FxHashMap<Id, String>,
         sweep: &Sweep,
+        like_mat: bool,
         damage: &mut Vec<Damage>,
     ) -> Table {
         let mut table = Table {
@@ -63,9 +64,13 @@ impl Table {
                     "the superclass of {} is missing, so its inherited fields are lost",
                     name_of(record.id)
                 );
-                damage.push(Damage { offset, what });
+                damage.push(Damage { offset, kind: LossKind::References, what });
             }
-            table.add(from_record(outline, record, name_of(record.id), superclass));
+            let mut class = from_record(outline, record, name_of(record.id), superclass);
+            if !like_mat {
+                class.statics.extend(security_references(record));
+            }
+            table.add(class);
         }
 
         let mut missing: Vec<Id> =
@@ -83,7 +88,11 @@ impl Table {
                         "class {} has no record, so the fields of its {} instances are lost",
                         class.name, tally.count
                     );
-                    damage.push(Damage { offset: tally.first_offset, what });
+                    let kind = match tally.longest < outline.id_size.bytes() {
+                        true => LossKind::Values,
+                        false => LossKind::References,
+                    };
+                    damage.push(Damage { offset: tally.first_offset, kind, what });
                 }
                 None => class.kind = ClassKind::Array(Type::Object),
             }
@@ -128,9 +137,18 @@ fn from_record(
             .map(|field| Field { name: text(field.name), ty: field.ty })
             .collect(),
         statics: record.statics.iter().map(|field| (text(field.name), field.value)).collect(),
+        recorded_size: record.instance_bytes,
         recorded: true,
         ..stand_in(record.id, name)
     }
+}
+
+/// A class keeps these alive as it does its statics.
+fn security_references(record: &hprof::Class) -> impl Iterator<Item = (String, Value)> {
+    [("<signers>", record.signers), ("<protection_domain>", record.protection_domain)]
+        .into_iter()
+        .filter(|&(_, id)| id != Id::NULL)
+        .map(|(name, id)| (name.to_owned(), Value::object(id)))
 }
 
 fn stand_in(id: Id, name: String) -> Class {
@@ -147,6 +165,7 @@ fn stand_in(id: Id, name: String) -> Class {
         loader: Id::NULL,
         fields: Vec::new(),
         statics: Vec::new(),
+        recorded_size: 0,
         recorded: false,
     }
 }

@@ -1,6 +1,8 @@
 //! The first pass over a dump: its classes, roots and threads, and how much there is of each class.
 
 mod classes;
+mod filler;
+mod losses;
 mod own;
 mod sweep;
 mod threads;
@@ -11,9 +13,10 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tenure_hprof::facts::Facts;
-use tenure_hprof::read::{Damage, Input, Outline, Progress, Spool, read_value};
+use tenure_hprof::read::{Input, LossKind, Outline, Progress, Spool, read_value};
 use tenure_hprof::{Id, IdSize, Root, Type};
 
+pub use losses::Loss;
 pub(crate) use sweep::{Chunk, Purpose, Spacing};
 pub use threads::{Frame, Thread};
 
@@ -23,8 +26,6 @@ use own::{OwnClasses, OwnRecords};
 use sweep::{Special, Sweep};
 
 pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
-/// A badly damaged file would otherwise bury the result in warnings.
-const MOST_DAMAGE_SHOWN: usize = 20;
 
 /// A number of objects and their bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,8 +70,11 @@ pub struct Census {
     /// Root records, repeats included.
     pub root_records: u64,
     pub facts: Facts,
-    /// Where and why data was lost.
-    pub losses: Vec<String>,
+    pub losses: Vec<Loss>,
+    /// Those of the `int[]` that nothing refers to. Only [`Census::take`] looks for them.
+    pub filler: Option<(ClassIndex, Amount)>,
+    /// The stack chunks that hold frames of virtual threads, and the bytes of those frames.
+    pub(crate) frozen_frames: Amount,
     pub(crate) id_size: IdSize,
     pub(crate) own_classes: OwnClasses,
     instances: Vec<Amount>,
@@ -88,20 +92,21 @@ pub(crate) struct Scan {
     pub roots: Vec<Root>,
     pub chunks: Vec<Chunk>,
     pub own: OwnRecords,
+    /// The id and the length of each `int[]` that is long enough to matter as filler.
+    long_int_arrays: Vec<(Id, u32)>,
 }
 
 impl Census {
     pub(crate) fn has_lost_references(&self) -> bool {
-        // One loss stands for all cut arrays, and those of primitives refer to nothing.
-        let cut = &self.facts.cut_arrays;
-        let is_harmless = !cut.is_empty() && cut.iter().all(|it| it.element != Type::Object as u8);
-        self.losses.len() > usize::from(is_harmless)
+        self.losses.iter().any(|loss| loss.kind == LossKind::References)
     }
 
-    /// Reads the dump once, and builds no index.
+    /// Builds no index. It reads the dump once, or twice if much of it may be filler.
     pub fn take(path: &Path, options: &Options, progress: Progress) -> Result<Census, Error> {
         let input = Input::open(path, &Spool::from(options.folder.as_path()), progress)?;
-        Ok(Scan::run(&input, path, options, Purpose::Count, progress)?.census)
+        let mut scan = Scan::run(&input, path, options, Purpose::Count, progress)?;
+        scan.census.filler = filler::find(&input, &scan, progress)?;
+        Ok(scan.census)
     }
 
     /// The instances or arrays of a class, with their shallow size.
@@ -121,10 +126,19 @@ impl Census {
 
     /// The size of a virtual thread's stack chunk, whose `size` field counts its words.
     pub(crate) fn stack_chunk_size(&self, class: ClassIndex, fields: &[u8]) -> u64 {
-        let words = self
-            .field_range(class, "size")
-            .and_then(|range| read_value(fields.get(range)?, Type::Int, self.id_size));
-        self.sizes.stack_chunk(class, words.map_or(0, |words| words.bits))
+        self.sizes.stack_chunk(class, self.int_field(class, fields, "size").unwrap_or(0))
+    }
+
+    /// The bytes of frames in a stack chunk, unless it is empty.
+    fn frames_in_chunk(&self, class: ClassIndex, fields: &[u8]) -> Option<u64> {
+        let field = |name| self.int_field(class, fields, name);
+        let words = field("bottom").or_else(|| field("size"))?.checked_sub(field("sp")?)?;
+        (words > 0).then_some(8 * words)
+    }
+
+    fn int_field(&self, class: ClassIndex, fields: &[u8], name: &str) -> Option<u64> {
+        let bytes = fields.get(self.field_range(class, name)?)?;
+        Some(read_value(bytes, Type::Int, self.id_size)?.bits)
     }
 }
 
@@ -154,7 +168,7 @@ impl Scan {
         };
         let mut damage = dump.damage;
         damage.append(&mut sweep.damage);
-        let table = classes::Table::new(&outline, &names, &sweep, &mut damage);
+        let table = classes::Table::new(&outline, &names, &sweep, options.like_mat, &mut damage);
         let facts = outline.facts.take().unwrap_or_default();
         let mut census = Census {
             format: outline.format.clone(),
@@ -164,7 +178,9 @@ impl Scan {
             instances: vec![Amount::default(); table.classes.0.len()],
             classes: table.classes,
             root_records: sweep.roots.len() as u64,
-            losses: losses(damage, &facts),
+            losses: losses::list(damage, &facts),
+            filler: None,
+            frozen_frames: Amount::default(),
             facts,
             id_size: outline.id_size,
             own_classes: special.own,
@@ -182,6 +198,11 @@ impl Scan {
                 false => tally.count * census.sizes.instance(class),
             };
             census.instances[class.get()] += Amount { count: tally.count, bytes };
+        }
+        if let Some(&class) = stack_chunk.and_then(|id| table.by_id.get(&id)) {
+            let chunks = sweep.stack_chunks.iter();
+            let frames = chunks.filter_map(|fields| census.frames_in_chunk(class, fields));
+            census.frozen_frames = frames.map(Amount::one).sum();
         }
         let object_arrays = sweep
             .object_arrays
@@ -210,6 +231,7 @@ impl Scan {
             roots: sweep.roots.into_iter().map(|(_, root)| root).collect(),
             chunks: sweep.chunks,
             own: sweep.own,
+            long_int_arrays: sweep.long_int_arrays,
         })
     }
 
@@ -218,18 +240,4 @@ impl Scan {
         self.census.classes[class].kind == ClassKind::Instance
             && self.census.instances(class).count > 0
     }
-}
-
-fn losses(mut damage: Vec<Damage>, facts: &Facts) -> Vec<String> {
-    damage.sort_by_key(|damage| damage.offset);
-    let mut losses = facts.partial.clone();
-    losses.extend(damage.iter().take(MOST_DAMAGE_SHOWN).map(Damage::to_string));
-    if let Some(more) = damage.get(MOST_DAMAGE_SHOWN) {
-        losses.push(format!(
-            "from offset {}: {} more places are damaged",
-            more.offset,
-            damage.len() - MOST_DAMAGE_SHOWN
-        ));
-    }
-    losses
 }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use tenure_hprof::read::{Damage, Input, Progress, Record, Records, Sink};
 use tenure_hprof::{Class, Id, IdSize, Root, Type};
 
-use super::Amount;
 use super::own::{OwnClasses, OwnRecords};
+use super::{Amount, filler};
 use crate::lookup::Runs;
 use crate::{Error, MAX_OBJECTS};
 
@@ -46,6 +46,14 @@ pub(crate) struct Spacing {
     /// Object arrays that the next object would overlap if references took 8 bytes.
     pub tight_arrays: u64,
     pub roomy_arrays: u64,
+    /// The least room that a `byte[]` takes beside its elements, which is its header's size.
+    pub byte_array_overhead: Option<u64>,
+}
+
+impl Spacing {
+    fn note_overhead(&mut self, overhead: Option<u64>) {
+        self.byte_array_overhead = self.byte_array_overhead.into_iter().chain(overhead).min();
+    }
 }
 
 pub(super) struct Tally {
@@ -101,6 +109,7 @@ pub(super) struct Sweep {
     pub primitive_arrays: [Lengths; 12],
     /// The field data of stack chunks, whose sizes vary.
     pub stack_chunks: Vec<Box<[u8]>>,
+    pub long_int_arrays: Vec<(Id, u32)>,
     pub classes: Vec<(u64, Class)>,
     pub roots: Vec<(u64, Root)>,
     pub chunks: Vec<Chunk>,
@@ -161,9 +170,18 @@ impl Sweep {
     ) -> Result<Option<Chunk>, Error> {
         let start = records.offset();
         let chunk = Chunk { range: start..start, objects: 0, ids: Runs::default() };
-        let mut counter = Counter { sweep: self, chunk, special, purpose, wide_array: 0..0 };
+        let mut counter = Counter {
+            sweep: self,
+            chunk,
+            special,
+            purpose,
+            wide_array: 0..0,
+            bytes_end: 0,
+            least_overhead: u64::MAX,
+        };
         records.feed(start + CHUNK_BYTES, &mut counter)?;
-        let mut chunk = counter.chunk;
+        let Counter { mut chunk, least_overhead, .. } = counter;
+        self.spacing.note_overhead(Some(least_overhead));
         chunk.range.end = records.offset();
         chunk.ids.shrink();
         self.spacing.objects += u64::from(chunk.objects);
@@ -185,6 +203,7 @@ impl Sweep {
             .zip(&other.primitive_arrays)
             .for_each(|(sum, lengths)| sum.merge(lengths));
         self.stack_chunks.append(&mut other.stack_chunks);
+        self.long_int_arrays.append(&mut other.long_int_arrays);
         self.classes.append(&mut other.classes);
         self.roots.append(&mut other.roots);
         self.chunks.append(&mut other.chunks);
@@ -194,6 +213,7 @@ impl Sweep {
         self.spacing.id_bits |= other.spacing.id_bits;
         self.spacing.tight_arrays += other.spacing.tight_arrays;
         self.spacing.roomy_arrays += other.spacing.roomy_arrays;
+        self.spacing.note_overhead(other.spacing.byte_array_overhead);
     }
 }
 
@@ -205,6 +225,9 @@ struct Counter<'a> {
     purpose: Purpose,
     /// Where the last object would lie, if it is an array and references took 8 bytes.
     wide_array: Range<u64>,
+    /// Where the last `byte[]` would end if it had no header.
+    bytes_end: u64,
+    least_overhead: u64,
 }
 
 impl Counter<'_> {
@@ -213,6 +236,7 @@ impl Counter<'_> {
         let spacing = &mut self.sweep.spacing;
         self.chunk.objects += 1;
         spacing.id_bits |= id.0;
+        self.least_overhead = self.least_overhead.min(id.0.wrapping_sub(self.bytes_end));
         if self.wide_array.end != 0 {
             let array = std::mem::take(&mut self.wide_array);
             spacing.tight_arrays += u64::from(id.0 > array.start && id.0 < array.end);
@@ -275,6 +299,14 @@ impl Sink for Counter<'_> {
     fn primitive_array(&mut self, _: u64, id: Id, element: Type, length: u32) {
         self.object(id);
         self.sweep.primitive_arrays[element as usize].add(length);
+        if element == Type::Byte {
+            self.bytes_end = id.0.wrapping_add(length.into());
+        } else if element == Type::Int
+            && length >= filler::MIN_LENGTH
+            && self.purpose == Purpose::Count
+        {
+            self.sweep.long_int_arrays.push((id, length));
+        }
     }
 
     fn other(&mut self, offset: u64, record: Record) {

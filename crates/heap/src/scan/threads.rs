@@ -27,6 +27,14 @@ pub struct Thread {
     pub locals: Vec<(RootKind, Id, Option<u32>)>,
 }
 
+impl Thread {
+    /// Whether the JVM wrote the dump for this thread's `OutOfMemoryError`.
+    pub(crate) fn is_out_of_memory(&self, frames: &[Frame]) -> bool {
+        let top = self.frames.first().map(|&frame| &frames[frame as usize]);
+        top.is_some_and(|frame| frame.function == "java.lang.OutOfMemoryError.<init>")
+    }
+}
+
 impl Scan {
     /// The threads with their distinct frames, and the roots that are not locals of one of them.
     ///

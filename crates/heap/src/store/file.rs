@@ -14,7 +14,7 @@ use super::column::{BLOCK, Section};
 
 /// Change the number with any change to what the index holds or how it is computed.
 pub(super) const MAGIC: &[u8] =
-    concat!("tenure index 3 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+    concat!("tenure index 4 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 const ALIGNMENT: u64 = 4096;
 /// The description's offset and its checksum.
 type Trailer = [u64; 2];

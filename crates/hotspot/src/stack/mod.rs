@@ -74,7 +74,13 @@ struct Physical {
     is_compressed: bool,
     /// It stands at a call or a safepoint, for which the JVM keeps maps.
     is_mapped: bool,
+    /// It called `Continuation.enterSpecial`, whose own frame is not listed.
+    entered_continuation: bool,
 }
+
+/// The parameters of `Continuation.enterSpecial`. Once they are passed, the collector no longer
+/// updates them among the caller's operands.
+const ENTER_PARAMETERS: u16 = 3;
 
 /// What a frame learns from the one that it called.
 #[derive(Default)]
@@ -124,6 +130,9 @@ impl<'h> Unwinder<'h> {
     fn describe(&mut self, frames: &[Physical], stack: &mut Stack) {
         let mut callee = Callee::default();
         for physical in frames {
+            if physical.entered_continuation {
+                callee = Callee { parameters: ENTER_PARAMETERS, saved: Vec::new() };
+            }
             callee = match physical.kind {
                 FrameKind::Interpreted => self.interpreted(physical, &callee, stack),
                 FrameKind::Compiled(code) => self.compiled(physical, code, &callee, stack),

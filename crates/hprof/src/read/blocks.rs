@@ -10,7 +10,7 @@ use positioned_io::ReadAt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Damage, Progress};
+use super::{Damage, LossKind, Progress};
 
 pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 /// The JVM's members hold 1 MiB. Larger ones than this make random access too slow.
@@ -67,6 +67,7 @@ impl Blocks {
             };
             Some(Damage {
                 offset,
+                kind: LossKind::References,
                 what: format!("the gzip member at byte {} of the file {what}", member.packed_at),
             })
         })

@@ -43,7 +43,21 @@ pub enum Error {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Damage {
     pub offset: u64,
+    pub kind: LossKind,
     pub what: String,
+}
+
+/// What a loss takes from a dump.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LossKind {
+    /// Roots, objects or the references between them may be missing.
+    References,
+    /// The names of classes and fields, or stack traces.
+    Names,
+    /// Primitive values.
+    Values,
+    /// Nothing that the heap needs: bytes after its end, or a record that repeats an id.
+    Surplus,
 }
 
 impl fmt::Display for Damage {

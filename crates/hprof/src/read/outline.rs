@@ -7,13 +7,14 @@ use std::ops::Range;
 use super::cursor::Cursor;
 use super::framing::{self, HEADER, Header};
 use super::records::{Fault, Fields};
-use super::{Damage, Error, Input, foreign};
+use super::{Damage, Error, Input, LossKind, foreign};
 use crate::facts::Facts;
 use crate::format::tag;
 use crate::{Frame, Id, IdSize, Trace};
 
 /// Symbols end at 64 KiB, but our facts and deep stack traces are longer.
 const LONGEST_KEPT_RECORD: u64 = 256 << 20;
+const ANDROID_FORMAT: &str = "JAVA PROFILE 1.0.3";
 
 pub struct Outline {
     /// Such as `JAVA PROFILE 1.0.2`.
@@ -42,7 +43,27 @@ pub struct LoadedClass {
 pub struct Dump {
     /// The bodies of its heap records.
     pub segments: Vec<Range<u64>>,
+    /// An end record follows its last segment directly.
+    has_end: bool,
     pub damage: Vec<Damage>,
+}
+
+impl Dump {
+    /// Damage that lies outside the heap records loses no reference.
+    fn classify_damage(&mut self, is_android: bool) {
+        let (Some(first), Some(last)) = (self.segments.first(), self.segments.last()) else {
+            return;
+        };
+        for damage in self.damage.iter_mut().filter(|it| it.kind == LossKind::References) {
+            // If a JVM's first segment is lost too, its classes are missed, which is a loss of its
+            // own. Android starts with roots, whose loss nothing else would show.
+            if damage.offset + (HEADER as u64) < first.start && !is_android {
+                damage.kind = LossKind::Names;
+            } else if self.has_end && damage.offset >= last.end + HEADER as u64 {
+                damage.kind = LossKind::Surplus;
+            }
+        }
+    }
 }
 
 impl Outline {
@@ -158,14 +179,13 @@ impl Walk<'_> {
                 tag::STRING | tag::LOAD_CLASS | tag::FRAME | tag::TRACE => {
                     let len = header.len.min(LONGEST_KEPT_RECORD) as usize;
                     if self.outline.keep(header.tag, &cursor.peek(len)?[..len]).is_err() {
-                        self.lost(
-                            at,
-                            format!("a record with tag {:#04x} is too short", header.tag),
-                        );
+                        let what = format!("a record with tag {:#04x} is too short", header.tag);
+                        self.open.damage.push(Damage { offset: at, kind: LossKind::Names, what });
                     }
                     body + header.len
                 }
                 tag::END => {
+                    self.open.has_end = self.open.segments.last().is_some_and(|it| it.end == at);
                     self.close();
                     body + header.len
                 }
@@ -225,7 +245,7 @@ impl Walk<'_> {
     }
 
     fn lost(&mut self, offset: u64, what: String) {
-        self.open.damage.push(Damage { offset, what });
+        self.open.damage.push(Damage { offset, kind: LossKind::References, what });
     }
 
     fn close(&mut self) {
@@ -251,6 +271,8 @@ impl Walk<'_> {
         if let Some(last) = self.outline.dumps.last_mut() {
             last.damage.append(&mut self.open.damage);
         }
+        let is_android = self.outline.format == ANDROID_FORMAT;
+        self.outline.dumps.iter_mut().for_each(|dump| dump.classify_damage(is_android));
         self.outline
     }
 }

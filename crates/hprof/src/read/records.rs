@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::{Damage, Error, Input, id_at};
+use super::{Damage, Error, Input, LossKind, id_at};
 use crate::format::sub_tag;
 use crate::{Class, Field, Id, IdSize, Root, RootKind, StaticField, Type, Value};
 
@@ -208,6 +208,7 @@ impl<'a> Records<'a> {
         let (offset, lost) = (self.cursor.offset(), self.cursor.remaining());
         self.damage = Some(Damage {
             offset,
+            kind: LossKind::References,
             what: format!("{why}; the last {lost} bytes of its segment are lost"),
         });
         self.cursor.enter(offset..offset);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Damage, Error};
+use super::{Damage, Error, LossKind};
 
 /// Where working copies go.
 #[derive(Clone, Debug)]
@@ -41,6 +41,7 @@ impl Spool {
                 Ok(_) => continue,
                 Err(error) => Some(Damage {
                     offset,
+                    kind: LossKind::References,
                     what: format!("the compressed stream is cut short or corrupt ({error})"),
                 }),
             };

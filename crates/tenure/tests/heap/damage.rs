@@ -193,6 +193,45 @@ fn a_missing_class_is_a_loss_and_a_dangling_id_is_not() {
     assert_eq!(row(&histogram["classes"], "name", "unknown-class-0x999")["count"], 1);
 }
 
+/// A rooted array and a dead one, in a dump that `harm` may add to before it is finished.
+fn with_garbage(harm: impl Fn(&mut Tiny)) -> Vec<u8> {
+    let mut heap = Tiny::new(IdSize::Eight);
+    heap.segment.primitive_array(Id(0x1000), Type::Byte, &[0; 8]);
+    heap.segment.primitive_array(Id(0x2000), Type::Byte, &[0; 5000]);
+    heap.root(RootKind::JniGlobal, Id(0x1000));
+    harm(&mut heap);
+    heap.finish()
+}
+
+#[test]
+fn only_a_loss_of_references_makes_roots_of_garbage() {
+    let whole = with_garbage(|_| {});
+    let packed = gzip(&whole, 6);
+    let mut bad_string = whole.clone();
+    bad_string[segments(&whole)[0] - 33 + 5] = 0x7f;
+    let harmless = [
+        with_garbage(|heap| heap.segment.primitive_array(Id(0x1000), Type::Byte, &[0; 8])),
+        with_garbage(|heap| heap.instance(Id(0x9000), Id(0x999), &[])),
+        [&whole[..], b"command terminated with exit code 137\n"].concat(),
+        packed[..packed.len() - 4].to_vec(),
+        bad_string,
+    ];
+    let reachable = |report: &Value| number(&report["summary"]["reachable_objects"]);
+    for (case, bytes) in harmless.iter().enumerate() {
+        let desk = Desk::new();
+        let (file, copy) = (desk.file("heap", bytes), desk.path("copy"));
+        let report = desk.json("report", &file, &[]);
+        assert_eq!((&report["partial"], reachable(&report)), (&true.into(), 1), "case {case}");
+        if case != 1 {
+            desk.text("dump", &file, &["--redact", "-o", crate::text(&copy)]);
+            assert_eq!(reachable(&desk.json("report", &copy, &[])), 1, "copy of case {case}");
+        }
+    }
+    assert_eq!(reachable(&read(&whole[..whole.len() - 9]).0), 2);
+    let unknown_fields = with_garbage(|heap| heap.instance(Id(0x9000), Id(0x999), &[Id(0x2000)]));
+    assert_eq!(reachable(&read(&unknown_fields).0), 3);
+}
+
 #[test]
 fn other_files_are_named_for_what_they_are() {
     let (desk, dump) = (Desk::new(), book("Book"));

@@ -45,7 +45,7 @@ impl Model {
     }
 }
 
-fn random_heap(random: &mut fastrand::Rng) -> (Vec<u8>, Model, Vec<Id>) {
+fn random_heap(random: &mut fastrand::Rng, like_mat: bool) -> (Vec<u8>, Model, Vec<Id>) {
     let id_size = if random.bool() { IdSize::Four } else { IdSize::Eight };
     let spread = random
         .choice([1, 8, 24, 4096, 1 << 20, if id_size == IdSize::Eight { 1 << 56 } else { 7 }])
@@ -75,6 +75,9 @@ fn random_heap(random: &mut fastrand::Rng) -> (Vec<u8>, Model, Vec<Id>) {
         &[],
     );
     model.add(PAIR, &[OBJECT, loader, held]);
+    if loader != Id::NULL && !like_mat {
+        model.add(loader, &[PAIR]);
+    }
     [OBJECT, OBJECT_ARRAY, REFERENCE].into_iter().for_each(|class| model.add(class, &[OBJECT]));
     let (thread, local, global) =
         (ids[0], ids[random.usize(..ids.len())], ids[random.usize(..ids.len())]);
@@ -121,8 +124,8 @@ fn with_heap(dump: &[u8], adjust: impl Fn(&mut Options), check: impl FnMut(&Heap
 #[test]
 fn every_object_retains_what_would_go_with_it() {
     for seed in 0..240 {
-        let (dump, model, ids) = random_heap(&mut fastrand::Rng::with_seed(seed));
         let like_mat = seed % 3 == 0;
+        let (dump, model, ids) = random_heap(&mut fastrand::Rng::with_seed(seed), like_mat);
         let reachable = model.reached_without(&[], like_mat);
         let adjust = |options: &mut Options| {
             (options.like_mat, options.max_memory) = (like_mat, (seed % 8 == 0).then_some(1))

@@ -7,6 +7,7 @@ mod damage;
 mod diff;
 mod dominators;
 mod leaks;
+mod roots;
 mod sizes;
 mod usage;
 

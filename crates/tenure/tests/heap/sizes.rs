@@ -93,3 +93,49 @@ fn an_array_that_its_record_cut_short_counts_whole() {
     assert_eq!(number(&report["summary"]["reachable_objects"]), 1);
     assert_eq!(report["warnings"], serde_json::json!(["arrays cut short"]));
 }
+
+/// As SubstrateVM writes a dump: a class's id is one past its hub's, and its record has the true size.
+fn native_image(triple_size: u32, array_base: u64) -> Vec<u8> {
+    let mut heap = Tiny::new(IdSize::Eight);
+    let (hub, triple) = (Id(0x201), Id(0x301));
+    let class =
+        |id, instance_bytes| Class { id, superclass: OBJECT, instance_bytes, ..Class::default() };
+    heap.class(class(hub, 100), "java.lang.Class", &["layoutEncoding"], &[]);
+    heap.class(class(triple, triple_size), "app.Triple", &["one", "two", "three"], &[]);
+    heap.instance(Id(0x300), hub, &[Id::NULL]);
+    heap.instance(Id(0x1000), triple, &[Id(0x2000), Id::NULL, Id::NULL]);
+    heap.segment.object_array(Id(0x2000), OBJECT_ARRAY, &[Id::NULL; 10]);
+    let mut address = 0x3000;
+    for length in 1..=8 {
+        heap.segment.primitive_array(Id(address), Type::Byte, &vec![0; length as usize]);
+        address += (array_base + length).next_multiple_of(8);
+    }
+    heap.instance(Id(address), triple, &[Id::NULL; 3]);
+    heap.root(RootKind::StickyClass, triple);
+    heap.root(RootKind::JniGlobal, Id(0x1000));
+    heap.finish()
+}
+
+#[test]
+fn a_native_image_has_its_own_layout() {
+    // The header, the reference and the array base; then a Triple, an Object[10] and the byte[]s.
+    let cases = [
+        ([8, 8, 16], [32, 96, 192]),
+        ([4, 4, 8], [16, 48, 128]),
+        ([4, 4, 12], [16, 56, 160]),
+        ([8, 4, 12], [24, 56, 160]),
+    ];
+    for (layout, [triple, objects, bytes]) in cases {
+        let desk = Desk::new();
+        let file = desk.file("svm.hprof", &native_image(triple as u32, layout[2]));
+        let histogram = desk.json("histo", &file, &[]);
+        let summary = &histogram["summary"];
+        assert_eq!(summary["layout_from"], "native_image");
+        let found = ["header", "reference", "array_base"].map(|it| number(&summary["layout"][it]));
+        assert_eq!(found, layout);
+        let names = ["app.Triple", "java.lang.Object[]", "byte[]", "java.lang.Class"];
+        let sizes = names.map(|name| number(&row(&histogram["classes"], "name", name)["shallow"]));
+        assert_eq!(sizes, [2 * triple, objects, bytes, 104]);
+        assert_eq!(desk.json("show", &file, &["0x1000"])["retained"], triple + objects);
+    }
+}

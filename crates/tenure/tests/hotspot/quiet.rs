@@ -52,6 +52,19 @@ fn every_quiet_snapshot() {
     check_each(forkable.map(|(version, it)| (version, format!("snapshot {it}"))), equals_the_jvm);
 }
 
+/// A slot that the collector no longer updates points into space that is used again. Here every
+/// aligned address in that space starts a dead object, so any such slot makes a false root.
+#[test]
+fn stale_slots_are_no_roots() {
+    for version in [21, 25] {
+        let options = "+UseSerialGC -Xmn96m ObjectAlignmentInBytes=32";
+        let Some(mut zoo) = Zoo::start(version, options) else { continue };
+        zoo.jvm.jcmd(&["GC.run"]);
+        zoo.command("fill");
+        assert_eq!(zoo.our_dump(&[]).count("Zoo$Litter"), 0);
+    }
+}
+
 fn equals_the_jvm(version: u32, options: &str) {
     let Some(mut zoo) = Zoo::start(version, options) else { return };
     let before = zoo.our_dump(&[]);

@@ -65,7 +65,14 @@ impl Unwinder<'_> {
         };
         let Chunk { colour, is_compressed, .. } = *chunk;
         Some((
-            Physical { frame: Frame { pc, sp, fp }, kind, colour, is_compressed, is_mapped: true },
+            Physical {
+                frame: Frame { pc, sp, fp },
+                kind,
+                colour,
+                is_compressed,
+                is_mapped: true,
+                entered_continuation: false,
+            },
             next,
         ))
     }

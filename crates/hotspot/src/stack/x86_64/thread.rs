@@ -154,13 +154,14 @@ impl Unwinder<'_> {
         let mut walk = Walk::default();
         // ZGC knows a frame by its lowest address, which an interpreted callee extends.
         let mut top = frame.sp;
+        let mut crossed_barrier = false;
         while frame.sp > walk.reached && thread.bounds.contains(&frame.sp) {
             walk.reached = frame.sp;
             let Some(Step { kind, caller }) = self.step(frame) else {
                 let Some(carrier) = self.cross_barrier(thread, frame, &mut walk, stack) else {
                     break;
                 };
-                (frame, top) = (carrier, carrier.sp);
+                (frame, top, crossed_barrier) = (carrier, carrier.sp, true);
                 continue;
             };
             if matches!(kind, FrameKind::Interpreted | FrameKind::Entry)
@@ -178,6 +179,7 @@ impl Unwinder<'_> {
                 colour,
                 is_compressed: false,
                 is_mapped: true,
+                entered_continuation: std::mem::take(&mut crossed_barrier),
             });
             top = if kind == FrameKind::Interpreted {
                 frame.fp.words(-SAVED_FRAME_POINTER)

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Args;
 use tenure_analysis::{Inspector, warnings};
-use tenure_heap::{Census, Heap, LayoutOverride, Options};
+use tenure_heap::{Census, Heap, LayoutOverride, Options, Reach};
 use tenure_symbols::Search;
 
 use crate::cache::{Area, Cache};
@@ -159,7 +159,7 @@ impl Dump {
             let search = heap.carried().map(|_| search()).unwrap_or_default();
             let inspector = Inspector::new(heap).with_search(search).with_values(self.shows_values);
             let answer = question(&inspector, &update)?;
-            let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
+            let mut caveats = self.caveats(heap.census(), Some(heap.reach()));
             if inspector.has_used_origins() {
                 caveats.warnings.extend(inspector.origin_warnings());
             }
@@ -184,7 +184,7 @@ impl Dump {
         Heap::with(&self.resolved.path, &self.options, &update, |heap| {
             drop(progress.lock().map(|mut bar| bar.take()));
             self.cache.iter().for_each(Cache::trim);
-            let mut caveats = self.caveats(heap.census(), heap.reach().roots_guessed);
+            let mut caveats = self.caveats(heap.census(), Some(heap.reach()));
             caveats
                 .warnings
                 .extend(Inspector::new(heap).with_search(search.clone()).origin_warnings());
@@ -198,7 +198,7 @@ impl Dump {
         let census = Census::take(&self.resolved.path, &self.options, &|phase, done, total| {
             progress.update(phase, done, total)
         })?;
-        let caveats = self.caveats(&census, false);
+        let caveats = self.caveats(&census, None);
         Ok((census, caveats))
     }
 
@@ -222,10 +222,11 @@ impl Dump {
         format!("tenure {verb} {}{arguments}{}", self.name, self.flags)
     }
 
-    fn caveats(&self, census: &Census, roots_guessed: bool) -> Caveats {
+    fn caveats(&self, census: &Census, reach: Option<&Reach>) -> Caveats {
         let mut caveats = self.resolved.caveats.clone();
-        caveats.partial |= roots_guessed || !census.losses.is_empty();
-        for warning in warnings(census, self.options.dump, roots_guessed) {
+        caveats.partial |=
+            reach.is_some_and(|reach| reach.roots_guessed) || !census.losses.is_empty();
+        for warning in warnings(census, self.options.dump, reach) {
             if !caveats.warnings.contains(&warning) {
                 caveats.warnings.push(warning);
             }

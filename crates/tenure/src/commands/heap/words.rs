@@ -2,7 +2,7 @@
 
 use tenure_analysis::show::ShownEntry;
 use tenure_analysis::{Brief, ClassAmount, Path, Root, Scalar, Step, Totals};
-use tenure_heap::{Evidence, Frame, RootKind};
+use tenure_heap::{Evidence, Frame, InferredRoot, RootKind};
 
 use crate::output::Caveats;
 use crate::text::{FAINT, NOTICE, STRONG, Table, bytes, count, counted, printable};
@@ -96,6 +96,14 @@ fn via(step: &Step) -> String {
 }
 
 pub fn root(root: &Root) -> String {
+    if let Some(inferred) = root.inferred {
+        let what = match inferred {
+            InferredRoot::ClassField => "a field of some Class object",
+            InferredRoot::HiddenClass => "a hidden class of the JDK",
+            InferredRoot::VirtualThread => "a local variable of some parked virtual thread",
+        };
+        return format!("{what} (inferred: the dump does not list this root)");
+    }
     let thread = root.thread.as_ref().map(|name| format!("thread \"{name}\""));
     match (root.kind, &root.frame, thread) {
         (RootKind::ThreadObject, _, Some(thread)) => thread,
@@ -194,6 +202,7 @@ pub fn layout(totals: &Totals) -> String {
         _ if totals.like_mat => "Eclipse MAT's formula",
         Evidence::Override => "as given",
         Evidence::Dumper => "as the JVM had it",
+        Evidence::NativeImage => "a GraalVM native image",
         Evidence::UnsafeConstants => "from the JDK's constants",
         Evidence::Addresses => "inferred from addresses",
         Evidence::Assumed => "assumed; --layout overrides it",

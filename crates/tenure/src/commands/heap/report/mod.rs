@@ -3,6 +3,7 @@
 mod file;
 mod markdown;
 mod suspect;
+mod unrooted;
 mod waste;
 
 use std::ffi::OsString;
@@ -154,6 +155,10 @@ fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
         let why = dump.command("why", &["java.nio.DirectByteBuffer"]);
         commands.insert(0, format!("{why}    # who holds the direct buffers"));
     }
+    if let Some(unrooted) = &report.unrooted {
+        let show = dump.command("show", &[&unrooted.largest.id.to_string()]);
+        commands.insert(0, format!("{show}    # what no root leads to"));
+    }
     commands.dedup();
     commands
 }
@@ -187,6 +192,7 @@ fn findings(page: &mut Page, report: &report::Report) {
         ));
         stack(page, thread, OUT_OF_MEMORY_FRAMES);
     }
+    report.unrooted.iter().for_each(|found| unrooted::describe(page, found));
     for (number, suspect) in report.suspects.iter().enumerate() {
         suspect::describe(page, number + 1, suspect, total);
     }

@@ -56,6 +56,9 @@ fn headline(suspect: &Suspect) -> String {
             format!("a class-loader leak of {} × {}", count(loaders.count), loaders.class)
         }
         (Kind::ThreadLocal, _) => format!("a ThreadLocal of {thread}, in {objects}"),
+        (Kind::ThreadStack, _) if suspect.path.root.inferred.is_some() => {
+            format!("the stacks of parked virtual threads (inferred), in {objects}")
+        }
         (Kind::ThreadStack, _) => format!("the stack of {thread}, in {objects}"),
         (Kind::FinalizerQueue, _) => "objects in the finalizer queue".to_owned(),
         (Kind::JointlyHeld, _) if suspect.shared.is_some() => {
@@ -135,7 +138,9 @@ pub fn next(suspect: &Suspect, dump: &Dump) -> Vec<String> {
     let id = suspect.id.to_string();
     match (suspect.kind, &suspect.loaders) {
         (_, Some(loaders)) => vec![dump.command("why", &[&loaders.class])],
-        (Kind::ThreadStack | Kind::FinalizerQueue, _) => vec![dump.command("threads", &[])],
+        (Kind::ThreadStack | Kind::FinalizerQueue, _) if suspect.path.root.inferred.is_none() => {
+            vec![dump.command("threads", &[])]
+        }
         (Kind::JointlyHeld, _) => vec![dump.command("why", &[&id])],
         _ => vec![dump.command("show", &[&id]), dump.command("top", &["--under", &id])],
     }
