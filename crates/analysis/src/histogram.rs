@@ -17,6 +17,9 @@ pub struct Histogram {
     /// Of all rows, even if `classes` is cut.
     pub total_count: u64,
     pub total_shallow: u64,
+    /// With the class objects, which have no row. Only when `live`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reachable_total: Option<u64>,
     /// The classes that have instances, the most bytes first.
     pub classes: Vec<Row>,
 }
@@ -47,9 +50,10 @@ impl Histogram {
     }
 
     pub fn live(heap: &Heap) -> Histogram {
-        Histogram::new(heap.census(), true, |class| {
+        let histogram = Histogram::new(heap.census(), true, |class| {
             (heap.class_use(class).live, Some(heap.class_use(class).retained))
-        })
+        });
+        Histogram { reachable_total: Some(heap.reachable_total()), ..histogram }
     }
 
     fn new(
@@ -82,6 +86,13 @@ impl Histogram {
             classes.iter().map(|row| row.count).sum(),
             classes.iter().map(|row| row.shallow).sum(),
         );
-        Histogram { summary: Totals::of(census), live, total_count, total_shallow, classes }
+        Histogram {
+            summary: Totals::of(census),
+            live,
+            total_count,
+            total_shallow,
+            reachable_total: None,
+            classes,
+        }
     }
 }

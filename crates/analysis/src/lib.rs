@@ -3,6 +3,7 @@
 mod brief;
 pub mod browse;
 pub mod diff;
+mod family;
 pub mod histogram;
 mod inspector;
 mod jdk;
@@ -21,6 +22,7 @@ pub mod waste;
 pub mod why;
 
 pub use brief::{Brief, ClassAmount};
+pub use family::Family;
 pub use inspector::Inspector;
 pub use jdk::Scalar;
 pub use origins::{Allocated, AllocationSite, Creator};

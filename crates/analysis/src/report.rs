@@ -19,8 +19,9 @@ pub struct Report {
     pub crash: Option<Crash>,
     /// The thread that threw the `OutOfMemoryError`.
     pub out_of_memory: Option<Thread>,
-    /// Empty when nothing stands out.
     pub suspects: Vec<Suspect>,
+    /// The suspects past the limit. With none here either, nothing stands out.
+    pub more_suspects: u64,
     /// Where much is unreachable after a full collection, the largest part of that.
     pub unrooted: Option<Unrooted>,
     /// The top of the dominator tree.
@@ -36,7 +37,10 @@ impl Inspector<'_> {
     pub fn report(&self, limit: usize, with_waste: bool, progress: Progress) -> Report {
         let heap = self.heap;
         let largest =
-            || heap.children_retaining(Object::ROOT, (heap.retained(Object::ROOT) / 1000).max(1));
+            || heap.children_retaining(Object::ROOT, (heap.reachable_total() / 1000).max(1));
+        let mut suspects = self.suspects();
+        let more_suspects = suspects.len().saturating_sub(limit) as u64;
+        suspects.truncate(limit);
         Report {
             summary: self.summary(),
             crash: heap.census().facts.crash.clone().map(|mut crash| {
@@ -44,7 +48,8 @@ impl Inspector<'_> {
                 crash
             }),
             out_of_memory: self.out_of_memory_thread(),
-            suspects: self.suspects(limit),
+            suspects,
+            more_suspects,
             unrooted: self.unrooted(),
             largest_objects: largest()
                 .into_iter()

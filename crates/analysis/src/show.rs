@@ -1,8 +1,10 @@
 //! One object: its fields, elements or entries, and who refers to it.
 
+use fixedbitset::FixedBitSet;
 use serde::Serialize;
 use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
 
+use crate::browse::Window;
 use crate::jdk::Entry;
 use crate::{Allocated, Brief, ClassAmount, Inspector, Path, Scalar};
 
@@ -59,6 +61,7 @@ pub struct Field {
 pub struct Elements {
     /// For a primitive array, its length.
     pub non_null: u64,
+    /// An object that several slots hold counts once.
     pub elements_by_class: Vec<ClassAmount>,
     /// The first that are not null.
     pub elements: Vec<Element>,
@@ -110,29 +113,8 @@ impl Inspector<'_> {
             ),
             Contents::Array(array) => (Vec::new(), Some(self.elements(object, array, limit))),
         };
-        let ((fields, array), mut links) = rayon::join(contents, || heap.referrers(&[object]));
-        let holder = heap.holder(object);
-        links.sort_by_key(|link| {
-            (
-                Some(link.from) != holder,
-                !heap.is_reachable(link.from),
-                heap.dominates(object, link.from),
-                link.strength,
-            )
-        });
-        let referrers = links.iter().take(limit).map(|link| {
-            let names: Vec<_> = self
-                .vias(link.from, object)
-                .into_iter()
-                .map(|via| self.via_name(via, link.from, object))
-                .collect();
-            Referrer {
-                object: self.brief(link.from),
-                via: names.join(", "),
-                strength: link.strength,
-                reachable: heap.is_reachable(link.from),
-            }
-        });
+        let ((fields, array), referrers) =
+            rayon::join(contents, || self.referrers(object, Window::first(limit)));
         let brief = self.brief(object);
         Shown {
             object: Brief {
@@ -150,8 +132,8 @@ impl Inspector<'_> {
                 .dominator(object)
                 .filter(|&dominator| dominator != Object::ROOT)
                 .map(|dominator| self.brief(dominator)),
-            referrer_count: links.len() as u64,
-            referrers: referrers.collect(),
+            referrer_count: referrers.total,
+            referrers: referrers.rows,
             path: heap.is_reachable(object).then(|| self.path(object)),
             allocated: self.allocated(&[object], MOST_SITES),
         }
@@ -180,16 +162,14 @@ impl Inspector<'_> {
 
     fn elements(&self, object: Object, array: Array, limit: usize) -> Elements {
         let heap = self.heap;
-        let by_class = match array.element {
-            Type::Object => {
-                self.by_class(heap.elements(object).map(|element| (element, heap.shallow(element))))
-            }
-            _ => Vec::new(),
-        };
-        let non_null = if array.element == Type::Object {
-            by_class.iter().map(|(_, amount)| amount.count).sum()
+        let (non_null, by_class) = if array.element == Type::Object {
+            let (mut slots, mut seen) = (0, FixedBitSet::with_capacity(heap.object_limit()));
+            let elements = heap.elements(object).inspect(|_| slots += 1);
+            let distinct = elements.filter(|element| !seen.put(element.get()));
+            let by_class = self.by_class(distinct.map(|element| (element, heap.shallow(element))));
+            (slots, by_class)
         } else {
-            array.length_in_jvm().into()
+            (array.length_in_jvm().into(), Vec::new())
         };
         let present = (0..)
             .zip(array.into_values())

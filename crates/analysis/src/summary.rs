@@ -30,6 +30,8 @@ pub struct Totals {
 pub struct Summary {
     #[serde(flatten)]
     pub totals: Totals,
+    /// `reachable_bytes` and `class_bytes`. Every share of the heap is taken from this.
+    pub reachable_total: u64,
     pub reachable_objects: u64,
     pub reachable_bytes: u64,
     pub unreachable_objects: u64,
@@ -88,6 +90,7 @@ impl Inspector<'_> {
         let (census, reach) = (self.heap.census(), self.heap.reach());
         let (totals, direct) = (Totals::of(census), self.direct_memory());
         Summary {
+            reachable_total: self.heap.reachable_total(),
             reachable_objects: reach.reachable.count,
             reachable_bytes: reach.reachable.bytes,
             unreachable_objects: totals.objects.saturating_sub(reach.reachable.count),

@@ -13,6 +13,7 @@ const MOST_LOCALS: usize = 20;
 pub struct Threads {
     /// How many there are; `threads` has those that retain most.
     pub total: u64,
+    pub reachable_total: u64,
     pub threads: Vec<Thread>,
 }
 
@@ -55,7 +56,11 @@ impl Inspector<'_> {
             .largest(objects, limit)
             .into_iter()
             .filter_map(|object| self.describe_thread(object, states));
-        Threads { total: self.heap.threads().len() as u64, threads: threads.collect() }
+        Threads {
+            total: self.heap.threads().len() as u64,
+            reachable_total: self.heap.reachable_total(),
+            threads: threads.collect(),
+        }
     }
 
     /// The thread whose `OutOfMemoryError` made the JVM write this dump.

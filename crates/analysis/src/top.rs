@@ -3,29 +3,34 @@
 use serde::Serialize;
 use tenure_heap::{Amount, Object};
 
-use crate::path::Via;
 use crate::target::Target;
-use crate::{Allocated, Brief, Inspector, TargetError};
+use crate::{Allocated, Brief, ClassAmount, Inspector, TargetError};
 
 /// A branch is opened only if it has this part of the whole, so that the tree stays a screenful.
-const LEAST_PART_OPENED: u64 = 20;
-const MOST_BRANCHES: usize = 3;
-const MOST_CLASSES: usize = 10;
-const MOST_SITES: usize = 5;
+const MIN_PART_OPENED: u64 = 20;
+/// An opened branch lists the children that have this part of the whole, and sums the rest.
+const MIN_PART_LISTED: u64 = 100;
+const MAX_BRANCHES: usize = 3;
+const MAX_CLASSES: usize = 10;
+const MAX_SITES: usize = 5;
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Top {
     /// What the target retains, or else all that is reachable, class objects included.
     pub retained: u64,
+    pub reachable_total: u64,
     /// How many objects the target stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub targets: Option<u64>,
     /// How many objects it dominates directly; `objects` has the largest.
+    /// None of them is one of the target's own objects, and none retains another.
     pub dominated: u64,
     pub objects: Vec<Branch>,
     /// All that it dominates directly, by class.
     pub classes: Vec<ClassShare>,
+    /// The classes that `classes` leaves out.
+    pub more_classes: u64,
     /// What the target's objects retain together, if that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retained_set: Option<Amount>,
@@ -48,6 +53,9 @@ pub struct Branch {
     pub allocated: Option<Allocated>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Branch>,
+    /// How many more children it has beside those listed, and what they retain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_children: Option<Amount>,
 }
 
 #[derive(Debug, Serialize)]
@@ -69,74 +77,60 @@ impl Inspector<'_> {
         exact: bool,
     ) -> Result<Top, TargetError> {
         let heap = self.heap;
-        let parents = match under.map(|text| self.target(text)).transpose()? {
-            None => vec![Object::ROOT],
-            Some(Target::Object(object)) => vec![object],
-            Some(Target::Instances(classes)) => heap.instances(&classes),
+        let (targets, classes) = match under.map(|text| self.target(text)).transpose()? {
+            None => (vec![Object::ROOT], Vec::new()),
+            Some(Target::Object(object)) => (vec![object], Vec::new()),
+            Some(Target::Instances(classes)) => (heap.instances(&classes), classes),
         };
-        let children = || parents.iter().flat_map(|&parent| heap.children(parent));
-        let (largest, (by_class, outermost)) = rayon::join(
+        let target_count = targets.len() as u64;
+        let retained_set = (exact && under.is_some()).then(|| heap.retained_set(&targets));
+        let (outermost, classes) = (self.outermost(targets), heap.class_set(&classes));
+        // Where instances nest, as in a linked list, look through them to what they hold.
+        let is_other = |object| !heap.is_instance(object, &classes);
+        let children = || outermost.iter().flat_map(|&it| heap.outermost_under(it, is_other));
+        let (largest, by_class) = rayon::join(
             || heap.largest(children(), limit),
-            || {
-                // Where the target's objects nest, so do their children: count the bytes once.
-                let bytes = |child| {
-                    (
-                        child,
-                        if parents.binary_search(&child).is_ok() {
-                            0
-                        } else {
-                            heap.retained(child)
-                        },
-                    )
-                };
-                (self.by_class(children().map(bytes)), self.outermost(parents.clone()))
-            },
+            || self.by_class(children().map(|child| (child, heap.retained(child)))),
         );
         let retained = self.retained_by(&outermost);
-        let dominated = by_class.iter().map(|(_, amount)| amount.count).sum();
-        let classes = self.class_amounts(by_class, MOST_CLASSES).into_iter();
+        let share = |row: ClassAmount| ClassShare {
+            name: row.name,
+            loader: row.loader,
+            count: row.count,
+            retained: row.shallow,
+        };
         Ok(Top {
             retained,
-            targets: under.map(|_| parents.len() as u64),
-            dominated,
-            objects: largest
-                .into_iter()
-                .map(|object| self.branch(object, depth, retained / LEAST_PART_OPENED))
-                .collect(),
-            classes: classes
-                .map(|row| ClassShare {
-                    name: row.name,
-                    loader: row.loader,
-                    count: row.count,
-                    retained: row.shallow,
-                })
-                .collect(),
-            retained_set: (exact && under.is_some()).then(|| heap.retained_set(&parents)),
-            allocated: self.allocated(&outermost, MOST_SITES),
+            reachable_total: heap.reachable_total(),
+            targets: under.map(|_| target_count),
+            dominated: by_class.iter().map(|(_, amount)| amount.count).sum(),
+            objects: largest.into_iter().map(|it| self.branch(it, depth, retained)).collect(),
+            more_classes: by_class.len().saturating_sub(MAX_CLASSES) as u64,
+            classes: self.class_amounts(by_class, MAX_CLASSES).into_iter().map(share).collect(),
+            retained_set,
+            allocated: self.allocated(&outermost, MAX_SITES),
         })
     }
 
-    fn branch(&self, object: Object, depth: usize, least: u64) -> Branch {
+    fn branch(&self, object: Object, depth: usize, whole: u64) -> Branch {
         let heap = self.heap;
-        let opened = if depth > 1 && heap.retained(object) >= least {
-            heap.children_retaining(object, least.max(1))
+        let mut listed = if depth > 1 && heap.retained(object) >= whole / MIN_PART_OPENED {
+            heap.children_retaining(object, (whole / MIN_PART_LISTED).max(1))
         } else {
             Vec::new()
         };
-        let direct_holder = heap.holder(object).filter(|&holder| heap.dominates(holder, object));
+        listed.truncate(MAX_BRANCHES);
+        let rest = || Amount {
+            count: (heap.children(object).count() - listed.len()) as u64,
+            bytes: heap.retained(object) - heap.shallow(object) - self.retained_by(&listed),
+        };
         Branch {
             object: self.brief(object),
             retained_objects: heap.retained_objects(object).len() as u64,
-            via: direct_holder
-                .map(|holder| self.via(holder, object))
-                .filter(|&via| via != Via::Element)
-                .map(|via| via.name().to_owned()),
+            via: self.direct_field(object),
             allocated: self.allocated(&[object], 1),
-            children: opened
-                .into_iter()
-                .take(MOST_BRANCHES)
-                .map(|child| self.branch(child, depth - 1, least))
-                .collect(),
+            children: listed.iter().map(|&child| self.branch(child, depth - 1, whole)).collect(),
+            more_children: (!listed.is_empty()).then(rest).filter(|rest| rest.count > 0),
         }
     }
 }

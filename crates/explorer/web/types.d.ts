@@ -27,7 +27,7 @@ interface Entry { key?: Brief | null; value: Brief | null }
 
 interface Summary {
   objects: number; classes: number; threads: number; dumped_at_unix_ms: number; like_mat: boolean;
-  reachable_objects: number; reachable_bytes: number; class_bytes: number;
+  reachable_objects: number; reachable_total: number;
   unreachable_objects: number; unreachable_bytes: number;
   soft_bytes: number; weak_bytes: number; finalizer_bytes: number; phantom_bytes: number;
   direct_buffers: number; direct_buffer_bytes: number;
@@ -46,7 +46,7 @@ interface Unrooted { largest: Brief; count: number; bytes: number; contents: Cla
 interface Overview {
   unrooted: Unrooted | null;
   summary: Summary; crash: { signal: string; thread: string | null } | null; out_of_memory: Thread | null;
-  suspects: Suspect[]; sentences: [string, string[]][]; largest_objects: Brief[]; largest_classes: ClassAmount[];
+  suspects: Suspect[]; more_suspects: number; sentences: [string, string[]][]; largest_objects: Brief[]; largest_classes: ClassAmount[];
 }
 interface ClassRow extends ClassAmount { loader: Id; classes: number; retained: number | null }
 interface Instances {
@@ -63,18 +63,26 @@ interface Shown extends Brief {
 }
 interface Member extends Entry { index: number; primitive?: Scalar }
 interface Referrer extends Brief { via: string; strength: string; reachable: boolean }
-interface Why { objects: number; examined: number; more_paths: number; paths: (Path & { count: number; retained: number })[] }
+interface Why {
+  objects: number; examined: number; paths: (Path & { count: number; retained: number })[];
+  more_paths: number; more_instances?: { count: number; bytes: number };
+}
 interface WasteCategory { count: number; bytes: number; holders: { field: string; count: number; bytes: number }[] }
 type WasteKind = "duplicate_strings" | "duplicate_arrays" | "empty_collections" | "sparse_collections" | "boxed_numbers" | "direct_buffers";
-type Waste = Record<WasteKind, WasteCategory> & { repeated_strings: { value: string; count: number; bytes: number }[] };
+type Waste = Record<WasteKind, WasteCategory | null> & { repeated_strings: { value: string; count: number; bytes: number }[] };
 interface ClassChange { name: string; count_after: number; count_delta: number; shallow_after: number; shallow_delta: number }
 interface GrownHolder {
   field: string; id: Id; class: string; path: Path; added: ClassChange[];
-  retained_before: number; retained_after: number; retained_delta: number;
+  retained_before: number; retained_after: number; retained_delta: number; own_delta: number; includes: string[];
   length_before: number | null; length_after: number | null;
 }
+<<<<<<< HEAD
 interface Diff { old: Summary; new: Summary; objects_delta: number; bytes_delta: number; holders: GrownHolder[]; classes: ClassChange[] }
 interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean; warnings: string[] }
+=======
+interface Diff { old: Summary; new: Summary; objects_delta: number; holders: GrownHolder[]; classes: ClassChange[] }
+interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean }
+>>>>>>> 0ec4854 (wip)
 
 interface Share { name: string; bytes: number; samples: number }
 interface ClassCount { name: string; count: number }

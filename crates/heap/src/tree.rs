@@ -88,6 +88,11 @@ impl Heap {
         self.columns.counts.len()
     }
 
+    /// The bytes of every reachable object, class objects included.
+    pub fn reachable_total(&self) -> u64 {
+        self.retained(Object::ROOT)
+    }
+
     /// Every reachable object, class objects included.
     pub fn reachable(
         &self,

@@ -130,7 +130,8 @@ impl Inspector<'_> {
         tiles.collect()
     }
 
-    fn direct_field(&self, object: Object) -> Option<String> {
+    /// The field by which its dominator holds it, if it does so directly.
+    pub(crate) fn direct_field(&self, object: Object) -> Option<String> {
         let holder = self.heap.holder(object).filter(|&it| self.heap.dominates(it, object))?;
         let via = self.via(holder, object);
         (via != Via::Element).then(|| via.name().to_owned())

@@ -62,11 +62,22 @@ impl Inspector<'_> {
         Page { total: array.length.into(), offset: window.offset as u64, rows: rows.collect() }
     }
 
-    /// The one on the shortest path first, garbage last.
+    /// Each object once: the one on the shortest path first, garbage last.
     pub fn referrers(&self, object: Object, window: Window) -> Page<Referrer> {
         let (heap, holder) = (self.heap, self.heap.holder(object));
         let mut links = heap.referrers(&[object]);
-        links.sort_by_key(|link| (Some(link.from) != holder, !heap.is_reachable(link.from)));
+        // The links of one referrer are neighbours. Its firmest is the one that matters.
+        links.dedup_by(|later, earlier| {
+            let is_same = later.from == earlier.from;
+            if is_same {
+                earlier.strength = earlier.strength.min(later.strength);
+            }
+            is_same
+        });
+        links.sort_by_key(|link| {
+            let is_inside = heap.dominates(object, link.from);
+            (Some(link.from) != holder, !heap.is_reachable(link.from), is_inside, link.strength)
+        });
         window.page(links.len() as u64, links, |link| {
             let vias = self.vias(link.from, object).into_iter();
             let names: Vec<_> = vias.map(|via| self.via_name(via, link.from, object)).collect();

@@ -2,13 +2,12 @@
 //!
 //! A group is all the objects that one path leads to, with any index. Addresses play no part.
 
-use std::cmp::Reverse;
-
 use rustc_hash::FxHashSet;
 use tenure_heap::{ClassIndex, Object};
 
 use super::delta;
 use super::meter::Meter;
+use super::ranking::{Ranked, rank};
 use super::steps::{Steps, by_classes, by_fields, starts, with_linked};
 use crate::Inspector;
 use crate::jdk::stable_name;
@@ -73,7 +72,7 @@ struct Descent<'a, 'h> {
 }
 
 /// The holders that grew, those that explain most first. One whose growth deeper ones explain is left out.
-pub(super) fn grown_holders(sides: Pair<&Inspector>, meter: &Meter) -> Vec<Grown> {
+pub(super) fn grown_holders(sides: Pair<&Inspector>, meter: &Meter) -> Vec<Ranked> {
     let totals = sides.map(|side| side.heap.retained(Object::ROOT));
     let least = (totals.new.abs_diff(totals.old) / 100).max(totals.new / 10_000).max(256);
     let mut descent = Descent {
@@ -88,30 +87,7 @@ pub(super) fn grown_holders(sides: Pair<&Inspector>, meter: &Meter) -> Vec<Grown
         sides.map(starts),
         Way { depth: 0, is_owned: true, has_newcomers: false, explained: 0, is_wrapped: false },
     );
-
-    // From the deepest up, take each holder's growth from the nearest one that dominates it.
-    let mut grown = descent.grown;
-    let growth = |grown: &Grown| delta(grown.retained.old, grown.retained.new);
-    let mut unexplained: Vec<i64> = grown.iter().map(growth).collect();
-    for inner in &grown {
-        let example = sides.new.heap.largest(inner.objects.new.iter().copied(), 1)[0];
-        let is_around = |outer: &Grown| {
-            outer.retained.new > inner.retained.new
-                && sides.new.is_under(&outer.objects.new, example)
-        };
-        if let Some((nearest, _)) = grown
-            .iter()
-            .enumerate()
-            .filter(|(_, outer)| is_around(outer))
-            .min_by_key(|(_, outer)| outer.retained.new)
-        {
-            unexplained[nearest] -= growth(inner);
-        }
-    }
-    let mut ranked: Vec<_> = unexplained.into_iter().zip(grown.drain(..)).collect();
-    ranked.retain(|(own, grown)| *own >= descent.least && *own >= growth(grown) / 5);
-    ranked.sort_by_key(|(own, _)| Reverse(*own));
-    ranked.into_iter().map(|(_, grown)| grown).collect()
+    rank(sides, descent.grown, descent.least)
 }
 
 impl Descent<'_, '_> {

@@ -2,6 +2,7 @@
 
 mod descent;
 mod meter;
+mod ranking;
 mod steps;
 
 use std::cmp::Reverse;
@@ -11,10 +12,10 @@ use serde::Serialize;
 use tenure_heap::{Amount, ClassIndex, Id, Object, Progress};
 
 use crate::jdk::stable_name;
-use crate::owner::Owners;
-use crate::{Inspector, Path, Summary};
+use crate::{Family, Inspector, Path, Summary};
 use descent::{Grown, Pair};
 use meter::Meter;
+use ranking::Ranked;
 
 const DESCRIBING: &str = "Describing the holders";
 const MOST_ADDED: usize = 5;
@@ -44,11 +45,16 @@ pub struct Holder {
     pub held_by: Vec<String>,
     /// Of the largest object there, in the new heap.
     pub id: Id,
-    pub class: String,
+    #[serde(flatten)]
+    pub family: Family,
     pub path: Path,
     pub retained_before: u64,
     pub retained_after: u64,
     pub retained_delta: i64,
+    /// The part of `retained_delta` that lies outside the holders in `includes`.
+    pub own_delta: i64,
+    /// The `field` of each other holder that it retains.
+    pub includes: Vec<String>,
     /// How many objects have this path.
     pub count_before: u64,
     pub count_after: u64,
@@ -95,13 +101,12 @@ pub fn compare_with_progress<'h>(
             .map(|(class, _)| (class, side.heap.class_use(class).live))
             .collect()
     });
-    let mut owners = Owners::new(new);
     let mut grown =
         descent::grown_holders(sides, &Meter::new(progress, before.count + after.count));
     grown.truncate(limit);
     let count = grown.len() as u64;
     progress(DESCRIBING, 0, count);
-    let held_by = new.held_by(grown.iter().map(|grown| grown.objects.new.clone()));
+    let held_by = new.held_by(grown.iter().map(|ranked| ranked.grown.objects.new.clone()));
     Diff {
         old: old.summary(),
         new: new.summary(),
@@ -113,21 +118,16 @@ pub fn compare_with_progress<'h>(
             .zip(0..)
             .map(|((grown, held_by), done)| {
                 progress(DESCRIBING, done, count);
-                holder(sides, grown, held_by, &mut owners)
+                holder(sides, grown, held_by)
             })
             .collect(),
         classes: class_changes(sides, live),
     }
 }
 
-fn holder(
-    sides: Pair<&Inspector>,
-    grown: Grown,
-    held_by: Vec<String>,
-    owners: &mut Owners,
-) -> Holder {
+fn holder(sides: Pair<&Inspector>, ranked: Ranked, held_by: Vec<String>) -> Holder {
+    let Ranked { grown, example, field, own_growth, includes } = ranked;
     let Grown { objects, counts, retained } = grown;
-    let example = sides.new.heap.largest(objects.new.iter().copied(), 1)[0];
     let objects = sides.zip(objects.as_ref());
     let lengths = objects.map(|(side, objects)| length(side, objects));
     let mut added =
@@ -135,14 +135,16 @@ fn holder(
     added.retain(|class| class.shallow_delta > 0);
     added.truncate(MOST_ADDED);
     Holder {
-        field: owners.of(example).name,
+        field,
         held_by,
         id: sides.new.heap.id(example),
-        class: sides.new.family(objects.new.1),
+        family: sides.new.family(objects.new.1),
         path: sides.new.path(example).generalized(),
         retained_before: retained.old,
         retained_after: retained.new,
         retained_delta: delta(retained.old, retained.new),
+        own_delta: own_growth,
+        includes,
         count_before: counts.old as u64,
         count_after: counts.new as u64,
         length_before: lengths.new.and(lengths.old),

@@ -50,7 +50,13 @@ impl<'h> Inspector<'h> {
         let length = |array| Some(i64::from(self.heap.array(object_in(instance, array)?)?.length));
         let atomic = |counter| self.heap.instance(counter)?.integer("value");
         let is_redacted = self.heap.census().facts.redacted;
+        // Redaction keeps only the counters of `java.util`, so a ThreadLocal map's reads 0.
+        let is_blanked = || {
+            let mut lineage = self.heap.classes().lineage(instance.class);
+            !lineage.any(|class| class.name.starts_with("java.util."))
+        };
         let size = match storage.form {
+            _ if is_redacted && is_blanked() => return None,
             Form::Prefix { array } if storage.size.is_empty() => length(array)?,
             Form::Ring { array, .. } if storage.size.is_empty() => (instance.integer("tail")?
                 - instance.integer("head")?)

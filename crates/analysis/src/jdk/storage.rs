@@ -143,6 +143,14 @@ impl Storage {
         matches!(self.form, Form::Wrapper { .. })
     }
 
+    pub fn has_counter(&self) -> bool {
+        !self.size.is_empty()
+    }
+
+    pub fn slots_per_entry(&self) -> u64 {
+        if matches!(self.form, Form::Pairs) { 2 } else { 1 }
+    }
+
     /// The fields that may hold its array, if it keeps one with room to spare.
     pub fn array_fields(&self) -> Names {
         match self.form {

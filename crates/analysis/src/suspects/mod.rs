@@ -11,6 +11,7 @@ use tenure_heap::{Id, Object, RootKind};
 
 pub use loaders::LeakedLoaders;
 
+use crate::family::Family;
 use crate::jdk::Role;
 use crate::owner::{Owner, Owners};
 use crate::show::ShownEntry;
@@ -44,8 +45,8 @@ pub struct Suspect {
     pub kind: Kind,
     /// Of the largest of the objects.
     pub id: Id,
-    /// Of several classes, the superclass that they share.
-    pub class: String,
+    #[serde(flatten)]
+    pub family: Family,
     /// How many like objects the suspect stands for.
     pub count: u64,
     pub retained: u64,
@@ -86,7 +87,7 @@ struct Candidate {
 
 impl Inspector<'_> {
     /// The largest first. Empty when nothing stands out.
-    pub fn suspects(&self, limit: usize) -> Vec<Suspect> {
+    pub fn suspects(&self) -> Vec<Suspect> {
         let loaders = Loaders::new(self);
         let mut piles = piles::find(self);
         piles.extend(loaders.copies_outside(&piles));
@@ -102,7 +103,6 @@ impl Inspector<'_> {
         // Objects that add up but have no holder in common are just a common class.
         let held = candidates.into_iter().zip(holders).zip(leaks);
         held.filter(|((_, holders), _)| !holders.owners.is_empty())
-            .take(limit)
             .map(|((candidate, holders), leak)| {
                 self.describe(candidate, holders, leak, &mut owners)
             })
@@ -124,20 +124,6 @@ impl Inspector<'_> {
             .into_iter()
             .map(|holders| holders.owners.into_iter().map(|owner| owner.name).collect())
             .collect()
-    }
-
-    /// The objects' class, or the nearest superclass that they share.
-    pub(crate) fn family(&self, objects: &[Object]) -> String {
-        let (classes, first) = (self.heap.classes(), self.heap.class_of(objects[0]));
-        match &self.by_class(objects.iter().map(|&object| (object, 0)))[..] {
-            [_] => self.label(objects[0]),
-            present => {
-                let shared = classes.lineage(first).find(|ancestor| {
-                    present.iter().all(|&(class, _)| classes.extends(class, &ancestor.name))
-                });
-                shared.map_or("java.lang.Object", |class| &class.name).to_owned()
-            }
-        }
     }
 
     fn is_mostly_weakly_held(&self, pile: &Pile, retained: u64) -> bool {
@@ -207,10 +193,10 @@ impl Inspector<'_> {
         Suspect {
             kind,
             id: heap.id(if pile.is_crowd { pile.entry } else { pile.example }),
-            class: self.family(&pile.objects),
+            family: self.family(&pile.objects),
             count: pile.objects.len() as u64,
             retained,
-            share: retained as f64 / heap.retained(Object::ROOT).max(1) as f64,
+            share: retained as f64 / heap.reachable_total().max(1) as f64,
             holder: owners.of(pile.example).name,
             held_by: holders.owners.into_iter().map(|owner| owner.name).collect(),
             shared: holders.shared.map(|object| self.brief(object)),

@@ -5,6 +5,7 @@ mod sweep;
 
 use std::cmp::Reverse;
 
+use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -13,17 +14,17 @@ use tenure_heap::{Amount, Object, Progress};
 use crate::Inspector;
 use crate::jdk::buffers::shared_out;
 use ownership::Ownership;
-use sweep::{Findings, Sweep};
+use sweep::{Findings, StringBody, Sweep};
 
 const MOST_CHARS: usize = 60;
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Waste {
-    /// Every copy but one, with its array.
-    pub duplicate_strings: Category,
-    /// Every copy but one of a primitive array.
-    pub duplicate_arrays: Category,
+    /// Every copy but one, with its array if it has its own. `None` in a redacted dump.
+    pub duplicate_strings: Option<Category>,
+    /// Every copy but one of a primitive array. `None` in a redacted dump.
+    pub duplicate_arrays: Option<Category>,
     /// All that they retain.
     pub empty_collections: Category,
     /// The unused slots of collections that are less than a quarter full.
@@ -80,11 +81,9 @@ impl Inspector<'_> {
             self.heap.visit("Looking for waste", progress, || Sweep::new(self, &ownership));
         let mut found = Findings::joined(sweeps);
         // Blanked arrays would all look alike.
-        let mut duplicates = if self.heap.census().facts.redacted {
-            Duplicates::default()
-        } else {
-            self.duplicates(&mut found)
-        };
+        let has_contents = !self.heap.census().facts.redacted;
+        let mut duplicates =
+            if has_contents { self.duplicates(&mut found) } else { Duplicates::default() };
         duplicates
             .repeated
             .sort_unstable_by_key(|&(string, amount)| (Reverse(amount.bytes), string));
@@ -95,8 +94,8 @@ impl Inspector<'_> {
         );
         let mut category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);
         Waste {
-            duplicate_strings: category(&duplicates.strings),
-            duplicate_arrays: category(&duplicates.arrays),
+            duplicate_strings: has_contents.then(|| category(&duplicates.strings)),
+            duplicate_arrays: has_contents.then(|| category(&duplicates.arrays)),
             empty_collections: category(&found.empty),
             sparse_collections: category(&found.sparse),
             boxed_numbers: category(&found.boxes),
@@ -110,34 +109,38 @@ impl Inspector<'_> {
         found.arrays.par_sort_unstable();
         found.strings.par_sort_unstable();
         let strings_of = |array: Object| {
-            let rest = &found.strings[found.strings.partition_point(|&(other, _)| other < array)..];
-            rest.iter().take_while(move |&&(other, _)| other == array).map(|&(_, string)| string)
+            let rest = &found.strings[found.strings.partition_point(|it| it.array < array)..];
+            rest.iter().take_while(move |it| it.array == array)
         };
+        // Equal strings may share one array, as after the JVM's string deduplication.
+        let mut is_shared = FixedBitSet::with_capacity(heap.object_limit());
+        let sharing = found.strings.windows(2).filter(|pair| pair[0].array == pair[1].array);
+        is_shared.extend(sharing.map(|pair| pair[0].array.get()));
+
         let mut duplicates = Duplicates::default();
-        for equal in
-            found.arrays.chunk_by(|one, other| one.0 == other.0).filter(|equal| equal.len() > 1)
-        {
-            let (mut first_string, mut has_plain, mut copies) = (None, false, Amount::default());
+        let mut by_view = FxHashMap::<u32, (Object, Amount)>::default();
+        let contents = found.arrays.chunk_by(|one, other| one.0 == other.0);
+        for equal in contents.filter(|equal| equal.len() > 1 || is_shared[equal[0].1.get()]) {
+            let mut has_plain = false;
             for &(_, array) in equal {
                 let mut strings = strings_of(array).peekable();
                 if strings.peek().is_none() && std::mem::replace(&mut has_plain, true) {
                     duplicates.arrays.push((array, heap.shallow(array)));
                 }
-                // Strings may share an array, which then counts once.
+                // An array counts once, with the first of its strings.
                 let mut array_bytes = heap.shallow(array);
-                for string in strings {
+                for &StringBody { view, string, .. } in strings {
                     let bytes = heap.shallow(string) + std::mem::take(&mut array_bytes);
-                    if *first_string.get_or_insert(string) != string {
+                    let (first, copies) = by_view.entry(view).or_insert((string, Amount::one(0)));
+                    if *first != string {
                         duplicates.strings.push((string, bytes));
-                        copies += Amount::one(bytes);
+                        *copies += Amount::one(bytes);
                     }
                 }
             }
-            duplicates.repeated.extend(
-                first_string
-                    .filter(|_| copies.count > 0)
-                    .map(|first| (first, Amount { count: copies.count + 1, ..copies })),
-            );
+            duplicates
+                .repeated
+                .extend(by_view.drain().map(|(_, it)| it).filter(|it| it.1.count > 1));
         }
         duplicates
     }

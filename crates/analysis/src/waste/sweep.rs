@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
+use rustc_hash::FxHasher;
 use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
 
 use super::ownership::Ownership;
@@ -10,8 +11,30 @@ use crate::Inspector;
 use crate::jdk::buffers::DIRECT_BUFFER;
 use crate::jdk::{Storage, is_box};
 
-/// Fewer slots than this are a default capacity, not waste.
-const LEAST_SPARSE_SLOTS: u64 = 32;
+/// Room for fewer entries than this is a default capacity, not waste.
+const MIN_SPARSE_CAPACITY: u64 = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct StringBody {
+    pub array: Object,
+    /// A hash of how the string reads its array: the encoding, and up to JDK 6 the part that it takes.
+    pub view: u32,
+    pub string: Object,
+}
+
+impl StringBody {
+    fn of(string: Object, instance: &Instance) -> Option<StringBody> {
+        let (mut array, mut view) = (None, FxHasher::default());
+        for (field, value) in instance.fields() {
+            match field.name.as_str() {
+                "value" => array = instance.object("value"),
+                "coder" | "offset" | "count" => view.write_u64(value.bits),
+                _ => {}
+            }
+        }
+        Some(StringBody { array: array?, view: view.finish() as u32, string })
+    }
+}
 
 /// Objects, with the bytes that each wastes.
 #[derive(Default)]
@@ -23,8 +46,7 @@ pub(super) struct Findings {
     pub buffers: Vec<(Object, Range<u64>)>,
     /// Primitive arrays, after a hash of their type and contents.
     pub arrays: Vec<(u64, Object)>,
-    /// Strings, after their arrays.
-    pub strings: Vec<(Object, Object)>,
+    pub strings: Vec<StringBody>,
 }
 
 impl Findings {
@@ -73,7 +95,9 @@ impl<'a, 'h> Sweep<'a, 'h> {
 
     fn collection(&mut self, object: Object, storage: &Storage, instance: &Instance) -> Option<()> {
         let heap = self.inspector.heap;
-        let size = self.inspector.stated_size(storage, instance)?;
+        // Redaction blanks some counters. Their entries are still there to count.
+        let counted = || storage.has_counter().then(|| self.inspector.size(object))?;
+        let size = self.inspector.stated_size(storage, instance).or_else(counted)?;
         if size == 0 {
             // A subclass of the application's may retain much else.
             self.found.empty.extend(
@@ -83,11 +107,14 @@ impl<'a, 'h> Sweep<'a, 'h> {
         }
         let array = storage.array_fields().iter().find_map(|name| instance.object(name))?;
         let slot = heap.census().sizes.width(Type::Object);
-        let is_sparse = |slots: u64| slots >= LEAST_SPARSE_SLOTS && size < slots / 4;
+        let used = size.saturating_mul(storage.slots_per_entry());
+        // An IdentityHashMap has two slots for each entry, and starts with room for 32 entries.
+        let min_slots = MIN_SPARSE_CAPACITY * storage.slots_per_entry().pow(2);
+        let is_sparse = |slots: u64| slots >= min_slots && used < slots / 4;
         // The size gives a bound on the length, and spares most reads.
         let slots =
             is_sparse(heap.shallow(array) / slot).then(|| heap.array(array))??.length.into();
-        self.found.sparse.extend(is_sparse(slots).then(|| (object, (slots - size) * slot)));
+        self.found.sparse.extend(is_sparse(slots).then(|| (object, (slots - used) * slot)));
         Some(())
     }
 }
@@ -96,9 +123,7 @@ impl Visit for Sweep<'_, '_> {
     fn instance(&mut self, object: Object, instance: &Instance) {
         self.ownership.note_fields(object, instance);
         match self.interests[instance.class.get()] {
-            Interest::String => {
-                self.found.strings.extend(instance.object("value").map(|array| (array, object)))
-            }
+            Interest::String => self.found.strings.extend(StringBody::of(object, instance)),
             Interest::Box => self.found.boxes.push((object, self.inspector.heap.shallow(object))),
             Interest::DirectBuffer => self
                 .found

@@ -25,12 +25,14 @@ function changeColumns(changes) {
 /** @param {GrownHolder} holder */
 function holderCard({ field, path, added, ...holder }) {
   const lengths = holder.length_after === null ? "" : `, from ${count(holder.length_before ?? 0)} to ${count(holder.length_after)} entries`;
+  const nested = holder.retained_delta - holder.own_delta;
+  const inner = nested > 0 ? ` Of that, ${bytes(nested)} are counted under ${holder.includes.join(", ")}.` : "";
   const columns = changeColumns(added).map((column) => ({ ...column, title: null }));
   return h(
     "article",
     "card",
-    h("div", "card-head", h("h3", "", holderLink(field)), h("span", "card-figure", signed(holder.retained_delta, bytes))),
-    h("p", "remark", `Grew from ${bytes(holder.retained_before)} to ${bytes(holder.retained_after)}${lengths}.`),
+    h("div", "card-head", h("h3", "", holderLink(field)), h("span", "card-figure", signed(holder.own_delta, bytes))),
+    h("p", "remark", `Grew from ${bytes(holder.retained_before)} to ${bytes(holder.retained_after)}${lengths}.${inner}`),
     h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(path)), h("div", "", h("h4", "", "Added"), table(columns, added))),
   );
 }
@@ -53,9 +55,9 @@ export async function diffView(query, files) {
     files[old].warnings.map((warning) => notice(`${files[old].name}: ${warning}`)),
     others.length > 1 && h("div", "controls", choices("old", others.map((place) => [place === usual ? undefined : `${place}`, files[place].name]), "segments")),
     figureStrip([
-      ["Growth", signed(diff.bytes_delta, bytes), `${signed(diff.objects_delta, count)} objects`],
-      ["Before", bytes(diff.old.reachable_bytes), `${count(diff.old.reachable_objects)} objects`],
-      ["After", bytes(diff.new.reachable_bytes), `${count(diff.new.reachable_objects)} objects`],
+      ["Growth", signed(diff.new.reachable_total - diff.old.reachable_total, bytes), `${signed(diff.objects_delta, count)} objects`],
+      ["Before", bytes(diff.old.reachable_total), `${count(diff.old.reachable_objects)} objects`],
+      ["After", bytes(diff.new.reachable_total), `${count(diff.new.reachable_objects)} objects`],
     ]),
     choices("tab", [[undefined, "Holders"], ["classes", "Classes"]]),
     query.tab ? pagedTable(columns, pageOf(diff.classes, query)) : holders,

@@ -76,13 +76,14 @@ async function referrersPanel({ id }, { offset }) {
 
 /** @param {string} target an id or a class */
 export async function pathsPanel(target) {
-  const { paths, objects, examined, more_paths: more } = await ask("paths", { id: target });
+  const { paths, objects, examined, more_paths: more, more_instances: rest } = await ask("paths", { id: target });
+  const about = examined < objects ? "~" : "";
   const card = (/** @type {Why["paths"][0]} */ path) =>
-    h("article", "card", objects > 1 && h("div", "card-head", h("h3", "", counted(path.count, "instance")), h("span", "card-figure", bytes(path.retained))), pathList(path));
+    h("article", "card", objects > 1 && h("div", "card-head", h("h3", "", about + counted(path.count, "instance")), h("span", "card-figure", about + bytes(path.retained))), pathList(path));
   return [
-    examined < objects && h("p", "faint", `The paths of the ${count(examined)} largest of ${count(objects)} instances, like ones merged.`),
+    examined < objects && h("p", "faint", `The split of ${count(objects)} instances among paths is estimated from ${count(examined)} of them.`),
     paths.length ? paths.map(card) : h("p", "empty", "No path: it is garbage."),
-    more > 0 && h("p", "pager", `and ${counted(more, "other path")}`),
+    more > 0 && h("p", "pager", `and ${counted(more, "other path")}`, rest && `: ${about}${counted(rest.count, "instance")}, retaining ${about}${bytes(rest.bytes)}`),
   ];
 }
 

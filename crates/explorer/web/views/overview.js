@@ -9,10 +9,10 @@ import { allocationSites } from "../stacks.js";
 import { shareColumns, table } from "../table.js";
 import { threadList } from "./threads.js";
 
-/** What retained sizes are a share of: class objects count. */
+/** What every share of the heap is taken from. */
 export async function heapBytes() {
   const { summary } = await ask("overview");
-  return summary.reachable_bytes + summary.class_bytes;
+  return summary.reachable_total;
 }
 
 /** @param {Summary} summary */
@@ -24,7 +24,7 @@ function totals(summary) {
   /** @type {Parameters<typeof figureStrip>[0]} */
   const outside = summary.direct_buffers > 0 ? [["Outside the heap", bytes(summary.direct_buffer_bytes), buffers]] : [];
   return figureStrip([
-    ["Reachable", bytes(summary.reachable_bytes), counted(summary.reachable_objects, "object")],
+    ["Reachable", bytes(summary.reachable_total), counted(summary.reachable_objects, "object")],
     ["Garbage", bytes(summary.unreachable_bytes), counted(summary.unreachable_objects, "object")],
     ["Held weakly", bytes(held.reduce((sum, [, size]) => sum + size, 0)), held.map(([kind]) => kind).join(", ")],
     ...outside,
@@ -93,7 +93,7 @@ function unrootedCard({ largest, count: heads, bytes: size, contents }) {
 
 /** @param {ServedFile} file */
 export async function overviewView(file) {
-  const { summary, crash, out_of_memory: thrower, suspects, sentences, unrooted, ...largest } = await ask("overview");
+  const { summary, crash, out_of_memory: thrower, suspects, more_suspects: more, sentences, unrooted, ...largest } = await ask("overview");
   const whole = await heapBytes();
   const dumped = summary.dumped_at_unix_ms > 0 && new Date(summary.dumped_at_unix_ms).toJSON()?.slice(0, 19).replace("T", " ");
   /** @type {Column<Brief>[]} */
@@ -105,8 +105,9 @@ export async function overviewView(file) {
     unrooted && section("No root leads here", unrootedCard(unrooted)),
     section(
       "Suspects",
-      suspects.length ? shareBand(suspects, whole) : h("p", "empty", "Nothing stands out: no holder and no group of like objects has a telling share of this heap."),
+      suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", "Nothing stands out: no holder and no group of like objects has a telling share of this heap."),
       suspects.map((suspect, place) => suspectCard(suspect, place, sentences[place], whole)),
+      more > 0 && h("p", "pager", `${counted(more, "smaller suspect")} not listed`),
     ),
     thrower && section("The thread that ran out of memory", threadList([thrower], whole)),
     h("div", "halves", section("Largest holders", table(holders, largest.largest_objects)), section("Largest classes", classTable(largest.largest_classes, whole))),

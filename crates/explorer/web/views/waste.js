@@ -40,10 +40,11 @@ function wasteSection(title, rows, cell, whole) {
 
 export async function wasteView() {
   const waste = await ask("waste");
+  const kinds = WASTE_KINDS.map(([kind, title]) => ({ title, found: waste[kind] }));
   return [
     heading("Waste", "By the field that holds it. Direct buffers lie outside the heap."),
-    figureStrip(WASTE_KINDS.map(([kind, title]) => [title, bytes(waste[kind].bytes), counted(waste[kind].count, "object")])),
-    wasteSection("Most repeated strings", waste.repeated_strings, ({ value }) => literal(value, true), waste.duplicate_strings.bytes),
-    WASTE_KINDS.map(([kind, title]) => wasteSection(title, waste[kind].holders, ({ field }) => holderLink(field), waste[kind].bytes)),
+    figureStrip(kinds.map(({ title, found }) => (found ? [title, bytes(found.bytes), counted(found.count, "object")] : [title, "unknown", "the dump is redacted"]))),
+    wasteSection("Most repeated strings", waste.repeated_strings, ({ value }) => literal(value, true), waste.duplicate_strings?.bytes ?? 0),
+    kinds.map(({ title, found }) => found && wasteSection(title, found.holders, ({ field }) => holderLink(field), found.bytes)),
   ];
 }

@@ -10,7 +10,7 @@ use tenure_analysis::Inspector;
 use tenure_analysis::diff::{self, ClassChange, Holder};
 
 use super::open::{Dump, HeapArgs};
-use super::words::{Page, signed};
+use super::words::{self, Page, signed};
 use crate::commands::{Global, profile};
 use crate::exit::{OVER_BUDGET, UsageError};
 use crate::output::{self, Caveats};
@@ -56,7 +56,7 @@ impl Diff {
         match self.max_growth {
             Some(budget) if diff.bytes_delta > 0 && diff.bytes_delta.unsigned_abs() > budget => {
                 output::tell(&format!(
-                    "The heap grew by {}, past the budget of {}.",
+                    "Instances and arrays grew by {}, past the budget of {}.",
                     bytes(diff.bytes_delta.unsigned_abs()),
                     bytes(budget)
                 ));
@@ -109,21 +109,31 @@ fn compare(old: &Dump, new: &Dump, limit: usize) -> Result<(diff::Diff, Caveats)
 }
 
 fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut page: Page) -> String {
-    let (before, after) = (bytes(diff.old.reachable_bytes), bytes(diff.new.reachable_bytes));
+    let (before, after) = (diff.old.reachable_total, diff.new.reachable_total);
+    let growth = after.wrapping_sub(before) as i64;
     page.heading(&format!(
-        "Reachable: {before} → {after} ({}, {} objects)",
-        signed(diff.bytes_delta, bytes),
+        "Reachable: {} → {} ({}, {} objects)",
+        bytes(before),
+        bytes(after),
+        signed(growth, bytes),
         signed(diff.objects_delta, count)
     ));
+    if growth != diff.bytes_delta {
+        page.faint(&format!(
+            "{} of that is in class objects.",
+            signed(growth - diff.bytes_delta, bytes)
+        ));
+    }
     if diff.holders.is_empty() {
         page.line("No holder grew.");
     }
     for (number, holder) in diff.holders.iter().enumerate().take(DETAILED) {
         page.heading(&format!(
-            "{}. {} grew by {}",
+            "{}. {} grew by {}{}",
             number + 1,
             holder.field,
-            bytes(holder.retained_delta.unsigned_abs())
+            bytes(holder.own_delta.unsigned_abs()),
+            besides(holder)
         ));
         page.line(&format!(
             "   {}; retained {} → {}",
@@ -144,7 +154,8 @@ fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut page: Page) -> String {
         page.heading("Also grew");
         let mut table = Table::new([">", "", ""]).indented(2);
         others.iter().for_each(|holder| {
-            table.row([signed(holder.retained_delta, bytes), holder.field.clone(), change(holder)])
+            let what = change(holder) + &besides(holder);
+            table.row([signed(holder.own_delta, bytes), holder.field.clone(), what])
         });
         page.add(table);
     }
@@ -159,16 +170,31 @@ fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut page: Page) -> String {
     page.finish()
 }
 
+/// The growth that is listed under other holders.
+fn besides(holder: &Holder) -> String {
+    match holder.retained_delta - holder.own_delta {
+        0 => String::new(),
+        inner => format!(
+            ", besides {} under {}",
+            bytes(inner.unsigned_abs()),
+            holder.includes.join(", ")
+        ),
+    }
+}
+
 fn change(holder: &Holder) -> String {
+    let class = &holder.family.class;
     let objects = match (holder.count_before, holder.count_after) {
-        (1, 1) => holder.class.clone(),
-        (0, 1) => format!("a new {}", holder.class),
-        (before, after) => format!("{} → {} × {}", count(before), count(after), holder.class),
+        (1, 1) => class.clone(),
+        (0, 1) => format!("a new {class}"),
+        (before, after) => {
+            format!("{} → {} {}", count(before), count(after), words::family(&holder.family))
+        }
     };
     match holder.length_before.zip(holder.length_after) {
         Some((before, after)) => format!(
             "{objects}, {} {} → {}",
-            if holder.class.ends_with("[]") { "length" } else { "size" },
+            if class.ends_with("[]") { "length" } else { "size" },
             count(before),
             count(after)
         ),

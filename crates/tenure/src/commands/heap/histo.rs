@@ -67,7 +67,7 @@ fn text(histogram: &Histogram, rows: u64, mut page: Page) -> String {
         let retained = row.retained.map(bytes).unwrap_or_default();
         table.row([
             bytes(row.shallow),
-            percent(row.shallow, histogram.total_shallow),
+            percent(row.shallow, histogram.reachable_total.unwrap_or(histogram.total_shallow)),
             count(row.count),
             retained,
             name,
@@ -75,7 +75,10 @@ fn text(histogram: &Histogram, rows: u64, mut page: Page) -> String {
     }
     page.add(table);
     page.more(0, rows, histogram.classes.len());
-    let scope = if histogram.live { "reachable" } else { "with any garbage that the dump has" };
+    let scope = match histogram.reachable_total {
+        Some(total) => format!("of {} that are reachable with the class objects", bytes(total)),
+        None => "with any garbage that the dump has".to_owned(),
+    };
     let (objects, classes) =
         (counted(histogram.total_count, "object", "objects"), counted(rows, "class", "classes"));
     page.heading(&format!("{} in {objects} of {classes}, {scope}", bytes(histogram.total_shallow)));

@@ -110,8 +110,14 @@ fn elements(page: &mut Page, array: &Elements, length: u32, limit: usize) {
         page.heading("Elements");
         values.chunks(10).for_each(|values| page.line(&format!("  {}", values.join(", "))));
     } else {
+        let objects: u64 = array.elements_by_class.iter().map(|class| class.count).sum();
+        let distinct = if objects < array.non_null {
+            format!(", and hold {}", counted(objects, "object", "different objects"))
+        } else {
+            String::new()
+        };
         page.heading(&format!(
-            "{} of its {} elements are not null",
+            "{} of its {} elements are not null{distinct}",
             count(array.non_null),
             count(length.into())
         ));

@@ -15,7 +15,7 @@ use super::words::{self, Page};
 use crate::commands::Global;
 use crate::commands::capture::{self, Deadlock, deadlock_text};
 use crate::output;
-use crate::text::{bytes, counted};
+use crate::text::{bytes, counted, percent};
 
 const TEXT_THREADS: usize = 50;
 /// Text names the locals that retain this much; JSON has them all.
@@ -70,8 +70,9 @@ impl Threads {
 fn text(answer: &Answer, mut page: Page) -> String {
     page.add(deadlock_text(&answer.states));
     page.line(&format!(
-        "{}, by the memory that each alone holds",
-        counted(answer.threads.total, "thread", "threads")
+        "{}, by what each alone holds of the {} that are reachable",
+        counted(answer.threads.total, "thread", "threads"),
+        bytes(answer.threads.reachable_total)
     ));
     for thread in &answer.threads.threads {
         let state = thread.state.as_ref().map(|state| format!(" {state},")).unwrap_or_default();
@@ -81,10 +82,11 @@ fn text(answer: &Answer, mut page: Page) -> String {
             format!(", {} of it in ThreadLocals", bytes(thread.thread_locals))
         };
         page.heading(&format!(
-            "\"{}\" {},{state} retains {}{in_locals}",
+            "\"{}\" {},{state} retains {} ({}){in_locals}",
             thread.name,
             thread.id,
-            bytes(thread.retained)
+            bytes(thread.retained),
+            percent(thread.retained, answer.threads.reachable_total)
         ));
         if let Some(lock) = &thread.waiting_for {
             let owner = answer.states.iter().find(|state| Some(state.id) == lock.owner);

@@ -52,16 +52,18 @@ impl Top {
 
 fn text(top: &top::Top, under: Option<&str>, mut page: Page) -> String {
     let dominated = counted(top.dominated, "object", "objects");
+    let reachable = bytes(top.reachable_total);
+    let share = percent(top.retained, top.reachable_total);
+    let retained = format!("{} ({share} of {reachable})", bytes(top.retained));
     page.heading(&match (under, top.targets) {
         (Some(target), Some(1)) => {
-            format!("{target} retains {}, and directly dominates {dominated}", bytes(top.retained))
+            format!("{target} retains {retained}, and directly dominates {dominated}")
         }
-        (Some(target), Some(targets)) => format!(
-            "{} × {target} retain {}, and directly dominate {dominated}",
-            count(targets),
-            bytes(top.retained)
-        ),
-        _ => format!("{} are reachable, under {dominated}", bytes(top.retained)),
+        (Some(target), Some(targets)) => {
+            let targets = count(targets);
+            format!("{targets} × {target} retain {retained}, and directly dominate {dominated}")
+        }
+        _ => format!("{reachable} are reachable, under {dominated}"),
     });
     if let Some(set) = top.retained_set {
         page.line(&format!(
@@ -80,7 +82,7 @@ fn text(top: &top::Top, under: Option<&str>, mut page: Page) -> String {
 fn tables(page: &mut Page, top: &top::Top) {
     let site = if top.allocated.is_some() { "Most allocated at" } else { "" };
     let mut table = Table::new([">Retained", ">Share", "Id", "Object", site]);
-    top.objects.iter().for_each(|branch| add_branch(&mut table, branch, 0, top.retained));
+    top.objects.iter().for_each(|branch| add_branch(&mut table, branch, 0, top.reachable_total));
     page.add(table);
     page.more(0, top.dominated, top.objects.len());
     if top.dominated > top.objects.len() as u64 {
@@ -89,12 +91,13 @@ fn tables(page: &mut Page, top: &top::Top) {
         for class in &top.classes {
             table.row([
                 bytes(class.retained),
-                percent(class.retained, top.retained),
+                percent(class.retained, top.reachable_total),
                 count(class.count),
                 class.name.clone(),
             ]);
         }
         page.add(table);
+        page.more(0, top.classes.len() as u64 + top.more_classes, top.classes.len());
     }
 }
 
@@ -111,4 +114,14 @@ fn add_branch(table: &mut Table<5>, branch: &Branch, depth: usize, whole: u64) {
         site.map(|site| origins::brief(site, object.retained)).unwrap_or_default(),
     ]);
     branch.children.iter().for_each(|child| add_branch(table, child, depth + 1, whole));
+    if let Some(more) = branch.more_children {
+        let text = format!("{}└ … and {} more", "  ".repeat(depth), count(more.count));
+        table.row([
+            bytes(more.bytes),
+            percent(more.bytes, whole),
+            String::new(),
+            text,
+            String::new(),
+        ]);
+    }
 }

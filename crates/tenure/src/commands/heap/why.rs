@@ -43,26 +43,40 @@ fn text(why: &why::Why, mut page: Page) -> String {
     page.heading(&match why.objects {
         0 => format!("Nothing holds {}: it is garbage", words::object(&why.target)),
         1 => format!("{} retains {}", words::object(&why.target), bytes(why.target.retained)),
-        objects => format!("{} × {} are reachable", count(objects), why.target.class),
+        objects => format!(
+            "{} × {} are reachable, and retain {}",
+            count(objects),
+            why.target.class,
+            bytes(why.retained)
+        ),
     });
-    if why.examined < why.objects {
+    let is_sampled = why.examined < why.objects;
+    if is_sampled {
         page.faint(&format!(
-            "These are the paths of the {} that retain most.",
+            "Their split among paths is estimated from {} of them.",
             count(why.examined)
         ));
     }
+    let about = if is_sampled { "~" } else { "" };
+    let amount = |instances, size| {
+        let instances = counted(instances, "instance", "instances");
+        format!("{about}{instances}, retaining {about}{}", bytes(size))
+    };
     for (number, merged) in why.paths.iter().enumerate() {
         page.heading(&match (why.objects, number) {
             (1, 0) => "Shortest path".to_owned(),
             (1, _) => "Also held".to_owned(),
-            _ => format!(
-                "{}, retaining {}",
-                counted(merged.count, "instance", "instances"),
-                bytes(merged.retained)
-            ),
+            _ => amount(merged.count, merged.retained),
         });
         page.path(&merged.path, 2, false);
     }
-    page.more(0, why.paths.len() as u64 + why.more_paths, why.paths.len());
+    match why.more_instances {
+        Some(more) if why.more_paths > 0 => page.heading(&format!(
+            "… and {}: {}",
+            counted(why.more_paths, "more path", "more paths"),
+            amount(more.count, more.bytes)
+        )),
+        _ => page.more(0, why.paths.len() as u64 + why.more_paths, why.paths.len()),
+    }
     page.finish()
 }

@@ -1,7 +1,7 @@
 //! Objects, frames and paths in words, as every heap command prints them.
 
 use tenure_analysis::show::ShownEntry;
-use tenure_analysis::{Brief, ClassAmount, Path, Root, Scalar, Step, Totals};
+use tenure_analysis::{Brief, ClassAmount, Family, Path, Root, Scalar, Step, Totals};
 use tenure_heap::{Evidence, Frame, InferredRoot, RootKind};
 
 use crate::output::Caveats;
@@ -160,6 +160,15 @@ pub fn what(object: &Brief) -> String {
         (Some(value), _) => format!("{class} {}", scalar(value)),
         (_, Some(size)) => format!("{class} of {}", counted(size, "entry", "entries")),
         _ => class,
+    }
+}
+
+/// What follows the count of several objects.
+pub fn family(family: &Family) -> String {
+    match (family.class_count, family.is_named) {
+        (1, _) => format!("× {}", family.class),
+        (classes, true) => format!("objects of {} kinds of {}", count(classes), family.class),
+        (classes, false) => format!("objects of {} classes", count(classes)),
     }
 }
 

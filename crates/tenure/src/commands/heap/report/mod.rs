@@ -165,7 +165,7 @@ fn next(report: &report::Report, dump: &Dump) -> Vec<String> {
 
 /// By the measure of a suspect: a tenth of the heap, and a size that matters.
 fn has_large_buffers(summary: &Summary) -> bool {
-    summary.direct_buffer_bytes >= (summary.reachable_bytes / 10).max(2 << 20)
+    summary.direct_buffer_bytes >= (summary.reachable_total / 10).max(2 << 20)
 }
 
 fn text(answer: &Answer, caveats: &Caveats) -> String {
@@ -178,7 +178,7 @@ fn text(answer: &Answer, caveats: &Caveats) -> String {
 }
 
 fn findings(page: &mut Page, report: &report::Report) {
-    let total = report.summary.reachable_bytes + report.summary.class_bytes;
+    let total = report.summary.reachable_total;
     if let Some(crash) = &report.crash {
         let thread =
             crash.thread.as_ref().map(|name| format!(" in thread \"{name}\"")).unwrap_or_default();
@@ -196,7 +196,10 @@ fn findings(page: &mut Page, report: &report::Report) {
     for (number, suspect) in report.suspects.iter().enumerate() {
         suspect::describe(page, number + 1, suspect, total);
     }
-    if report.suspects.is_empty() {
+    if report.more_suspects > 0 {
+        let more = counted(report.more_suspects, "suspect is", "suspects are");
+        page.heading(&format!("{more} not listed; raise --limit"));
+    } else if report.suspects.is_empty() {
         page.heading("Nothing stands out: no holder and no group of like objects has a telling share of this heap.");
         page.heading("Largest holders");
         let mut table = Table::new([">", ">", ""]).indented(2);
@@ -217,8 +220,9 @@ fn summary(page: &mut Page, summary: &Summary) {
     let amount =
         |size, objects| format!("{} in {}", bytes(size), counted(objects, "object", "objects"));
     page.heading(&format!(
-        "{} are reachable",
-        amount(summary.reachable_bytes, summary.reachable_objects)
+        "{} are reachable, in {} and their classes",
+        bytes(summary.reachable_total),
+        counted(summary.reachable_objects, "object", "objects")
     ));
     let garbage = amount(summary.unreachable_bytes, summary.unreachable_objects);
     page.line(&format!(

@@ -42,9 +42,9 @@ pub fn wording(suspect: &Suspect) -> (String, Vec<String>) {
 
 fn headline(suspect: &Suspect) -> String {
     let objects = if suspect.count > 1 {
-        format!("{} × {}", count(suspect.count), suspect.class)
+        format!("{} {}", count(suspect.count), words::family(&suspect.family))
     } else {
-        format!("one {}", suspect.class)
+        format!("one {}", suspect.family.class)
     };
     let thread = match &suspect.path.root.thread {
         _ if suspect.count > 1 => "several threads".to_owned(),

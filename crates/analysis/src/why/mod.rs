@@ -1,0 +1,162 @@
+//! Why objects are alive: their paths from GC roots, like ones merged.
+
+mod routes;
+mod sample;
+
+use std::cmp::Reverse;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+use tenure_heap::{Amount, ClassIndex, Object};
+
+use crate::target::Target;
+use crate::{Brief, Inspector, Path, TargetError};
+use routes::{Route, Routes};
+use sample::Sample;
+
+/// Other ways to one object are looked for where they join the last steps of its shortest path.
+const JOINING_STEPS: usize = 8;
+const MAX_OTHER_WAYS: usize = 200;
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Why {
+    /// The object, or the largest instance.
+    pub target: Brief,
+    /// The reachable objects that were asked about, and what they retain.
+    pub objects: u64,
+    pub retained: u64,
+    /// Those whose paths were followed. If that is not all, the paths' figures are estimates.
+    pub examined: u64,
+    /// Empty for garbage.
+    pub paths: Vec<MergedPath>,
+    /// Paths past the limit.
+    pub more_paths: u64,
+    /// The instances that those paths hold, and what they retain. `None` for a single object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_instances: Option<Amount>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct MergedPath {
+    /// With the ids of one example.
+    #[serde(flatten)]
+    pub path: Path,
+    /// The objects that such a path holds, and what they retain.
+    /// An instance that another retains counts under its own path only.
+    pub count: u64,
+    pub retained: u64,
+}
+
+impl Inspector<'_> {
+    pub fn why(&self, target: &str, limit: usize) -> Result<Why, TargetError> {
+        let heap = self.heap;
+        Ok(match self.target(target)? {
+            Target::Object(object) => self.why_object(object, limit),
+            Target::Instances(classes) => match heap.largest_instances(&classes, 2)[..] {
+                [only] => self.why_object(only, limit),
+                ref largest => self.why_instances(&classes, largest[0], limit),
+            },
+        })
+    }
+
+    fn why_object(&self, object: Object, limit: usize) -> Why {
+        let is_reachable = self.heap.is_reachable(object);
+        let (paths, found) =
+            if is_reachable { self.ways_to(object, limit) } else { (Vec::new(), 0) };
+        Why {
+            target: self.brief(object),
+            objects: is_reachable.into(),
+            retained: if is_reachable { self.heap.retained(object) } else { 0 },
+            examined: is_reachable.into(),
+            more_paths: (found - paths.len()) as u64,
+            more_instances: None,
+            paths,
+        }
+    }
+
+    fn why_instances(&self, classes: &[ClassIndex], largest: Object, limit: usize) -> Why {
+        let samples = sample::of_instances(self.heap, classes);
+        let mut routes = Routes::new(self);
+        samples.iter().for_each(|sample| routes.find_chains(sample.object));
+        let mut groups = FxHashMap::<Route, (&Sample, Amount)>::default();
+        for sample in &samples {
+            let route = routes.of(sample.object);
+            let (example, amount) = groups.entry(route).or_insert((sample, Amount::default()));
+            *amount += sample.stands_for;
+            // Of equals take the last, whose path shows a chain at its full length.
+            if sample.own_bytes >= example.own_bytes {
+                *example = sample;
+            }
+        }
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.sort_unstable_by_key(|(example, amount)| (Reverse(amount.bytes), example.object));
+        let merged = |&(example, amount): &(&Sample, Amount)| {
+            let path = self.path(example.object);
+            MergedPath {
+                path: if amount.count > 1 { path.generalized() } else { path },
+                count: amount.count,
+                retained: amount.bytes,
+            }
+        };
+        let (listed, rest) = groups.split_at(limit.min(groups.len()));
+        let whole: Amount = groups.iter().map(|&(_, amount)| amount).sum();
+        Why {
+            target: self.brief(largest),
+            objects: whole.count,
+            retained: whole.bytes,
+            examined: samples.len() as u64,
+            paths: listed.iter().map(merged).collect(),
+            more_paths: rest.len() as u64,
+            more_instances: Some(rest.iter().map(|&(_, amount)| amount).sum()),
+        }
+    }
+
+    /// The shortest path, then others that join it, the nearest to the object first; and their number.
+    fn ways_to(&self, object: Object, limit: usize) -> (Vec<MergedPath>, usize) {
+        let heap = self.heap;
+        let shortest = self.chain_to(object);
+        // How a class or a thread is reached is beside the point.
+        let is_anchor = |&step: &Object| {
+            step != object && (heap.as_class(step).is_some() || self.thread(step).is_some())
+        };
+        let first = shortest
+            .iter()
+            .rposition(is_anchor)
+            .map_or(0, |anchor| anchor + 1)
+            .max(shortest.len().saturating_sub(JOINING_STEPS));
+        let place_of = |step: Object| {
+            first + shortest[first..].iter().position(|&other| other == step).unwrap_or(0)
+        };
+        let mut links = heap.referrers(&shortest[first..]);
+        links.retain(|link| {
+            heap.is_reachable(link.from)
+                && !heap.dominates(link.to, link.from)
+                && heap.holder(link.to) != Some(link.from)
+        });
+        links.retain(|link| {
+            !heap.is_strongly_held(object)
+                || (heap.is_strongly_held(link.from) && !link.strength.is_weak())
+        });
+        links.sort_by_key(|link| Reverse(place_of(link.to)));
+
+        let (mut routes, mut seen) = (Routes::new(self), FxHashSet::default());
+        links.iter().for_each(|link| routes.find_chains(link.from));
+        let distinct = links.iter().filter(|link| seen.insert((link.to, routes.of(link.from))));
+        let others = distinct.take(MAX_OTHER_WAYS).filter_map(|link| {
+            let (before, after) = (self.chain_to(link.from), &shortest[place_of(link.to)..]);
+            let is_loop = before.iter().any(|step| after.contains(step));
+            (!is_loop).then(|| [&before, after].concat())
+        });
+        let merged = |chain: Vec<Object>| MergedPath {
+            path: self.path_along(&chain),
+            count: 1,
+            retained: heap.retained(object),
+        };
+        let mut chains = std::iter::once(shortest.clone()).chain(others);
+        let paths: Vec<_> = chains.by_ref().take(limit).map(merged).collect();
+        let found = paths.len() + chains.count();
+        (paths, found)
+    }
+}
