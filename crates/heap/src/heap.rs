@@ -95,7 +95,6 @@ pub struct Heap {
     pub(crate) meta: Meta,
     pub(crate) columns: Columns,
     pub(crate) input: Input,
-    /// Holds the mapped pages to the budget while it lives.
     memory: Memory,
 }
 
@@ -166,8 +165,7 @@ impl Heap {
         finish().map_err(|error| options.index_error(error))
     }
 
-    fn assemble(file: &File, meta: Meta, input: Input, mut memory: Memory) -> io::Result<Heap> {
-        memory.expect(file.metadata()?.len());
+    fn assemble(file: &File, meta: Meta, input: Input, memory: Memory) -> io::Result<Heap> {
         Ok(Heap { columns: Columns::map(file, &meta.sections, &memory)?, meta, input, memory })
     }
 

@@ -30,6 +30,7 @@ pub use inferred::{InferredRoot, Unrooted};
 pub use instances::ClassSet;
 pub use layout::{Evidence, LayoutOverride, Sizes};
 pub use scan::{Amount, Census, Frame, Loss, Thread};
+pub use store::{OutOfMemory, SpillingAllocator, available_memory, enforce_memory_bound, on_out_of_memory};
 pub use tenure_hprof::read::Progress;
 pub use tenure_hprof::{Id, RootKind, Type, Value, facts};
 pub use tenure_recording::StackId;
@@ -47,7 +48,7 @@ pub struct Options {
     /// Use Eclipse MAT's edges and size formula.
     pub like_mat: bool,
     pub layout: LayoutOverride,
-    /// Past this many resident bytes, work from disk. The default is 60% of what is available.
+    /// The bytes of memory to plan the work for, if there is a bound. [`enforce_memory_bound`] holds to it.
     pub max_memory: Option<u64>,
     /// Where the index and working files go.
     pub folder: PathBuf,

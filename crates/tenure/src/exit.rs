@@ -1,6 +1,6 @@
 //! Exit statuses, and the last word on a failure.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use tenure_files::Error as FileError;
@@ -35,4 +35,13 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     } else {
         ExitCode::FAILURE
     }
+}
+
+/// Ends the process at once, from any thread and without allocating.
+pub fn out_of_memory(failure: tenure_heap::OutOfMemory) -> ! {
+    let mut stderr = std::io::stderr().lock();
+    // A progress bar may be on the line.
+    let line_break = if stderr.is_terminal() { "\n" } else { "" };
+    let _ = writeln!(stderr, "{line_break}error: {failure}");
+    signal_hook::low_level::exit(1)
 }

@@ -11,6 +11,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
 
+use super::bound;
+
 pub(super) struct Mapping {
     raw: MmapRaw,
     in_file: bool,
@@ -21,12 +23,25 @@ impl Mapping {
         let raw = MmapRaw::from(MmapOptions::new().len(bytes.max(1)).no_reserve_swap().map_anon()?);
         #[cfg(target_os = "linux")]
         let _ = raw.advise(memmap2::Advice::HugePage);
+        bound::reserve(raw.len());
         Ok(Mapping { raw, in_file: false })
     }
 
     /// `file` must be nameless, so that nothing else can change it.
     pub fn scratch(file: &File) -> io::Result<Mapping> {
         Ok(Mapping { raw: MmapOptions::new().map_raw(file)?, in_file: true })
+    }
+
+    /// As `scratch`, for a file that may grow to `max_bytes`. What lies past its end must not be touched.
+    pub fn growing(file: &File, max_bytes: usize) -> io::Result<Mapping> {
+        Ok(Mapping::at_random(MmapOptions::new().len(max_bytes).map_raw(file)?))
+    }
+
+    /// Reading ahead would make large folios, and one touch maps all of such a folio, up to 2 MiB.
+    fn at_random(raw: MmapRaw) -> Mapping {
+        #[cfg(unix)]
+        let _ = raw.advise(memmap2::Advice::Random);
+        Mapping { raw, in_file: true }
     }
 
     /// A finished part of an index. Indexes are replaced, never changed.
@@ -36,6 +51,11 @@ impl Mapping {
             raw: MmapOptions::new().offset(range.start).len(len).map_raw_read_only(file)?,
             in_file: true,
         })
+    }
+
+    #[inline]
+    pub fn addresses(&self) -> Range<*mut u8> {
+        self.raw.as_mut_ptr()..self.raw.as_mut_ptr().wrapping_add(self.raw.len())
     }
 
     /// Only for sections: a [`Buffer`] may be writing to the others.
@@ -64,6 +84,14 @@ impl Mapping {
         if self.in_file {
             // SAFETY: a shared file mapping keeps its contents through MADV_DONTNEED.
             let _ = unsafe { self.raw.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if !self.in_file {
+            bound::unreserve(self.raw.len());
         }
     }
 }

@@ -35,7 +35,7 @@ pub struct HeapArgs {
     /// Override parts of the inferred layout: header=12,reference=4,alignment=8,array-base=16
     #[arg(long, value_name = "PARTS")]
     layout: Option<LayoutOverride>,
-    /// Work from disk past this much memory [default: 60% of what is available]
+    /// Use at most this much memory and 64 MB more; the rest goes to disk [default: 60% of what is available]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     max_memory: Option<u64>,
     #[command(flatten)]
@@ -58,7 +58,21 @@ pub struct Dump {
 
 impl HeapArgs {
     pub fn open(&self, source: &OsStr, global: &Global) -> Result<Dump> {
+        // Taking a dump of a process or a core is within the bound too.
+        self.enforce_memory_bound(global);
         self.open_resolved(source, capture::resolve(source, &self.process, global)?, global)
+    }
+
+    /// Holds the process to `--max-memory` from here on, and returns that bound.
+    fn enforce_memory_bound(&self, global: &Global) -> u64 {
+        let bound = self.max_memory.unwrap_or_else(|| tenure_heap::available_memory() / 10 * 6);
+        let folder = if global.no_cache {
+            capture::work_folder(global)
+        } else {
+            Cache::locate(global).and_then(|cache| cache.folder(Area::Index))
+        };
+        tenure_heap::enforce_memory_bound(bound, &folder.unwrap_or_else(|_| std::env::temp_dir()));
+        bound
     }
 
     /// As `open`, for a command that is about to look up `target`.
@@ -83,7 +97,7 @@ impl HeapArgs {
         options.dump = self.dump_index.map_or(0, |number| number.get() - 1);
         options.like_mat = self.like_mat;
         options.layout = self.layout.unwrap_or_default();
-        options.max_memory = self.max_memory;
+        options.max_memory = Some(self.enforce_memory_bound(global));
         options.folder = std::env::temp_dir();
         let mut cache = None;
         if global.no_cache {

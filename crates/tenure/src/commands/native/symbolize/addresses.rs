@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Write as _;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -19,6 +19,10 @@ use crate::text::{counted, printable};
 
 /// This many addresses at once touch enough units for decoding them all, in parallel, to pay.
 const MANY: usize = 200;
+/// The longest mangled names have some thousands of bytes.
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// Lines are answered so many at a time, since each answer takes memory until it is printed.
+const MAX_LINES: usize = 1 << 18;
 
 #[derive(Args)]
 #[command(next_help_heading = "With -e, as in addr2line")]
@@ -92,12 +96,17 @@ pub fn run(module: &Module, inputs: &[PathBuf], style: &Style, global: &Global) 
 }
 
 /// Waits for one line only, since the writer may be waiting for its answer.
-fn waiting_lines(input: &mut BufReader<io::Stdin>) -> io::Result<Option<Vec<String>>> {
+fn waiting_lines(input: &mut BufReader<io::Stdin>) -> Result<Option<Vec<String>>> {
     let mut lines = Vec::new();
     let mut line = Vec::new();
-    while (lines.is_empty() || input.buffer().contains(&b'\n'))
-        && input.read_until(b'\n', &mut line)? > 0
+    while (lines.is_empty() || (lines.len() < MAX_LINES && input.buffer().contains(&b'\n')))
+        && input.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? > 0
     {
+        ensure!(
+            line.len() <= MAX_LINE_BYTES,
+            "a line of the input is longer than {} MiB; give one address or symbol on each line",
+            MAX_LINE_BYTES >> 20
+        );
         lines.push(String::from_utf8_lossy(&line).into_owned());
         line.clear();
     }
