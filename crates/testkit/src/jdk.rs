@@ -1,11 +1,10 @@
 //! Finds or installs the supported JDKs, and compiles Java fixtures with them.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::tools::{conda_create, fetched, on_path, prepared, succeeds};
+use crate::tools::{conda_create, fetched, hash_of, on_path, prepared, succeeds};
 use crate::{Jvm, fixture, skip};
 
 #[derive(Clone, Debug)]
@@ -57,11 +56,8 @@ impl Jdk {
     /// Compiles a file under `fixtures/`, and returns the class path.
     pub fn compile(&self, source: &str) -> PathBuf {
         let source = fixture(source);
-        let mut hasher = DefaultHasher::new();
-        fs::read(&source)
-            .unwrap_or_else(|error| panic!("{}: {error}", source.display()))
-            .hash(&mut hasher);
-        prepared(&format!("classes-{}-{:016x}", self.version, hasher.finish()), |classes| {
+        let text = fs::read(&source).unwrap_or_else(|error| panic!("{}: {error}", source.display()));
+        prepared(&format!("classes-{}-{:016x}", self.version, hash_of(text)), |classes| {
             let options = ["-J-XX:TieredStopAtLevel=1", "-g", "-encoding", "UTF-8", "-d"];
             succeeds(self.tool("javac").args(options).arg(classes).arg(&source))
         })

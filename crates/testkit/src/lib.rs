@@ -2,6 +2,7 @@
 //!
 //! Whatever is missing is a visible skip for a user and a failure when `CI` is set.
 
+mod guest;
 mod jdk;
 mod jvm;
 mod native;
@@ -12,6 +13,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use guest::in_guest;
 pub use jdk::Jdk;
 pub use jvm::Jvm;
 pub use tools::{

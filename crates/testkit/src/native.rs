@@ -1,10 +1,9 @@
 //! Native libraries: the halves of fixtures, and async-profiler.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::tools::succeeds;
+use crate::tools::{hash_of, succeeds};
 use crate::{Jdk, fixture, maven_jar, prepared, program};
 
 impl Jdk {
@@ -18,9 +17,8 @@ impl Jdk {
         gcc.args(["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
         gcc.arg("-I").arg(self.home.join("include")).arg("-I").arg(self.home.join("include/linux"));
         gcc.arg(&source).arg("-o");
-        let mut hasher = DefaultHasher::new();
-        (format!("{gcc:?}"), std::fs::read(&source).expect("a fixture")).hash(&mut hasher);
-        let built = prepared(&format!("library-{:016x}", hasher.finish()), |built| {
+        let hash = hash_of((format!("{gcc:?}"), std::fs::read(&source).expect("a fixture")));
+        let built = prepared(&format!("library-{hash:016x}"), |built| {
             succeeds(gcc.arg(built.join(&name)))
         });
         // Tests strip, move and delete theirs.

@@ -1,6 +1,7 @@
 //! Outside tools, fetched once into the developer's cache folder.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -29,6 +30,13 @@ pub fn prepared(name: &str, fill: impl FnOnce(&Path) -> bool) -> Option<PathBuf>
 /// As [`prepared`], for a download, which fails now and then.
 pub fn fetched(name: &str, fetch: impl Fn(&Path) -> bool) -> Option<PathBuf> {
     (0..3).find_map(|_| prepared(name, &fetch))
+}
+
+/// For the name of a prepared folder, which must change with what goes into it.
+pub(crate) fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 pub(crate) fn succeeds(command: &mut Command) -> bool {

@@ -1,0 +1,26 @@
+#!/bin/busybox sh
+# shellcheck shell=sh
+# The guest's first process. It lays a writable disk over the host's files and runs $SCRIPT there.
+set -e
+/bin/busybox --install -s /bin
+mkdir -p /dev /proc /host /disk /new
+mount -t devtmpfs none /dev
+while read -r module; do
+    insmod "/modules/$module"
+done </modules/order
+
+mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host
+mount -t ext4 /dev/vda /disk
+mkdir /disk/upper /disk/work
+mount -t overlay -o lowerdir=/host,upperdir=/disk/upper,workdir=/disk/work none /new
+mount -t proc none /new/proc
+mount -t sysfs none /new/sys
+mount -t cgroup2 -o nsdelegate none /new/sys/fs/cgroup
+mount -t devtmpfs none /new/dev
+mkdir /new/dev/shm
+mount -t tmpfs none /new/dev/shm
+echo '+cpu +memory +pids' >/new/sys/fs/cgroup/cgroup.subtree_control
+ip link set lo up
+
+# A reboot ends QEMU, which runs with `-no-reboot`.
+exec switch_root /new /bin/sh -c "sh '$SCRIPT'; sleep 0.2; echo b >/proc/sysrq-trigger"
