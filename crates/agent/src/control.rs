@@ -84,11 +84,14 @@ fn serve(stream: UnixStream, started: impl FnOnce()) {
             session::with_active(|session| session.join.publish_and_wait());
             Ok(())
         }
-        Request::Snapshot => {
-            snapshot::serve(&client.0);
+        Request::Snapshot { is_killed_first } => {
+            snapshot::serve(&client.0, is_killed_first);
             Ok(())
         }
-        _ => Err("the agent cannot do that".into()),
+        Request::Collapse => {
+            snapshot::collapse(&client.0);
+            Ok(())
+        }
     });
     if let Err(error) = outcome {
         let mut refusal = Vec::new();

@@ -12,7 +12,19 @@ pub trait AgentLink: Sync {
     fn publish(&self);
 
     /// Loads the agent if need be, and has it fork the JVM. The error says why it did not.
-    fn fork(&self, patience: Duration) -> Result<Box<dyn Fork>, String>;
+    fn fork(&self, terms: &ForkTerms) -> Result<Box<dyn Fork>, String>;
+
+    /// Has the agent make one huge page of each range, and waits for that.
+    fn collapse(&self, ranges: &[Range<u64>]);
+}
+
+pub struct ForkTerms<'a> {
+    /// How long to wait for a safepoint.
+    pub timeout: Duration,
+    /// Whether the kernel should kill the copy before any other process.
+    pub is_killed_first: bool,
+    /// Why there must be no fork after all. It is asked until the fork is made.
+    pub obstacle: &'a dyn Fn() -> Option<String>,
 }
 
 /// A copy of the JVM that stands still. It dies when this is dropped.

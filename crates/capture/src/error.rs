@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error(transparent)]
     Destination(#[from] tenure_files::Error),
-    #[error("the disk is full, so no dump was written; try --gz 1, or another disk")]
+    #[error("the dump would fill the disk, so none was written; try --gz 1, or another disk")]
     DiskFull,
     #[error("the dump is larger than it may be")]
     OverLimit,

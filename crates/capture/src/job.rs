@@ -45,9 +45,23 @@ pub struct Outcome {
     pub objects: u64,
     /// How long the JVM stood still.
     pub pause: Duration,
+    pub cost: Option<SnapshotCost>,
     pub facts: Facts,
     /// What `facts` does not say.
     pub warnings: Vec<String>,
     /// A core needed files that are not here, so a later try may give more.
     pub lacked_files: bool,
+}
+
+/// What a snapshot cost the service after the fork.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SnapshotCost {
+    /// How long the copy was read.
+    pub reading: Duration,
+    /// The sum of the times that the JVM's threads waited for a processor meanwhile, for any cause.
+    pub processor_wait: Duration,
+    /// The JVM's own pauses meanwhile, which page faults lengthen. It is `None` without its counters.
+    pub later_pauses: Option<Duration>,
+    /// The huge pages that were split and could not be joined again.
+    pub huge_page_bytes_lost: u64,
 }

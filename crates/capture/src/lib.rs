@@ -13,10 +13,10 @@ mod rewrite;
 mod target;
 
 #[doc(hidden)]
-pub use agent::{AgentLink, Fork};
+pub use agent::{AgentLink, Fork, ForkTerms};
 pub use deadlock::deadlocks;
 pub use error::{Error, Result};
-pub use job::{Job, Outcome};
+pub use job::{Job, Outcome, SnapshotCost};
 pub use output::Output;
 pub use rewrite::HprofFile;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

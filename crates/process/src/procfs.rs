@@ -26,6 +26,10 @@ impl std::str::FromStr for Pid {
 }
 
 impl Pid {
+    pub fn own() -> Pid {
+        Pid(std::process::id())
+    }
+
     /// Every process that we can see.
     pub fn all() -> Vec<Pid> {
         numbered_entries(Path::new("/proc"))
@@ -136,10 +140,19 @@ impl Status {
         self.has_signal("SigBlk", signal)
     }
 
+    pub fn ignores(&self, signal: libc::c_int) -> bool {
+        self.has_signal("SigIgn", signal)
+    }
+
     fn has_signal(&self, key: &str, signal: libc::c_int) -> bool {
         let mask = self.words(key).next().and_then(|mask| u64::from_str_radix(mask, 16).ok());
         mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
     }
+}
+
+/// Whether this process ignores a signal, as under `nohup`. A handler would undo that.
+pub fn is_signal_ignored(signal: libc::c_int) -> bool {
+    Status::of(Pid::own()).is_ok_and(|status| status.ignores(signal))
 }
 
 /// The mappings of a process, in address order.

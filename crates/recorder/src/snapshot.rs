@@ -6,8 +6,9 @@ use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, retry_on_intr};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
 use tenure_recording::{Lease, Request, SnapshotReply};
@@ -15,6 +16,8 @@ use tenure_recording::{Lease, Request, SnapshotReply};
 use crate::{Connection, Error, Result};
 
 const LONGEST_LINE: usize = 4096;
+const CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+const NO_SAFEPOINT: &str = "the JVM did not come to a safepoint";
 
 /// The copy dies when this is dropped, and when our process ends in any way.
 pub struct Snapshot {
@@ -27,10 +30,23 @@ pub struct Snapshot {
 }
 
 impl Connection {
-    /// Waits for `patience`; a JVM that comes to its safepoint after that does not fork.
-    #[doc(hidden)]
-    pub fn snapshot(mut self, patience: Duration) -> Result<Snapshot> {
-        self.send(&Request::Snapshot, patience)?;
+    /// A JVM that comes to its safepoint after `timeout`, or after `obstacle` gave one, does not fork.
+    pub fn snapshot(
+        mut self,
+        timeout: Duration,
+        is_killed_first: bool,
+        obstacle: &dyn Fn() -> Option<String>,
+    ) -> Result<Snapshot> {
+        let check = || obstacle().map_or(Ok(()), |reason| Err(Error::Refused(reason)));
+        check()?;
+        self.send(&Request::Snapshot { is_killed_first }, timeout)?;
+        let deadline = Instant::now() + timeout;
+        while poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&CHECK_INTERVAL)) == Ok(0) {
+            check()?;
+            if Instant::now() > deadline {
+                return Err(refused(NO_SAFEPOINT));
+            }
+        }
         let (mut files, mut pause) = (Vec::new(), None);
         loop {
             match SnapshotReply::parse(&read_line(&self.socket, &mut files)?) {
@@ -51,6 +67,21 @@ impl Connection {
             }
         }
     }
+
+    /// Has the agent make one huge page of each range, and waits for that.
+    pub fn collapse(mut self, ranges: &[Range<u64>], timeout: Duration) -> Result<()> {
+        self.send(&Request::Collapse, timeout)?;
+        let bytes: Vec<u8> = ranges.iter().flat_map(encode).collect();
+        (self.socket.set_write_timeout(Some(timeout)))
+            .and_then(|()| self.socket.write_all(&bytes))
+            .and_then(|()| self.socket.shutdown(Shutdown::Write))
+            .and_then(|()| self.socket.read(&mut [0]).map(drop))
+            .map_err(Error::io("talk to the agent"))
+    }
+}
+
+fn encode(range: &Range<u64>) -> Vec<u8> {
+    [range.start, range.end - range.start].map(u64::to_ne_bytes).concat()
 }
 
 impl Snapshot {
@@ -62,8 +93,7 @@ impl Snapshot {
 
     /// Has the copy unmap these whole pages, unless it is too busy to listen.
     pub fn discard(&self, range: Range<u64>) {
-        let words = [range.start, range.end - range.start].map(u64::to_ne_bytes);
-        let _ = (&self.discards).write(words.as_flattened());
+        let _ = (&self.discards).write(&encode(&range));
     }
 
     /// Waits until the copy is gone. If it went before it was asked to, the agent says why.
@@ -87,7 +117,7 @@ fn read_line(socket: &UnixStream, files: &mut Vec<File>) -> Result<String> {
         let flags = RecvFlags::CMSG_CLOEXEC;
         let receive = || recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut control, flags);
         match retry_on_intr(receive).map(|message| message.bytes) {
-            Err(Errno::AGAIN) => return Err(refused("the JVM did not come to a safepoint")),
+            Err(Errno::AGAIN) => return Err(refused(NO_SAFEPOINT)),
             Ok(0) | Err(_) => return Err(refused("the agent closed the connection")),
             Ok(_) => {}
         }

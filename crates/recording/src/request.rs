@@ -19,14 +19,19 @@ pub fn socket_path(pid: u32) -> String {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Request {
     Record(Settings),
     /// Bring the samples and the ledger in the heap up to date. The connection closes once they are.
     Publish,
     /// Fork at a safepoint, and answer with [`SnapshotReply`]s. The copy lives while [`Lease`]s
     /// keep coming, and the connection closes once it is gone.
-    Snapshot,
+    Snapshot {
+        /// Whether the kernel should kill the copy before any other process.
+        is_killed_first: bool,
+    },
+    /// Make a huge page of each range that follows: an address and a length of 8 bytes each, in
+    /// the machine's order. The connection closes after the last.
+    Collapse,
 }
 
 impl fmt::Display for Request {
@@ -34,7 +39,9 @@ impl fmt::Display for Request {
         match self {
             Request::Record(settings) => write!(out, "record {settings}"),
             Request::Publish => write!(out, "publish"),
-            Request::Snapshot => write!(out, "snapshot"),
+            Request::Snapshot { is_killed_first: true } => write!(out, "snapshot"),
+            Request::Snapshot { is_killed_first: false } => write!(out, "snapshot keep-score"),
+            Request::Collapse => write!(out, "collapse"),
         }
     }
 }
@@ -51,7 +58,8 @@ impl FromStr for Request {
                 Ok(Request::Record(settings))
             }
             "publish" => Ok(Request::Publish),
-            "snapshot" => Ok(Request::Snapshot),
+            "snapshot" => Ok(Request::Snapshot { is_killed_first: words.next() != Some("keep-score") }),
+            "collapse" => Ok(Request::Collapse),
             verb => Err(format!("the agent knows no request `{verb}`")),
         }
     }

@@ -40,6 +40,8 @@ impl Jdk {
 
     /// A command for one of the JDK's programs, such as `java` or `jcmd`.
     pub fn tool(&self, name: &str) -> Command {
+        // Each test that interrupts a command has a JVM, so it comes by here first.
+        crate::restore_interrupt();
         let mut command = Command::new(self.home.join("bin").join(name));
         command.env_remove("JAVA_TOOL_OPTIONS");
         command

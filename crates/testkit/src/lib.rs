@@ -46,6 +46,17 @@ pub fn skip<T>(missing: &str) -> Option<T> {
     None
 }
 
+/// Gives later children the default action for SIGINT, which a background job inherits as ignored.
+pub fn restore_interrupt() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // `exec` keeps a signal ignored, but resets one that has a handler.
+    ONCE.call_once(|| {
+        let always = std::sync::Arc::new(true.into());
+        signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, always)
+            .expect("a handler");
+    });
+}
+
 /// Runs a command that must succeed, and returns its standard output.
 pub fn stdout_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));

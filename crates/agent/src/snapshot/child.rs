@@ -29,7 +29,7 @@ macro_rules! attempt {
 
 /// # Safety
 /// This is a child that was just forked, with every signal blocked.
-pub unsafe fn live(parent: u32, client: RawFd) -> ! {
+pub unsafe fn live(parent: u32, client: RawFd, is_killed_first: bool) -> ! {
     // SAFETY: each pointer is to a constant or a local, and no descriptor has another user here.
     unsafe {
         must!(SYS_prctl, libc::PR_SET_PDEATHSIG, libc::SIGKILL);
@@ -40,10 +40,11 @@ pub unsafe fn live(parent: u32, client: RawFd) -> ! {
         close_all_but(client);
         attempt!(SYS_chdir, c"/".as_ptr());
 
-        // If memory runs out all the same, the kernel takes this process first.
-        let score = open(c"/proc/self/oom_score_adj", libc::O_WRONLY);
-        must!(SYS_write, score, c"1000".as_ptr(), 4);
-        attempt!(SYS_close, score);
+        if is_killed_first {
+            let score = open(c"/proc/self/oom_score_adj", libc::O_WRONLY);
+            must!(SYS_write, score, c"1000".as_ptr(), 4);
+            attempt!(SYS_close, score);
+        }
 
         // With this the command line needs neither the right to trace us nor our pid.
         let memory = open(c"/proc/self/mem", libc::O_RDONLY);

@@ -12,6 +12,13 @@ use std::ptr::null_mut;
 use super::child;
 use crate::Result;
 
+/// Who asks for a copy, and how.
+pub struct Terms {
+    pub client: UnixStream,
+    /// Whether the kernel should kill the copy before any other process.
+    pub is_killed_first: bool,
+}
+
 /// Killed and reaped when dropped.
 pub struct Child {
     /// None once reaped, when the number may be another's.
@@ -20,7 +27,7 @@ pub struct Child {
 
 impl Child {
     /// The child sends `client` its descriptors, and ends when those are closed.
-    pub fn fork(client: &UnixStream) -> Result<Child> {
+    pub fn fork(Terms { client, is_killed_first }: &Terms) -> Result<Child> {
         // The safepoint may have been long in coming.
         if has_left(client) {
             return Err("the command line has left".into());
@@ -35,7 +42,7 @@ impl Child {
             // signal, the application gets no SIGCHLD and its own `wait` does not see the child.
             let pid = libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize);
             if pid == 0 {
-                child::live(parent, client.as_raw_fd());
+                child::live(parent, client.as_raw_fd(), *is_killed_first);
             }
             let pid = if pid < 0 { Err(io::Error::last_os_error()) } else { Ok(pid) };
             libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());

@@ -6,6 +6,7 @@
 
 mod child;
 mod fork;
+mod huge_pages;
 mod safepoint;
 
 use std::io::{ErrorKind, Read, Write};
@@ -17,7 +18,8 @@ use std::time::{Duration, Instant};
 
 use tenure_recording::{Lease, SnapshotReply};
 
-use self::fork::Child;
+use self::fork::{Child, Terms};
+pub use self::huge_pages::collapse;
 use crate::{Result, lock};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -34,8 +36,8 @@ static EXITING: AtomicBool = AtomicBool::new(false);
 static MINDING: Mutex<()> = Mutex::new(());
 
 /// Returns once the copy is gone.
-pub fn serve(mut client: &UnixStream) {
-    if let Err(error) = take(client) {
+pub fn serve(mut client: &UnixStream, is_killed_first: bool) {
+    if let Err(error) = take(client, is_killed_first) {
         let _ = client.write_all(SnapshotReply::Failed(error.to_string()).line().as_bytes());
     }
 }
@@ -49,14 +51,14 @@ pub fn end_before_exit() {
     }
 }
 
-fn take(mut client: &UnixStream) -> Result<()> {
+fn take(mut client: &UnixStream, is_killed_first: bool) -> Result<()> {
     let Some(_turn) = Turn::take() else {
         return match MINDING.try_lock().is_err() {
             true => Ok(client.write_all(SnapshotReply::Busy.line().as_bytes())?),
             false => Err("an earlier snapshot still waits for a safepoint".into()),
         };
     };
-    let forked = safepoint::fork(client.try_clone()?);
+    let forked = safepoint::fork(Terms { client: client.try_clone()?, is_killed_first });
     let _minding = lock(&MINDING);
     let (mut child, pause) = forked?;
     client.write_all(SnapshotReply::Forked(pause).line().as_bytes())?;

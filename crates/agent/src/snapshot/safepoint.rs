@@ -3,12 +3,11 @@
 //! It stays attached. Attaching allocates, which on a full heap brings a full collection and even
 //! `-XX:+ExitOnOutOfMemoryError`; and a full heap is where a leak that is being watched ends.
 
-use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
-use super::fork::Child;
+use super::fork::{Child, Terms};
 use crate::jvm::roots::{Filter, Tags, Visit};
 use crate::jvm::{self, Jni};
 use crate::{Result, guarded, lock};
@@ -17,7 +16,7 @@ use crate::{Result, guarded, lock};
 type Forked = Result<(Child, Duration)>;
 
 struct Order {
-    client: UnixStream,
+    terms: Terms,
     /// Has room for the outcome, so that the VM's thread never waits.
     outcome: SyncSender<Forked>,
 }
@@ -25,11 +24,11 @@ struct Order {
 static ORDERS: Mutex<Option<Sender<Order>>> = Mutex::new(None);
 
 /// Returns as soon as the child exists, however long the attached thread is held after that.
-pub fn fork(client: UnixStream) -> Forked {
+pub fn fork(terms: Terms) -> Forked {
     let running = lock(&ORDERS).take();
     let orders = running.map_or_else(start, Ok)?;
     let (outcome, forked) = mpsc::sync_channel(1);
-    let _ = orders.send(Order { client, outcome });
+    let _ = orders.send(Order { terms, outcome });
     let forked = forked.recv().map_err(|_| "the agent stopped on an internal error")?;
     *lock(&ORDERS) = Some(orders);
     forked
@@ -50,8 +49,8 @@ fn start() -> Result<Sender<Order>> {
 }
 
 fn obey(inbox: &Receiver<Order>, jni: Jni, tags: Tags) {
-    for Order { client, outcome } in inbox {
-        if let Err(error) = fork_at_safepoint(jni, &tags, client, &outcome) {
+    for Order { terms, outcome } in inbox {
+        if let Err(error) = fork_at_safepoint(jni, &tags, terms, &outcome) {
             let _ = outcome.try_send(Err(error));
         }
     }
@@ -60,7 +59,7 @@ fn obey(inbox: &Receiver<Order>, jni: Jni, tags: Tags) {
 fn fork_at_safepoint(
     jni: Jni,
     tags: &Tags,
-    client: UnixStream,
+    terms: Terms,
     outcome: &SyncSender<Forked>,
 ) -> Result<()> {
     // The first root is then one that we hear of, whichever thread the JVM starts with. In a
@@ -69,10 +68,10 @@ fn fork_at_safepoint(
         tags.jvmti().all_threads()?.iter().try_for_each(|&thread| tags.set(thread, 1).ok())
     })
     .ok_or("the JVM does not list its threads")?;
-    let (mut client, asked) = (Some(client), Instant::now());
+    let (mut terms, asked) = (Some(terms), Instant::now());
     tags.visit_roots(Filter::Tagged, |_| {
-        if let Some(client) = client.take() {
-            let _ = outcome.try_send(Child::fork(&client).map(|child| (child, asked.elapsed())));
+        if let Some(terms) = terms.take() {
+            let _ = outcome.try_send(Child::fork(&terms).map(|child| (child, asked.elapsed())));
         }
         Visit::Abort
     })

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
 
-use tenure_files::{Access, Content, Destination, Draft};
+use tenure_files::{Access, Content, Destination, DiskReserve, Draft};
 
 pub(crate) use self::framing::SEGMENT_TAG;
 use self::gzip::BlockGzip;
@@ -20,6 +20,8 @@ pub struct Output {
     limit: Option<u64>,
     /// The most that a file in memory may take.
     spare_memory: Option<u64>,
+    /// It is `None` for a pipe or a device.
+    reserve: Option<DiskReserve>,
 }
 
 enum Sink {
@@ -38,12 +40,19 @@ impl Output {
         let Some(draft) = destination.draft(Access::Private)? else {
             return Ok(Output::stream(destination.append()?));
         };
+        let reserve = Some(DiskReserve::on(draft.folder()));
         let sink = Sink::File { draft, destination };
-        Ok(Output { sink, bytes: 0, limit: None, spare_memory: None })
+        Ok(Output { sink, bytes: 0, limit: None, spare_memory: None, reserve })
     }
 
     pub fn stream(out: impl Write + Send + 'static) -> Output {
-        Output { sink: Sink::Stream(Box::new(out)), bytes: 0, limit: None, spare_memory: None }
+        let sink = Sink::Stream(Box::new(out));
+        Output { sink, bytes: 0, limit: None, spare_memory: None, reserve: None }
+    }
+
+    /// A file without a name in `folder`.
+    pub fn nameless(file: File, folder: &Path) -> Output {
+        Output { reserve: Some(DiskReserve::on(folder)), ..Output::stream(file) }
     }
 
     /// Standard output, without the standard library's search for line ends.
@@ -52,7 +61,9 @@ impl Output {
         let out = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(File::from);
         #[cfg(not(unix))]
         let out = Ok(io::stdout());
-        out.map(Output::stream).map_err(Error::writing)
+        let redirected = Some(Path::new("/dev/stdout")).filter(|path| path.is_file());
+        let reserve = redirected.map(DiskReserve::on);
+        Ok(Output { reserve, ..Output::stream(out.map_err(Error::writing)?) })
     }
 
     /// A dump that would pass `bytes` fails with `Error::OverLimit`.
@@ -83,6 +94,11 @@ impl Output {
         let Sink::File { draft, .. } = &self.sink else { return None };
         self.spare_memory = tenure_process::is_in_memory(&draft.file).then(spare)?;
         self.spare_memory
+    }
+
+    /// The disk space that the dump may take.
+    pub(crate) fn spare_disk(&self) -> u64 {
+        self.reserve.as_ref().map_or(u64::MAX, DiskReserve::spare_bytes)
     }
 
     /// Forgets what was written. `false` if a stream has passed some of it on.
@@ -136,6 +152,9 @@ impl Write for Output {
             return Err(io::Error::other(Error::InMemory(spare)));
         } else if self.limit.filter(is_passed).is_some() {
             return Err(io::Error::other(Error::OverLimit));
+        }
+        if let Some(reserve) = &mut self.reserve {
+            reserve.claim(bytes.len() as u64)?;
         }
         self.writer().write(bytes).inspect(|&written| self.bytes += written as u64)
     }

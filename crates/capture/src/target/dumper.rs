@@ -11,19 +11,24 @@ use crate::{Error, HprofFile, Job, Outcome, Output, Result};
 const FILE: &str = "heap.hprof";
 /// Room for the symbols and classes, which are no part of the heap.
 const SLACK: u64 = 32 << 20;
+/// The dumper writes parts, and then copies them into one file (JDK-8306441).
+const FIRST_RELEASE_THAT_MERGES_PARTS: u32 = 22;
 /// The least time that the file may go without growing, as it does during the collection.
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn dump(
     jvm: &Jvm,
     heap_used: u64,
+    release: Option<u32>,
     pause: Duration,
     job: &Job,
     out: &mut Output,
 ) -> Result<Outcome> {
     // Ids take eight bytes whatever the size of a reference, and each record has a header.
     let bytes = heap_used.saturating_mul(2).saturating_add(SLACK);
-    let scratch = jvm.scratch_near(out.folder(), Need::Disk { bytes })?;
+    let copies = if release.is_none_or(|it| it >= FIRST_RELEASE_THAT_MERGES_PARTS) { 2 } else { 1 };
+    let need = Need::Disk { bytes: bytes.saturating_mul(copies) };
+    let scratch = jvm.scratch_near(out.folder(), need)?;
     let greeting = jvm.greet(&|| job.check_cancel().is_ok());
     job.check_cancel()?;
     greeting?;
@@ -53,7 +58,13 @@ fn write_in(
     let path = scratch.inside(FILE);
     let arguments = [&*path.to_string_lossy(), if job.all { "-all" } else { "-live" }];
     let (mut written, mut grew_at) = (0, Duration::ZERO);
+    let (reserve, mut is_discarded) = (scratch.disk_reserve(), false);
     let reply = jvm.command_while("dumpheap", &arguments, &mut |waited| {
+        // Nothing can stop the dumper, so what it has written goes, again and again.
+        is_discarded |= reserve.spare_bytes() == 0;
+        if is_discarded {
+            scratch.discard_contents();
+        }
         let bytes = scratch.bytes();
         if bytes != written {
             (written, grew_at) = (bytes, waited);
@@ -62,6 +73,9 @@ fn write_in(
         waited < grew_at + patience && job.check_cancel().is_ok()
     });
     job.check_cancel()?;
+    if is_discarded {
+        return Err(Error::DiskFull);
+    }
     // The status is 0 whatever happened.
     // Not a lack of an answer that another method could mend: the JVM may still be dumping.
     let reply = reply.map_err(|error| Error::Dumper(error.to_string()))?;

@@ -6,6 +6,7 @@ use tenure_hotspot::{Address, Memory, Registers, Target};
 use tenure_process::Image;
 
 use super::libjvm::Libjvm;
+use super::snapshot::Pacer;
 use crate::{Error, Fork, Result};
 
 pub const LIBJVM: &str = "libjvm.so";
@@ -16,6 +17,7 @@ pub struct JvmMemory<'a> {
     image: &'a dyn Image,
     libjvm: Libjvm,
     fork: Option<&'a dyn Fork>,
+    pacer: Option<&'a Pacer>,
 }
 
 impl<'a> JvmMemory<'a> {
@@ -28,16 +30,17 @@ impl<'a> JvmMemory<'a> {
                 .find(|library| library.symbols.contains_key(TABLES)),
         };
         let missing = || Error::Unreadable(format!("the symbols of {LIBJVM} cannot be read"));
-        Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)?, fork: None })
+        Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)?, fork: None, pacer: None })
     }
 
-    pub(crate) fn of_copy(image: &'a dyn Image, fork: &'a dyn Fork) -> Result<Self> {
-        Ok(JvmMemory { fork: Some(fork), ..JvmMemory::find(image)? })
+    pub(crate) fn of_copy(image: &'a dyn Image, fork: &'a dyn Fork, pacer: &'a Pacer) -> Result<Self> {
+        Ok(JvmMemory { fork: Some(fork), pacer: Some(pacer), ..JvmMemory::find(image)? })
     }
 }
 
 impl Memory for JvmMemory<'_> {
     fn read(&self, at: Address, into: &mut [u8]) -> tenure_vmstructs::Result<()> {
+        self.pacer.inspect(|pacer| pacer.pass());
         let unreadable = tenure_vmstructs::Error::Unreadable;
         self.image.read(at.0, into).map_err(|error| unreadable(Address(error.address)))
     }

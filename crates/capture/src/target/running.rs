@@ -11,8 +11,10 @@ use super::memory::JvmMemory;
 use super::{Stacks, dumper, freeze, snapshot};
 use crate::{Error, Job, Outcome, Output, Result};
 
+const UNSEEN_LIMIT: &str = "its container has no memory limit, and that of a pod around it cannot \
+                            be seen from here; --method snapshot accepts that";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Method {
     /// The JVM's own dumper, asked over the attach protocol.
     Jvm,
@@ -63,6 +65,8 @@ impl Glance {
 pub struct Running {
     jvm: Jvm,
     heap_used: u64,
+    /// The JDK's feature release, if we may read its memory.
+    release: Option<u32>,
     private_bytes: u64,
     fork_policy: OnceLock<ForkPolicy>,
 }
@@ -72,10 +76,13 @@ impl Running {
     pub fn find(pid: u32) -> Result<Running> {
         let jvm = Jvm::find(Pid(pid))?;
         let whole_process = jvm.memory_bytes()?;
-        let heap_used = Glance::at(jvm.pid()).and_then(|glance| glance.heap_used);
+        let glance = Glance::at(jvm.pid());
+        let heap_used = glance.as_ref().and_then(|glance| glance.heap_used);
+        let release = glance.and_then(|it| it.version.split(['.', '+', '-']).next()?.parse().ok());
         Ok(Running {
             private_bytes: jvm.private_bytes()?,
             jvm,
+            release,
             fork_policy: OnceLock::new(),
             heap_used: heap_used.unwrap_or(whole_process),
         })
@@ -113,6 +120,9 @@ impl Running {
             Method::Jvm => attach::check_unknown_risks(&self.jvm, Purpose::Command),
             Method::Snapshot => {
                 attach::check_unknown_risks(&self.jvm, Purpose::Snapshot)?;
+                if Headroom::of(self.jvm.pid()).is_some_and(|it| it.may_have_unseen_limit()) {
+                    return Err(Error::NoSnapshot(UNSEEN_LIMIT.to_owned()));
+                }
                 let reason = "it has a seccomp filter of its own, which may kill it for a fork, \
                               and which only root on the host can read";
                 self.refuse_fork_under(ForkPolicy::Unknown, reason)
@@ -147,7 +157,7 @@ impl Running {
     /// After an error for which `another_may_work`, nothing has been written to `out`.
     pub fn dump(&self, method: Method, job: &Job, out: &mut Output) -> Result<Outcome> {
         self.check(method)?;
-        self.keep_within_memory(method, job, out)?;
+        self.keep_within_room(method, job, out)?;
         let can_publish = || !self.jvm.is_stopped() && attach::has_room_for_request(&self.jvm);
         if let Some(agent) = job.agent.filter(|_| can_publish()) {
             agent.publish();
@@ -156,7 +166,7 @@ impl Running {
         match method {
             Method::Snapshot => snapshot::dump(&self.jvm, self.pause(method, job), job, out),
             Method::Jvm => {
-                dumper::dump(&self.jvm, self.heap_used, self.pause(method, job), job, out)
+                dumper::dump(&self.jvm, self.heap_used, self.release, self.pause(method, job), job, out)
             }
             Method::Freeze => freeze::dump(&self.jvm, job, out),
         }
@@ -173,15 +183,16 @@ impl Running {
     }
 
     /// A file on tmpfs is charged to us, and we may share the JVM's limit.
-    fn keep_within_memory(&self, method: Method, job: &Job, out: &mut Output) -> Result<()> {
+    fn keep_within_room(&self, method: Method, job: &Job, out: &mut Output) -> Result<()> {
         let spare = out.bound_in_memory(|| {
-            let room = Headroom::of(Pid(std::process::id()))?.now();
+            let room = Headroom::of(Pid::own())?.now();
             Some(room.bytes.saturating_sub(snapshot::reserve(self.private_bytes)))
         });
         // The JVM is not stopped for long for a dump that is likely to be given up.
         let is_costly = method != Method::Snapshot && job.gzip.is_none();
         match spare.filter(|&spare| is_costly && spare < self.heap_used) {
             Some(spare) => Err(Error::InMemory(spare)),
+            None if is_costly && out.spare_disk() < self.heap_used => Err(Error::DiskFull),
             None => Ok(()),
         }
     }

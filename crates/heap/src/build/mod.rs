@@ -103,7 +103,7 @@ pub(crate) fn index(
 fn check_space(nodes: u64, options: &Options, memory: &Memory) -> Result<(), Error> {
     let work = (WORK_BYTES.0 + 2 * WORK_BYTES.1) * nodes;
     let needed = INDEX_BYTES_PER_OBJECT * nodes + if memory.fits(work) { 0 } else { work };
-    let free = fs4::available_space(&options.folder).map_err(|error| options.index_error(error))?;
+    let free = tenure_files::DiskReserve::on(&options.folder).spare_bytes();
     if free < needed {
         Err(Error::NoSpace { folder: options.folder.clone(), needed, free })
     } else {

@@ -48,6 +48,10 @@ pub enum OutOfMemory {
         bytes.div_ceil(1 << 20)
     )]
     Refused { bytes: usize },
+    #[error(
+        "memory was about to run out here, so tenure stopped before the kernel killed a process; read the dump on another machine, or lower --max-memory"
+    )]
+    NeededByOthers,
 }
 
 /// Names the function that ends the process when memory runs out. It may run on any thread, and

@@ -73,7 +73,7 @@ impl Memory {
         if !self.tight || array.is_in_file() {
             return Ok(array);
         }
-        let mut file = tempfile::tempfile_in(&self.folder)?;
+        let mut file = self.file_for(size_of_val(&*array))?;
         file.write_all(bytemuck::cast_slice(&array))?;
         Ok(Buffer::new(bound::watched(Mapping::scratch(&file)?), array.len()))
     }
@@ -82,19 +82,22 @@ impl Memory {
         Ok(bound::watched(Mapping::section(file, range)?))
     }
 
+    fn file_for(&self, bytes: usize) -> io::Result<File> {
+        tenure_files::DiskReserve::on(&self.folder).claim(bytes as u64)?;
+        tempfile::tempfile_in(&self.folder)
+    }
+
     fn on_disk<T: Pod>(&self, len: usize) -> io::Result<Buffer<T>> {
-        let file = tempfile::tempfile_in(&self.folder)?;
+        let file = self.file_for(len * size_of::<T>())?;
         // Reserved now, because a full disk under a mapping is a SIGBUS.
         fs4::FileExt::allocate(&file, (len * size_of::<T>()).max(1) as u64)?;
         Ok(Buffer::new(bound::watched(Mapping::scratch(&file)?), len))
     }
 }
 
-/// The host's available memory, or what is left under a container's limit.
+/// The host's available memory. It knows nothing of cgroups.
 pub fn available_memory() -> u64 {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let in_container =
-        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(in_container.unwrap_or(u64::MAX))
+    system.available_memory()
 }

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use tenure_files::DiskReserve;
+
 use super::{Damage, Error, LossKind};
 
 /// Where working copies go.
@@ -29,10 +31,12 @@ impl Spool {
         let failed = |source| Error::Spool { folder: self.folder.clone(), source };
         let mut file = tempfile::tempfile_in(&self.folder).map_err(failed)?;
         let (mut block, mut offset, mut check) = (Vec::new(), 0, Some(check));
+        let mut reserve = DiskReserve::on(&self.folder);
         loop {
             block.clear();
             let outcome = (&mut stream).take(1 << 20).read_to_end(&mut block);
             check.take().map_or(Ok(()), |check| check(&block))?;
+            reserve.claim(block.len() as u64).map_err(failed)?;
             write_sparsely(&mut file, &block).map_err(failed)?;
             offset += block.len() as u64;
             progress();

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use tenure_files::Compression;
+use tenure_files::{Compression, DiskReserve};
 
 use crate::x86_64::PAGE;
 
@@ -21,12 +21,13 @@ pub fn decoder(file: &File) -> io::Result<Option<Box<dyn Read + '_>>> {
 pub fn inflate(mut input: impl Read, folder: &Path) -> io::Result<(File, Option<io::Error>)> {
     let file = tempfile::tempfile_in(folder)?;
     let mut chunk = Vec::with_capacity(CHUNK);
-    let mut length = 0;
+    let (mut length, mut reserve) = (0, DiskReserve::on(folder));
     loop {
         chunk.clear();
         let damage = input.by_ref().take(CHUNK as u64).read_to_end(&mut chunk).err();
         for piece in chunk.chunks(16 * PAGE) {
             if piece != &[0; 16 * PAGE][..piece.len()] {
+                reserve.claim(piece.len() as u64)?;
                 file.write_all_at(piece, length)?;
             }
             length += piece.len() as u64;

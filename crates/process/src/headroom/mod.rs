@@ -1,11 +1,13 @@
 //! How much more memory a process can take before the kernel steps in.
 
 mod cgroup;
+mod own;
 #[cfg(test)]
 mod tests;
 
 use std::fs;
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub use self::cgroup::{CgroupPlace, Controller};
@@ -14,18 +16,31 @@ use crate::Pid;
 /// The kernel gives it a fixed number.
 const FIRST_NAMESPACE: &str = "cgroup:[4026531835]";
 
+/// Version 1 shows a number above this for a group without a limit.
+const NO_LIMIT: u64 = 1 << 62;
+
 /// The limits that bind a process: the host's, and those of its memory cgroup and the ones above.
 pub struct Headroom {
     meminfo: PathBuf,
     cgroup: Option<CgroupPlace>,
 }
 
-/// What is left under the tightest limit.
+/// What is left under one limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Room {
+    /// What can be taken without slowing anything down.
     pub bytes: u64,
-    /// `the host` or `the JVM's cgroup`.
-    pub within: &'static str,
+    pub scope: Scope,
+    /// What can be taken at all, with every cached file dropped.
+    before_kill: u64,
+    /// What is in use, and is no cached file.
+    occupied: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Host,
+    Cgroup,
 }
 
 impl Headroom {
@@ -43,14 +58,62 @@ impl Headroom {
         is_known.then(|| Headroom { meminfo: "/proc/meminfo".into(), cgroup })
     }
 
-    /// Swap does not count: a JVM that is swapped out is harmed.
+    /// The room under the tightest limit. Swap does not count: a JVM that is swapped out is harmed.
     pub fn now(&self) -> Room {
-        let available = value(&read(&self.meminfo), "MemAvailable:").unwrap_or(0) << 10;
-        let host = Room { bytes: available, within: "the host" };
-        let rooms = self.cgroup.iter().flat_map(|place| {
+        self.cgroup_rooms().fold(self.host_room(), Room::min)
+    }
+
+    /// Whether the kernel, or systemd after it, would end the whole group for one of its processes.
+    pub fn kills_together(&self) -> bool {
+        let is_one_unit = |folder: &Path| read(&folder.join("memory.oom.group")).trim() == "1";
+        self.cgroup.as_ref().is_some_and(|place| {
+            let is_service = place.version == 2 && place.name.ends_with(".service");
+            is_service || place.lineage().any(is_one_unit)
+        })
+    }
+
+    /// Whether the tightest limit may be on a group above those that we can see, as a pod's is.
+    ///
+    /// A pod's limit is at least the sum of its containers' own, so one of those settles it.
+    pub fn may_have_unseen_limit(&self) -> bool {
+        let Some(place) = &self.cgroup else { return false };
+        let Some(top) = place.lineage().last() else { return false };
+        if place.version == 2 {
+            // Each group has this file, except the root of them all.
+            return top.join("cgroup.events").exists() && self.cgroup_rooms().next().is_none();
+        }
+        // Version 1 tells the limit above, but not who else uses it.
+        let inherited = value(&read(&top.join("memory.stat")), "hierarchical_memory_limit");
+        let limits = place.lineage().filter_map(|it| number(&it.join("memory.limit_in_bytes")));
+        let host_bytes = value(&read(&self.meminfo), "MemTotal:").map(|it| it << 10);
+        inherited.is_some_and(|it| Some(it) < host_bytes && limits.min().is_some_and(|own| it < own))
+    }
+
+    /// Whether both processes count against one limit, other than the host's.
+    pub fn shares_limit_with(&self, other: &Headroom) -> bool {
+        let limited = |headroom: &Headroom| -> Vec<u64> {
+            let Some(place) = &headroom.cgroup else { return Vec::new() };
+            let folders = place.lineage().filter(|it| room_in(it, place.version == 1).is_some());
+            // One group can have two paths, in two mount namespaces.
+            folders.filter_map(|folder| Some(folder.metadata().ok()?.ino())).collect()
+        };
+        let own = limited(self);
+        limited(other).iter().any(|group| own.contains(group))
+    }
+
+    fn rooms(&self) -> impl Iterator<Item = Room> {
+        self.cgroup_rooms().chain([self.host_room()])
+    }
+
+    fn host_room(&self) -> Room {
+        let bytes = value(&read(&self.meminfo), "MemAvailable:").unwrap_or(0) << 10;
+        Room { bytes, scope: Scope::Host, before_kill: bytes, occupied: 0 }
+    }
+
+    fn cgroup_rooms(&self) -> impl Iterator<Item = Room> {
+        self.cgroup.iter().flat_map(|place| {
             place.lineage().filter_map(|folder| room_in(folder, place.version == 1))
-        });
-        rooms.map(|bytes| Room { bytes, within: "the JVM's cgroup" }).fold(host, Room::min)
+        })
     }
 }
 
@@ -66,12 +129,13 @@ fn sees_the_top() -> bool {
 }
 
 /// `None` where there is no limit.
-fn room_in(folder: &Path, is_v1: bool) -> Option<u64> {
-    let number = |file| read(&folder.join(file)).trim().parse::<u64>().ok();
+fn room_in(folder: &Path, is_v1: bool) -> Option<Room> {
+    let number = |file| number(&folder.join(file));
     let stat = || read(&folder.join("memory.stat"));
     let (limit, stat, usage, prefix) = if is_v1 {
         let stat = stat();
-        (value(&stat, "hierarchical_memory_limit")?, stat, "memory.usage_in_bytes", "total_")
+        let limit = value(&stat, "hierarchical_memory_limit").filter(|&it| it < NO_LIMIT)?;
+        (limit, stat, "memory.usage_in_bytes", "total_")
     } else {
         // Above `memory.high` the kernel stalls whoever allocates.
         let limit = ["memory.max", "memory.high"].into_iter().filter_map(number).min()?;
@@ -83,7 +147,18 @@ fn room_in(folder: &Path, is_v1: bool) -> Option<u64> {
     // Only version 2 has these keys. Version 1 lets a dump's own unwritten pages fill any limit.
     let unwritten = ["file_dirty", "file_writeback"].iter().filter_map(|key| value(&stat, key));
     let reclaimable = cached.saturating_sub(unwritten.sum());
-    Some(limit.saturating_sub(number(usage).unwrap_or(limit).saturating_sub(reclaimable)))
+    let usage = number(usage).unwrap_or(limit);
+    let occupied = usage.saturating_sub(cache("inactive") + cache("active"));
+    Some(Room {
+        bytes: limit.saturating_sub(usage.saturating_sub(reclaimable)),
+        scope: Scope::Cgroup,
+        before_kill: limit.saturating_sub(occupied),
+        occupied,
+    })
+}
+
+fn number(file: &Path) -> Option<u64> {
+    read(file).trim().parse().ok()
 }
 
 fn read(path: &Path) -> String {

@@ -19,6 +19,11 @@ impl Jvm {
         Ok(resident.chain(status.numbers("VmSwap")).map(u64::from).sum::<u64>() << 10)
     }
 
+    /// A copy gets page tables of its own, as large as these.
+    pub fn page_table_bytes(&self) -> Result<u64> {
+        Ok(Status::of(self.pid)?.bytes("VmPTE").unwrap_or(0))
+    }
+
     pub fn obstacle_to_fork(&self) -> Result<Option<&'static str>> {
         let overcommit = fs::read("/proc/sys/vm/overcommit_memory").unwrap_or_default();
         Ok(if mappings(self.pid)?.iter().any(is_z_heap) {
@@ -29,6 +34,8 @@ impl Jvm {
             Some("vm.overcommit_memory is 2, and a copy could make its allocations fail")
         } else if self.reads_directly() {
             Some("it reads a file with O_DIRECT, which a fork can corrupt")
+        } else if Status::of(self.pid)?.bytes("VmPin") > Some(0) && !forks_pinned_pages_safely() {
+            Some("it has pinned memory for a device, which a fork can corrupt before Linux 5.19")
         } else {
             None
         })
@@ -48,6 +55,21 @@ impl Jvm {
     }
 }
 
+/// An older kernel can leave the device with the copy's page once the JVM writes to its own.
+fn forks_pinned_pages_safely() -> bool {
+    is_at_least(&rustix::system::uname().release().to_string_lossy(), [5, 19])
+}
+
+fn is_at_least(release: &str, wanted: [u32; 2]) -> bool {
+    release.split(['.', '-']).map_while(|part| part.parse::<u32>().ok()).ge(wanted)
+}
+
 fn is_z_heap(mapping: &Mapping) -> bool {
     mapping.shared && mapping.is_of("memfd:java_heap")
+}
+
+#[test]
+fn kernel_releases_compare_by_number() {
+    let releases = ["4.18.0-553.el8", "5.4.0", "5.19.0-1", "6.1.0-40-amd64", "unknown"];
+    assert_eq!(releases.map(|it| is_at_least(it, [5, 19])), [false, false, true, true, false]);
 }

@@ -3,9 +3,11 @@
 mod attach;
 mod folder;
 mod forking;
+mod huge_pages;
 mod limits;
 mod listener;
 mod owner;
+mod scheduling;
 mod scratch;
 mod seccomp;
 mod starting;
@@ -18,7 +20,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{PidfdFlags, pidfd_open};
 
+pub use self::huge_pages::HugePages;
 use self::owner::Owner;
+pub use self::scheduling::ProcessorTimes;
 pub use self::scratch::{Need, Scratch};
 pub use self::seccomp::ForkPolicy;
 pub use self::threads::KnownThread;

@@ -8,8 +8,9 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::fs::{StatVfsMountFlags, fstatvfs};
+use rustix::fs::{FallocateFlags, StatVfsMountFlags, fallocate, fstatvfs};
 use tempfile::TempDir;
+use tenure_files::DiskReserve;
 
 use super::Jvm;
 use super::folder::Folder;
@@ -135,6 +136,24 @@ impl Scratch {
         files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
 
+    pub fn disk_reserve(&self) -> DiskReserve {
+        DiskReserve::on(self.folder.path())
+    }
+
+    /// Frees the disk space of the files here, while the JVM may still write to them.
+    pub fn discard_contents(&self) {
+        for entry in fs::read_dir(self.folder.path()).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let Ok(file) = self.open_with(&name.to_string_lossy(), File::options().write(true))
+            else {
+                continue;
+            };
+            // The length stays, since the dumper loops for ever over a part that it finds shorter.
+            let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            let _ = fallocate(&file, flags, 0, file.metadata().map_or(0, |it| it.len()));
+        }
+    }
+
     /// Moves a file of our own user to a path of ours, when that takes no copy.
     pub fn move_out(&self, name: &str, to: &Path) -> bool {
         self.owner.user == rustix::process::geteuid()
@@ -150,7 +169,7 @@ impl Scratch {
 
 fn check(folder: &Folder, need: Need) -> io::Result<()> {
     let volume = fstatvfs(&folder.handle)?;
-    let free = volume.f_bavail.saturating_mul(volume.f_frsize);
+    let free = DiskReserve::on(&folder.path()).spare_bytes();
     Err(io::Error::other(match need {
         Need::Executable if volume.f_flag.contains(StatVfsMountFlags::NOEXEC) => {
             "mounted noexec".to_owned()
@@ -158,7 +177,7 @@ fn check(folder: &Folder, need: Need) -> io::Result<()> {
         Need::Disk { .. } if crate::is_in_memory(&folder.handle) => {
             "tmpfs, which counts as the JVM's memory".to_owned()
         }
-        Need::Disk { bytes } if free < bytes => format!("only {} MiB free", free >> 20),
+        Need::Disk { bytes } if free < bytes => format!("only {} MiB free to use", free >> 20),
         _ => return Ok(()),
     }))
 }

@@ -86,7 +86,7 @@ fn the_jvm_is_left_alone_and_the_text_names_every_part() {
         assert!(text.contains(label), "{label} in {text}");
     }
     let proc = |name: &str| format!("/proc/{}/{name}", jvm.pid());
-    assert!(!std::fs::read_to_string(proc("maps")).unwrap().contains("tenure_agent"));
+    assert!(!std::fs::read_to_string(proc("maps")).unwrap().contains("libtenure.so"));
     for task in std::fs::read_dir(proc("task")).unwrap().flatten() {
         let name = std::fs::read_to_string(task.path().join("comm")).unwrap_or_default();
         assert!(!name.starts_with("Attach"));

@@ -6,7 +6,7 @@
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use tenure_process::{Headroom, Jvm};
+use tenure_process::{Headroom, Jvm, Pid, Room, Scope};
 
 use crate::{Error, Fork, Result};
 
@@ -16,6 +16,9 @@ const LEAST_RESERVE: u64 = 64 << 20;
 const RESERVE_SHARE: u64 = 16;
 /// A snapshot starts only if the JVM may rewrite this share of its memory.
 const REWRITTEN_SHARE: u64 = 4;
+/// The reader needs this much, and this share of the JVM's memory for its marks and queues.
+const READER_BYTES: u64 = 32 << 20;
+const READER_SHARE: u64 = 32;
 /// Bytes a second that many collector threads might have the kernel copy.
 const FASTEST_GROWTH: f64 = 16e9;
 const SHORTEST_LOOK: Duration = Duration::from_millis(2);
@@ -34,6 +37,8 @@ pub struct Guard {
     /// The most that the copy can come to cost.
     whole: u64,
     reserve: u64,
+    /// The room without which no copy is made.
+    needed: u64,
 }
 
 impl Guard {
@@ -42,14 +47,29 @@ impl Guard {
         let headroom = Headroom::of(jvm.pid()).ok_or(Error::NoSnapshot(unknown.to_owned()))?;
         let whole = jvm.private_bytes()?;
         let reserve = reserve(whole);
-        let (room, needed) = (headroom.now(), reserve + whole / REWRITTEN_SHARE);
-        if room.bytes < needed {
-            let (within, left, needed) = (room.within, room.bytes >> 20, needed.div_ceil(1 << 20));
-            return Err(Error::NoSnapshot(format!(
-                "{within} has {left} MiB of memory left, and a copy needs {needed} MiB"
-            )));
-        }
-        Ok(Guard { headroom, whole, reserve })
+        // The guard can lose a race against the JVM's writes. That is harmless only where the
+        // kernel would then kill the copy alone.
+        let for_copy = if headroom.kills_together() { whole } else { whole / REWRITTEN_SHARE };
+        let is_shared = Headroom::of(Pid::own()).is_some_and(|own| own.shares_limit_with(&headroom));
+        let for_reader = if is_shared { READER_BYTES + whole / READER_SHARE } else { 0 };
+        let needed = reserve + for_copy + jvm.page_table_bytes()? + for_reader;
+        let guard = Guard { headroom, whole, reserve, needed };
+        guard.obstacle().map_or(Ok(guard), |reason| Err(Error::NoSnapshot(reason)))
+    }
+
+    /// Why there is no room for a copy at this moment.
+    pub fn obstacle(&self) -> Option<String> {
+        let room = self.headroom.now();
+        let (left, needed) = (room.bytes >> 20, self.needed.div_ceil(1 << 20));
+        (room.bytes < self.needed).then(|| {
+            format!("{} has {left} MiB of memory left, and a copy needs {needed} MiB", place(room))
+        })
+    }
+
+    /// Whether the kernel should take the copy first. Where it kills a group whole, that would
+    /// draw a kill from elsewhere on the host to the JVM.
+    pub fn wants_copy_killed_first(&self) -> bool {
+        !self.headroom.kills_together()
     }
 
     /// Gives the result of `work`, and why the copy was given up meanwhile.
@@ -68,7 +88,7 @@ impl Guard {
             let room = self.headroom.now();
             let Some(spare) = room.bytes.checked_sub(self.reserve) else {
                 fork.end();
-                let (within, left) = (room.within, room.bytes >> 20);
+                let (within, left) = (place(room), room.bytes >> 20);
                 return Some(format!("{within} came down to {left} MiB, so the copy was given up"));
             };
             fork.keep_for(if spare > self.whole { LONG_LEASE } else { SHORT_LEASE });
@@ -78,5 +98,12 @@ impl Guard {
                 return None;
             }
         }
+    }
+}
+
+fn place(room: Room) -> &'static str {
+    match room.scope {
+        Scope::Host => "the host",
+        Scope::Cgroup => "the JVM's cgroup",
     }
 }

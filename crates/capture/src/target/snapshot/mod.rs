@@ -1,20 +1,23 @@
 //! A dump of a copy of the JVM, which the agent forks at a safepoint while the JVM runs on.
 
 mod guard;
+mod pacer;
 
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tenure_hotspot::Vm;
-use tenure_process::{Image, Jvm, Live};
+use tenure_process::{Image, Jvm, Live, mappings};
 
 use self::guard::Guard;
 pub use self::guard::reserve;
+pub use self::pacer::Pacer;
+use super::counters::Counters;
 use super::memory::JvmMemory;
 use super::reading::{self, Circumstances};
 use super::stall::watching;
 use super::{Method, Stacks};
-use crate::{Error, Fork, Job, Outcome, Output, Result};
+use crate::{Error, Fork, ForkTerms, Job, Outcome, Output, Result, SnapshotCost};
 
 /// Beyond the fork itself, for a collection that is under way and for another snapshot.
 const SAFEPOINT_PATIENCE: Duration = Duration::from_secs(10);
@@ -48,7 +51,7 @@ pub fn dump(jvm: &Jvm, estimate: Duration, job: &Job, out: &mut Output) -> Resul
         })
     });
     match written {
-        Ok((outcome, pause)) => Ok(Outcome { pause, ..outcome }),
+        Ok((outcome, pause, cost)) => Ok(Outcome { pause, cost: Some(cost), ..outcome }),
         Err(Error::NoSnapshot(reason)) if !out.start_over() => Err(Error::SnapshotCut(reason)),
         Err(error) => Err(error),
     }
@@ -57,28 +60,44 @@ pub fn dump(jvm: &Jvm, estimate: Duration, job: &Job, out: &mut Output) -> Resul
 pub fn stacks(jvm: &Jvm, estimate: Duration, job: &Job) -> Result<Stacks> {
     let circumstances = Circumstances::of(Method::Snapshot.name());
     with_copy(jvm, estimate, job, |_, vm| reading::stacks(vm, circumstances))
-        .map(|(stacks, pause)| Stacks { pause, ..stacks })
+        .map(|(stacks, pause, _)| Stacks { pause, ..stacks })
 }
 
-/// Gives the result of `read`, and how long the JVM stood still for it.
-fn with_copy<T>(
+/// Gives the result of `read`, how long the JVM stood still for it, and what else it cost.
+fn with_copy<T: Send>(
     jvm: &Jvm,
     estimate: Duration,
     job: &Job,
-    read: impl FnOnce(&dyn Fork, &Vm) -> Result<T>,
-) -> Result<(T, Duration)> {
+    read: impl FnOnce(&dyn Fork, &Vm) -> Result<T> + Send,
+) -> Result<(T, Duration, SnapshotCost)> {
     let agent = job.agent.ok_or_else(|| Error::NoSnapshot("no agent was given".to_owned()))?;
     if jvm.is_stopped() || !agent.is_loaded() {
         jvm.greet(&|| true)?;
     }
+    let huge_pages = jvm.huge_pages();
     let guard = Guard::admit(jvm)?;
-    let fork = &*agent.fork(SAFEPOINT_PATIENCE + 4 * estimate).map_err(Error::NoSnapshot)?;
-    let (value, given_up) = guard.watch(fork, || read_whole(jvm, fork, read));
+    let terms = ForkTerms {
+        timeout: SAFEPOINT_PATIENCE + 4 * estimate,
+        is_killed_first: guard.wants_copy_killed_first(),
+        obstacle: &|| guard.obstacle(),
+    };
+    let fork = &*agent.fork(&terms).map_err(Error::NoSnapshot)?;
+    let (start, pacer) = (Instant::now(), Pacer::default());
+    let (((value, processor_wait), later_pauses), given_up) = guard.watch(fork, || {
+        measuring_pauses(jvm, || pacer.run(jvm, || read_whole(jvm, fork, &pacer, read)))
+    });
+    let reading = start.elapsed();
     // The memory of a process that has ended reads as an empty file.
     let is_gone = fork.memory().read_at(&mut [0], 0).is_ok_and(|count| count == 0);
     let ended = fork.end();
+    let mut huge_page_bytes_lost = huge_pages.lost_by(&jvm.huge_pages());
+    if huge_page_bytes_lost > 0 && super::attach::has_room_for_request(jvm) {
+        agent.collapse(&jvm.full_huge_page_ranges(&huge_pages));
+        huge_page_bytes_lost = huge_pages.lost_by(&jvm.huge_pages());
+    }
+    let cost = SnapshotCost { reading, processor_wait, later_pauses, huge_page_bytes_lost };
     match value {
-        Ok(value) => Ok((value, fork.pause())),
+        Ok(value) => Ok((value, fork.pause(), cost)),
         Err(Error::Unreadable(unreadable)) => Err(match given_up.or(ended) {
             Some(reason) => Error::NoSnapshot(reason),
             None if is_gone => tenure_process::Error::Ended(jvm.pid()).into(),
@@ -89,13 +108,28 @@ fn with_copy<T>(
     }
 }
 
+/// Gives the result of `work`, and the length of the safepoints that began meanwhile.
+fn measuring_pauses<T>(jvm: &Jvm, work: impl FnOnce() -> T) -> (T, Option<Duration>) {
+    let mappings = mappings(jvm.pid()).unwrap_or_default();
+    let seconds = || {
+        let counters = Counters::of(jvm, &mappings);
+        let ticks = counters.number("sun.rt.safepointTime")?;
+        Some(ticks as f64 / counters.number("sun.os.hrt.frequency")? as f64)
+    };
+    // The safepoint of the fork itself is counted only when it ends, which is a moment after it.
+    std::thread::sleep(Duration::from_millis(2));
+    let (before, value, after) = (seconds(), work(), seconds());
+    (value, after.zip(before).and_then(|(a, b)| Duration::try_from_secs_f64(a - b).ok()))
+}
+
 fn read_whole<T>(
     jvm: &Jvm,
     fork: &dyn Fork,
+    pacer: &Pacer,
     read: impl FnOnce(&dyn Fork, &Vm) -> Result<T>,
 ) -> Result<T> {
     let copy = Live::of_copy(jvm.pid(), fork.memory(), fork.maps())?;
-    let memory = JvmMemory::of_copy(&copy, fork)?;
+    let memory = JvmMemory::of_copy(&copy, fork, pacer)?;
     let vm = Vm::open(&memory).map_err(reading::refusal)?;
     if shares_heap(&copy, &vm) {
         return Err(Error::Unreadable(SHARED_HEAP.to_owned()));

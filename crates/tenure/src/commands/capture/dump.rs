@@ -15,7 +15,7 @@ use tenure_hprof::facts::Crash;
 use tenure_hprof::read::Input;
 
 use super::platform;
-use super::source::{MethodChoice, Source, SourceArgs, Taken, caveats_of, pause_text, work_folder};
+use super::source::{Cost, MethodChoice, Source, SourceArgs, Taken, caveats_of, pause_text, work_folder};
 use crate::commands::Global;
 use crate::exit::UsageError;
 use crate::output;
@@ -57,6 +57,7 @@ struct Written {
     objects: u64,
     bytes: u64,
     pause_ms: f64,
+    cost: Option<Cost>,
     jvm_version: Option<String>,
     collector: Option<String>,
     roots_guessed: bool,
@@ -83,6 +84,7 @@ pub fn run(args: &DumpArgs, global: &Global) -> Result<()> {
         objects: outcome.objects,
         bytes,
         pause_ms: outcome.pause.as_micros() as f64 / 1e3,
+        cost: outcome.cost.map(Cost::from),
         jvm_version: outcome.facts.jvm_version,
         collector: outcome.facts.collector,
         roots_guessed: outcome.facts.roots_guessed,
@@ -148,6 +150,9 @@ fn describe(written: &Written) -> String {
         let pause = Duration::from_secs_f64(written.pause_ms / 1e3);
         let _ =
             writeln!(lines, "The JVM {}", pause_text(pause, written.method, &printable(reason)));
+    }
+    for sentence in written.cost.iter().flat_map(Cost::sentences) {
+        let _ = writeln!(lines, "{sentence}");
     }
     if let Some(crash) = &written.crash {
         let _ = writeln!(lines, "{}", crash_text(crash));

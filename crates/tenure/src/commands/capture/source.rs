@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use tenure_capture::Outcome;
+use tenure_capture::{Outcome, SnapshotCost};
 use tenure_files::Kind;
 use tenure_hprof::facts::Facts;
 
@@ -130,4 +130,42 @@ impl Taken {
 pub fn pause_text(pause: Duration, method: &str, reason: &str) -> String {
     let millis = text::count(pause.as_micros().div_ceil(1000) as u64);
     format!("stood still for {millis} ms (method {method}: {reason}).")
+}
+
+/// What a snapshot cost the service after the fork.
+#[derive(serde::Serialize)]
+pub struct Cost {
+    reading_ms: u64,
+    processor_wait_ms: u64,
+    later_pauses_ms: Option<u64>,
+    huge_page_bytes_lost: u64,
+}
+
+impl From<SnapshotCost> for Cost {
+    fn from(cost: SnapshotCost) -> Cost {
+        let millis = |time: Duration| time.as_millis() as u64;
+        Cost {
+            reading_ms: millis(cost.reading),
+            processor_wait_ms: millis(cost.processor_wait),
+            later_pauses_ms: cost.later_pauses.map(millis),
+            huge_page_bytes_lost: cost.huge_page_bytes_lost,
+        }
+    }
+}
+
+impl Cost {
+    pub fn sentences(&self) -> Vec<String> {
+        let pauses = self.later_pauses_ms.map(|ms| format!("it paused for {} ms, and ", text::count(ms)));
+        let reading = format!(
+            "In the {} ms of reading its copy, {}its threads waited {} ms for a processor.",
+            text::count(self.reading_ms),
+            pauses.unwrap_or_default(),
+            text::count(self.processor_wait_ms)
+        );
+        let huge_pages = (self.huge_page_bytes_lost > 0).then(|| {
+            let lost = text::bytes(self.huge_page_bytes_lost);
+            format!("{lost} of its huge pages stay split until the kernel joins them again.")
+        });
+        [reading].into_iter().chain(huge_pages).collect()
+    }
 }

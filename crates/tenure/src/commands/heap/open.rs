@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::Args;
@@ -23,6 +24,20 @@ pub const SOURCE_HELP: &str =
     "A pid, a core file, or an HPROF file (plain, gzip or zstd; - is standard input)";
 pub const TARGET_HELP: &str = "An object id (0x…), a class name, or Class.staticField";
 
+#[cfg(target_os = "linux")]
+const ANALYSIS_NICENESS: i32 = 10;
+
+/// It is taken once, before this process has grown.
+static DEFAULT_BOUND: LazyLock<u64> = LazyLock::new(|| {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    if let Some(headroom) = tenure_process::Headroom::of(tenure_process::Pid::own()) {
+        let budget = headroom.budget();
+        headroom.yield_memory_first(|| crate::exit::out_of_memory(tenure_heap::OutOfMemory::NeededByOthers));
+        return budget;
+    }
+    tenure_heap::available_memory() / 10 * 6
+});
+
 #[derive(Args, Default)]
 #[command(next_help_heading = "Options for reading a heap")]
 pub struct HeapArgs {
@@ -35,7 +50,7 @@ pub struct HeapArgs {
     /// Override parts of the inferred layout: header=12,reference=4,alignment=8,array-base=16
     #[arg(long, value_name = "PARTS")]
     layout: Option<LayoutOverride>,
-    /// Use at most this much memory and 64 MB more; the rest goes to disk [default: 60% of what is available]
+    /// Use at most this much memory and 64 MB more; the rest goes to disk [default: at most 60% of what is available]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     max_memory: Option<u64>,
     #[command(flatten)]
@@ -65,7 +80,8 @@ impl HeapArgs {
 
     /// Holds the process to `--max-memory` from here on, and returns that bound.
     fn enforce_memory_bound(&self, global: &Global) -> u64 {
-        let bound = self.max_memory.unwrap_or_else(|| tenure_heap::available_memory() / 10 * 6);
+        let bound = self.max_memory.unwrap_or_else(|| *DEFAULT_BOUND);
+        LazyLock::force(&DEFAULT_BOUND);
         let folder = if global.no_cache {
             capture::work_folder(global)
         } else {
@@ -93,6 +109,11 @@ impl HeapArgs {
         resolved: Resolved,
         global: &Global,
     ) -> Result<Dump> {
+        // The dump is taken, so no JVM waits for us any more, and one may need the processors.
+        #[cfg(target_os = "linux")]
+        if capture::is_pid(source) {
+            let _ = rustix::process::setpriority_process(None, ANALYSIS_NICENESS);
+        }
         let mut options = Options::default();
         options.dump = self.dump_index.map_or(0, |number| number.get() - 1);
         options.like_mat = self.like_mat;

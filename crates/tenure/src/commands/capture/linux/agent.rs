@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tenure_capture::{AgentCost, AgentLink, Fork, Running};
+use tenure_capture::{AgentCost, AgentLink, Fork, ForkTerms, Running};
 use tenure_process::{Jvm, Pid};
 use tenure_recorder::{Agent, Connection, Error, Snapshot};
 
@@ -19,6 +19,7 @@ use crate::output;
 
 /// A JVM that takes longer is dumped with what it published last.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
+const COLLAPSE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The figures are in docs/performance.md.
 const SLOWDOWN: &str = "each switch of a virtual thread take about twice as long (0.4 µs more)";
@@ -115,8 +116,12 @@ impl AgentLink for Link {
         let _ = Connection::existing(&self.jvm).map(|agent| agent.publish(PUBLISH_TIMEOUT));
     }
 
-    fn fork(&self, patience: Duration) -> Result<Box<dyn Fork>, String> {
-        let attempt = || self.connect().and_then(|agent| agent.snapshot(patience));
+    fn collapse(&self, ranges: &[Range<u64>]) {
+        let _ = Connection::existing(&self.jvm).map(|agent| agent.collapse(ranges, COLLAPSE_TIMEOUT));
+    }
+
+    fn fork(&self, terms: &ForkTerms) -> Result<Box<dyn Fork>, String> {
+        let attempt = || self.connect()?.snapshot(terms.timeout, terms.is_killed_first, terms.obstacle);
         let mut outcome = attempt();
         // No other method is better: each would stop the JVM, and a collection swell the other copy.
         if matches!(outcome, Err(Error::Busy)) {

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use tenure_capture::{Job, Output};
 
-use super::super::source::{Resolved, Source, SourceArgs, Taken, pause_text, work_folder};
+use super::super::source::{Cost, Resolved, Source, SourceArgs, Taken, pause_text, work_folder};
 use super::stacks::of_pid;
 use super::take::{dump_core, dump_pid};
 use crate::cache::{CORE_DUMP_PREFIX, Cache};
@@ -54,6 +54,9 @@ fn from_pid(pid: u32, args: &SourceArgs, global: &Global) -> Result<(Resolved, T
     })?;
     let reason = taken.reason.as_deref().unwrap_or_default();
     output::tell(&format!("JVM {pid} {}", pause_text(taken.outcome.pause, taken.method, reason)));
+    for sentence in taken.outcome.cost.map(Cost::from).iter().flat_map(Cost::sentences) {
+        output::tell(&sentence);
+    }
     if !resolved.is_temporary() {
         output::tell(&format!(
             "Its dump is kept for at least a day as {}",
@@ -111,7 +114,7 @@ fn store(
         let file = tempfile::tempfile_in(folder)
             .with_context(|| format!("cannot write in {}", folder.display()))?;
         let (path, out) = (format!("/proc/self/fd/{}", file.as_raw_fd()), file.try_clone()?);
-        (Resolved { nameless: Some(file), ..Resolved::at(path) }, Output::stream(out))
+        (Resolved { nameless: Some(file), ..Resolved::at(path) }, Output::nameless(out, folder))
     } else {
         (Resolved::at(path), Output::file(path, true)?)
     };

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::flag;
+use tenure_process::is_signal_ignored;
 
 /// Ending us would leave the JVM's file on its disk.
 pub static ENDING: LazyLock<Signals> =
@@ -30,7 +31,7 @@ impl Signals {
             Some((signal, this_one))
         };
         let each_arrived =
-            signals.iter().filter(|&&it| !is_ignored(it)).filter_map(register).collect();
+            signals.iter().filter(|&&it| !is_signal_ignored(it)).filter_map(register).collect();
         Signals { released, arrived, each_arrived }
     }
 
@@ -46,12 +47,4 @@ impl Signals {
         }
         value
     }
-}
-
-/// As under `nohup`, which a handler would undo.
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

@@ -11,7 +11,8 @@ pub struct Signals(signal_hook::iterator::Signals);
 
 impl Signals {
     pub fn catch() -> Result<Signals> {
-        let hangup = (!ignores_hangup()).then_some(SIGHUP);
+        // Under `nohup`, a recording must outlast its terminal.
+        let hangup = (!tenure_process::is_signal_ignored(SIGHUP)).then_some(SIGHUP);
         Ok(Signals(signal_hook::iterator::Signals::new(
             [SIGINT, SIGQUIT, SIGTERM].into_iter().chain(hangup),
         )?))
@@ -34,13 +35,4 @@ impl Signals {
             }
         }
     }
-}
-
-/// As under `nohup`, where a recording must outlast its terminal.
-fn ignores_hangup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 != 0)
 }

@@ -1,0 +1,61 @@
+//! The transparent huge pages of a JVM, which writes after a fork split into small ones.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use super::Jvm;
+use crate::x86_64::PAGE;
+
+const HUGE_PAGE: u64 = 2 << 20;
+/// The bit of an entry in `/proc/PID/pagemap` that says that its page is in memory.
+const PRESENT: u64 = 1 << 63;
+
+/// Each mapping that has huge pages, and their bytes, at one moment.
+pub struct HugePages(Vec<(Range<u64>, u64)>);
+
+impl HugePages {
+    /// The bytes that were in huge pages then, and are not at `later`.
+    pub fn lost_by(&self, later: &HugePages) -> u64 {
+        let total = |pages: &HugePages| pages.0.iter().map(|(_, bytes)| bytes).sum::<u64>();
+        total(self).saturating_sub(total(later))
+    }
+}
+
+impl Jvm {
+    pub fn huge_pages(&self) -> HugePages {
+        let text = self.pid.read("smaps").unwrap_or_default();
+        let (mut found, mut range) = (Vec::new(), 0..0);
+        for line in String::from_utf8_lossy(&text).lines() {
+            let mut words = line.split_whitespace();
+            let hex = |digits| u64::from_str_radix(digits, 16).ok();
+            match words.next().unwrap_or_default() {
+                "AnonHugePages:" => match words.next().and_then(|size| size.parse::<u64>().ok()) {
+                    Some(kibibytes @ 1..) => found.push((range.clone(), kibibytes << 10)),
+                    _ => {}
+                },
+                first => {
+                    let bounds = first.split_once('-').and_then(|(a, b)| Some(hex(a)?..hex(b)?));
+                    range = bounds.unwrap_or(range);
+                }
+            }
+        }
+        HugePages(found)
+    }
+
+    /// The places in those mappings where a huge page would add nothing to the JVM's memory,
+    /// because each small page is resident already.
+    pub fn full_huge_page_ranges(&self, earlier: &HugePages) -> Vec<Range<u64>> {
+        let Ok(pagemap) = File::open(self.pid.entry("pagemap")) else { return Vec::new() };
+        let is_resident = |start: &u64| {
+            let mut entries = [0; HUGE_PAGE as usize / PAGE * 8];
+            pagemap.read_exact_at(&mut entries, start / PAGE as u64 * 8).is_ok()
+                && entries.as_chunks().0.iter().all(|&it| u64::from_ne_bytes(it) & PRESENT != 0)
+        };
+        let starts = |(range, _): &(Range<u64>, u64)| {
+            (range.start.div_ceil(HUGE_PAGE)..range.end / HUGE_PAGE).map(|page| page * HUGE_PAGE)
+        };
+        let resident = earlier.0.iter().flat_map(starts).filter(is_resident);
+        resident.map(|start| start..start + HUGE_PAGE).collect()
+    }
+}
