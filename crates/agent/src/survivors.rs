@@ -39,7 +39,6 @@ pub struct Followed {
     pub id: SampleId,
     pub at: Duration,
     pub stack: StackId,
-    pub size: u64,
     pub weight: u64,
     /// None for a humongous array.
     pub object: Option<Weak>,
@@ -212,8 +211,8 @@ impl Survivors {
 
 impl State {
     fn add(&mut self, sample: &Allocation, object: Option<Weak>) {
-        let &Allocation { id, at, stack, size, weight, .. } = sample;
-        self.followed.push(Followed { id, at, stack, size, weight, object, slot: None });
+        let &Allocation { id, at, stack, weight, .. } = sample;
+        self.followed.push(Followed { id, at, stack, weight, object, slot: None });
     }
 
     fn has_room(&self) -> bool {

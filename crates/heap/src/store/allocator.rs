@@ -51,7 +51,7 @@ unsafe impl GlobalAlloc for SpillingAllocator {
             // SAFETY: it came from `spill`, and the caller is done with it.
             return unsafe { spill::free(block) };
         }
-        weight(block, layout.size()).map_or((), bound::unreserve);
+        bound::unreserve(weight(block, layout.size()).unwrap_or(0));
         // SAFETY: it came from `System`, with this layout.
         unsafe { System.dealloc(block, layout) }
     }
@@ -70,7 +70,7 @@ unsafe impl GlobalAlloc for SpillingAllocator {
             // SAFETY: it came from `System`, with this layout.
             let resized = unsafe { System.realloc(block, layout, new_size) };
             if !resized.is_null() {
-                weight(block, layout.size()).map_or((), bound::unreserve);
+                bound::unreserve(weight(block, layout.size()).unwrap_or(0));
             }
             return counted(resized, new_size);
         };
@@ -103,7 +103,7 @@ fn counted(block: *mut u8, size: usize) -> *mut u8 {
     if block.is_null() {
         bound::report(OutOfMemory::Refused { bytes: size });
     } else {
-        weight(block, size).map_or((), bound::reserve);
+        bound::reserve(weight(block, size).unwrap_or(0));
     }
     block
 }

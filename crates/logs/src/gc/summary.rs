@@ -93,6 +93,6 @@ impl Timeline {
                 seconds += next.at_s - last.at_s;
             }
         }
-        (seconds > 0.0).then(|| (bytes as u64, seconds))
+        (seconds > 0.0).then_some((bytes as u64, seconds))
     }
 }

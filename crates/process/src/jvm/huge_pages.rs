@@ -30,10 +30,11 @@ impl Jvm {
             let mut words = line.split_whitespace();
             let hex = |digits| u64::from_str_radix(digits, 16).ok();
             match words.next().unwrap_or_default() {
-                "AnonHugePages:" => match words.next().and_then(|size| size.parse::<u64>().ok()) {
-                    Some(kibibytes @ 1..) => found.push((range.clone(), kibibytes << 10)),
-                    _ => {}
-                },
+                "AnonHugePages:" => {
+                    if let Some(kibibytes @ 1..) = words.next().and_then(|it| it.parse::<u64>().ok()) {
+                        found.push((range.clone(), kibibytes << 10));
+                    }
+                }
                 first => {
                     let bounds = first.split_once('-').and_then(|(a, b)| Some(hex(a)?..hex(b)?));
                     range = bounds.unwrap_or(range);

@@ -3,9 +3,12 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod attach;
+mod cage;
 mod container;
 mod cores;
+mod cost;
 mod freeze;
+mod guest;
 mod output;
 mod readers;
 mod redact;
@@ -14,4 +17,5 @@ mod served;
 mod snapshot;
 mod support;
 mod threads;
+mod unsafe_to_attach;
 mod unsafe_to_fork;

@@ -194,6 +194,21 @@ pub fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
+/// Runs a program as another user, who may still open any file.
+pub fn as_user(user: u32, program: &Command) -> Command {
+    let mut command = Command::new("setpriv");
+    command.args([format!("--reuid={user}"), format!("--regid={user}")]);
+    command.args(["--clear-groups", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]);
+    command.arg(program.get_program()).args(program.get_args());
+    command
+}
+
+pub fn started(jdk: &Jdk, command: Command) -> Jvm {
+    let mut jvm = Jvm::spawn(jdk, command);
+    jvm.wait_for("READY");
+    jvm
+}
+
 pub fn as_root() -> Option<()> {
     rustix::process::geteuid().is_root().then_some(()).or_else(|| skip("root user"))
 }

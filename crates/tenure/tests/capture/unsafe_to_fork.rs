@@ -3,16 +3,14 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::OFlags;
 use rustix::process::Signal;
-use tenure_testkit::{Jdk, Jvm, fixture, program, stdout_of};
+use tenure_testkit::{Jdk, Jvm, fixture, json_of, program, stdout_of};
 
+use crate::cage::{Cage, MIB};
 use crate::support::*;
-
-const MIB: u64 = 1 << 20;
 
 /// A named snapshot fails for this reason, and `auto` turns to the JVM's dumper and gives it.
 fn assert_refused(jvm: &mut Jvm, reason: &str) {
@@ -115,69 +113,6 @@ fn a_limit_that_cannot_be_seen_is_not_taken_for_none() {
     assert_says(failure_of(&mut hidden(&dump), 1), &["its memory limit is unknown"]);
 }
 
-/// A fresh memory cgroup below our own.
-struct Cage {
-    folder: PathBuf,
-    /// Of the limit, the usage and the count of kills.
-    files: [&'static str; 3],
-}
-
-impl Cage {
-    fn new() -> Option<Cage> {
-        let own = fs::read_to_string("/proc/self/cgroup").unwrap();
-        let versions = [
-            (
-                ":memory:/",
-                "memory",
-                ["memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control"],
-            ),
-            ("0::/", "", ["memory.max", "memory.current", "memory.events"]),
-        ];
-        let cage = versions.into_iter().find_map(|(line, mount, files)| {
-            let parent = own.split_once(line)?.1.lines().next().unwrap_or_default();
-            let name = format!("tenure-test-{}", fastrand::u32(..));
-            let folder = Path::new("/sys/fs/cgroup").join(mount).join(parent).join(name);
-            folder.parent()?.join(files[1]).exists().then_some(())?;
-            fs::create_dir(&folder).ok()?;
-            Some(Cage { folder, files }).filter(|cage| cage.folder.join(files[0]).exists())
-        });
-        // Few containers allow one, so this is no failure in CI.
-        let note = "SKIPPED: no cgroup can be made; tenure-process tests on mock files";
-        cage.or_else(|| writeln!(std::io::stderr(), "{note}").ok().and(None))
-    }
-
-    fn inside(&self, program: &Command) -> Command {
-        let mut command = Command::new("sh");
-        command.args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec "$@""#]).arg(&self.folder);
-        command.arg(program.get_program()).args(program.get_args());
-        command
-    }
-
-    /// A subject with 300 MiB that it can rewrite.
-    fn start(&self, jdk: &Jdk) -> Jvm {
-        let java = jdk.java(SUBJECT, &["-Xmx512m", "-XX:+UseSerialGC"], &[]);
-        let mut jvm = Jvm::spawn(jdk, self.inside(&java));
-        jvm.wait_for("READY");
-        order(&mut jvm, "block 300");
-        jvm
-    }
-
-    fn read(&self, file: usize) -> String {
-        fs::read_to_string(self.folder.join(self.files[file])).unwrap()
-    }
-
-    fn leave(&self, room: u64) {
-        let usage: u64 = self.read(1).trim().parse().unwrap();
-        fs::write(self.folder.join(self.files[0]), (usage + room).to_string()).unwrap();
-    }
-}
-
-impl Drop for Cage {
-    fn drop(&mut self) {
-        until("the cgroup is empty", || fs::remove_dir(&self.folder).is_ok());
-    }
-}
-
 #[test]
 fn a_full_cgroup_gets_no_copy_and_one_that_fills_up_loses_it_in_time() {
     let (Some(jdk), Some(cage)) = (Jdk::any(), Cage::new()) else { return };
@@ -225,6 +160,21 @@ fn a_dump_to_tmpfs_never_fills_the_cgroup_that_it_shares_with_the_jvm() {
         assert_eq!(names_in(memory.path()), [""; 0]);
         until("the copy is reaped", || children(jvm.pid()).is_empty());
     }
+    assert_says(cage.read(2), &["oom_kill 0"]);
+    order(&mut jvm, "ping");
+}
+
+#[test]
+fn a_report_in_the_cgroup_of_the_jvm_leaves_it_alive() {
+    let (Some(jdk), Some(cage)) = (Jdk::any(), Cage::new()) else { return };
+    let (desk, mut jvm) = (Desk::new(), cage.start(&jdk));
+    order(&mut jvm, "block 1");
+    // Their analysis would take about 200 MiB.
+    order(&mut jvm, "ballast 4000000");
+    cage.leave(130 * MIB);
+    let report = desk.tenure(&format!("report {} --allow-pause --json", jvm.pid()));
+    let result = json_of(cage.inside(&report).env("TENURE_CACHE_DIR", desk.path("cache")));
+    assert_eq!(result["suspects"][0]["holder"], "Subject.ballast");
     assert_says(cage.read(2), &["oom_kill 0"]);
     order(&mut jvm, "ping");
 }

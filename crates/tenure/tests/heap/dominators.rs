@@ -13,7 +13,7 @@ const REFERENCE: Id = Id(0x118);
 
 /// The edges, each with whether it is a referent. The null id is the root above the roots.
 #[derive(Default)]
-struct Model(HashMap<Id, Vec<(Id, bool)>>);
+pub struct Model(HashMap<Id, Vec<(Id, bool)>>);
 
 impl Model {
     fn add(&mut self, from: Id, strong: &[Id]) {
@@ -45,7 +45,7 @@ impl Model {
     }
 }
 
-fn random_heap(random: &mut fastrand::Rng, like_mat: bool) -> (Vec<u8>, Model, Vec<Id>) {
+pub fn random_heap(random: &mut fastrand::Rng, like_mat: bool) -> (Vec<u8>, Model, Vec<Id>) {
     let id_size = if random.bool() { IdSize::Four } else { IdSize::Eight };
     let spread = random
         .choice([1, 8, 24, 4096, 1 << 20, if id_size == IdSize::Eight { 1 << 56 } else { 7 }])

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tenure_hprof::facts::{CutArray, Facts};
 use tenure_hprof::{Class, Id, IdSize, RootKind, Type};
 use tenure_testkit::Jdk;
-use tenure_testkit::tiny::{OBJECT, Tiny};
+use tenure_testkit::tiny::{OBJECT, OBJECT_ARRAY, Tiny};
 
 use crate::{Desk, list, number, row};
 

@@ -78,6 +78,6 @@ impl View<'_> {
             .or_else(|| Some(self.vm?.version().to_owned()))
             .unwrap_or_default();
         let numbers = version.split(['.', '+', '-']).map_while(|part| part.parse().ok());
-        matches!(numbers.collect::<Vec<u32>>()[..], [17.., ..] | [11, 0, 10.., ..])
+        matches!(numbers.collect::<Vec<u32>>()[..], [(17..), ..] | [11, 0, (10..), ..])
     }
 }
