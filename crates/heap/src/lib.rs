@@ -30,7 +30,9 @@ pub use inferred::{InferredRoot, Unrooted};
 pub use instances::ClassSet;
 pub use layout::{Evidence, LayoutOverride, Sizes};
 pub use scan::{Amount, Census, Frame, Loss, Thread};
-pub use store::{OutOfMemory, SpillingAllocator, available_memory, enforce_memory_bound, on_out_of_memory};
+pub use store::{
+    OutOfMemory, SpillingAllocator, available_memory, enforce_memory_bound, on_out_of_memory,
+};
 pub use tenure_hprof::read::Progress;
 pub use tenure_hprof::{Id, RootKind, Type, Value, facts};
 pub use tenure_recording::StackId;

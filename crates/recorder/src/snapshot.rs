@@ -41,7 +41,8 @@ impl Connection {
         check()?;
         self.send(&Request::Snapshot { is_killed_first }, timeout)?;
         let deadline = Instant::now() + timeout;
-        while poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&CHECK_INTERVAL)) == Ok(0) {
+        while poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&CHECK_INTERVAL)) == Ok(0)
+        {
             check()?;
             if Instant::now() > deadline {
                 return Err(refused(NO_SAFEPOINT));

@@ -58,7 +58,9 @@ impl FromStr for Request {
                 Ok(Request::Record(settings))
             }
             "publish" => Ok(Request::Publish),
-            "snapshot" => Ok(Request::Snapshot { is_killed_first: words.next() != Some("keep-score") }),
+            "snapshot" => {
+                Ok(Request::Snapshot { is_killed_first: words.next() != Some("keep-score") })
+            }
             "collapse" => Ok(Request::Collapse),
             verb => Err(format!("the agent knows no request `{verb}`")),
         }

@@ -73,8 +73,10 @@ impl Guest {
         qemu.args("-accel tcg -cpu max -smp 2 -m 3G".split(' '));
         qemu.args("-nodefaults -display none -serial stdio -no-reboot".split(' '));
         qemu.arg("-kernel").arg(&self.kernel).arg("-initrd").arg(&self.initramfs);
-        qemu.arg("-append").arg(format!("console=ttyS0 quiet panic=-1 SCRIPT={}", script.display()));
-        qemu.arg("-drive").arg(format!("file={},format=raw,if=virtio,cache=unsafe", disk.display()));
+        qemu.arg("-append")
+            .arg(format!("console=ttyS0 quiet panic=-1 SCRIPT={}", script.display()));
+        qemu.arg("-drive")
+            .arg(format!("file={},format=raw,if=virtio,cache=unsafe", disk.display()));
         qemu.arg("-virtfs");
         qemu.arg("local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap");
         stdout_of(&mut qemu)

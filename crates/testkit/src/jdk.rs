@@ -58,7 +58,8 @@ impl Jdk {
     /// Compiles a file under `fixtures/`, and returns the class path.
     pub fn compile(&self, source: &str) -> PathBuf {
         let source = fixture(source);
-        let text = fs::read(&source).unwrap_or_else(|error| panic!("{}: {error}", source.display()));
+        let text =
+            fs::read(&source).unwrap_or_else(|error| panic!("{}: {error}", source.display()));
         prepared(&format!("classes-{}-{:016x}", self.version, hash_of(text)), |classes| {
             let options = ["-J-XX:TieredStopAtLevel=1", "-g", "-encoding", "UTF-8", "-d"];
             succeeds(self.tool("javac").args(options).arg(classes).arg(&source))

@@ -18,9 +18,8 @@ impl Jdk {
         gcc.arg("-I").arg(self.home.join("include")).arg("-I").arg(self.home.join("include/linux"));
         gcc.arg(&source).arg("-o");
         let hash = hash_of((format!("{gcc:?}"), std::fs::read(&source).expect("a fixture")));
-        let built = prepared(&format!("library-{hash:016x}"), |built| {
-            succeeds(gcc.arg(built.join(&name)))
-        });
+        let built =
+            prepared(&format!("library-{hash:016x}"), |built| succeeds(gcc.arg(built.join(&name))));
         // Tests strip, move and delete theirs.
         let library = folder.join(&name);
         std::fs::copy(built.expect("the fixture compiles").join(name), &library).expect("a copy");

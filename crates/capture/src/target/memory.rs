@@ -33,7 +33,11 @@ impl<'a> JvmMemory<'a> {
         Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)?, fork: None, pacer: None })
     }
 
-    pub(crate) fn of_copy(image: &'a dyn Image, fork: &'a dyn Fork, pacer: &'a Pacer) -> Result<Self> {
+    pub(crate) fn of_copy(
+        image: &'a dyn Image,
+        fork: &'a dyn Fork,
+        pacer: &'a Pacer,
+    ) -> Result<Self> {
         Ok(JvmMemory { fork: Some(fork), pacer: Some(pacer), ..JvmMemory::find(image)? })
     }
 }

@@ -165,9 +165,14 @@ impl Running {
         self.connect_for(method, job)?;
         match method {
             Method::Snapshot => snapshot::dump(&self.jvm, self.pause(method, job), job, out),
-            Method::Jvm => {
-                dumper::dump(&self.jvm, self.heap_used, self.release, self.pause(method, job), job, out)
-            }
+            Method::Jvm => dumper::dump(
+                &self.jvm,
+                self.heap_used,
+                self.release,
+                self.pause(method, job),
+                job,
+                out,
+            ),
             Method::Freeze => freeze::dump(&self.jvm, job, out),
         }
     }

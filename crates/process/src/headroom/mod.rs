@@ -86,7 +86,8 @@ impl Headroom {
         let inherited = value(&read(&top.join("memory.stat")), "hierarchical_memory_limit");
         let limits = place.lineage().filter_map(|it| number(&it.join("memory.limit_in_bytes")));
         let host_bytes = value(&read(&self.meminfo), "MemTotal:").map(|it| it << 10);
-        inherited.is_some_and(|it| Some(it) < host_bytes && limits.min().is_some_and(|own| it < own))
+        inherited
+            .is_some_and(|it| Some(it) < host_bytes && limits.min().is_some_and(|own| it < own))
     }
 
     /// Whether both processes count against one limit, other than the host's.

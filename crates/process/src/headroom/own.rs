@@ -28,7 +28,9 @@ impl Headroom {
             let for_others = room.occupied.min(room.bytes / 3 * 2);
             match room.scope {
                 Scope::Host => share,
-                Scope::Cgroup => share.min((room.bytes - for_others).saturating_sub(OVERSHOOT_BYTES)),
+                Scope::Cgroup => {
+                    share.min((room.bytes - for_others).saturating_sub(OVERSHOOT_BYTES))
+                }
             }
         };
         self.rooms().map(budget).min().unwrap_or(0).max(MIN_BUDGET_BYTES)
@@ -49,7 +51,9 @@ impl Headroom {
                     give_up();
                 }
                 let seconds = room.saturating_sub(LAST_BYTES) as f64 / MAX_GROWTH_BYTES_PER_SECOND;
-                std::thread::sleep(Duration::from_secs_f64(seconds).clamp(MIN_INTERVAL, MAX_INTERVAL));
+                std::thread::sleep(
+                    Duration::from_secs_f64(seconds).clamp(MIN_INTERVAL, MAX_INTERVAL),
+                );
             }
         };
         let _ = std::thread::Builder::new().name("memory room".to_owned()).spawn(watch);

@@ -83,8 +83,16 @@ fn version_1_knows_of_a_limit_above_its_sight() {
             ("memory.stat", &*stat),
             ("memory.limit_in_bytes", own),
         ];
-        with_files("4:memory:/\n", "cgroup cgroup rw,memory", &files, Headroom::may_have_unseen_limit)
+        with_files(
+            "4:memory:/\n",
+            "cgroup cgroup rw,memory",
+            &files,
+            Headroom::may_have_unseen_limit,
+        )
     };
     let none = "9223372036854771712";
-    assert_eq!([is_unseen(none, "5000"), is_unseen("5000", "5000"), is_unseen(none, none)], [true, false, false]);
+    assert_eq!(
+        [is_unseen(none, "5000"), is_unseen("5000", "5000"), is_unseen(none, none)],
+        [true, false, false]
+    );
 }

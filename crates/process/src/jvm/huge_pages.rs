@@ -31,7 +31,9 @@ impl Jvm {
             let hex = |digits| u64::from_str_radix(digits, 16).ok();
             match words.next().unwrap_or_default() {
                 "AnonHugePages:" => {
-                    if let Some(kibibytes @ 1..) = words.next().and_then(|it| it.parse::<u64>().ok()) {
+                    if let Some(kibibytes @ 1..) =
+                        words.next().and_then(|it| it.parse::<u64>().ok())
+                    {
                         found.push((range.clone(), kibibytes << 10));
                     }
                 }

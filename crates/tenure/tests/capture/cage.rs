@@ -84,4 +84,3 @@ impl Drop for Cage {
         until("the cgroup is empty", || fs::remove_dir(&self.folder).is_ok());
     }
 }
-

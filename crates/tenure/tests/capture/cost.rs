@@ -21,7 +21,10 @@ fn the_reader_has_a_low_priority_and_its_cost_is_told() {
     let own = rustix::process::getpriority_process(None).unwrap();
     assert_eq!(tasks.filter_map(niceness).max(), Some((own + 10).min(19)));
     dump.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
-    assert_says(String::from_utf8_lossy(&dump.wait_with_output().unwrap().stderr), &["of reading its copy"]);
+    assert_says(
+        String::from_utf8_lossy(&dump.wait_with_output().unwrap().stderr),
+        &["of reading its copy"],
+    );
 
     order(&mut jvm, &format!("spin {}", 2 * std::thread::available_parallelism().unwrap().get()));
     let cost = &desk.json(&format!("dump {} -o out", jvm.pid()))["cost"];
@@ -52,12 +55,16 @@ fn huge_pages_are_joined_again_or_their_loss_is_told() {
 
 #[test]
 fn no_method_takes_the_last_of_a_disk() {
-    let (Some(jdk), Some(unshare)) = (Jdk::any(), as_root().and(program("unshare"))) else { return };
+    let (Some(jdk), Some(unshare)) = (Jdk::any(), as_root().and(program("unshare"))) else {
+        return;
+    };
     let (desk, mut jvm) = (Desk::new(), subject_on(&jdk, &["-Xmx256m"]));
     order(&mut jvm, "block 55");
     // The dump would fit, but not beside the reserve of a twentieth.
     let size = desk.json(&format!("dump {} -o /dev/null", jvm.pid()))["bytes"].as_u64().unwrap();
-    for (method, output) in [("snapshot", "-o small/out"), ("freeze", "-o small/out"), ("snapshot", "-o - >small/out")] {
+    for (method, output) in
+        [("snapshot", "-o small/out"), ("freeze", "-o small/out"), ("snapshot", "-o - >small/out")]
+    {
         let script = format!(
             "mkdir -p small && mount -t tmpfs -o size={} none small && exec '{}' dump {} --method {method} {output}",
             size + size / 50,
@@ -65,7 +72,10 @@ fn no_method_takes_the_last_of_a_disk() {
             jvm.pid()
         );
         let mut command: Command = desk.command(&unshare);
-        assert_says(failure_of(command.args(["--mount", "sh", "-c", &script]), 1), &["would fill the disk"]);
+        assert_says(
+            failure_of(command.args(["--mount", "sh", "-c", &script]), 1),
+            &["would fill the disk"],
+        );
     }
     order(&mut jvm, "ping");
 }

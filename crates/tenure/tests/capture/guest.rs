@@ -59,7 +59,8 @@ fn a_pod_under_cgroup_v2_and_yama() {
 
         // From within the container, the pod's limit is out of sight.
         pod.set("memory.max", 1 << 30);
-        let script = r#"umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@""#;
+        let script =
+            r#"umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@""#;
         let (mut within, plain) = (Command::new("unshare"), dump(&desk, &jvm));
         within.args(["--cgroup", "--mount", "sh", "-c", script, "sh"]);
         within.arg(plain.get_program()).args(plain.get_args());
@@ -72,7 +73,8 @@ fn a_pod_under_cgroup_v2_and_yama() {
 
         // A sidecar of the same user may not trace the JVM, and needs no such right for a snapshot.
         leave(&container, 300 * MIB);
-        let freeze = desk.tenure(&format!("dump {} -o /dev/null --no-cache --method freeze", jvm.pid()));
+        let freeze =
+            desk.tenure(&format!("dump {} -o /dev/null --no-cache --method freeze", jvm.pid()));
         assert_says(failure_of(&mut as_user(USER, &freeze), 1), &["ptrace_scope"]);
         assert_taken_by(json_of(&mut as_user(USER, &dump(&desk, &jvm))), "snapshot", "safely");
         order(&mut jvm, "ping");

@@ -34,7 +34,10 @@ fn a_host_that_embeds_a_jvm_is_never_signalled() {
     let (Some(jdk), Some(cc), desk) = (Jdk::any(), program("cc"), Desk::new()) else { return };
     let (include, server) = (jdk.home.join("include"), jdk.home.join("lib/server"));
     let mut compile = desk.command(cc);
-    compile.arg(fixture("capture/embedding_host.c")).args(["-o", "host", "-ljvm", "-L"]).arg(&server);
+    compile
+        .arg(fixture("capture/embedding_host.c"))
+        .args(["-o", "host", "-ljvm", "-L"])
+        .arg(&server);
     stdout_of(compile.arg("-I").arg(&include).arg("-I").arg(include.join("linux")));
     let mut command = Command::new(desk.path("host"));
     command.env("LD_LIBRARY_PATH", server);

@@ -19,14 +19,20 @@ fn every_view_of_a_random_heap_agrees() {
         let dump = desk.file("heap", &random_heap(&mut fastrand::Rng::with_seed(seed), false).0);
         let ask = |verb, arguments: &[&str]| desk.json(verb, &dump, arguments);
         let all = ["--limit", "1000"];
-        let (report, top, histo) = (ask("report", &all), ask("top", &all), ask("histo", &["--live"]));
+        let (report, top, histo) =
+            (ask("report", &all), ask("top", &all), ask("histo", &["--live"]));
         let total = number(&report["summary"]["reachable_total"]);
-        assert_eq!([number(&top["retained"]), sum(&top["objects"], "retained")], [total; 2], "seed {seed}");
+        assert_eq!(
+            [number(&top["retained"]), sum(&top["objects"], "retained")],
+            [total; 2],
+            "seed {seed}"
+        );
         assert_eq!(histo["total_shallow"], report["summary"]["reachable_bytes"], "seed {seed}");
 
         assert!(sum(&report["suspects"], "retained") <= total, "seed {seed}");
         for suspect in list(&report["suspects"]) {
-            let of_class = list(&histo["classes"]).iter().find(|row| row["name"] == suspect["class"]);
+            let of_class =
+                list(&histo["classes"]).iter().find(|row| row["name"] == suspect["class"]);
             let most = of_class.map_or(&histo["total_count"], |row| &row["count"]);
             assert!(number(&suspect["count"]) <= number(most), "seed {seed}");
             let share = number(&suspect["retained"]) as f64 / total as f64;
@@ -35,12 +41,26 @@ fn every_view_of_a_random_heap_agrees() {
 
         for class in list(&histo["classes"]) {
             let name = class["name"].as_str().unwrap();
-            let (under, why) = (ask("top", &["--under", name, "--limit", "1000"]), ask("why", &[name, "--limit", "1000"]));
-            assert_eq!([&under["retained"], &why["retained"]], [&class["retained"]; 2], "seed {seed}, {name}");
-            assert!(sum(&under["objects"], "retained") <= number(&class["retained"]), "seed {seed}, {name}");
+            let (under, why) = (
+                ask("top", &["--under", name, "--limit", "1000"]),
+                ask("why", &[name, "--limit", "1000"]),
+            );
+            assert_eq!(
+                [&under["retained"], &why["retained"]],
+                [&class["retained"]; 2],
+                "seed {seed}, {name}"
+            );
+            assert!(
+                sum(&under["objects"], "retained") <= number(&class["retained"]),
+                "seed {seed}, {name}"
+            );
             if number(&class["count"]) > 1 {
                 let explained = [sum(&why["paths"], "count"), sum(&why["paths"], "retained")];
-                assert_eq!(explained, [number(&class["count"]), number(&class["retained"])], "seed {seed}, {name}");
+                assert_eq!(
+                    explained,
+                    [number(&class["count"]), number(&class["retained"])],
+                    "seed {seed}, {name}"
+                );
             }
         }
     }
@@ -54,9 +74,12 @@ fn holders(arrays: &[(&str, u64, usize)], chain: u64) -> Vec<u8> {
     let mut next = (0x10000..).step_by(4096).map(Id);
     let mut statics = Vec::new();
     for &(field, count, bytes) in arrays {
-        let (array, elements) = (next.next().unwrap(), Vec::from_iter(next.by_ref().take(count as usize)));
+        let (array, elements) =
+            (next.next().unwrap(), Vec::from_iter(next.by_ref().take(count as usize)));
         heap.segment.object_array(array, OBJECT_ARRAY, &elements);
-        elements.iter().for_each(|&id| heap.segment.primitive_array(id, Type::Byte, &vec![0; bytes]));
+        elements
+            .iter()
+            .for_each(|&id| heap.segment.primitive_array(id, Type::Byte, &vec![0; bytes]));
         statics.push((field, array));
     }
     let head = (0..chain).fold(Id::NULL, |tail, _| {
@@ -90,7 +113,8 @@ fn a_limit_hides_nothing_silently() {
     let dump = desk.file("heap", &holders(&[("LARGE", 2000, 3000)], 0));
     assert_eq!(desk.json("report", &dump, &["--limit", "0"])["more_suspects"], 1);
     assert!(!desk.text("report", &dump, &["--limit", "0"]).contains("Nothing stands out"));
-    let top = desk.json("top", &desk.file("two", &holders(&[("A", 2000, 3000), ("B", 1, 8)], 0)), &[]);
+    let top =
+        desk.json("top", &desk.file("two", &holders(&[("A", 2000, 3000), ("B", 1, 8)], 0)), &[]);
     assert_eq!(top["objects"][0]["more_children"]["count"], 2, "{top:#}");
 }
 

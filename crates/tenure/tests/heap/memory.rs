@@ -16,8 +16,15 @@ const BOUND_MIB: u64 = 16;
 fn measure(desk: &Desk, command: &Command) -> Option<(u64, Option<String>)> {
     let mut timed = Command::new(program("time")?);
     timed.args(["--quiet", "--format=%M", "--output"]).arg(desk.path("peak"));
-    timed.arg(command.get_program()).args(command.get_args()).env("TENURE_CACHE_DIR", desk.path("cache"));
-    let output = timed.args(["--max-memory", &format!("{BOUND_MIB}m")]).stdout(Stdio::null()).output().unwrap();
+    timed
+        .arg(command.get_program())
+        .args(command.get_args())
+        .env("TENURE_CACHE_DIR", desk.path("cache"));
+    let output = timed
+        .args(["--max-memory", &format!("{BOUND_MIB}m")])
+        .stdout(Stdio::null())
+        .output()
+        .unwrap();
     let kib: u64 = std::fs::read_to_string(desk.path("peak")).unwrap().trim().parse().unwrap();
     assert!(matches!(output.status.code(), Some(0 | 1)), "{output:?}");
     Some((kib >> 10, (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())))
@@ -43,11 +50,19 @@ fn a_long_chain_with_many_roots() {
         ("export", &["-o", text(&tables)]),
     ];
     for (verb, arguments) in commands {
-        let Some((peak, failure)) = measure(&desk, &desk.command(verb, &dump, arguments)) else { return };
+        let Some((peak, failure)) = measure(&desk, &desk.command(verb, &dump, arguments)) else {
+            return;
+        };
         assert!(peak <= BOUND_MIB + 61 && failure.is_none(), "{verb}: {peak} MiB, {failure:?}");
     }
 
-    let endless = "WITH RECURSIVE r(t) AS (SELECT 'x' UNION ALL SELECT t || t FROM r) SELECT count(t) FROM r";
-    let Some((peak, failure)) = measure(&desk, &desk.command("query", &dump, &[endless])) else { return };
-    assert!(peak <= BOUND_MIB + 61 && failure.as_ref().is_some_and(|it| it.contains("--max-memory")), "{peak} MiB, {failure:?}");
+    let endless =
+        "WITH RECURSIVE r(t) AS (SELECT 'x' UNION ALL SELECT t || t FROM r) SELECT count(t) FROM r";
+    let Some((peak, failure)) = measure(&desk, &desk.command("query", &dump, &[endless])) else {
+        return;
+    };
+    assert!(
+        peak <= BOUND_MIB + 61 && failure.as_ref().is_some_and(|it| it.contains("--max-memory")),
+        "{peak} MiB, {failure:?}"
+    );
 }

@@ -50,7 +50,8 @@ impl Guard {
         // The guard can lose a race against the JVM's writes. That is harmless only where the
         // kernel would then kill the copy alone.
         let for_copy = if headroom.kills_together() { whole } else { whole / REWRITTEN_SHARE };
-        let is_shared = Headroom::of(Pid::own()).is_some_and(|own| own.shares_limit_with(&headroom));
+        let is_shared =
+            Headroom::of(Pid::own()).is_some_and(|own| own.shares_limit_with(&headroom));
         let for_reader = if is_shared { READER_BYTES + whole / READER_SHARE } else { 0 };
         let needed = reserve + for_copy + jvm.page_table_bytes()? + for_reader;
         let guard = Guard { headroom, whole, reserve, needed };

@@ -60,7 +60,8 @@ impl Pacer {
                 return waited;
             }
             let passed = (now.at - last.at).as_secs_f64();
-            let tolerated = TOLERATED_SHARES.0 * passed + TOLERATED_SHARES.1 * running.as_secs_f64();
+            let tolerated =
+                TOLERATED_SHARES.0 * passed + TOLERATED_SHARES.1 * running.as_secs_f64();
             if waiting.as_secs_f64() > tolerated {
                 credit -= now.own.saturating_sub(last.own).as_secs_f64();
             }

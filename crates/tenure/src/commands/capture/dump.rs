@@ -15,7 +15,9 @@ use tenure_hprof::facts::Crash;
 use tenure_hprof::read::Input;
 
 use super::platform;
-use super::source::{Cost, MethodChoice, Source, SourceArgs, Taken, caveats_of, pause_text, work_folder};
+use super::source::{
+    Cost, MethodChoice, Source, SourceArgs, Taken, caveats_of, pause_text, work_folder,
+};
 use crate::commands::Global;
 use crate::exit::UsageError;
 use crate::output;

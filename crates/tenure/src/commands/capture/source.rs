@@ -155,7 +155,8 @@ impl From<SnapshotCost> for Cost {
 
 impl Cost {
     pub fn sentences(&self) -> Vec<String> {
-        let pauses = self.later_pauses_ms.map(|ms| format!("it paused for {} ms, and ", text::count(ms)));
+        let pauses =
+            self.later_pauses_ms.map(|ms| format!("it paused for {} ms, and ", text::count(ms)));
         let reading = format!(
             "In the {} ms of reading its copy, {}its threads waited {} ms for a processor.",
             text::count(self.reading_ms),

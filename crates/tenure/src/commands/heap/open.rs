@@ -32,7 +32,9 @@ static DEFAULT_BOUND: LazyLock<u64> = LazyLock::new(|| {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     if let Some(headroom) = tenure_process::Headroom::of(tenure_process::Pid::own()) {
         let budget = headroom.budget();
-        headroom.yield_memory_first(|| crate::exit::out_of_memory(tenure_heap::OutOfMemory::NeededByOthers));
+        headroom.yield_memory_first(|| {
+            crate::exit::out_of_memory(tenure_heap::OutOfMemory::NeededByOthers)
+        });
         return budget;
     }
     tenure_heap::available_memory() / 10 * 6

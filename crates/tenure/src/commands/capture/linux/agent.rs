@@ -117,11 +117,13 @@ impl AgentLink for Link {
     }
 
     fn collapse(&self, ranges: &[Range<u64>]) {
-        let _ = Connection::existing(&self.jvm).map(|agent| agent.collapse(ranges, COLLAPSE_TIMEOUT));
+        let _ =
+            Connection::existing(&self.jvm).map(|agent| agent.collapse(ranges, COLLAPSE_TIMEOUT));
     }
 
     fn fork(&self, terms: &ForkTerms) -> Result<Box<dyn Fork>, String> {
-        let attempt = || self.connect()?.snapshot(terms.timeout, terms.is_killed_first, terms.obstacle);
+        let attempt =
+            || self.connect()?.snapshot(terms.timeout, terms.is_killed_first, terms.obstacle);
         let mut outcome = attempt();
         // No other method is better: each would stop the JVM, and a collection swell the other copy.
         if matches!(outcome, Err(Error::Busy)) {
