@@ -7,6 +7,7 @@ use tenure_hprof::write::Writer;
 use tenure_hprof::{self as hprof, Id, IdSize, StaticField, Type, Value};
 
 use super::{Names, Prologue, id, names};
+use crate::redact::SharedBoxes;
 
 pub fn serial(class: ClassIndex) -> u32 {
     class.0 + 1
@@ -29,7 +30,7 @@ pub fn is_private(class: &Class, field: &Field) -> bool {
 
 pub fn write(
     heap: &Heap,
-    redact: bool,
+    redaction: Option<&SharedBoxes>,
     writer: &mut Writer<impl Write>,
     names: &mut Names,
     prologue: &mut Prologue,
@@ -38,7 +39,7 @@ pub fn write(
     let mut name_ids = Vec::new();
     for class in heap.classes() {
         name_ids.push(names.id(writer, &class.name)?);
-        let record = record(heap, &mut cursor, class, redact, |name| names.id(writer, name))?;
+        let record = record(heap, &mut cursor, class, redaction, |name| names.id(writer, name))?;
         prologue.segment().class(&record);
     }
     let mut loaded = heap.classes().iter().zip(name_ids);
@@ -51,15 +52,21 @@ fn record(
     heap: &Heap,
     cursor: &mut Cursor,
     class: &Class,
-    redact: bool,
+    redaction: Option<&SharedBoxes>,
     mut name: impl FnMut(&[u8]) -> io::Result<Id>,
 ) -> io::Result<hprof::Class> {
     let mirror = cursor.mirror(class);
     let mut statics = Vec::new();
     for field in class.fields.iter().filter(|field| field.is_static && !field.is_injected) {
-        let bits =
-            cursor.value(class.mirror, field).filter(|_| !(redact && is_private(class, field)));
-        let value = Value { ty: type_of(field), bits: bits.unwrap_or(0) };
+        let bits = cursor.value(class.mirror, field).unwrap_or(0);
+        let bits = match redaction {
+            Some(_) if is_private(class, field) => 0,
+            Some(boxes) if type_of(field) == Type::Object => {
+                boxes.replacement(Id(bits)).map_or(bits, |first| first.0)
+            }
+            _ => bits,
+        };
+        let value = Value { ty: type_of(field), bits };
         statics.push(StaticField { name: name(&field.name)?, value });
     }
     // HPROF has no place for what a class object refers to. HotSpot makes up statics in `<>` for

@@ -3,6 +3,7 @@
 //! Strings, classes and stack traces come first, then class records, roots, and the objects in
 //! address order.
 
+mod boxes;
 mod classes;
 mod facts;
 mod names;
@@ -79,7 +80,8 @@ pub fn write_hprof(
     // All heap segments stand together, which some readers expect.
     let mut names = Names::default();
     let mut prologue = Prologue::default();
-    classes::write(heap, options.redact, &mut writer, &mut names, &mut prologue)?;
+    let redaction = options.redact.then(|| boxes::find(heap));
+    classes::write(heap, redaction.as_ref(), &mut writer, &mut names, &mut prologue)?;
     let mut traces = Traces::default();
     let mut states = ThreadStates::new(heap);
     let mut add_thread = |thread: &_| {
@@ -93,7 +95,7 @@ pub fn write_hprof(
     let mut facts = facts::gather(vm, heap, options, states, &survey.partial);
     writer.string(Facts::RECORD_ID, &facts.to_record())?;
     prologue.segments.into_iter().try_for_each(|segment| writer.segment(&segment))?;
-    let tally = objects::write(heap, &survey.marks, options.redact, &mut writer, progress)?;
+    let tally = objects::write(heap, &survey.marks, redaction.as_ref(), &mut writer, progress)?;
     check_presence(heap)?;
     let losses = tally.losses();
     if !losses.is_empty() {

@@ -12,6 +12,7 @@ use tenure_hprof::{IdSize, Type};
 use super::id;
 use super::plan::Plan;
 use super::turns::{Ticket, Turns};
+use crate::redact::SharedBoxes;
 
 /// More than this only wait for the output.
 const MOST_WORKERS: usize = 8;
@@ -55,11 +56,11 @@ type Output<'a, 'w, W> = Ticket<'a, &'w mut Writer<W>>;
 pub fn write<W: Write + Send>(
     heap: &Heap,
     marks: &Marks,
-    redact: bool,
+    redaction: Option<&SharedBoxes>,
     writer: &mut Writer<W>,
     progress: Progress,
 ) -> io::Result<Tally> {
-    let plans: Vec<_> = heap.classes().iter().map(|class| Plan::new(heap, class, redact)).collect();
+    let plans: Vec<_> = heap.classes().iter().map(|class| Plan::new(heap, class, redaction.is_some())).collect();
     let turns = Turns::new(writer);
     let (next, blocks) = (AtomicUsize::new(0), marks.block_count());
     let work = || {
@@ -67,7 +68,7 @@ pub fn write<W: Write + Send>(
         let mut encoder = Encoder {
             cursor: heap.cursor(),
             plans: &plans,
-            redact,
+            redaction,
             segment,
             tally: Tally::default(),
         };
@@ -119,7 +120,7 @@ fn emit<W: Write>(
 struct Encoder<'h> {
     cursor: Cursor<'h>,
     plans: &'h [Plan],
-    redact: bool,
+    redaction: Option<&'h SharedBoxes>,
     segment: Segment,
     tally: Tally,
 }
@@ -165,7 +166,12 @@ impl Encoder<'_> {
             return;
         };
         self.segment.instance_header(id(object.address), id(object.class.mirror), plan.length);
-        self.segment.contents(plan.length as usize, |values| plan.apply(&bytes, values));
+        self.segment.contents(plan.length as usize, |values| {
+            plan.apply(&bytes, values);
+            if let Some(boxes) = self.redaction {
+                plan.replace_boxes(boxes, values);
+            }
+        });
         self.tally.objects += 1;
     }
 
@@ -235,11 +241,14 @@ impl Encoder<'_> {
         let length = range.len() * element.size(IdSize::Eight);
         let start =
             array.address + u64::from(array.class.base_size) + ((range.start as u64) << shift);
-        let is_blank = range.is_empty() || self.redact && element != Type::Object;
+        let is_blank = range.is_empty() || self.redaction.is_some() && element != Type::Object;
         let source = if is_blank { None } else { self.cursor.bytes(start, range.len() << shift) };
         self.segment.contents(length, |values| {
             if let Some(source) = &source {
                 convert_elements(source, element, shift, &mut values[..length]);
+                if let Some(boxes) = self.redaction.filter(|it| !it.is_cache(id(array.address))) {
+                    values[..length].as_chunks_mut().0.iter_mut().for_each(|id| boxes.replace(id));
+                }
             }
         });
         is_blank || source.is_some()

@@ -4,6 +4,7 @@ use tenure_hotspot::{Bytes, Class, Heap};
 use tenure_hprof::{IdSize, Type};
 
 use super::classes::{instance_fields, is_private, type_of};
+use crate::redact::SharedBoxes;
 
 struct Move {
     from: u32,
@@ -57,6 +58,12 @@ impl Plan {
         for step in &self.references {
             let id = object.reference(step.from as usize).0;
             values[step.to as usize..][..8].copy_from_slice(&id.to_be_bytes());
+        }
+    }
+
+    pub fn replace_boxes(&self, boxes: &SharedBoxes, values: &mut [u8]) {
+        for step in &self.references {
+            boxes.replace(values[step.to as usize..].first_chunk_mut().expect("within the values"));
         }
     }
 }

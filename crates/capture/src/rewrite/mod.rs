@@ -1,6 +1,6 @@
 //! From HPROF to HPROF: a copy that may be redacted or compressed.
 
-mod blanks;
+mod patches;
 mod prologue;
 mod survey;
 
@@ -10,7 +10,7 @@ use std::path::Path;
 
 use tenure_hprof::read::{Input, LossKind, Outline, Spool};
 
-use self::blanks::Blanks;
+use self::patches::{Patch, Patches};
 use self::survey::Survey;
 use crate::output::SEGMENT_TAG;
 use crate::{Error, Job, Outcome, Output, Result, redact};
@@ -69,13 +69,14 @@ impl HprofFile {
             .and_then(|prologue| out.write_all(&prologue))
             .map_err(Error::writing)?;
         for survey in &self.surveys {
-            let mut blanks = job.redact.then(|| Blanks::new(&self.outline, &survey.classes));
+            let patches = job.redact.then(|| Patches::new(&self.input, &self.outline, survey));
+            let mut patches = patches.transpose()?;
             for run in &survey.runs {
-                let ranges = blanks.as_mut().map(|blanks| blanks.of_run(&self.input, run.clone()));
+                let of_run = patches.as_mut().map(|patches| patches.of_run(run.clone()));
                 write_segment_header(run, out)?;
-                self.copy(run.clone(), &ranges.transpose()?.unwrap_or_default(), job, out)?;
+                self.copy(run.clone(), &of_run.transpose()?.unwrap_or_default(), job, out)?;
             }
-            if let Some(count @ 1..) = blanks.map(|blanks| blanks.unknown_instances) {
+            if let Some(count @ 1..) = patches.map(|patches| patches.unknown_instances) {
                 let lost = format!("{count} instances lack a class, and lost their references too");
                 outcome.facts.partial.push(lost);
                 outcome.facts.references_whole = false;
@@ -90,11 +91,11 @@ impl HprofFile {
         Ok(())
     }
 
-    /// Copies a range of the input, with zeros in place of the sorted `blanks`.
+    /// Copies a range of the input, with the sorted `patches` applied.
     fn copy(
         &self,
         range: Range<u64>,
-        mut blanks: &[Range<u64>],
+        mut patches: &[Patch],
         job: &Job,
         out: &mut dyn Write,
     ) -> Result<()> {
@@ -105,11 +106,10 @@ impl HprofFile {
             let end = range.end.min(start + PIECE);
             let piece = &mut buffer[..(end - start) as usize];
             self.input.read_exact_at(start, piece)?;
-            let position = |offset: u64| (offset.clamp(start, end) - start) as usize;
-            for blank in blanks.iter().take_while(|blank| blank.start < end) {
-                piece[position(blank.start)..position(blank.end)].fill(0);
+            for patch in patches.iter().take_while(|patch| patch.range.start < end) {
+                patch.apply(start, piece);
             }
-            blanks = &blanks[blanks.partition_point(|blank| blank.end <= end)..];
+            patches = &patches[patches.partition_point(|patch| patch.range.end <= end)..];
             out.write_all(piece).map_err(Error::writing)?;
         }
         Ok(())

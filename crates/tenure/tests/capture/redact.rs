@@ -16,9 +16,34 @@ fn secrets_in(desk: &Desk, name: &str) -> usize {
     SECRETS.iter().filter(|secret| bytes.windows(secret.len()).any(|it| it == **secret)).count()
 }
 
-/// Counts, sizes and retained sizes by class.
-fn structure(desk: &Desk, name: &str) -> Value {
-    desk.json(&format!("histo {name} --live"))["classes"].take()
+/// Counts, sizes and retained sizes by class. The caches of boxes come to retain their boxes.
+fn structure(desk: &Desk, name: &str) -> Vec<(Value, Value, Value, Option<Value>)> {
+    let Value::Array(rows) = desk.json(&format!("histo {name} --live"))["classes"].take() else {
+        panic!("no classes")
+    };
+    let is_box_array = |name: &Value| {
+        ["Byte", "Character", "Integer", "Long", "Short"]
+            .iter()
+            .any(|it| name == &format!("java.lang.{it}[]"))
+    };
+    let row = |mut row: Value| {
+        let retained = (!is_box_array(&row["name"])).then(|| row["retained"].take());
+        (row["name"].take(), row["count"].take(), row["shallow"].take(), retained)
+    };
+    let mut rows: Vec<_> = rows.into_iter().map(row).collect();
+    rows.sort_by_key(|row| format!("{row:?}"));
+    assert!(rows.iter().all(|row| row.0.is_string() && row.1.is_u64() && row.2.is_u64()));
+    rows
+}
+
+/// How many different objects the boxed letters, digits and initials of the subject are.
+fn distinct_boxes(desk: &Desk, name: &str) -> Value {
+    let sql = "SELECT count(DISTINCT target) FROM refs WHERE source IN \
+               (SELECT id FROM instances('Subject$Boxed') UNION \
+                SELECT field(id, 'letters') FROM instances('Subject$Boxed')) \
+               AND class_of(target) IN ('java.lang.Character', 'java.lang.Byte')";
+    let output = desk.tenure(&format!("query {name} --json")).arg(sql).output().unwrap();
+    serde_json::from_slice::<Value>(&output.stdout).unwrap()["rows"][0][0].take()
 }
 
 #[test]
@@ -31,8 +56,10 @@ fn no_source_gives_a_secret_away() {
     for source in sources {
         desk.json(&format!("dump {source} -o open --force"));
         assert!(secrets_in(&desk, "open") >= 3, "{source}");
+        assert_eq!(distinct_boxes(&desk, "open"), 8, "{source}");
         assert_eq!(desk.json(&format!("dump {source} -o out --force --redact"))["redacted"], true);
         assert_eq!((secrets_in(&desk, "out"), desk.count("out", "Order")), (0, 1000), "{source}");
+        assert_eq!(distinct_boxes(&desk, "out"), 2, "{source}");
         if ["core", "plain"].contains(&source) {
             assert_eq!(structure(&desk, "out"), structure(&desk, "open"));
         }
