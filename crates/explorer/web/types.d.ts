@@ -76,13 +76,8 @@ interface GrownHolder {
   retained_before: number; retained_after: number; retained_delta: number; own_delta: number; includes: string[];
   length_before: number | null; length_after: number | null;
 }
-<<<<<<< HEAD
-interface Diff { old: Summary; new: Summary; objects_delta: number; bytes_delta: number; holders: GrownHolder[]; classes: ClassChange[] }
-interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean; warnings: string[] }
-=======
 interface Diff { old: Summary; new: Summary; objects_delta: number; holders: GrownHolder[]; classes: ClassChange[] }
-interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean }
->>>>>>> 0ec4854 (wip)
+interface Rows { columns: string[]; rows: (Scalar | null)[][]; truncated: boolean; warnings: string[] }
 
 interface Share { name: string; bytes: number; samples: number }
 interface ClassCount { name: string; count: number }

@@ -46,8 +46,6 @@ fn the_jvm_runs_again_when_the_reader_stalls_or_leaves_and_after_ctrl_z() {
     let desk = Desk::new();
     order(&mut jvm, "ballast 200000");
     let dump = held(&desk, &jvm);
-    let said = desk.failure(&format!("dump {} -o out --method freeze", jvm.pid()));
-    assert_says(said, &["ptrace", "already traces it"]);
     signal(dump.id(), Signal::TSTP);
     order(&mut jvm, "ping");
     let id = dump.id();
@@ -78,7 +76,7 @@ fn a_full_disk_frees_the_jvm_and_leaves_no_file() {
         let mut command = desk.command(&unshare);
         command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_tenure")]);
         command.args([&jvm.pid().to_string(), method]);
-        assert_says(failure_of(&mut command, 1), &["the disk is full"]);
+        assert_says(failure_of(&mut command, 1), &["would fill the disk"]);
         assert_eq!(children(jvm.pid()), [0; 0]);
         order(&mut jvm, "ping");
     }

@@ -198,6 +198,8 @@ pub fn names_in(folder: &Path) -> Vec<String> {
 pub fn as_user(user: u32, program: &Command) -> Command {
     let mut command = Command::new("setpriv");
     command.args([format!("--reuid={user}"), format!("--regid={user}")]);
+    // Without this, access(2) ignores the capability, and JDK 8's launcher finds no JRE.
+    command.arg("--securebits=+no_setuid_fixup");
     command.args(["--clear-groups", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]);
     command.arg(program.get_program()).args(program.get_args());
     command

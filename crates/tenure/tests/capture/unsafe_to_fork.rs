@@ -89,8 +89,8 @@ fn a_jvm_that_may_not_fork_writes_its_own_dump() {
     let mut jvm = Jvm::spawn(&jdk, command);
     jvm.wait_for("READY");
     let result = desk.json(&format!("dump {} -o out", jvm.pid()));
-    assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &true.into()));
-    assert_says(&result["method_reason"], &["cannot fork", "not permitted"]);
+    assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &false.into()));
+    assert_says(&result["method_reason"], &["seccomp filter forbids a fork"]);
     order(&mut jvm, "ping");
 }
 

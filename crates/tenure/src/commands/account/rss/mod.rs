@@ -67,8 +67,8 @@ fn of_core(path: &Path, args: &RssArgs, global: &Global) -> Result<Account> {
 }
 
 fn follow(pid: u32, interval: Duration, args: &RssArgs) -> Result<()> {
-    let target = Target::find(pid)?;
     let destination = output::destination(args.output.as_deref(), Content::Series, &[])?;
+    let target = Target::find(pid)?;
     let mut file = destination.as_ref().map(Destination::append).transpose()?;
     let mut failures_left = 0;
     loop {
