@@ -46,7 +46,7 @@ fn a_kind_is_seen_through_compression() {
     }
     assert_eq!(kind_of(REPORT), Kind::Text);
     assert_eq!(kind_of(b"<!DOCTYPE html>\n[GC 1K->0K]\n"), Kind::Text);
-    assert_eq!(kind_of(&gzip(DUMP)[..12]), Kind::Unknown);
+    assert_eq!(kind_of(&gzip(DUMP)[..10]), Kind::Unknown);
 }
 
 #[test]

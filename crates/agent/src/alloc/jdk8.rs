@@ -22,7 +22,7 @@ use crate::x86_64::Detour;
 const TLAB_OVERFLOW: &str = "_ZN13CollectedHeap23allocate_from_tlab_slowE11KlassHandleP6Threadm";
 const OUTSIDE_TLAB: &str =
     "_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWordmP6Thread";
-/// Each sample costs a new TLAB, of which the JVM leaves some 600 bytes unused.
+/// Each sample costs a new TLAB.
 const MIN_INTERVAL: u32 = 2048;
 
 /// With this flag, C1's code takes a new TLAB by itself and passes both hooks. G1 turns it off.
@@ -119,7 +119,10 @@ extern "C" fn tlab_overflow(klass: u64, thread: u64, words: u64) -> u64 {
         let tlab = session.vm.tlabs.of(java_thread);
         let start = tlab.allocated_by_thread();
         let decision = points::decide(interval(session), start..start + size);
-        Some((Refill::plan(&hooks.rules, tlab, size, &decision), decision.is_sampled))
+        Some((
+            Refill::plan(&hooks.rules, tlab, size, interval(session), &decision),
+            decision.is_sampled,
+        ))
     });
     let Some((refill, is_sampled)) = planned else { return allocate() };
     // SAFETY: this is the thread that allocates, and `allocate` is the JVM's function for this case.

@@ -6,7 +6,6 @@
 
 use std::cell::Cell;
 
-use tenure_recording::DEFAULT_INTERVAL;
 use tenure_vmstructs::Memory;
 
 use super::points::Decision;
@@ -16,8 +15,6 @@ use crate::jvm::{Own, Tlab, Vm};
 /// An object larger than this may leave much of a TLAB free, and that is wasted if the next point
 /// then falls inside. So after such an object, TLABs start at this size and double with each refill.
 const LARGE_OBJECT: u64 = 32 << 10;
-/// The header of an `int[]`, without compressed class pointers.
-const FILLER_HEADER: u64 = 24;
 
 thread_local! {
     static MAX_FREE: Cell<u64> = const { Cell::new(u64::MAX) };
@@ -27,9 +24,9 @@ pub struct RefillRules {
     alignment: u64,
     /// The bytes at the end of a TLAB that the JVM never allocates.
     reserve: u64,
-    /// The largest desired size that a refill leaves behind, until a collection works it out anew.
-    /// Our TLABs end often, and each one that C1's code then takes unseen should hide little.
-    max_later_size: u64,
+    /// Our TLABs end often, and each one that C1's code then takes unseen should hide little. So a
+    /// refill leaves a desired size of one interval behind, until a collection works it out anew.
+    limits_later_size: bool,
 }
 
 pub struct Refill {
@@ -46,12 +43,13 @@ impl RefillRules {
         let prefetch =
             vm.tables.address("Abstract_VM_Version::_reserve_for_allocation_prefetch")?;
         let alignment = vm.number("ObjectAlignmentInBytes").map_or(8, u64::from);
-        let reserve = (u64::from(Own.u32(prefetch)?) * 8).max(FILLER_HEADER);
-        let is_bounded = c1_refills_unseen && vm.is_on("ResizeTLAB");
+        // The JVM keeps room for the header of the `int[]` that fills the rest of a TLAB.
+        let filler_header = if vm.is_on("UseCompressedClassPointers") { 16 } else { 24 };
+        let reserve = (u64::from(Own.u32(prefetch)?) * 8).max(filler_header);
         Ok(RefillRules {
             alignment,
             reserve: reserve.next_multiple_of(alignment),
-            max_later_size: if is_bounded { DEFAULT_INTERVAL.into() } else { u64::MAX },
+            limits_later_size: c1_refills_unseen && vm.is_on("ResizeTLAB"),
         })
     }
 
@@ -66,6 +64,7 @@ impl Refill {
         rules: &RefillRules,
         tlab: Tlab<'static>,
         size: u64,
+        interval: u32,
         decision: &Decision,
     ) -> Refill {
         let max_free =
@@ -79,7 +78,10 @@ impl Refill {
             tlab,
             is_forced: tlab.free() > decision.to_next_point || decision.is_sampled && is_small,
             desired_size: own_size.min(free + rules.reserve),
-            later_desired_size: own_size.min(rules.max_later_size),
+            later_desired_size: match rules.limits_later_size {
+                true => own_size.min(rules.align_down(interval.into())),
+                false => own_size,
+            },
         }
     }
 

@@ -13,7 +13,8 @@ pub fn find(heap: &Heap) -> SharedBoxes {
             continue;
         };
         let field = class.fields.iter().find(|it| it.is_static && *it.name == *field.as_bytes());
-        if let Some(array) = field.and_then(|field| cursor.value(class.mirror, field)).map(Address) {
+        if let Some(array) = field.and_then(|field| cursor.value(class.mirror, field)).map(Address)
+        {
             boxes.add_cache(id(array), elements(&mut cursor, array).unwrap_or_default());
         }
     }

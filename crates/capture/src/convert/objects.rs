@@ -60,7 +60,8 @@ pub fn write<W: Write + Send>(
     writer: &mut Writer<W>,
     progress: Progress,
 ) -> io::Result<Tally> {
-    let plans: Vec<_> = heap.classes().iter().map(|class| Plan::new(heap, class, redaction.is_some())).collect();
+    let plans: Vec<_> =
+        heap.classes().iter().map(|class| Plan::new(heap, class, redaction.is_some())).collect();
     let turns = Turns::new(writer);
     let (next, blocks) = (AtomicUsize::new(0), marks.block_count());
     let work = || {

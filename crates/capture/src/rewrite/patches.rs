@@ -192,7 +192,8 @@ impl<'a> Patches<'a> {
     }
 
     fn is_private(&self, class: Id, field: Id) -> bool {
-        let is_kept = || Some(redact::keeps(&self.class_name(class)?, &self.outline.string(field)?));
+        let is_kept =
+            || Some(redact::keeps(&self.class_name(class)?, &self.outline.string(field)?));
         is_kept() != Some(true)
     }
 }

@@ -41,7 +41,7 @@ fn a_crash_is_named_and_its_core_is_converted_once() {
         let names = names_in(&desk.path("cache/tenure-dumps"));
         let path = |name: &String| desk.path("cache/tenure-dumps").join(name);
         let dumps = names.iter().map(path).filter(|path| path.is_file());
- dumps.map(|dump| dump.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
+        dumps.map(|dump| dump.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
     };
     assert_says(stdout_of(&mut desk.tenure("report core")), &["SIGSEGV", "crasher"]);
     let first = kept();

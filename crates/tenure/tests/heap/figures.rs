@@ -115,7 +115,7 @@ fn a_limit_hides_nothing_silently() {
     assert!(!desk.text("report", &dump, &["--limit", "0"]).contains("Nothing stands out"));
     let top =
         desk.json("top", &desk.file("two", &holders(&[("A", 2000, 3000), ("B", 1, 8)], 0)), &[]);
-    assert_eq!(top["objects"][0]["more_children"]["count"], 2, "{top:#}");
+    assert_eq!(top["objects"][0]["more_children"]["count"], 3, "B and two classes: {top:#}");
 }
 
 #[test]

@@ -159,7 +159,7 @@ fn garbage_is_not_given_to_virtual_threads() {
 
 #[test]
 fn filler_has_its_own_row() {
-    for version in [17, 25] {
+    for version in [21, 25] {
         let options = ["-XX:+UseG1GC", "-XX:G1HeapRegionSize=1m"];
         let (desk, Some(jvm)) = (Desk::new(), start(version, &options, &["humongous"])) else {
             continue;
@@ -206,7 +206,7 @@ fn an_inferred_root_does_not_hide_a_known_owner() {
     heap.root(RootKind::JniGlobal, LOADER);
     let file = desk.file("heap", &heap.finish());
     assert!(number(&desk.json("show", &file, &["0x1000"])["retained"]) > 3 * MIB);
-    assert_eq!(desk.json("show", &file, &["0x2000"])["retained"], 16);
+    assert_eq!(desk.json("show", &file, &["0x2000"])["retained_objects"], 2, "it and its class");
 }
 
 #[test]

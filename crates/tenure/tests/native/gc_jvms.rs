@@ -67,9 +67,15 @@ fn check_rates(result: &Value, output: &str, what: &str) {
     assert_eq!(result["warnings"], serde_json::json!([]), "{what}: {}", result["unknown_lines"]);
     let allocated = number(&result["summary"]["allocated_bytes"]);
     let share = allocated / printed(output, "ALLOCATED")[0];
-    eprintln!("SHARE {what} {share} {}", result["live"]);
-    assert!((0.0..9.0).contains(&share), "{what}: {share} of the allocation");
-    assert!(number(&result["live"]["last_bytes"]) < 32e6, "{what}: {}", result["live"]);
+    // ZGC logs sizes in whole pages, which threads fill only in part.
+    let tolerance = if result["collector"] == "ZGC" { 0.15 } else { 0.05 };
+    assert!((share - 1.0).abs() < tolerance, "{what}: {share} of the allocation");
+    let kept = f64::from(8 << 20);
+    assert!(
+        (kept..1.5 * kept).contains(&number(&result["live"]["last_bytes"])),
+        "{what}: {}",
+        result["live"]
+    );
 }
 
 #[test]

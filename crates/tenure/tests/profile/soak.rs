@@ -123,7 +123,8 @@ fn cycle(jdk: &Jdk, collector: &[&str], cycles: usize) {
     for cycle in 0..cycles {
         // In a debug build, the command spends most of its time on symbols.
         if cycle % 50 == 0 {
-            let recorder = desk.attach(pid, "-e alloc,nativemem,jni -i 16k --live -o a.tenure");
+            let recorder = desk
+                .attach(pid, "-e alloc,nativemem,jni -i 16k --live -o a.tenure --allow-slowdown");
             std::thread::sleep(LENGTH);
             let said = recorder.stop();
             assert!(!said.contains("no end") && !said.contains("internal"), "{what}: {said}");

@@ -77,8 +77,7 @@ fn without_tmp_all_works_but_attaching() {
         operator.looks();
         assert_eq!(operator.dumps("--allow-pause"), "freeze");
         operator.reports(&mut pod.jvm);
-        operator
-            .is_refused("record PID -o OUT/app.tenure", &["no folder for a library", "-agentpath"]);
+        operator.is_refused("record PID -o OUT/app.tenure", &["it has no /tmp", "-agentpath"]);
     });
 }
 

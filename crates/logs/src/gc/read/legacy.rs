@@ -88,6 +88,10 @@ impl Parser {
     /// Ends the pause in progress. If it never got its time, it is reported.
     fn abandon(&mut self, sink: &mut Sink) {
         for open in [self.enclosing.take(), self.open.take()].into_iter().flatten() {
+            // Its scavenge is only a part of the remark, and so has the wrong length for a pause.
+            if open.enclosed_ms.is_some() {
+                sink.pieces.current().pauses.pop();
+            }
             sink.unknown(open.first_line.0, &open.first_line.1);
         }
         if self.details.take().is_some()

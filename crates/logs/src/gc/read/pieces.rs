@@ -12,6 +12,7 @@ use crate::input::looks_like_date;
 
 /// Dates and uptimes drift apart, as when the clock is set; a restart moves them further.
 const SAME_START_S: f64 = 1.0;
+const MIN_LEAP_S: f64 = 60.0;
 /// A collection that is called off leaves no line.
 const MAX_SKIPPED_IDS: u32 = 2;
 
@@ -96,11 +97,19 @@ impl Pieces {
     pub fn pause_time(&mut self, stamp: Stamp) -> f64 {
         match self.time_of(stamp) {
             Some(at_s) if at_s < self.last_pause_s - 0.01 => self.cut(),
+            Some(at_s) if self.is_older_jvm(at_s, stamp) => self.cut(),
             None if self.clock.is_none() => self.now_s += 1.0,
             _ => {}
         }
         self.last_pause_s = self.observe(stamp);
         self.last_pause_s
+    }
+
+    /// The uptime leaps ahead while the date goes back. A clock that is set moves only the date.
+    fn is_older_jvm(&self, at_s: f64, stamp: Stamp) -> bool {
+        let dates = stamp.wall.zip(self.current.epoch_s);
+        at_s - self.now_s > MIN_LEAP_S
+            && dates.is_some_and(|(wall, epoch)| wall < epoch + self.now_s)
     }
 
     pub fn add(&mut self, mut pause: Pause) {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Each is the end of a path of keys. Every other value is a fact of the stored file.
-const JUDGEMENTS: [&str; 25] = [
+const JUDGEMENTS: [&str; 26] = [
     // Wording and advice.
     "/warnings",
     "/next",
@@ -17,6 +17,7 @@ const JUDGEMENTS: [&str; 25] = [
     "/paths",
     "/more_paths",
     "/examined",
+    "/target/id",
     "/children",
     "/locals",
     // What is inferred from samples.

@@ -1,7 +1,8 @@
 //! What each release stored, in `fixtures/release/VERSION`, must mean the same today.
 //!
 //! `files.json` has the result of each command on the files beside it. Every key must stay, and every
-//! exact figure; what `judgements` lists may change.
+//! exact figure; what `judgements` lists may change. Where a release gave a wrong figure,
+//! `corrected.json` has the right one under its JSON pointer, in a group named for the reason.
 //! `running.json` has the results for a running JVM, and every key must stay, with its type.
 
 mod compare;
@@ -80,7 +81,13 @@ fn stored_files_open_whole_and_give_the_same_figures() {
         for question in ["report app.tenure", "histo heap.hprof.gz --limit 5"] {
             assert_eq!(today[question]["partial"], false, "{question}");
         }
-        let (stored, today) = (Value::from(stored), Value::from(today));
+        let (mut stored, today) = (Value::from(stored), Value::from(today));
+        let corrections = Some(release.join("corrected.json")).filter(|path| path.exists());
+        for group in corrections.iter().flat_map(|path| read(path).into_values()) {
+            for (pointer, right) in group.as_object().unwrap() {
+                *stored.pointer_mut(pointer).unwrap() = right.clone();
+            }
+        }
         assert_eq!(lost(&stored, &today, Keep::Types), [""; 0]);
         // Only a path shows the JNI ledger that the dump carries.
         let creators = "/why heap.hprof.gz int[] --limit 2/paths/0/root/created_by/0/stack";
