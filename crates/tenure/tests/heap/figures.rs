@@ -114,7 +114,7 @@ fn a_limit_hides_nothing_silently() {
     assert_eq!(desk.json("report", &dump, &["--limit", "0"])["more_suspects"], 1);
     assert!(!desk.text("report", &dump, &["--limit", "0"]).contains("Nothing stands out"));
     let top =
-        desk.json("top", &desk.file("two", &holders(&[("A", 2000, 3000), ("B", 1, 8)], 0)), &[]);
+        desk.json("top", desk.file("two", &holders(&[("A", 2000, 3000), ("B", 1, 8)], 0)), &[]);
     assert_eq!(top["objects"][0]["more_children"]["count"], 3, "B and two classes: {top:#}");
 }
 
