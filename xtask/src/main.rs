@@ -30,7 +30,7 @@ enum Task {
     Dist,
     /// Measure tenure beside its peers (see docs/development.md)
     Bench {
-        /// A program in crates/bench/src/bin
+        /// A program in dev/bench/src/bin
         name: String,
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,

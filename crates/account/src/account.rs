@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_hotspot::Vm;
 use tenure_process::{Core, Headroom, Image, Live, Mapping, Pid, mappings};
@@ -26,8 +27,7 @@ const NO_DIRECT: &str = "the size of direct buffers could not be read, so they c
 const NO_NMT: &str = "NMT is on, but reading it needs the symbol table of this JVM's libjvm.so; \
                       `jcmd PID VM.native_memory` prints it";
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Account {
     pub jvm_version: String,
     pub collector: String,
@@ -52,8 +52,7 @@ pub struct Account {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct HeapUse {
     /// Garbage included.
     pub used: Option<u64>,
@@ -61,8 +60,7 @@ pub struct HeapUse {
 }
 
 /// glibc's own view, whether the bytes are resident or not.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Malloc {
     pub arenas: u64,
     /// Direct buffers included.

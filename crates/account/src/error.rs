@@ -8,7 +8,6 @@ use tenure_process::Pid;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Process(#[from] tenure_process::Error),

@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_process::Image;
 use tenure_symbols::{Module, Search};
@@ -17,8 +18,7 @@ const NAMES: [(&str, u64); 2] =
 const CHUNKS: &str = "Arena Chunk";
 const MOST_CATEGORIES: u64 = 256;
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Nmt {
     /// What the JVM has from malloc, resident or not; the largest first.
     pub malloc: Vec<NmtCategory>,
@@ -26,8 +26,7 @@ pub struct Nmt {
     pub untracked: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct NmtCategory {
     pub name: String,
     pub bytes: u64,

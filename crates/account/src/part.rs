@@ -1,10 +1,10 @@
 //! The parts of an account.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum PartName {
     JavaHeap,
     /// Heap pages that the kernel counts again, because ZGC maps them at several addresses.
@@ -53,8 +53,7 @@ impl PartName {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Part {
     pub name: PartName,
     pub resident: u64,
@@ -63,8 +62,7 @@ pub struct Part {
     pub files: Vec<MappedFile>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct MappedFile {
     pub path: String,
     pub resident: u64,

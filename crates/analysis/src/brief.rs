@@ -2,21 +2,22 @@
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use tenure_heap::{Amount, ClassIndex, ClassKind, Id, Object};
+use tenure_heap::{Amount, Class, ClassIndex, ClassKind, Id, Object};
 
-use crate::jdk::Role;
+use crate::jdk::{Role, is_box, is_string};
 use crate::{Inspector, Scalar};
 
 const MOST_CHARS: usize = 80;
 
 /// One object, in a line.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Brief {
     pub id: Id,
     /// For a class object, `class` and the name of the class that it stands for.
     pub class: String,
+    pub kind: ObjectKind,
     pub shallow: u64,
     pub retained: u64,
     /// Of a string, a box or an enum; a thread's name.
@@ -30,15 +31,41 @@ pub struct Brief {
     pub length: Option<u32>,
 }
 
-/// So many objects of a class, with their shallow size.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ClassAmount {
+/// What decides how an object is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ObjectKind {
+    Instance,
+    Array,
+    Class,
+    Thread,
+    /// A string, a builder or a character, whose value is quoted and says all about it.
+    Text,
+    /// A boxed number or boolean, whose value says all about it.
+    Box,
+}
+
+/// So many objects of a class, or of a group of classes.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct ClassRow {
     pub name: String,
     /// `0x0` is the boot loader.
     pub loader: Id,
     pub count: u64,
     pub shallow: u64,
+    /// What the objects retain one by one, nested ones counted once. Together they may retain more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retained: Option<u64>,
+    /// How many classes a group has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classes: Option<u64>,
+}
+
+impl ClassRow {
+    pub(crate) fn new(class: &Class, Amount { count, bytes }: Amount) -> ClassRow {
+        let (name, loader) = (class.name.clone(), class.loader);
+        ClassRow { name, loader, count, shallow: bytes, retained: None, classes: None }
+    }
 }
 
 impl Inspector<'_> {
@@ -47,10 +74,11 @@ impl Inspector<'_> {
         Brief {
             id: self.heap.id(object),
             class: self.label(object),
+            kind: self.kind(object),
             shallow: self.heap.shallow(object),
             retained: self.heap.retained(object),
             value: match self.role(object) {
-                Role::Thread if self.shows_values => Some(Scalar::Text(self.thread_name(object))),
+                Role::Thread if self.shows_values() => Some(Scalar::Text(self.thread_name(object))),
                 _ => self.scalar(object, MOST_CHARS),
             },
             size: self.size(object),
@@ -58,6 +86,18 @@ impl Inspector<'_> {
                 .then(|| self.heap.array(object))
                 .flatten()
                 .map(|array| array.length_in_jvm()),
+        }
+    }
+
+    pub(crate) fn kind(&self, object: Object) -> ObjectKind {
+        let class = self.class(object);
+        match (self.role(object), class.name.as_str()) {
+            (Role::Class, _) => ObjectKind::Class,
+            (Role::Thread, _) => ObjectKind::Thread,
+            _ if class.kind != ClassKind::Instance => ObjectKind::Array,
+            (_, name) if is_string(name) || name == "java.lang.Character" => ObjectKind::Text,
+            (_, name) if is_box(name) => ObjectKind::Box,
+            _ => ObjectKind::Instance,
         }
     }
 
@@ -69,23 +109,15 @@ impl Inspector<'_> {
     }
 
     /// The most bytes first.
-    pub(crate) fn class_amounts(
+    pub(crate) fn class_rows(
         &self,
         amounts: impl IntoIterator<Item = (ClassIndex, Amount)>,
         limit: usize,
-    ) -> Vec<ClassAmount> {
+    ) -> Vec<ClassRow> {
         let mut amounts: Vec<_> = amounts.into_iter().collect();
         amounts.sort_unstable_by_key(|&(class, amount)| (Reverse(amount.bytes), class));
-        let row = |(class, amount): (ClassIndex, Amount)| {
-            let class = &self.heap.classes()[class];
-            ClassAmount {
-                name: class.name.clone(),
-                loader: class.loader,
-                count: amount.count,
-                shallow: amount.bytes,
-            }
-        };
-        amounts.into_iter().take(limit).map(row).collect()
+        let rows = amounts.into_iter().take(limit);
+        rows.map(|(class, amount)| ClassRow::new(&self.heap.classes()[class], amount)).collect()
     }
 
     /// Counts objects by class, each with the bytes given.

@@ -1,12 +1,12 @@
 //! One name for a group of objects, which may be of several classes.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::Object;
 
 use crate::Inspector;
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Family {
     /// The objects' class, or else the nearest superclass that they share, or else `(various)`.
     pub class: String,
@@ -38,6 +38,18 @@ impl Inspector<'_> {
             is_named: class.is_some(),
             class: class.unwrap_or_else(|| "(various)".to_owned()),
             class_count: names.len() as u64,
+        }
+    }
+}
+
+/// What follows the count of several objects.
+impl std::fmt::Display for Family {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let classes = tenure_words::count(self.class_count);
+        match (self.class_count, self.is_named) {
+            (1, _) => write!(out, "× {}", self.class),
+            (_, true) => write!(out, "objects of {classes} kinds of {}", self.class),
+            (_, false) => write!(out, "objects of {classes} classes"),
         }
     }
 }

@@ -1,27 +1,40 @@
 //! A heap, seen with knowledge of the JDK.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
-use tenure_heap::{Class, Heap, Object, Thread};
+use tenure_heap::facts::ThreadState;
+use tenure_heap::{Class, Heap, Id, Object, Progress, Thread};
 use tenure_symbols::Search;
 
 use crate::jdk::{Role, Storage};
 use crate::origins::Origins;
 
+/// How a heap is to be read. Clones share what has been worked out.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Where the debug files are, for the native frames of the stacks that a dump carries.
+    pub search: Search,
+    /// Leaves the heap's strings, numbers, enum constants and thread names out of answers.
+    /// Names of code, sizes, counts and ids are always there.
+    pub hides_values: bool,
+    /// From the live process, where the dump lacks them.
+    pub thread_states: Option<Arc<[ThreadState]>>,
+    pub(crate) origins: Arc<OnceLock<Origins>>,
+}
+
 /// What every question starts from.
 pub struct Inspector<'h> {
     pub heap: &'h Heap,
+    pub progress: Progress<'h>,
+    pub(crate) settings: Settings,
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
-    pub(crate) search: Search,
-    pub(crate) shows_values: bool,
-    pub(crate) origins: OnceLock<Origins>,
 }
 
 impl<'h> Inspector<'h> {
-    pub fn new(heap: &'h Heap) -> Inspector<'h> {
+    pub fn new(heap: &'h Heap, settings: Settings, progress: Progress<'h>) -> Inspector<'h> {
         let mut roles: Vec<(Role, Option<&Storage>)> = Vec::new();
         for (_, class) in heap.classes().iter() {
             let (inherited_role, inherited_storage) =
@@ -29,25 +42,16 @@ impl<'h> Inspector<'h> {
             let storage = Storage::of(class).or(inherited_storage);
             roles.push((Role::of(class, inherited_role, storage.is_some()), storage));
         }
-        let (threads, search, origins) = Default::default();
-        Inspector { heap, roles, threads, search, origins, shows_values: true }
+        Inspector { heap, progress, settings, roles, threads: OnceLock::new() }
     }
 
-    /// Whether answers have the heap's strings, numbers, enum constants and thread names.
-    /// Names of code, sizes, counts and ids are always there.
-    ///
-    /// Values are withheld where they are read (`jdk/values.rs`), so no answer can forget to.
-    pub fn with_values(self, shows_values: bool) -> Inspector<'h> {
-        Inspector { shows_values, ..self }
+    /// The same with a shorter lifetime, which two heaps can then share.
+    pub fn borrowed(&self) -> Inspector<'_> {
+        Inspector::new(self.heap, self.settings.clone(), self.progress)
     }
 
     pub fn shows_values(&self) -> bool {
-        self.shows_values
-    }
-
-    /// Says where the debug files are, for the native frames of the stacks that a dump carries.
-    pub fn with_search(self, search: Search) -> Inspector<'h> {
-        Inspector { search, ..self }
+        !self.settings.hides_values
     }
 
     pub(crate) fn class(&self, object: Object) -> &'h Class {
@@ -81,6 +85,11 @@ impl<'h> Inspector<'h> {
                 .collect()
         };
         self.threads.get_or_init(by_object).get(&object).copied()
+    }
+
+    /// Empty for the boot loader.
+    pub(crate) fn loader_class(&self, loader: Id) -> &'h str {
+        self.heap.find(loader).map_or("", |loader| &self.class(loader).name)
     }
 
     /// The object in an instance's field.

@@ -1,15 +1,20 @@
 //! Answers to questions about a heap, as plain values: a module for each question.
 
 mod brief;
-pub mod browse;
+mod deadlock;
 pub mod diff;
 mod family;
 pub mod histogram;
 mod inspector;
+pub mod instances;
 mod jdk;
+mod lookup;
 mod origins;
 mod owner;
 mod path;
+pub mod picture;
+mod question;
+mod references;
 pub mod report;
 pub mod show;
 mod summary;
@@ -21,12 +26,15 @@ mod unrooted;
 pub mod waste;
 pub mod why;
 
-pub use brief::{Brief, ClassAmount};
+pub use brief::{Brief, ClassRow, ObjectKind};
+pub use deadlock::Deadlock;
 pub use family::Family;
-pub use inspector::Inspector;
+pub use inspector::{Inspector, Settings};
 pub use jdk::Scalar;
 pub use origins::{Allocated, AllocationSite, Creator};
-pub use path::{Path, Root, Step};
+pub use path::{Path, Root, Step, StepKind};
+pub use question::{Question, Window};
+pub use references::Reference;
 pub use summary::{Summary, Totals, warnings};
 pub use target::TargetError;
 pub use unrooted::Unrooted;

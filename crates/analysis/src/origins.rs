@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{ClassIndex, Object, Sample, StackId};
 use tenure_profile::{CarriedStacks, Origin, View};
@@ -14,8 +15,7 @@ use crate::Inspector;
 const MOST_CREATORS: usize = 3;
 
 /// An estimate of who allocated what some objects retain.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Allocated {
     pub samples: u64,
     /// The mean bytes between samples.
@@ -34,8 +34,7 @@ pub struct Allocated {
     pub sites: Vec<AllocationSite>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AllocationSite {
     pub bytes: u64,
     pub samples: u64,
@@ -46,8 +45,7 @@ pub struct AllocationSite {
 }
 
 /// A stack that made global references to an object.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Creator {
     pub references: u64,
     #[serde(flatten)]
@@ -70,10 +68,10 @@ struct Tally {
 impl Inspector<'_> {
     fn origins(&self) -> Option<&Origins> {
         let carried = self.heap.carried()?;
-        Some(self.origins.get_or_init(|| {
+        Some(self.settings.origins.get_or_init(|| {
             let mut samples: Vec<_> = self.heap.samples().collect();
             samples.sort_unstable();
-            Origins { stacks: CarriedStacks::read(&carried.stacks, &self.search), samples }
+            Origins { stacks: CarriedStacks::read(&carried.stacks, &self.settings.search), samples }
         }))
     }
 
@@ -139,7 +137,7 @@ impl Inspector<'_> {
 
     /// Whether an answer so far has drawn on the stacks that the dump carries.
     pub fn has_used_origins(&self) -> bool {
-        self.origins.get().is_some()
+        self.settings.origins.get().is_some()
     }
 
     /// What the reader of those stacks must know.

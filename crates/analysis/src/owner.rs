@@ -1,7 +1,7 @@
 //! Names the field that holds an object, looking through collections and their nodes.
 
 use rustc_hash::FxHashMap;
-use tenure_heap::{InferredRoot, Object, RootKind};
+use tenure_heap::Object;
 
 use crate::Inspector;
 use crate::path::Via;
@@ -111,20 +111,8 @@ impl Inspector<'_> {
     }
 
     pub(crate) fn root_owner(&self, root: Object) -> Owner {
-        let inferred = self.heap.inferred_root(root);
-        let name = match self.root_kind(root) {
-            _ if inferred == Some(InferredRoot::ClassField) => "a Class object",
-            _ if inferred == Some(InferredRoot::VirtualThread) => "a parked virtual thread",
-            RootKind::JniGlobal => "a JNI global reference",
-            RootKind::ThreadObject => "a running thread",
-            RootKind::MonitorUsed | RootKind::JniMonitor => "a held lock",
-            RootKind::JavaFrame
-            | RootKind::JniLocal
-            | RootKind::NativeStack
-            | RootKind::ThreadBlock => "a thread's stack",
-            RootKind::Unknown => "an unknown root",
-            _ => "the JVM",
-        };
-        Owner { name: name.to_owned(), is_field: false }
+        let inferred = self.heap.inferred_root(root).map(|inferred| inferred.to_string());
+        let name = inferred.unwrap_or_else(|| self.root_kind(root).to_string());
+        Owner { name, is_field: false }
     }
 }

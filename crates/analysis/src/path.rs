@@ -1,9 +1,10 @@
 //! Paths from GC roots, with the name of each reference.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{Contents, Frame, Id, InferredRoot, Object, RootKind};
 
-use crate::{Creator, Inspector};
+use crate::{Creator, Inspector, ObjectKind};
 
 /// More neighbours of one class than this are a linked structure, and become one step.
 const LONGEST_RUN: usize = 3;
@@ -11,19 +12,19 @@ const LONGEST_RUN: usize = 3;
 const RUN_SAMPLE: usize = 8;
 const MOST_STEPS: usize = 64;
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Path {
     pub root: Root,
     /// From the root object down.
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Root {
     /// `unknown` too where a partial dump made us guess.
     pub kind: RootKind,
+    /// All of this in words, such as `a local variable of App.main(App.java:3) in thread "main"`.
+    pub description: String,
     /// The dump does not list this root.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inferred: Option<InferredRoot>,
@@ -36,19 +37,31 @@ pub struct Root {
     pub created_by: Option<Vec<Creator>>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Step {
     pub id: Id,
     pub class: String,
+    pub kind: ObjectKind,
     /// How the step before holds this one: a field, `[7]`, or one of `<root>`, `<class>`, `<super>`,
     /// `<loader>` and `<defined class>`.
     pub via: String,
+    pub via_kind: StepKind,
     #[serde(rename = "static", skip_serializing_if = "std::ops::Not::not")]
     pub is_static: bool,
     /// The step stands for this many objects in a row; the id is the last one's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeat: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Root,
+    Field,
+    Static,
+    Element,
+    /// A reference that no field stands for, such as that from an object to its class.
+    Implied,
 }
 
 /// How one object holds another.
@@ -132,19 +145,23 @@ impl<'h> Inspector<'h> {
     }
 
     pub(crate) fn path_along(&self, mut chain: &[Object]) -> Path {
-        let thread =
-            self.thread(chain[0]).filter(|_| self.shows_values).map(|_| self.thread_name(chain[0]));
+        let thread = self
+            .thread(chain[0])
+            .filter(|_| self.shows_values())
+            .map(|_| self.thread_name(chain[0]));
         let kind = self.root_kind(chain[0]);
         let created_by =
             (kind == RootKind::JniGlobal).then(|| self.creators(&chain[..1])).flatten();
         let inferred = self.heap.inferred_root(chain[0]);
-        let mut root = Root { kind, inferred, thread, frame: None, created_by };
+        let mut root =
+            Root { kind, description: String::new(), inferred, thread, frame: None, created_by };
         if let [thread, local, ..] = *chain
             && let Via::Local(kind, frame) = self.via(thread, local)
         {
             (root.kind, root.frame, chain) =
                 (kind, self.frame(thread, frame).cloned(), &chain[1..]);
         }
+        root.description = root.describe();
         let mut spans = Vec::new();
         let mut start = 1;
         for run in chain[1..].chunk_by(|&one, &other| self.is_same_kind(one, other)) {
@@ -159,7 +176,7 @@ impl<'h> Inspector<'h> {
             let joined = spans[middle.start].start..spans[middle.end].start;
             spans.splice(middle, [joined]);
         }
-        let first = self.step(chain[0], "<root>".to_owned());
+        let first = self.step(chain[0], "<root>".to_owned(), StepKind::Root);
         let steps = spans.into_iter().map(|span| self.span(&chain[span.start - 1..span.end]));
         Path { root, steps: std::iter::once(first).chain(steps).collect() }
     }
@@ -193,25 +210,28 @@ impl<'h> Inspector<'h> {
         let last = chain[chain.len() - 1];
         if let [holder, object] = *chain {
             let via = self.via(holder, object);
-            return Step {
-                is_static: matches!(via, Via::Static(_)),
-                ..self.step(object, self.via_name(via, holder, object))
-            };
+            return self.step(object, self.via_name(via, holder, object), via.kind());
         }
         let sample =
             chain.windows(2).take(RUN_SAMPLE).chain(chain.windows(2).rev().take(RUN_SAMPLE));
         let mut names: Vec<_> = sample.map(|pair| self.via(pair[0], pair[1]).name()).collect();
         names.sort_unstable();
         names.dedup();
-        Step { repeat: Some(chain.len() as u64 - 1), ..self.step(last, names.join("|")) }
+        let kind = match self.via(chain[chain.len() - 2], last).kind() {
+            StepKind::Static => StepKind::Field,
+            kind => kind,
+        };
+        Step { repeat: Some(chain.len() as u64 - 1), ..self.step(last, names.join("|"), kind) }
     }
 
-    fn step(&self, object: Object, via: String) -> Step {
+    fn step(&self, object: Object, via: String, via_kind: StepKind) -> Step {
         Step {
             id: self.heap.id(object),
             class: self.label(object),
+            kind: self.kind(object),
             via,
-            is_static: false,
+            via_kind,
+            is_static: via_kind == StepKind::Static,
             repeat: None,
         }
     }
@@ -226,7 +246,30 @@ impl<'h> Inspector<'h> {
     }
 }
 
+impl Root {
+    fn describe(&self) -> String {
+        if let Some(inferred) = self.inferred {
+            return format!("{inferred} (inferred: the dump does not list this root)");
+        }
+        let place = self.frame.as_ref().map(|frame| format!(" of {frame}")).unwrap_or_default();
+        match (self.kind, &self.thread) {
+            (RootKind::ThreadObject, Some(thread)) => format!("thread \"{thread}\""),
+            (kind, Some(thread)) => format!("{kind}{place} in thread \"{thread}\""),
+            (kind, None) => format!("{kind}{place}"),
+        }
+    }
+}
+
 impl<'h> Via<'h> {
+    fn kind(self) -> StepKind {
+        match self {
+            Via::Field(_) => StepKind::Field,
+            Via::Static(_) => StepKind::Static,
+            Via::Element => StepKind::Element,
+            _ => StepKind::Implied,
+        }
+    }
+
     pub fn name(self) -> &'h str {
         match self {
             Via::Field(name) | Via::Static(name) => name,
@@ -245,7 +288,7 @@ impl Path {
     pub(crate) fn generalized(mut self) -> Path {
         self.steps
             .iter_mut()
-            .filter(|step| step.via.starts_with('['))
+            .filter(|step| step.via_kind == StepKind::Element)
             .for_each(|step| step.via = Via::Element.name().to_owned());
         self
     }

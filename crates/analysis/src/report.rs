@@ -1,18 +1,25 @@
 //! The diagnosis: what fills the heap, and who holds it.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tenure_heap::Object;
 use tenure_heap::facts::Crash;
-use tenure_heap::{Object, Progress};
 
 use crate::suspects::Suspect;
 use crate::threads::Thread;
 use crate::waste::Waste;
-use crate::{Brief, ClassAmount, Inspector, Summary, Unrooted};
+use crate::{Brief, ClassRow, Inspector, Question, Summary, TargetError, Unrooted, Window};
 
 const MOST_ROWS: usize = 5;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ReportQuestion {
+    /// Looking for waste reads the whole dump again.
+    pub waste: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub summary: Summary,
     /// What ended the process of a core.
@@ -27,14 +34,22 @@ pub struct Report {
     /// The top of the dominator tree.
     pub largest_objects: Vec<Brief>,
     /// By the shallow size of the reachable instances.
-    pub largest_classes: Vec<ClassAmount>,
+    pub largest_classes: Vec<ClassRow>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waste: Option<Waste>,
 }
 
+impl Question for ReportQuestion {
+    type Answer = Report;
+
+    /// The window's end bounds the suspects and each list of waste.
+    fn answer(&self, inspector: &Inspector, window: Window) -> Result<Report, TargetError> {
+        Ok(inspector.report(window.end(), self.waste))
+    }
+}
+
 impl Inspector<'_> {
-    /// `limit` bounds the suspects and each list of waste. Looking for waste reads the whole dump again.
-    pub fn report(&self, limit: usize, with_waste: bool, progress: Progress) -> Report {
+    fn report(&self, limit: usize, with_waste: bool) -> Report {
         let heap = self.heap;
         let largest =
             || heap.children_retaining(Object::ROOT, (heap.reachable_total() / 1000).max(1));
@@ -44,7 +59,7 @@ impl Inspector<'_> {
         Report {
             summary: self.summary(),
             crash: heap.census().facts.crash.clone().map(|mut crash| {
-                crash.thread.take_if(|_| !self.shows_values);
+                crash.thread.take_if(|_| !self.shows_values());
                 crash
             }),
             out_of_memory: self.out_of_memory_thread(),
@@ -56,14 +71,14 @@ impl Inspector<'_> {
                 .take(MOST_ROWS)
                 .map(|object| self.brief(object))
                 .collect(),
-            largest_classes: self.class_amounts(
+            largest_classes: self.class_rows(
                 heap.classes()
                     .iter()
                     .map(|(class, _)| (class, heap.class_use(class).live))
                     .filter(|(_, live)| live.count > 0),
                 MOST_ROWS,
             ),
-            waste: with_waste.then(|| self.waste(limit, progress)),
+            waste: with_waste.then(|| self.waste(limit)),
         }
     }
 }

@@ -1,18 +1,23 @@
 //! One object: its fields, elements or entries, and who refers to it.
 
 use fixedbitset::FixedBitSet;
-use serde::Serialize;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
 
-use crate::browse::Window;
 use crate::jdk::Entry;
-use crate::{Allocated, Brief, ClassAmount, Inspector, Path, Scalar};
+use crate::{Allocated, Brief, ClassRow, Inspector, Path, Question, Scalar, TargetError, Window};
 
 const MOST_CHARS: usize = 10_000;
 const MOST_SITES: usize = 5;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Deserialize)]
+pub struct ShowQuestion {
+    pub target: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Shown {
     #[serde(flatten)]
     pub object: Brief,
@@ -21,6 +26,8 @@ pub struct Shown {
     pub retained_objects: u64,
     pub reachable: bool,
     pub roots: Vec<RootKind>,
+    /// `roots` in words.
+    pub root_descriptions: Vec<String>,
     /// An instance's fields, or a class's statics.
     pub fields: Vec<Field>,
     #[serde(flatten)]
@@ -39,8 +46,7 @@ pub struct Shown {
 }
 
 /// What a field or an element holds. An object that has a value shows both.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Held {
     /// Null for null, and for an object that has no value.
     pub value: Option<Scalar>,
@@ -48,27 +54,24 @@ pub struct Held {
     pub object: Option<Brief>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Field {
     pub name: String,
     #[serde(flatten)]
     pub held: Held,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Elements {
     /// For a primitive array, its length.
     pub non_null: u64,
     /// An object that several slots hold counts once.
-    pub elements_by_class: Vec<ClassAmount>,
+    pub elements_by_class: Vec<ClassRow>,
     /// The first that are not null.
     pub elements: Vec<Element>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Element {
     pub index: u64,
     #[serde(flatten)]
@@ -76,15 +79,14 @@ pub struct Element {
 }
 
 /// `None` is null.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum ShownEntry {
     Pair { key: Option<Brief>, value: Option<Brief> },
     Single { value: Option<Brief> },
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Referrer {
     #[serde(flatten)]
     pub object: Brief,
@@ -93,9 +95,17 @@ pub struct Referrer {
     pub reachable: bool,
 }
 
+impl Question for ShowQuestion {
+    type Answer = Shown;
+
+    /// The window applies to the elements, the entries and the referrers.
+    fn answer(&self, inspector: &Inspector, window: Window) -> Result<Shown, TargetError> {
+        Ok(inspector.show(inspector.object(&self.target)?, window))
+    }
+}
+
 impl Inspector<'_> {
-    /// `limit` bounds the elements, the entries and the referrers.
-    pub fn show(&self, object: Object, limit: usize) -> Shown {
+    fn show(&self, object: Object, window: Window) -> Shown {
         let heap = self.heap;
         let field = |name: &str, value| Field { name: name.to_owned(), held: self.held(value) };
         let contents = || match heap.contents(object) {
@@ -111,10 +121,10 @@ impl Inspector<'_> {
                 instance.fields().map(|(declared, value)| field(&declared.name, value)).collect(),
                 None,
             ),
-            Contents::Array(array) => (Vec::new(), Some(self.elements(object, array, limit))),
+            Contents::Array(array) => (Vec::new(), Some(self.elements(object, array, window))),
         };
-        let ((fields, array), referrers) =
-            rayon::join(contents, || self.referrers(object, Window::first(limit)));
+        let ((fields, array), (referrer_count, referrers)) =
+            rayon::join(contents, || self.referrers(object, window));
         let brief = self.brief(object);
         Shown {
             object: Brief {
@@ -125,28 +135,62 @@ impl Inspector<'_> {
             retained_objects: heap.retained_objects(object).len() as u64,
             reachable: heap.is_reachable(object),
             roots: heap.root_kinds(object).collect(),
+            root_descriptions: heap
+                .root_kinds(object)
+                .map(|kind| kind.to_string())
+                .dedup()
+                .collect(),
             fields,
             array,
-            entries: self.storage(object).map(|_| self.first_entries(object, limit)),
+            entries: self.storage(object).map(|_| self.shown_entries(object, window)),
             dominator: heap
                 .dominator(object)
                 .filter(|&dominator| dominator != Object::ROOT)
                 .map(|dominator| self.brief(dominator)),
-            referrer_count: referrers.total,
-            referrers: referrers.rows,
+            referrer_count,
+            referrers,
             path: heap.is_reachable(object).then(|| self.path(object)),
             allocated: self.allocated(&[object], MOST_SITES),
         }
     }
 
-    pub(crate) fn first_entries(&self, collection: Object, limit: usize) -> Vec<ShownEntry> {
+    pub(crate) fn shown_entries(&self, collection: Object, window: Window) -> Vec<ShownEntry> {
         let is_map = self.storage(collection).is_some_and(|storage| storage.is_map);
         let brief = |object: Option<Object>| object.map(|object| self.brief(object));
         let shown = |Entry { key, value }| match is_map {
             true => ShownEntry::Pair { key: brief(key), value: brief(value) },
             false => ShownEntry::Single { value: brief(value) },
         };
-        self.entries(collection).take(limit).map(shown).collect()
+        window.of(self.entries(collection)).map(shown).collect()
+    }
+
+    /// Each object once: the one on the shortest path first, garbage last. Also gives their number.
+    fn referrers(&self, object: Object, window: Window) -> (u64, Vec<Referrer>) {
+        let (heap, holder) = (self.heap, self.heap.holder(object));
+        let mut links = heap.referrers(&[object]);
+        // The links of one referrer are neighbours. Its firmest is the one that matters.
+        links.dedup_by(|later, earlier| {
+            let is_same = later.from == earlier.from;
+            if is_same {
+                earlier.strength = earlier.strength.min(later.strength);
+            }
+            is_same
+        });
+        links.sort_by_key(|link| {
+            let is_inside = heap.dominates(object, link.from);
+            (Some(link.from) != holder, !heap.is_reachable(link.from), is_inside, link.strength)
+        });
+        let referrers = window.of(&links).map(|link| {
+            let vias = self.vias(link.from, object).into_iter();
+            let names: Vec<_> = vias.map(|via| self.via_name(via, link.from, object)).collect();
+            Referrer {
+                object: self.brief(link.from),
+                via: names.join(", "),
+                strength: link.strength,
+                reachable: heap.is_reachable(link.from),
+            }
+        });
+        (links.len() as u64, referrers.collect())
     }
 
     fn held(&self, value: Value) -> Held {
@@ -160,7 +204,7 @@ impl Inspector<'_> {
         }
     }
 
-    fn elements(&self, object: Object, array: Array, limit: usize) -> Elements {
+    fn elements(&self, object: Object, array: Array, window: Window) -> Elements {
         let heap = self.heap;
         let (non_null, by_class) = if array.element == Type::Object {
             let (mut slots, mut seen) = (0, FixedBitSet::with_capacity(heap.object_limit()));
@@ -174,11 +218,11 @@ impl Inspector<'_> {
         let present = (0..)
             .zip(array.into_values())
             .filter(|(_, value)| value.as_id().is_none_or(|id| heap.find(id).is_some()));
-        let elements = present
-            .take(limit.min(non_null as usize))
+        let elements = window
+            .of(present.take(non_null as usize))
             .map(|(index, value)| Element { index, held: self.held(value) })
             .collect();
-        let mut elements_by_class = self.class_amounts(by_class, usize::MAX);
+        let mut elements_by_class = self.class_rows(by_class, usize::MAX);
         elements_by_class.sort_by_key(|row| std::cmp::Reverse(row.count));
         Elements { non_null, elements_by_class, elements }
     }

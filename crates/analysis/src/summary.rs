@@ -1,5 +1,6 @@
 //! A dump's totals, and what its reader must be warned of.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::facts::Layout;
 use tenure_heap::{Amount, Census, ClassKind, Evidence, Reach, Type};
@@ -7,8 +8,7 @@ use tenure_heap::{Amount, Census, ClassKind, Evidence, Reach, Type};
 use crate::Inspector;
 
 /// All records, reachable or not. Objects are instances and arrays.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Totals {
     pub objects: u64,
     pub bytes: u64,
@@ -25,8 +25,7 @@ pub struct Totals {
     pub dumped_at_unix_ms: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Summary {
     #[serde(flatten)]
     pub totals: Totals,
@@ -82,6 +81,13 @@ impl Totals {
             format: census.format.clone(),
             dumped_at_unix_ms: census.unix_millis,
         }
+    }
+}
+
+impl Summary {
+    /// By the measure of a suspect: a tenth of the heap, and a size that matters.
+    pub fn has_large_buffers(&self) -> bool {
+        self.direct_buffer_bytes >= (self.reachable_total / 10).max(2 << 20)
     }
 }
 

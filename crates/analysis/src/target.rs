@@ -7,7 +7,6 @@ use crate::Inspector;
 const MOST_SUGGESTIONS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum TargetError {
     #[error("{0} is not an id: {1}")]
     BadId(String, &'static str),

@@ -1,76 +1,141 @@
 //! Threads, their stacks, and what each frame holds.
 
-use serde::Serialize;
-use tenure_heap::facts::{Lock, ThreadState};
-use tenure_heap::{self as heap, Id, Object};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tenure_heap::facts::ThreadState;
+use tenure_heap::{Frame, Id, Object};
 
-use crate::{Brief, Inspector};
+use crate::{Brief, Deadlock, Inspector, Question, TargetError, Window};
 
 const MOST_LOCALS: usize = 20;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Deserialize)]
+pub struct ThreadsQuestion {}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Threads {
-    /// How many there are; `threads` has those that retain most.
+    /// How many there are. Of a heap, `threads` has those that retain most.
     pub total: u64,
-    pub reachable_total: u64,
+    /// Only of a heap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reachable_total: Option<u64>,
     pub threads: Vec<Thread>,
+    pub deadlocks: Vec<Deadlock>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Thread {
     pub id: Id,
     pub name: String,
-    pub class: String,
-    pub retained: u64,
-    /// The part of `retained` that is in its `ThreadLocal`s.
-    pub thread_locals: u64,
     /// As in `Thread.State`.
     pub state: Option<String>,
-    pub waiting_for: Option<Lock>,
-    /// The JVM dumped the heap because this thread ran out of memory.
-    pub out_of_memory: bool,
-    pub frames: Vec<Frame>,
-    /// What its stack holds outside any known frame.
-    pub locals: Vec<Brief>,
+    pub waiting_for: Option<AwaitedLock>,
+    pub frames: Vec<ThreadFrame>,
+    /// It is known only from a heap.
+    #[serde(flatten)]
+    pub memory: Option<ThreadMemory>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Frame {
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ThreadMemory {
+    pub class: String,
+    /// The part of `retained` that is in its `ThreadLocal`s.
+    pub thread_locals: u64,
+    /// The JVM dumped the heap because this thread ran out of memory.
+    pub out_of_memory: bool,
+    /// All that the thread retains, and the locals outside any known frame.
     #[serde(flatten)]
-    pub frame: heap::Frame,
-    /// What its locals retain that only this thread holds. Two frames may share a local.
+    pub held: Locals,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ThreadFrame {
+    #[serde(flatten)]
+    pub frame: Frame,
+    #[serde(flatten)]
+    pub held: Option<Locals>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Locals {
+    /// What only this thread holds. Two frames may share a local.
     pub retained: u64,
     /// The largest first.
     pub locals: Vec<Brief>,
 }
 
-impl Inspector<'_> {
-    /// `states` are from the live process, where there was one.
-    pub fn threads(&self, states: &[ThreadState], limit: usize) -> Threads {
-        let objects = self.heap.threads().iter().filter_map(|thread| self.heap.find(thread.id));
-        let threads = self
-            .heap
-            .largest(objects, limit)
-            .into_iter()
-            .filter_map(|object| self.describe_thread(object, states));
+/// A monitor or a `java.util.concurrent` lock.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct AwaitedLock {
+    pub id: Id,
+    pub class: String,
+    /// The thread that holds it.
+    pub owner: Option<Id>,
+    pub owner_name: Option<String>,
+}
+
+impl AwaitedLock {
+    pub(crate) fn of(waiter: &ThreadState, all: &[ThreadState]) -> Option<AwaitedLock> {
+        let lock = waiter.waiting_for.as_ref()?;
+        let owner = lock.owner.and_then(|owner| all.iter().find(|thread| thread.id == owner));
+        let (class, owner_name) = (lock.class.clone(), owner.map(|owner| owner.name.clone()));
+        Some(AwaitedLock { id: lock.id, class, owner: lock.owner, owner_name })
+    }
+}
+
+impl Threads {
+    /// Of a process whose heap was not read. `stacks` has the frames of each of `states`.
+    pub fn of_stacks(states: &[ThreadState], stacks: Vec<Vec<Frame>>, window: Window) -> Threads {
+        let thread = |(state, frames): (&ThreadState, Vec<Frame>)| Thread {
+            id: state.id,
+            name: state.name.clone(),
+            state: Some(state.state.clone()),
+            waiting_for: AwaitedLock::of(state, states),
+            frames: frames.into_iter().map(|frame| ThreadFrame { frame, held: None }).collect(),
+            memory: None,
+        };
         Threads {
-            total: self.heap.threads().len() as u64,
-            reachable_total: self.heap.reachable_total(),
-            threads: threads.collect(),
+            total: states.len() as u64,
+            reachable_total: None,
+            threads: window.of(states.iter().zip(stacks)).map(thread).collect(),
+            deadlocks: Deadlock::all(states),
         }
+    }
+}
+
+impl Question for ThreadsQuestion {
+    type Answer = Threads;
+
+    fn answer(&self, inspector: &Inspector, window: Window) -> Result<Threads, TargetError> {
+        let heap = inspector.heap;
+        let objects = heap.threads().iter().filter_map(|thread| heap.find(thread.id));
+        let threads = window.of(heap.largest(objects, window.end()));
+        Ok(Threads {
+            total: heap.threads().len() as u64,
+            reachable_total: Some(heap.reachable_total()),
+            threads: threads.filter_map(|object| inspector.describe_thread(object)).collect(),
+            deadlocks: match inspector.shows_values() {
+                true => Deadlock::all(inspector.thread_states()),
+                false => Vec::new(),
+            },
+        })
+    }
+}
+
+impl Inspector<'_> {
+    fn thread_states(&self) -> &[ThreadState] {
+        self.settings.thread_states.as_deref().unwrap_or(&self.heap.census().facts.threads)
     }
 
     /// The thread whose `OutOfMemoryError` made the JVM write this dump.
     pub(crate) fn out_of_memory_thread(&self) -> Option<Thread> {
         let thread =
             self.heap.threads().iter().find(|thread| self.heap.is_out_of_memory(thread))?;
-        self.describe_thread(self.heap.find(thread.id)?, &[])
+        self.describe_thread(self.heap.find(thread.id)?)
     }
 
-    fn describe_thread(&self, object: Object, states: &[ThreadState]) -> Option<Thread> {
+    fn describe_thread(&self, object: Object) -> Option<Thread> {
+        let states = self.thread_states();
         let (heap, thread, name) =
             (self.heap, self.thread(object)?, self.unfiltered_thread_name(object));
         let mut by_frame = vec![Vec::new(); heap.frames(thread).len() + 1];
@@ -96,10 +161,9 @@ impl Inspector<'_> {
                 .collect()
         };
         let frames = heap.frames(thread).zip(&by_frame[1..]);
-        let frames = frames.map(|(frame, locals)| Frame {
+        let frames = frames.map(|(frame, locals)| ThreadFrame {
             frame: frame.clone(),
-            retained: own(locals.clone()),
-            locals: briefs(locals),
+            held: Some(Locals { retained: own(locals.clone()), locals: briefs(locals) }),
         });
         // Read just after the dump, a thread may have moved; its name tells it only if no other has it.
         let mut namesakes = states.iter().filter(|state| state.name == name);
@@ -107,22 +171,25 @@ impl Inspector<'_> {
             .iter()
             .find(|state| state.id == thread.id && state.name == name)
             .or_else(|| namesakes.next().filter(|_| namesakes.next().is_none()));
+        let maps = ["threadLocals", "inheritableThreadLocals"].map(|name| self.field(object, name));
+        let lock = live.and_then(|live| AwaitedLock::of(live, states));
         Some(Thread {
             id: thread.id,
-            class: self.label(object),
-            retained: heap.retained(object),
-            thread_locals: own(["threadLocals", "inheritableThreadLocals"]
-                .iter()
-                .filter_map(|name| self.field(object, name))
-                .collect()),
+            name: self.thread_name(object),
             state: live
                 .map(|live| live.state.clone())
                 .or_else(|| self.dumped_state(object).map(str::to_owned)),
-            waiting_for: live.and_then(|live| live.waiting_for.clone()),
-            out_of_memory: heap.is_out_of_memory(thread),
+            waiting_for: lock.map(|lock| AwaitedLock {
+                owner_name: lock.owner_name.filter(|_| self.shows_values()),
+                ..lock
+            }),
             frames: frames.collect(),
-            locals: briefs(&by_frame[0]),
-            name: self.thread_name(object),
+            memory: Some(ThreadMemory {
+                class: self.label(object),
+                thread_locals: own(maps.into_iter().flatten().collect()),
+                out_of_memory: heap.is_out_of_memory(thread),
+                held: Locals { retained: heap.retained(object), locals: briefs(&by_frame[0]) },
+            }),
         })
     }
 

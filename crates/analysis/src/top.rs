@@ -1,10 +1,12 @@
 //! The dominator tree, from the top or under a target.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tenure_heap::{Amount, Object};
 
+use crate::path::Via;
 use crate::target::Target;
-use crate::{Allocated, Brief, ClassAmount, Inspector, TargetError};
+use crate::{Allocated, Brief, ClassRow, Inspector, Question, TargetError, Window};
 
 /// A branch is opened only if it has this part of the whole, so that the tree stays a screenful.
 const MIN_PART_OPENED: u64 = 20;
@@ -14,8 +16,18 @@ const MAX_BRANCHES: usize = 3;
 const MAX_CLASSES: usize = 10;
 const MAX_SITES: usize = 5;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct TopQuestion {
+    /// A target, or else the whole heap.
+    pub under: Option<String>,
+    /// To how many levels the largest branches are opened.
+    pub depth: usize,
+    /// Adds what the target's objects retain together, which walks the whole graph.
+    pub retained_set: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Top {
     /// What the target retains, or else all that is reachable, class objects included.
     pub retained: u64,
@@ -28,7 +40,7 @@ pub struct Top {
     pub dominated: u64,
     pub objects: Vec<Branch>,
     /// All that it dominates directly, by class.
-    pub classes: Vec<ClassShare>,
+    pub classes: Vec<ClassRow>,
     /// The classes that `classes` leaves out.
     pub more_classes: u64,
     /// What the target's objects retain together, if that was asked for.
@@ -39,8 +51,7 @@ pub struct Top {
     pub allocated: Option<Allocated>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Branch {
     #[serde(flatten)]
     pub object: Brief,
@@ -58,24 +69,17 @@ pub struct Branch {
     pub more_children: Option<Amount>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct ClassShare {
-    pub name: String,
-    pub loader: tenure_heap::Id,
-    pub count: u64,
-    pub retained: u64,
+impl Question for TopQuestion {
+    type Answer = Top;
+
+    fn answer(&self, inspector: &Inspector, window: Window) -> Result<Top, TargetError> {
+        inspector.top(self, window)
+    }
 }
 
 impl Inspector<'_> {
-    /// `depth` is the number of levels. `exact` adds the retained set, which walks the whole graph.
-    pub fn top(
-        &self,
-        under: Option<&str>,
-        limit: usize,
-        depth: usize,
-        exact: bool,
-    ) -> Result<Top, TargetError> {
+    fn top(&self, question: &TopQuestion, window: Window) -> Result<Top, TargetError> {
+        let (under, depth) = (question.under.as_deref(), question.depth);
         let heap = self.heap;
         let (targets, classes) = match under.map(|text| self.target(text)).transpose()? {
             None => (vec![Object::ROOT], Vec::new()),
@@ -83,30 +87,38 @@ impl Inspector<'_> {
             Some(Target::Instances(classes)) => (heap.instances(&classes), classes),
         };
         let target_count = targets.len() as u64;
-        let retained_set = (exact && under.is_some()).then(|| heap.retained_set(&targets));
+        let retained_set =
+            (question.retained_set && under.is_some()).then(|| heap.retained_set(&targets));
         let (outermost, classes) = (self.outermost(targets), heap.class_set(&classes));
         // Where instances nest, as in a linked list, look through them to what they hold.
         let is_other = |object| !heap.is_instance(object, &classes);
         let children = || outermost.iter().flat_map(|&it| heap.outermost_under(it, is_other));
-        let (largest, by_class) = rayon::join(
-            || heap.largest(children(), limit),
-            || self.by_class(children().map(|child| (child, heap.retained(child)))),
-        );
-        let retained = self.retained_by(&outermost);
-        let share = |row: ClassAmount| ClassShare {
-            name: row.name,
-            loader: row.loader,
-            count: row.count,
-            retained: row.shallow,
+        let by_class = || {
+            let mut rows = vec![(Amount::default(), 0); heap.classes().iter().len()];
+            for child in children() {
+                let (amount, retained) = &mut rows[heap.class_of(child).get()];
+                *amount += Amount::one(heap.shallow(child));
+                *retained += heap.retained(child);
+            }
+            let rows = heap.classes().iter().zip(rows).filter(|(_, (amount, _))| amount.count > 0);
+            let rows = rows.map(|((_, class), (amount, retained))| ClassRow {
+                retained: Some(retained),
+                ..ClassRow::new(class, amount)
+            });
+            rows.collect::<Vec<_>>()
         };
+        let (largest, mut classes) =
+            rayon::join(|| heap.largest(children(), window.end()), by_class);
+        classes.sort_by_key(|row| std::cmp::Reverse(row.retained));
+        let retained = self.retained_by(&outermost);
         Ok(Top {
             retained,
             reachable_total: heap.reachable_total(),
             targets: under.map(|_| target_count),
-            dominated: by_class.iter().map(|(_, amount)| amount.count).sum(),
-            objects: largest.into_iter().map(|it| self.branch(it, depth, retained)).collect(),
-            more_classes: by_class.len().saturating_sub(MAX_CLASSES) as u64,
-            classes: self.class_amounts(by_class, MAX_CLASSES).into_iter().map(share).collect(),
+            dominated: classes.iter().map(|row| row.count).sum(),
+            objects: window.of(largest).map(|it| self.branch(it, depth, retained)).collect(),
+            more_classes: classes.len().saturating_sub(MAX_CLASSES) as u64,
+            classes: classes.into_iter().take(MAX_CLASSES).collect(),
             retained_set,
             allocated: self.allocated(&outermost, MAX_SITES),
         })
@@ -132,5 +144,12 @@ impl Inspector<'_> {
             children: listed.iter().map(|&child| self.branch(child, depth - 1, whole)).collect(),
             more_children: (!listed.is_empty()).then(rest).filter(|rest| rest.count > 0),
         }
+    }
+
+    /// The field by which its dominator holds it, if it does so directly.
+    pub(crate) fn direct_field(&self, object: Object) -> Option<String> {
+        let holder = self.heap.holder(object).filter(|&it| self.heap.dominates(it, object))?;
+        let via = self.via(holder, object);
+        (via != Via::Element).then(|| via.name().to_owned())
     }
 }

@@ -1,15 +1,15 @@
 //! What to tell the user where a dump lacks roots.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{Amount, Reach};
 
-use crate::{Brief, ClassAmount, Inspector};
+use crate::{Brief, ClassRow, Inspector};
 
 const MAX_CONTENTS: usize = 5;
 
 /// The largest like structures that no root leads to, in a dump that should have no garbage.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Unrooted {
     /// The head of the largest. The other heads are of its class.
     pub largest: Brief,
@@ -18,7 +18,7 @@ pub struct Unrooted {
     /// The unreachable objects that the heads lead to, themselves included.
     pub objects: u64,
     pub bytes: u64,
-    pub contents: Vec<ClassAmount>,
+    pub contents: Vec<ClassRow>,
 }
 
 impl Inspector<'_> {
@@ -30,7 +30,7 @@ impl Inspector<'_> {
             count: found.count,
             objects: total.count,
             bytes: total.bytes,
-            contents: self.class_amounts(found.contents.iter().copied(), MAX_CONTENTS),
+            contents: self.class_rows(found.contents.iter().copied(), MAX_CONTENTS),
         })
     }
 }

@@ -5,7 +5,6 @@ use std::io;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Destination(#[from] tenure_files::Error),

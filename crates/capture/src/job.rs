@@ -8,7 +8,6 @@ use tenure_hprof::facts::Facts;
 use crate::{AgentLink, Error, Result};
 
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct Job<'a> {
     /// Unreachable objects too.
     pub all: bool,
@@ -20,7 +19,6 @@ pub struct Job<'a> {
     /// Stops the JVM's own dumper from being waited for, and removes its file.
     pub cancel: Option<&'a AtomicBool>,
     /// A snapshot needs it.
-    #[doc(hidden)]
     pub agent: Option<&'a dyn AgentLink>,
 }
 
@@ -39,7 +37,6 @@ impl<'a> Job<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Outcome {
     /// Instances and arrays.
     pub objects: u64,

@@ -3,7 +3,6 @@
 mod agent;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod convert;
-mod deadlock;
 mod error;
 mod job;
 mod output;
@@ -12,9 +11,7 @@ mod rewrite;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod target;
 
-#[doc(hidden)]
 pub use agent::{AgentLink, Fork, ForkTerms};
-pub use deadlock::deadlocks;
 pub use error::{Error, Result};
 pub use job::{Job, Outcome, SnapshotCost};
 pub use output::Output;
@@ -24,5 +21,4 @@ pub use target::{
     AgentCost, CoreDump, Delay, Listed, Method, Running, StackFrame, Stacks, await_ready, list,
 };
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[doc(hidden)]
 pub use target::{Counters, JvmMemory};

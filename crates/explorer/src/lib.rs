@@ -3,32 +3,32 @@
 mod assets;
 mod json;
 mod offline;
-mod overview;
 mod server;
+#[cfg(test)]
+mod typescript;
 
-use tenure_analysis::suspects::Suspect;
-use tenure_heap::Heap;
-use tenure_heap::facts::ThreadState;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tenure_session::Caveats;
 
-pub use offline::Offline;
+pub use offline::offline_page;
 pub use server::Server;
 
-/// Puts a suspect into words: a headline, and remarks.
-pub type Wording = fn(&Suspect) -> (String, Vec<String>);
-
-/// What the reader is told about a file, whatever it holds.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct About {
-    pub name: String,
-    pub partial: bool,
-    pub warnings: Vec<String>,
+/// What the pages are told about a file.
+#[derive(Serialize, JsonSchema)]
+struct ServedFile {
+    name: String,
+    kind: FileKind,
+    #[serde(flatten)]
+    caveats: Caveats,
+    /// Which of `alloc`, `native` and `jni` a recording has.
+    recorded: Vec<&'static str>,
 }
 
-/// What a served file holds. The pages are whole HTML documents.
-#[derive(Clone, Copy)]
-#[non_exhaustive]
-pub enum Content<'a> {
-    Heap { heap: &'a Heap, states: &'a [ThreadState] },
-    Recording { report: &'a serde_json::Value, flame_page: &'a str, gc_page: &'a str },
-    GcLog { page: &'a str },
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum FileKind {
+    Heap,
+    Recording,
+    Log,
 }

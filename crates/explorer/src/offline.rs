@@ -1,14 +1,18 @@
 //! The report as one page that needs no server: the explorer with its answers built in.
 
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tenure_analysis::Inspector;
-use tenure_analysis::browse::{ClassView, Window};
-use tenure_analysis::report::Report;
-use tenure_heap::Object;
+use tenure_analysis::Window;
+use tenure_analysis::histogram::HistogramQuestion;
+use tenure_analysis::picture::PictureQuestion;
+use tenure_analysis::threads::ThreadsQuestion;
+use tenure_analysis::top::TopQuestion;
+use tenure_session::Answer;
+use tenure_session::heap::{Dump, HeapReport};
 
 use crate::json::{each, for_browser};
-use crate::overview::{Overview, Picture};
-use crate::{About, Wording, assets};
+use crate::{FileKind, ServedFile, assets};
 
 const CLASSES: usize = 300;
 const OBJECTS: usize = 100;
@@ -17,54 +21,50 @@ const THREADS: usize = 50;
 const MOST_BYTES: usize = 1_800_000;
 const LONGEST_LIST: usize = 2048;
 const LONGEST_TEXT: usize = 1024;
-const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; \
+const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; \
                       img-src data:";
 
-/// What the page shows beside the report itself.
-pub struct Offline {
-    answers: Value,
-    has_values: bool,
+/// `report` is of `dump`, and `name` is what the page calls that.
+pub fn offline_page(name: &str, dump: &Dump, report: &Answer<HeapReport>) -> Result<String> {
+    let answers = json!({
+        "report": report.result.report,
+        "waste": report.result.report.waste,
+        "histo": dump.ask(&HistogramQuestion::default(), Window::first(CLASSES))?.result,
+        "picture": dump.ask(&PictureQuestion::default(), Window::default())?.result,
+        "top": dump.ask(&TopQuestion::default(), Window::first(OBJECTS))?.result,
+        "threads": dump.ask(&ThreadsQuestion {}, Window::first(THREADS))?.result,
+    });
+    let (name, caveats) = (name.to_owned(), report.caveats.clone());
+    let file = ServedFile { name, kind: FileKind::Heap, caveats, recorded: Vec::new() };
+    let data = fitted(&mut for_browser(json!({
+        "file": file, "has_values": dump.shows_values(), "shortened": false, "answers": answers,
+    })));
+    let style = format!(
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n<style>{}</style>",
+        assets::STYLE
+    );
+    let scripts = format!(
+        "<script id=\"data\" type=\"application/json\">{data}</script>\n\
+         <script type=\"importmap\">{}</script>\n<script type=\"module\">import \"main.js\";</script>",
+        import_map()
+    );
+    // The data goes in last, so that nothing in it is taken for a marker.
+    let page = assets::PAGE.replacen(r#"<link rel="stylesheet" href="style.css">"#, &style, 1);
+    Ok(page.replacen(r#"<script type="module" src="main.js"></script>"#, &scripts, 1))
 }
 
-impl Offline {
-    pub fn gather(inspector: &Inspector) -> Offline {
-        let states = &inspector.heap.census().facts.threads;
-        let threads = inspector.threads(states, THREADS);
-        let dominated = inspector.dominated(Object::ROOT, Window::first(OBJECTS));
-        let answers = json!({
-            "classes": inspector.class_rows(&ClassView::default(), Window::first(CLASSES)),
-            "picture": Picture::of(inspector, Object::ROOT),
-            "dominated": dominated,
-            "threads": { "total": threads.total, "offset": 0, "rows": threads.threads },
-        });
-        Offline { answers, has_values: inspector.shows_values() }
-    }
-
-    /// `report` is from the inspector that `gather` was given.
-    pub fn page(&self, about: &About, report: &Report, wording: Wording) -> String {
-        let mut answers = self.answers.clone();
-        answers["overview"] = json!(Overview::of(report, wording));
-        answers["waste"] = json!(report.waste);
-        let mut data = for_browser(json!({
-            "file": about, "has_values": self.has_values, "shortened": false, "answers": answers,
-        }));
-        let data = fitted(&mut data);
-        let style = format!(
-            "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n<style>{}</style>",
-            assets::STYLE
-        );
-        let scripts = format!(
-            "<script id=\"data\" type=\"application/json\">{data}</script>\n\
-             <script type=\"module\">{}</script>",
-            assets::script()
-        );
-        // The data goes in last, so that nothing in it is taken for a marker.
-        assets::PAGE.replacen(r#"<link rel="stylesheet" href="style.css">"#, &style, 1).replacen(
-            r#"<script type="module" src="script.js"></script>"#,
-            &scripts,
-            1,
+/// Each module as a `data:` URL. Nothing is relative to such a URL, so imports go by bare paths.
+fn import_map() -> Value {
+    let module = |&(path, text): &(&str, &str)| {
+        let folder = path.rfind('/').map_or("", |end| &path[..=end]);
+        let text =
+            text.replace("from \"../", "from \"").replace("from \"./", &format!("from \"{folder}"));
+        (
+            path.to_owned(),
+            format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(text)).into(),
         )
-    }
+    };
+    json!({ "imports": assets::MODULES.iter().map(module).collect::<serde_json::Map<_, _>>() })
 }
 
 /// Shortens the longest lists and texts until the whole fits.
@@ -100,7 +100,7 @@ mod tests {
         let threads = vec![json!({ "frames": vec![frame; 60] }); 10];
         let mut data = json!({ "shortened": false, "answers": { "threads": threads } });
         let encoded = fitted(&mut data);
-        assert!(encoded.len() + assets::script().len() + assets::STYLE.len() < 1_990_000);
+        assert!(encoded.len() + import_map().to_string().len() + assets::STYLE.len() < 1_990_000);
         assert!(!encoded.contains('<') && data["shortened"] == true);
         assert_eq!(data["answers"]["threads"].as_array().map(Vec::len), Some(10));
     }

@@ -4,7 +4,6 @@ import { byId } from "./dom.js";
 import { current, encoded } from "./route.js";
 
 const QUIET_MS = 250;
-const RETRY_MS = 500;
 const CACHED = 40;
 
 /** @type {Embedded | null} */
@@ -23,10 +22,10 @@ export function cancelAll() {
 }
 
 /**
- * @template {keyof Answers} Topic
+ * @template {keyof Api.Answers} Topic
  * @param {Topic} topic
  * @param {Query} query
- * @returns {Promise<Answers[Topic]>}
+ * @returns {Promise<Api.Answers[Topic]>}
  */
 export async function ask(topic, query = {}) {
   const url = `api/${current().file}/${topic}${encoded(query)}`;
@@ -34,11 +33,11 @@ export async function ask(topic, query = {}) {
   if (!answer) throw new Error("This report does not have that view; tenure serve does.");
   cache.set(url, answer);
   if (cache.size > CACHED) cache.delete([...cache.keys()][0]);
-  return /** @type {Answers[Topic]} */ (answer);
+  return /** @type {Api.Answers[Topic]} */ (answer);
 }
 
 /** @type {ServedFile[]} */
-export const files = embedded ? [{ ...embedded.file, kind: "heap" }] : /** @type {ServedFile[]} */ (await fetched("api/files"));
+export const files = embedded ? [embedded.file] : /** @type {ServedFile[]} */ (await fetched("api/files"));
 
 /**
  * @param {string} url
@@ -50,14 +49,9 @@ async function fetched(url) {
   const timer = setInterval(() => showProgress(job), QUIET_MS);
   jobs.add(job);
   try {
-    for (;;) {
-      const response = await fetch(url, { signal, headers: { "Tenure-Job": job } });
-      const answer = await response.json();
-      if (response.ok) return answer;
-      // The server is rebuilding a damaged index.
-      if (response.status !== 503) throw new Error(answer.error);
-      await new Promise((resume) => setTimeout(resume, RETRY_MS));
-    }
+    const response = await fetch(url, { signal, headers: { "Tenure-Job": job } });
+    if (!response.ok) throw new Error((await response.text()) || "There is no such page.");
+    return await response.json();
   } catch (error) {
     throw error instanceof TypeError ? new Error("The server does not answer. Is tenure serve still running?") : error;
   } finally {
@@ -69,7 +63,7 @@ async function fetched(url) {
 
 /** @param {string} job */
 async function showProgress(job) {
-  /** @type {Stage | null} */
+  /** @type {Api.Answers["progress"]} */
   const stage = await fetch(`api/progress/${job}`).then((it) => (it.ok ? it.json() : null), () => null);
   if (!jobs.has(job)) return;
   const bar = byId("done", HTMLProgressElement);

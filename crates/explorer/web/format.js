@@ -56,35 +56,6 @@ export function sourcePlace({ file, line, native }) {
   return line ? `${name}:${line}` : name;
 }
 
-/** @type {Record<string, string>} */
-const ROOT_WORDS = {
-  jni_global: "a JNI global reference",
-  jni_local: "a JNI local reference",
-  java_frame: "a local variable",
-  native_stack: "a native stack",
-  thread_block: "a native stack",
-  sticky_class: "a class of the JDK",
-  monitor_used: "a held lock",
-  jni_monitor: "a held lock",
-  thread_object: "a thread",
-  unknown: "an unknown root",
-};
-
-/** @type {Record<string, string>} */
-const INFERRED_ROOTS = {
-  class_field: "a field of some Class object",
-  hidden_class: "a hidden class of the JDK",
-  virtual_thread: "a local variable of some parked virtual thread",
-};
-
-/** @param {Path["root"]} root */
-export function rootWords({ kind, inferred, thread, frame }) {
-  if (inferred) return `${INFERRED_ROOTS[inferred]} (inferred: the dump does not list this root)`;
-  if (kind === "thread_object" && thread) return `thread "${thread}"`;
-  const where = frame ? ` of ${frame.function} (${sourcePlace(frame)})` : "";
-  return (ROOT_WORDS[kind] ?? kind.replaceAll("_", " ")) + where + (thread ? ` in thread "${thread}"` : "");
-}
-
 /** @param {string} text */
 export function capitalized(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);

@@ -2,7 +2,7 @@
 
 import { embedded } from "./api.js";
 import { h, joined, visible } from "./dom.js";
-import { capitalized, count, counted, plain, rootWords, sourcePlace, splitPackage } from "./format.js";
+import { capitalized, count, counted, plain, sourcePlace, splitPackage } from "./format.js";
 import { current, urlOf, urlWith } from "./route.js";
 import { creatorLines } from "./stacks.js";
 import { countColumn, shareColumns, table } from "./table.js";
@@ -80,38 +80,44 @@ export function literal(value, isText) {
 /** @param {Pick<Brief, "id" | "class"> & Partial<Brief> | null | undefined} object */
 export function objectLink(object) {
   if (!object) return h("span", "code faint", "null");
-  const { id, value, size, length } = object;
+  const { id, kind, value, size, length } = object;
   const name = length === undefined ? object.class : object.class.replace("[]", `[${length}]`);
-  const isClass = name.startsWith("class ");
-  const label = isClass ? [h("span", "keyword", "class "), qualified(name.slice(6))] : qualified(name);
+  const label = kind === "class" ? [h("span", "keyword", "class "), qualified(classNameOf(object))] : qualified(name);
   const linked = link(urlOf("object", { id }), "code name", h("span", "", label));
   linked.title = visible(`${name} ${id}`);
-  const isText = /^(char\[|java\.lang\.(String|Char))|Thread/.test(name);
+  const isText = kind === "text" || kind === "thread" || kind === "array";
   const detail = value !== undefined ? literal(value, isText) : size !== undefined && h("span", "faint", counted(size, "entry", "entries"));
   return [linked, detail && h("span", "detail", " ", detail)];
+}
+
+/**
+ * The name of an object's class; for a class object, of the class that it stands for.
+ * @param {{ class: string, kind?: Api.ObjectKind }} object
+ */
+export function classNameOf(object) {
+  return object.kind === "class" ? object.class.slice("class ".length) : object.class;
 }
 
 /** @type {Column<{ id: Id }>} */
 export const ID_COLUMN = { style: "address", cell: ({ id }) => idLink(id) };
 
 /**
- * @param {ClassAmount[]} classes
+ * @param {ClassRow[]} classes
  * @param {number} whole
  */
 export function classTable(classes, whole) {
-  /** @type {Column<ClassAmount>[]} */
+  /** @type {Column<ClassRow>[]} */
   const columns = [
     { cell: ({ name }) => classLink(name) },
     countColumn(null, (row) => row.count),
-    ...shareColumns(null, (/** @type {ClassAmount} */ row) => row.shallow, whole),
+    ...shareColumns(null, (/** @type {ClassRow} */ row) => row.shallow, whole),
   ];
   return table(columns, classes);
 }
 
 /** @param {Step} step */
-function stepVia({ via, repeat, static: isStatic }) {
-  if (via === "<root>") return "";
-  const name = isStatic ? `static ${via}` : /^[[<]/.test(via) ? via : `.${via}`;
+function stepVia({ via, repeat, via_kind: kind }) {
+  const name = { root: "", static: `static ${via}`, field: `.${via}`, element: via, implied: via }[kind];
   return repeat ? `${name} ×${count(repeat)}` : name;
 }
 
@@ -124,7 +130,7 @@ export function pathList({ root, steps }, fold = true) {
   const folded = fold && staticClass > 1 ? staticClass : 0;
   const line = (/** @type {Step} */ step) =>
     h("div", { className: "step row", tabIndex: -1 }, h("span", { className: "code via", title: visible(stepVia(step)) }, stepVia(step)), h("span", "what", objectLink(step)), idLink(step.id));
-  const origin = `From ${rootWords(root)}`;
+  const origin = `From ${root.description}`;
   const start = folded
     ? h("details", "", h("summary", "origin row", origin, h("span", "faint", `, in ${count(folded)} steps`)), steps.slice(0, folded).map(line))
     : h("div", "origin", origin);

@@ -125,3 +125,15 @@ export function pager({ total, offset, rows }) {
 export function pagedTable(columns, page) {
   return [page.rows.length > 0 && table(columns, page.rows), pager(page)];
 }
+
+/**
+ * The rows that the server sent for this offset.
+ * @template Row
+ * @param {Row[]} rows
+ * @param {number} total
+ * @param {string | undefined} offset
+ * @returns {Page<Row>}
+ */
+export function pageAt(rows, total, offset) {
+  return { rows, total, offset: Number(offset ?? 0) };
+}

@@ -19,7 +19,6 @@ use crate::{Heap, Object};
 
 /// What our agent had put in the heap when it was dumped.
 #[derive(Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Carried {
     /// A recording that holds only its start, and definitions.
     pub stacks: Vec<u8>,
@@ -38,7 +37,6 @@ pub struct Carried {
 
 /// An object that the agent sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct Sample {
     pub object: Object,
     pub stack: StackId,

@@ -29,7 +29,6 @@ pub struct Field {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Class {
     pub id: Id,
     /// In source form: `java.lang.String`, `byte[]`.

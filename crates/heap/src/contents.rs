@@ -7,8 +7,7 @@ use tenure_hprof::read::{self, Progress, Record, Records, read_id, read_value};
 use tenure_hprof::{Id, Type, Value};
 
 use crate::graph::Node;
-use crate::store::Abandon;
-use crate::{ClassIndex, Error, Field, Heap, Object};
+use crate::{ClassIndex, Error, Field, Heap, Object, interrupt};
 
 /// The offset of every so many objects is kept; the others are found by reading on from there.
 pub(crate) const ANCHOR_STRIDE: usize = 32;
@@ -46,7 +45,7 @@ pub struct Pieces<'a, 'input>(&'a mut Records<'input>);
 
 impl Pieces<'_, '_> {
     pub fn next_piece(&mut self) -> Option<&[u8]> {
-        Some(or_abandon(self.0.elements())).filter(|piece| !piece.is_empty())
+        Some(or_interrupt(self.0.elements())).filter(|piece| !piece.is_empty())
     }
 }
 
@@ -95,7 +94,7 @@ impl<'a> Array<'a> {
         };
         let mut bytes =
             vec![0; offset(elements.end).saturating_sub(offset(elements.start)) as usize];
-        or_abandon(self.heap.input.read_exact_at(offset(elements.start), &mut bytes));
+        or_interrupt(self.heap.input.read_exact_at(offset(elements.start), &mut bytes));
         bytes
     }
 
@@ -135,6 +134,7 @@ impl Heap {
         if let Some(class) = self.as_class(object) {
             return Contents::Class(class);
         }
+        self.check_cancel();
         let node = self.node(object);
         let chunks_before = self.meta.chunks.partition_point(|&(first, _)| first <= node);
         let (first, chunk) =
@@ -147,8 +147,8 @@ impl Heap {
         let mut records = Records::new(&self.input, self.census().id_size);
         records.enter(start..chunk.end);
         loop {
-            let (id, element, length) = match or_abandon(records.next_record()) {
-                None => Abandon::Failed(Error::Changed).unwind(),
+            let (id, element, length) = match or_interrupt(records.next_record()) {
+                None => interrupt::with(Error::Changed),
                 Some(Record::Root(_) | Record::Class(_) | Record::Other) => continue,
                 Some(record) if self.is_own(&record) => continue,
                 Some(_) if skip > 0 => {
@@ -206,6 +206,7 @@ impl Heap {
             while let Some((first, chunk)) =
                 self.meta.chunks.get(next.fetch_add(1, Ordering::Relaxed))
             {
+                self.check_cancel();
                 progress(phase, chunk.start, self.input.end());
                 records.enter(chunk.clone());
                 self.visit_chunk(&mut records, *first, &mut visitor);
@@ -224,7 +225,7 @@ impl Heap {
     fn visit_chunk(&self, records: &mut Records, first: Node, visitor: &mut impl Visit) {
         let mut objects = (first.0..).map(|node| self.object(Node(node)));
         let mut next_if_reachable = || objects.next().filter(|&object| self.is_reachable(object));
-        while let Some(record) = or_abandon(records.next_record()) {
+        while let Some(record) = or_interrupt(records.next_record()) {
             let (id, element, length) = match record {
                 Record::Root(_) | Record::Class(_) | Record::Other => continue,
                 _ if self.is_own(&record) => continue,
@@ -252,6 +253,6 @@ impl Heap {
     }
 }
 
-fn or_abandon<T>(result: Result<T, read::Error>) -> T {
-    result.unwrap_or_else(|error| Abandon::Failed(error.into()).unwind())
+fn or_interrupt<T>(result: Result<T, read::Error>) -> T {
+    result.unwrap_or_else(|error| interrupt::with(error.into()))
 }

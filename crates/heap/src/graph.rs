@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ClassIndex, Heap, Object};
@@ -53,7 +54,7 @@ impl Node {
 }
 
 /// How firmly a reference holds, the firmest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Strength {
     Strong,
@@ -176,6 +177,7 @@ impl Sieve {
 impl Heap {
     /// What an object refers to. Edges to its class are left out where that class is a root.
     pub fn references(&self, from: Object) -> impl Iterator<Item = Link> {
+        self.check_cancel();
         let edges = self.columns.edges.slice(self.edge_range(self.node(from)));
         targets(edges).map(move |(to, strength)| Link { from, to: self.object(to), strength })
     }
@@ -196,6 +198,7 @@ impl Heap {
         let sieve = Sieve::new(wanted.keys().copied().collect());
         let nodes = self.columns.starts.len() - 1;
         let links = (0..nodes).into_par_iter().step_by(NODES_PER_TASK).flat_map_iter(|first| {
+            self.check_cancel();
             let last = (first + NODES_PER_TASK).min(nodes) - 1;
             let range =
                 self.edge_range(Node(first as u32)).start..self.edge_range(Node(last as u32)).end;

@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io;
-use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ops::{Deref, Range};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tenure_files::Draft;
@@ -12,8 +12,9 @@ use tenure_hprof::read::{Input, Progress, Shortcuts, Spool};
 use tenure_hprof::{Id, RootKind};
 
 use crate::graph::{Node, Wraps};
+use crate::interrupt::{self, Cancel};
 use crate::lookup::{Entry, Trie};
-use crate::store::{Abandon, Column, Fingerprint, Memory, Section, Slot, read_meta};
+use crate::store::{Column, Fingerprint, Memory, Section, Slot, read_meta};
 use crate::tree::{Shape, ShapeIndex};
 use crate::{
     Carried, Census, ClassIndex, ClassUse, Classes, Error, Frame, InferredRoot, Object, Options,
@@ -56,6 +57,10 @@ macro_rules! columns {
                 $(self.$name.release();)*
             }
 
+            fn is_damaged(&self) -> bool {
+                $(self.$name.is_damaged())||*
+            }
+
             fn map(file: &File, sections: &Sections, memory: &Memory) -> io::Result<Columns> {
                 Ok(Columns { $($name: Column::map(file, &sections.$name, memory)?,)* })
             }
@@ -90,42 +95,65 @@ columns! {
     ends: u32,
 }
 
-/// A dump with its index.
+/// A dump with its index. Clones share both, and any thread may use one.
+///
+/// Read it inside [`Heap::ask`], which turns a failed read or a cancellation into an error.
+#[derive(Clone)]
 pub struct Heap {
+    indexed: Arc<Indexed>,
+    cancel: Cancel,
+}
+
+/// What the clones of a [`Heap`] share.
+pub struct Indexed {
     pub(crate) meta: Meta,
     pub(crate) columns: Columns,
     pub(crate) input: Input,
     memory: Memory,
 }
 
+impl Deref for Heap {
+    type Target = Indexed;
+
+    #[inline(always)]
+    fn deref(&self) -> &Indexed {
+        &self.indexed
+    }
+}
+
 impl Heap {
-    /// Opens a dump, with its cached index or a new one, and asks a question of it.
-    ///
-    /// If the index turns out to be damaged, it is rebuilt and the question is asked again.
-    pub fn with<T>(
-        path: &Path,
-        options: &Options,
-        progress: Progress,
-        mut question: impl FnMut(&Heap) -> T,
-    ) -> Result<T, Error> {
+    /// Opens a dump, with its cached index or a new one.
+    pub fn open(path: &Path, options: &Options, progress: Progress) -> Result<Heap, Error> {
         let slot = Slot::of(path, options);
-        let mut cached =
-            slot.as_ref().and_then(|slot| Heap::from_cache(path, slot, options, progress));
-        loop {
-            let (was_cached, heap) = match cached.take() {
-                Some(heap) => (true, heap),
-                None => (false, Heap::from_dump(path, slot.as_ref(), options, progress)?),
-            };
-            let payload = match catch_unwind(AssertUnwindSafe(|| question(&heap))) {
-                Ok(answer) => return Ok(answer),
-                Err(payload) => payload,
-            };
-            match *payload.downcast::<Abandon>().unwrap_or_else(|panic| resume_unwind(panic)) {
-                Abandon::DamagedIndex if was_cached => {}
-                // A fresh index is never checked, so the damage is in a heap that an outer call opened.
-                Abandon::DamagedIndex => Abandon::DamagedIndex.unwind(),
-                Abandon::Failed(error) => return Err(error),
-            }
+        let cached = slot.as_ref().and_then(|slot| Heap::from_cache(path, slot, options, progress));
+        cached.map_or_else(|| Heap::from_dump(path, slot.as_ref(), options, progress), Ok)
+    }
+
+    /// Opens a dump with a new index, in place of one that [is damaged](Heap::is_damaged).
+    pub fn rebuild(path: &Path, options: &Options, progress: Progress) -> Result<Heap, Error> {
+        Heap::from_dump(path, Slot::of(path, options).as_ref(), options, progress)
+    }
+
+    /// Runs a question until it is answered, a read fails, or `cancel` is set.
+    pub fn ask<T>(&self, cancel: &Cancel, question: impl FnOnce(&Heap) -> T) -> Result<T, Error> {
+        let heap = Heap { indexed: self.indexed.clone(), cancel: cancel.clone() };
+        interrupt::catch(|| question(&heap))
+    }
+
+    /// Whether a block of the index has failed its checksum.
+    pub fn is_damaged(&self) -> bool {
+        self.columns.is_damaged()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_set()
+    }
+
+    /// Every pass over the heap calls this, so no question has to.
+    #[inline]
+    pub(crate) fn check_cancel(&self) {
+        if self.is_cancelled() {
+            interrupt::with(Error::Cancelled);
         }
     }
 
@@ -166,7 +194,9 @@ impl Heap {
     }
 
     fn assemble(file: &File, meta: Meta, input: Input, memory: Memory) -> io::Result<Heap> {
-        Ok(Heap { columns: Columns::map(file, &meta.sections, &memory)?, meta, input, memory })
+        let columns = Columns::map(file, &meta.sections, &memory)?;
+        let indexed = Arc::new(Indexed { meta, columns, input, memory });
+        Ok(Heap { indexed, cancel: Cancel::default() })
     }
 
     /// Gives back the pages that earlier questions touched.

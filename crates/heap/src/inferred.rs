@@ -1,5 +1,6 @@
 //! Live memory whose roots a dump does not list.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::graph::Node;
@@ -8,7 +9,9 @@ use crate::{Amount, ClassIndex, Heap, Object};
 /// Why an object counts as a root, though the dump has no record of that.
 ///
 /// It holds only what the recorded roots do not hold strongly, so it never hides a known owner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum InferredRoot {
     /// It is in a field of some `java.lang.Class`, as the map of `ClassValue`s is.
@@ -41,5 +44,15 @@ impl Heap {
     pub fn unrooted(&self) -> Option<(Object, &Unrooted)> {
         let unrooted = self.reach().unrooted.as_ref()?;
         Some((self.object(unrooted.largest), unrooted))
+    }
+}
+
+impl std::fmt::Display for InferredRoot {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            InferredRoot::ClassField => "a field of some Class object",
+            InferredRoot::HiddenClass => "a hidden class of the JDK",
+            InferredRoot::VirtualThread => "a local variable of some parked virtual thread",
+        })
     }
 }

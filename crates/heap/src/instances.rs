@@ -32,7 +32,7 @@ impl Heap {
     }
 
     fn instances_among(&self, objects: Range<usize>, wanted_shapes: &[bool]) -> Vec<Object> {
-        let parts = shares(objects).map(|share| {
+        let parts = self.shares(objects).map(|share| {
             let objects = (share.start as u32..).zip(self.columns.shapes.slice(share));
             let instances = objects.filter(|(_, shape)| wanted_shapes[shape.0 as usize]);
             instances.map(|(object, _)| Object(object)).collect::<Vec<_>>()
@@ -48,6 +48,7 @@ impl Heap {
         const PART: usize = 1 << 20;
         let end = self.subtree(Object::ROOT).end;
         (0..end).into_par_iter().step_by(PART).map(move |first| {
+            self.check_cancel();
             let shapes = self.columns.shapes.slice(first..(first + PART).min(end));
             let objects = (first as u32..).zip(shapes);
             objects.filter(|(_, shape)| classes.0[shape.0 as usize]).map(|(it, _)| Object(it))
@@ -67,7 +68,7 @@ impl Heap {
     pub fn largest_instances(&self, classes: &[ClassIndex], limit: usize) -> Vec<Object> {
         let sizes = self.meta.shapes.iter().map(|shape| shape.size);
         let shapes: Vec<_> = sizes.zip(self.shapes_of(classes)).collect();
-        let parts = shares(self.subtree(Object::ROOT)).flat_map_iter(|share| {
+        let parts = self.shares(self.subtree(Object::ROOT)).flat_map_iter(|share| {
             let (mut largest, mut sums) = (Largest::new(limit), [0; BATCH + 1]);
             for first in share.clone().step_by(BATCH) {
                 let batch = first..(first + BATCH).min(share.end);
@@ -155,7 +156,9 @@ impl Heap {
             large.push(subtree);
             counts
         })];
-        parts.par_extend(large.into_par_iter().flat_map(shares).fold(none, count));
+        parts.par_extend(
+            large.into_par_iter().flat_map(|range| self.shares(range)).fold(none, count),
+        );
         let mut amounts = vec![Amount::default(); self.classes().iter().len()];
         for (shape, &count) in parts.iter().flat_map(|counts| self.meta.shapes.iter().zip(counts)) {
             amounts[shape.class.get()] += Amount { count, bytes: count * shape.size };
@@ -166,13 +169,14 @@ impl Heap {
             .filter(|(_, amount)| amount.count > 0)
             .collect()
     }
-}
 
-/// A range of objects in a few pieces for each thread, in order.
-fn shares(whole: Range<usize>) -> impl ParallelIterator<Item = Range<usize>> {
-    let share = whole.len().div_ceil(4 * rayon::current_num_threads()).max(LEAST_SHARE);
-    let end = whole.end;
-    whole.into_par_iter().step_by(share).map(move |first| first..(first + share).min(end))
+    /// A range of objects in a few pieces for each thread, in order.
+    fn shares(&self, whole: Range<usize>) -> impl ParallelIterator<Item = Range<usize>> {
+        let share = whole.len().div_ceil(4 * rayon::current_num_threads()).max(LEAST_SHARE);
+        let end = whole.end;
+        let firsts = whole.into_par_iter().step_by(share).inspect(|_| self.check_cancel());
+        firsts.map(move |first| first..(first + share).min(end))
+    }
 }
 
 /// Keeps the largest of the objects offered.

@@ -1,6 +1,6 @@
 //! The object graph of a heap dump, its dominators, and their index on disk.
 //!
-//! [`Census::take`] counts every class in one pass. [`Heap::with`] builds or reuses the index.
+//! [`Census::take`] counts every class in one pass. [`Heap::open`] builds or reuses the index.
 
 mod build;
 mod carried;
@@ -10,6 +10,7 @@ mod graph;
 mod heap;
 mod inferred;
 mod instances;
+mod interrupt;
 mod layout;
 mod lookup;
 mod processor;
@@ -28,10 +29,12 @@ pub use graph::{Link, Strength};
 pub use heap::Heap;
 pub use inferred::{InferredRoot, Unrooted};
 pub use instances::ClassSet;
+pub use interrupt::Cancel;
 pub use layout::{Evidence, LayoutOverride, Sizes};
 pub use scan::{Amount, Census, Frame, Loss, Thread};
 pub use store::{
     OutOfMemory, SpillingAllocator, available_memory, enforce_memory_bound, on_out_of_memory,
+    report_out_of_memory,
 };
 pub use tenure_hprof::read::Progress;
 pub use tenure_hprof::{Id, RootKind, Type, Value, facts};
@@ -43,7 +46,6 @@ const MAX_OBJECTS: u64 = 4_294_000_000;
 
 /// How to read a dump.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// Which of the file's dumps, from 0.
     pub dump: usize,
@@ -59,7 +61,6 @@ pub struct Options {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Input(#[from] tenure_hprof::read::Error),
@@ -73,6 +74,10 @@ pub enum Error {
     TooManyObjects,
     #[error("the dump changed while it was being read; wait until it is written whole")]
     Changed,
+    #[error("the index of the dump is damaged; `tenure cache clear` removes it")]
+    DamagedIndex,
+    #[error("the work was cancelled")]
+    Cancelled,
     #[error("the index needs about {} MiB in {}, which has {} MiB free; free space there, or name another folder with --cache-dir", needed >> 20, folder.display(), free >> 20)]
     NoSpace { folder: PathBuf, needed: u64, free: u64 },
     #[error("cannot build the index in {}; check the space there and the memory, or name another folder with --cache-dir", folder.display())]

@@ -51,7 +51,6 @@ pub struct ClassUse {
 
 /// How the heap is held. Instances and arrays count, unless a field says otherwise.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Reach {
     pub reachable: Amount,
     /// The reachable class objects.
@@ -165,6 +164,7 @@ impl Heap {
     pub fn children(&self, object: Object) -> impl Iterator<Item = Object> {
         let (end, mut next) = (self.subtree(object).end, object.get() + 1);
         std::iter::from_fn(move || {
+            self.check_cancel();
             let child = (next < end).then_some(Object(next as u32))?;
             next = self.subtree(child).end;
             Some(child)

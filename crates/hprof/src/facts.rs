@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::read::LossKind;
@@ -49,7 +50,7 @@ pub struct CutArray {
 }
 
 /// How a JVM lays out objects, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Layout {
     pub header: u32,
     pub reference: u32,
@@ -59,7 +60,7 @@ pub struct Layout {
 }
 
 /// What ended the process of a core.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Crash {
     /// Such as `SIGSEGV`.

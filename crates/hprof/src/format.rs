@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Tags of top-level records.
@@ -46,6 +47,16 @@ impl std::str::FromStr for Id {
             .and_then(|digits| u64::from_str_radix(digits, 16).ok())
             .map(Id)
             .ok_or("an id is 0x and up to 16 hex digits")
+    }
+}
+
+impl schemars::JsonSchema for Id {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Id".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "pattern": "^0x[0-9a-f]+$" })
     }
 }
 
@@ -203,7 +214,9 @@ pub struct Class {
 }
 
 /// Why an object is a GC root. The value is the sub-record's tag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[repr(u8)]
 pub enum RootKind {
@@ -294,4 +307,23 @@ pub struct Trace {
     pub serial: u32,
     pub thread: u32,
     pub frames: Vec<Id>,
+}
+
+impl std::fmt::Display for RootKind {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            RootKind::JniGlobal => "a JNI global reference",
+            RootKind::JniLocal => "a JNI local reference",
+            RootKind::JavaFrame => "a local variable",
+            RootKind::NativeStack | RootKind::ThreadBlock => "a native stack",
+            RootKind::StickyClass => "a class of the JDK",
+            RootKind::MonitorUsed | RootKind::JniMonitor => "a held lock",
+            RootKind::ThreadObject => "a thread",
+            RootKind::InternedString => "the table of interned strings",
+            RootKind::Finalizing | RootKind::ReferenceCleanup => "the finalizer",
+            RootKind::Debugger => "the debugger",
+            RootKind::VmInternal => "the VM",
+            RootKind::Unknown => "an unknown root",
+        })
+    }
 }

@@ -8,7 +8,6 @@ use crate::Pid;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("there is no process {0}; `tenure ps` lists the JVMs")]
     NoProcess(Pid),

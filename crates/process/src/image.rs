@@ -6,7 +6,6 @@ use crate::Registers;
 
 /// A range of the address space.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Mapping {
     pub start: u64,
     pub end: u64,

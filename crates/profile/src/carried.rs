@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_recording::{End, Reader, Record, StackId};
 use tenure_symbols::Search;
@@ -21,8 +22,7 @@ pub struct CarriedStacks {
 }
 
 /// A place in the program, and how it was reached.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Origin {
     /// The frame of `stack` that tells most. None if the stack is not known.
     pub frame: Option<Frame>,
@@ -34,21 +34,21 @@ impl CarriedStacks {
     /// `book` is a recording without an end. What follows any damage is left out.
     pub fn read(book: &[u8], search: &Search) -> CarriedStacks {
         let Ok(mut reader) = Reader::new(book) else { return CarriedStacks::default() };
-        let (mut whole, mut ids) = (Vec::new(), Vec::new());
-        tenure_recording::write_header(&mut whole);
-        let mut is_damaged = false;
-        while let Ok(Some(record)) = reader.read().inspect_err(|_| is_damaged = true) {
-            match &record {
-                Record::Stack(stack) => ids.push(stack.id),
-                Record::Start(_) | Record::Events(_) | Record::Sampler(_) => {}
-                Record::Note(_) | Record::Module(_) => {}
-                Record::JavaFrame(_) | Record::NativeFrame(_) | Record::GapFrame(_) => {}
-                _ => continue,
+        let (mut ids, mut is_damaged) = (Vec::new(), false);
+        let records =
+            std::iter::from_fn(|| reader.read().inspect_err(|_| is_damaged = true).ok()?);
+        let definitions = records.filter(|record| match record {
+            Record::Stack(stack) => {
+                ids.push(stack.id);
+                true
             }
-            record.write(&mut whole);
-        }
-        Record::from(End::default()).write(&mut whole);
-        let mut recording = crate::load::load(&whole[..], search).unwrap_or_default();
+            Record::Start(_) | Record::Events(_) | Record::Sampler(_) => true,
+            Record::Note(_) | Record::Module(_) => true,
+            Record::JavaFrame(_) | Record::NativeFrame(_) | Record::GapFrame(_) => true,
+            _ => false,
+        });
+        let whole = definitions.chain([End::default().into()]).map(Ok);
+        let mut recording = crate::load::from_records(whole, search).unwrap_or_default();
         recording
             .notes
             .extend(is_damaged.then(|| "some of the stacks in this dump are damaged".into()));

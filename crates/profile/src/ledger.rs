@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_recording::{HoldKind, LedgerTotals, WatchId};
 
@@ -39,8 +40,7 @@ pub(crate) struct Watched {
 }
 
 /// Counts are exact. Each list has its largest first.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Ledger {
     pub recorded: bool,
     pub global_ref_count: u64,
@@ -57,8 +57,7 @@ pub struct Ledger {
 }
 
 /// The references or copies that one stack made, and that are still there.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Holding {
     pub count: u64,
     /// With those that were given back.
@@ -72,16 +71,14 @@ pub struct Holding {
     pub stack: Vec<Frame>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ClassCount {
     pub name: String,
     pub count: u64,
 }
 
 /// The global references that were there when the recording began. Their stacks are unknown.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct OlderReferences {
     pub count: u64,
     /// How many of them have been deleted since.
@@ -90,8 +87,7 @@ pub struct OlderReferences {
 }
 
 /// One object, for as long as it was held.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Movement {
     pub held_by: Holder,
     /// Unknown in a critical section.
@@ -102,9 +98,8 @@ pub struct Movement {
     pub stack: Vec<Frame>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Holder {
     GlobalRef,
     CriticalSection,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::frame::FrameIndex;
@@ -11,8 +12,7 @@ use crate::recording::{Sample, Weight, share};
 use crate::{Frame, FrameKind, Recording, Share, Site};
 
 /// Sizes are estimates.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct NativeMemory {
     pub recorded: bool,
     pub allocated_bytes: u64,
@@ -25,8 +25,7 @@ pub struct NativeMemory {
 }
 
 /// The blocks from one stack that were not freed when the recording ended.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Leak {
     pub bytes: u64,
     pub blocks: u64,

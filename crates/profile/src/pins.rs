@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_recording::{BriefPins, Pin};
 
@@ -26,8 +27,7 @@ pub(crate) struct Section {
 }
 
 /// The critical sections of one stack.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct PinSite {
     /// The longest one.
     pub held_ms: f64,

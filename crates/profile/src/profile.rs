@@ -11,7 +11,6 @@ use crate::{Frame, FrameKind, Recording, View};
 
 /// What is shown, and what tells stacks apart.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Detail {
     pub lines: bool,
     /// Start each stack with its thread's name.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_recording::{Events, Pause, ReadError, Sampler, Start};
 use tenure_symbols::Search;
@@ -80,8 +81,7 @@ impl std::ops::AddAssign for Weight {
 }
 
 /// The estimated allocation of a class, a thread or a whole recording.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Share {
     pub name: String,
     pub bytes: u64,
@@ -90,7 +90,6 @@ pub struct Share {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct HugeArray {
     pub at: Duration,
     pub class: String,

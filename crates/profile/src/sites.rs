@@ -9,14 +9,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::frame::FrameIndex;
 use crate::recording::{Index, Sample, Weight};
 use crate::{Frame, FrameKind, Recording};
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Site {
     pub class: String,
     pub bytes: u64,
@@ -29,8 +29,7 @@ pub struct Site {
     pub stack: Vec<Frame>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct SiteChange {
     pub class: String,
     pub old_bytes: u64,

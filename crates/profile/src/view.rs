@@ -5,7 +5,6 @@ use std::str::FromStr;
 use crate::Recording;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum View {
     Alloc,
     NativeLeaks,

@@ -11,6 +11,7 @@ mod value;
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::Id;
 
@@ -19,8 +20,7 @@ pub use names::NameError;
 pub use sqlite::{query, stream};
 pub use value::Value;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Rows {
     pub rows: Vec<Vec<Value>>,
     #[serde(flatten)]
@@ -28,8 +28,7 @@ pub struct Rows {
 }
 
 /// All of a query's result but its rows.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Outcome {
     pub columns: Vec<String>,
     /// There are rows past the limit.
@@ -38,7 +37,6 @@ pub struct Outcome {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("{0}")]
     Sql(String),

@@ -10,7 +10,6 @@ const MAX_SUGGESTIONS: usize = 5;
 const MAX_CLASSES_NOTED: usize = 8;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum NameError {
     #[error(
         "this dump has no class named {name}; {}",

@@ -7,7 +7,6 @@ use tenure_process::Pid;
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Process(#[from] tenure_process::Error),

@@ -13,7 +13,6 @@ mod writer;
 pub use agent::Agent;
 pub use connect::{Connection, Launch, attach};
 pub use error::{Error, Result};
-#[doc(hidden)]
 pub use snapshot::Snapshot;
 pub use stream::Stream;
 pub use writer::Writer;

@@ -10,7 +10,6 @@ use crate::{MAGIC, Record, VERSION};
 const MAX_RECORD: u64 = 1 << 24;
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum ReadError {
     NotARecording,
     TooNew {

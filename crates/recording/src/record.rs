@@ -78,7 +78,6 @@ macro_rules! records {
         $(structure! { $(#[$doc])* $name $fields })*
 
         #[derive(Clone, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
         pub enum Record {
             $($name($name),)*
             /// Written by a later release.

@@ -68,12 +68,10 @@ impl FromStr for Request {
 }
 
 /// The process name of the JVM's copy.
-#[doc(hidden)]
 pub const SNAPSHOT_NAME: &CStr = c"tenure-snapshot";
 
 /// A line of the answer to [`Request::Snapshot`]. The first two come in either order.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub enum SnapshotReply {
     /// With how long the JVM stood still.
     Forked(Duration),
@@ -111,7 +109,6 @@ impl SnapshotReply {
 
 /// A byte from the command line: the tenths of a second that the copy may live without another.
 #[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
 pub struct Lease(pub u8);
 
 impl Lease {

@@ -10,7 +10,6 @@ pub const DEFAULT_INTERVAL: u32 = 512 * 1024;
 const EVENTS: [&str; 3] = ["alloc", "nativemem", "jni"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Settings {
     /// Allocations on the Java heap.
     pub alloc: bool,

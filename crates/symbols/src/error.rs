@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: std::io::Error },
@@ -16,7 +15,6 @@ pub enum Error {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-#[non_exhaustive]
 pub enum Unresolved {
     #[error("not in the file's code; an address in a process needs its load address taken off")]
     OutsideCode,

@@ -113,7 +113,6 @@ impl Module {
     }
 
     /// For tests: all symbols, by address.
-    #[doc(hidden)]
     pub fn symbols(&self) -> Vec<Symbol> {
         self.symbol_table().all()
     }
@@ -147,13 +146,11 @@ impl Module {
     }
 
     /// For the benchmark: the first step of a lookup, which gives a key of the unit.
-    #[doc(hidden)]
     pub fn unit_at(&self, address: Address) -> Option<u32> {
         self.dwarf().ok()?.unit_at(self.file.code.offset(address)?)
     }
 
     /// For the benchmark: the table that [`Self::unit_at`] searches.
-    #[doc(hidden)]
     pub fn unit_ranges(&self) -> Vec<(Range<Address>, u32)> {
         let address = |CodeOffset(offset)| Address(self.file.code.start + u64::from(offset));
         let spans = steps::spans(self.dwarf().map_or(&[], Dwarf::all_ranges));

@@ -98,7 +98,7 @@ impl Symbols {
 fn embedded_file(file: &Elf) -> Option<Elf> {
     let compressed = file.section(".gnu_debugdata").ok()??.read().ok()?;
     let mut plain = Vec::new();
-    lzma_rs::xz_decompress(&mut &*compressed, &mut plain).ok()?;
+    std::io::copy(&mut lzma_rust2::XzReader::new(&*compressed, true), &mut plain).ok()?;
     Elf::parse(&file.path, plain.into()).ok()
 }
 

@@ -1,40 +1,56 @@
 //! Exit statuses, and the last word on a failure.
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use tenure_files::Error as FileError;
+use tenure_session::budget::Verdict;
+use tenure_session::{ErrorKind, Failure};
 
+use crate::output;
 use crate::text::{ALERT, printable};
 
-/// A budget such as `diff --max-growth` was passed.
-pub const OVER_BUDGET: u8 = 3;
 const WRONG_USAGE: u8 = 2;
+const OVER_BUDGET: u8 = 3;
 
-/// A mistake in the command line that only shows after parsing.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
+pub fn for_verdict(verdict: Verdict) -> ExitCode {
+    let Verdict::Over(sentence) = verdict else { return ExitCode::SUCCESS };
+    output::tell(&sentence);
+    ExitCode::from(OVER_BUDGET)
+}
 
-pub fn report(error: &anyhow::Error) -> ExitCode {
+/// Also for `--help` and `--version`, which are no failures.
+pub fn wrong_arguments(error: &clap::Error) -> ! {
+    let mut own_arguments = std::env::args_os().take_while(|argument| argument != "--");
+    if error.use_stderr() && own_arguments.any(|argument| argument == "--json") {
+        let text = error.to_string();
+        let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        print_json(&Failure::new(ErrorKind::Usage, message.to_owned()));
+    }
+    error.exit()
+}
+
+fn print_json(failure: &Failure) {
+    let _ = serde_json::to_string(failure).map(|line| writeln!(io::stdout(), "{line}"));
+}
+
+pub fn report(error: &anyhow::Error, as_json: bool) -> ExitCode {
     // The reader of our output has seen enough, as with `| head`.
     let io_error = match error.downcast_ref() {
         Some(FileError::Write { source, .. }) => Some(source),
-        _ => error.downcast_ref::<std::io::Error>(),
+        _ => error.downcast_ref::<io::Error>(),
     };
-    if io_error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+    if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     let lines: Vec<_> =
         format!("{error:#}").lines().map(|line| printable(line).into_owned()).collect();
     anstream::eprintln!("{ALERT}error:{ALERT:#} {}", lines.join("\n"));
-    let is_refused_output =
-        matches!(error.downcast_ref(), Some(FileError::IsInput(_) | FileError::Protected { .. }));
-    if error.is::<UsageError>() || is_refused_output {
-        ExitCode::from(WRONG_USAGE)
-    } else {
-        ExitCode::FAILURE
+    let kind = ErrorKind::of(error);
+    if as_json {
+        print_json(&Failure::new(kind, format!("{error:#}")));
     }
+    if kind == ErrorKind::Usage { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
 }
 
 /// Ends the process at once, from any thread and without allocating.

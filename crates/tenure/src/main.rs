@@ -1,12 +1,11 @@
-//! The `tenure` command: arguments, progress and rendering. The other crates do the work.
+//! The `tenure` command: arguments and text. The work is done in `tenure-session`.
 
-mod cache;
+mod args;
 mod commands;
 mod exit;
 mod output;
 mod progress;
 mod text;
-mod units;
 
 use std::process::ExitCode;
 
@@ -17,5 +16,7 @@ static ALLOCATOR: tenure_heap::SpillingAllocator = tenure_heap::SpillingAllocato
 
 fn main() -> ExitCode {
     tenure_heap::on_out_of_memory(exit::out_of_memory);
-    commands::Cli::parse().run().unwrap_or_else(|error| exit::report(&error))
+    let cli = commands::Cli::try_parse().unwrap_or_else(|error| exit::wrong_arguments(&error));
+    let as_json = cli.global.json;
+    cli.run().unwrap_or_else(|error| exit::report(&error, as_json))
 }

@@ -1,67 +1,74 @@
-//! Prints a result as text or as JSON, with its caveats.
+//! The terminal: answers as text or JSON, and what is said beside them.
 
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use serde::Serialize;
-use tenure_files::{Content, Destination};
+use tenure_session::{Answer, Caveats, User};
 
 use crate::commands::Global;
+use crate::progress::ProgressBar;
 use crate::text::{NOTICE, printable};
 
-/// The version of the JSON results. Keys are only ever added.
-pub const SCHEMA: u32 = 1;
+pub struct Terminal;
 
-/// What the reader must know before trusting a result.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Caveats {
-    /// Data was lost; a warning says what.
-    pub partial: bool,
-    pub warnings: Vec<String>,
-}
+impl User for Terminal {
+    fn tell(&self, message: &str) {
+        tell(message);
+    }
 
-#[derive(Serialize)]
-struct Envelope<'a, T> {
-    schema: u32,
-    #[serde(flatten)]
-    caveats: &'a Caveats,
-    #[serde(flatten)]
-    result: &'a T,
+    fn warn(&self, message: &str) {
+        warn(message);
+    }
+
+    fn consent(&self, warning: &str) -> Option<bool> {
+        if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+            return None;
+        }
+        write!(io::stderr(), "Careful: {warning}. Go on? [y/N] ").ok()?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).ok()?;
+        Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    fn progress(&self) -> tenure_session::Progress {
+        let bar = ProgressBar::start();
+        Box::new(move |phase, done, total| bar.update(phase, done, total))
+    }
 }
 
 /// Prints the warnings on standard error and the result on standard output.
 pub fn print<T: Serialize>(
     global: &Global,
-    result: &T,
-    caveats: &Caveats,
+    answer: &Answer<T>,
     text: impl FnOnce(&T) -> String,
 ) -> Result<()> {
-    caveats.warnings.iter().for_each(|warning| warn(warning));
-    if global.json {
-        write_json(std::io::stdout().lock(), result, caveats)
-    } else {
-        Ok(anstream::stdout().lock().write_all(text(result).as_bytes())?)
+    warn_of(&answer.caveats);
+    match global.json {
+        true => Ok(answer.write_json(io::stdout().lock())?),
+        false => Ok(anstream::stdout().lock().write_all(text(&answer.result).as_bytes())?),
     }
 }
 
-pub fn write_json(out: impl Write, result: &impl Serialize, caveats: &Caveats) -> Result<()> {
-    let mut out = BufWriter::new(out);
-    serde_json::to_writer_pretty(&mut out, &Envelope { schema: SCHEMA, caveats, result })
-        .map_err(std::io::Error::from)?;
-    writeln!(out)?;
-    Ok(out.flush()?)
+/// As `print`. Where standard output has a file's contents, the answer goes to standard error.
+pub fn print_beside<T: Serialize>(
+    global: &Global,
+    is_stdout_taken: bool,
+    answer: &Answer<T>,
+    text: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    if !is_stdout_taken {
+        return print(global, answer, text);
+    } else if global.json {
+        return Ok(answer.write_json(io::stderr().lock())?);
+    }
+    warn_of(&answer.caveats);
+    text(&answer.result).lines().for_each(tell);
+    Ok(())
 }
 
-/// Checks where `-o` sends a result, before any work is done. `None` is standard output.
-pub fn destination(
-    path: Option<&Path>,
-    content: Content,
-    inputs: &[&Path],
-) -> Result<Option<Destination>> {
-    tenure_files::check_standard_output(inputs)?;
-    let file = path.filter(|&path| path != Path::new("-"));
-    Ok(file.map(|file| Destination::check(file, content, inputs)?.writable()).transpose()?)
+pub fn warn_of(caveats: &Caveats) {
+    caveats.warnings.iter().for_each(|warning| warn(warning));
 }
 
 pub fn warn(message: &str) {

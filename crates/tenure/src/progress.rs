@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressStyle;
 
 /// Work that ends sooner shows nothing.
 const QUIET_FOR: Duration = Duration::from_millis(300);
@@ -13,20 +13,20 @@ const QUIET_FOR: Duration = Duration::from_millis(300);
 /// A phase's name, the work done and the total.
 type Update = (String, u64, u64);
 
-/// Libraries see this as a closure. Gone when dropped.
+/// It is gone when dropped.
 ///
 /// A thread of its own draws, because a stalled terminal must not hold up work that has a JVM stopped.
-pub struct Progress {
+pub struct ProgressBar {
     drawer: Option<(SyncSender<Update>, JoinHandle<()>)>,
 }
 
-impl Progress {
-    pub fn start() -> Progress {
+impl ProgressBar {
+    pub fn start() -> ProgressBar {
         let spawn = || {
             let (sender, updates) = mpsc::sync_channel(16);
             (sender, std::thread::spawn(move || draw(&updates)))
         };
-        Progress { drawer: std::io::stderr().is_terminal().then(spawn) }
+        ProgressBar { drawer: std::io::stderr().is_terminal().then(spawn) }
     }
 
     /// Never waits.
@@ -40,7 +40,7 @@ impl Progress {
 fn draw(updates: &Receiver<Update>) {
     let style = ProgressStyle::with_template("{msg:28} {bar:30} {percent:>3}% {elapsed}")
         .expect("a valid template");
-    let (bar, start) = (ProgressBar::new(1).with_style(style), Instant::now());
+    let (bar, start) = (indicatif::ProgressBar::new(1).with_style(style), Instant::now());
     for (phase, done, total) in updates.iter().filter(|_| start.elapsed() >= QUIET_FOR) {
         bar.update(|state| {
             state.set_len(total.max(1));
@@ -51,7 +51,7 @@ fn draw(updates: &Receiver<Update>) {
     bar.finish_and_clear();
 }
 
-impl Drop for Progress {
+impl Drop for ProgressBar {
     fn drop(&mut self) {
         if let Some((sender, drawer)) = self.drawer.take() {
             drop(sender);
@@ -67,7 +67,7 @@ mod tests {
     #[test]
     fn updates_go_on_while_the_terminal_is_stalled() {
         let (sender, unread) = mpsc::sync_channel(16);
-        let progress = Progress { drawer: Some((sender, std::thread::spawn(|| {}))) };
+        let progress = ProgressBar { drawer: Some((sender, std::thread::spawn(|| {}))) };
         (0..100).for_each(|done| progress.update("Writing", done, 100));
         assert_eq!(unread.try_iter().count(), 16);
     }

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::fs;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_process::{CgroupPlace as Place, Controller, Pid};
 
@@ -15,8 +16,7 @@ use crate::target::rss;
 /// Version 1 writes the largest number of pages for "no limit".
 const UNLIMITED: u64 = 1 << 62;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Cgroup {
     pub version: u8,
     pub path: String,
@@ -36,8 +36,7 @@ pub struct Cgroup {
     pub other_processes: Vec<Neighbour>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Neighbour {
     pub pid: u32,
     pub name: String,

@@ -12,7 +12,6 @@ use crate::target::rss;
 use crate::{Error, Result, Target};
 
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Sample {
     pub heap_used: u64,
     pub heap_committed: u64,

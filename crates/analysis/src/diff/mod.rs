@@ -8,8 +8,9 @@ mod steps;
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
-use tenure_heap::{Amount, ClassIndex, Id, Object, Progress};
+use tenure_heap::{Amount, ClassIndex, Id, Object};
 
 use crate::jdk::stable_name;
 use crate::{Family, Inspector, Path, Summary};
@@ -22,8 +23,7 @@ const MOST_ADDED: usize = 5;
 /// Of more collections than this in one field, the entries are not summed.
 const MOST_MEASURED: usize = 20_000;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Diff {
     pub old: Summary,
     pub new: Summary,
@@ -31,14 +31,13 @@ pub struct Diff {
     pub objects_delta: i64,
     pub bytes_delta: i64,
     /// The one that explains most comes first.
-    pub holders: Vec<Holder>,
+    pub holders: Vec<GrownHolder>,
     /// The classes whose reachable instances changed, the most growth first.
     pub classes: Vec<ClassChange>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Holder {
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct GrownHolder {
     /// The field or root, looking through collections.
     pub field: String,
     /// Every field or root that holds it.
@@ -66,8 +65,7 @@ pub struct Holder {
 }
 
 /// Classes match by name, less what differs between runs; so the copies in several loaders are one row.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ClassChange {
     pub name: String,
     /// Of one of the classes, in the new heap if it is there.
@@ -82,16 +80,7 @@ pub struct ClassChange {
 
 /// `limit` bounds the holders.
 pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Diff {
-    compare_with_progress(old, new, limit, &|_, _, _| {})
-}
-
-/// As [`compare`]. `progress` is called often, so it may unwind to cancel the work.
-pub fn compare_with_progress<'h>(
-    old: &Inspector<'h>,
-    new: &Inspector<'h>,
-    limit: usize,
-    progress: Progress,
-) -> Diff {
+    let progress = new.progress;
     let sides = Pair { old, new };
     let (before, after) = (old.heap.reach().reachable, new.heap.reach().reachable);
     let live = sides.map(|side| {
@@ -125,7 +114,7 @@ pub fn compare_with_progress<'h>(
     }
 }
 
-fn holder(sides: Pair<&Inspector>, ranked: Ranked, held_by: Vec<String>) -> Holder {
+fn holder(sides: Pair<&Inspector>, ranked: Ranked, held_by: Vec<String>) -> GrownHolder {
     let Ranked { grown, example, field, own_growth, includes } = ranked;
     let Grown { objects, counts, retained } = grown;
     let objects = sides.zip(objects.as_ref());
@@ -134,7 +123,7 @@ fn holder(sides: Pair<&Inspector>, ranked: Ranked, held_by: Vec<String>) -> Hold
         class_changes(sides, objects.map(|(side, objects)| side.heap.retained_by_class(objects)));
     added.retain(|class| class.shallow_delta > 0);
     added.truncate(MOST_ADDED);
-    Holder {
+    GrownHolder {
         field,
         held_by,
         id: sides.new.heap.id(example),

@@ -10,7 +10,7 @@ use tenure_heap::{Class, ClassKind, Id};
 pub(crate) use collections::Entry;
 pub(crate) use storage::Storage;
 pub use values::Scalar;
-pub(crate) use values::is_box;
+pub(crate) use values::{is_box, is_string};
 
 /// The part that an object plays when we say who holds what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +32,7 @@ impl Role {
             "java.lang.Thread" => Role::Thread,
             _ if matches!(inherited, Role::Loader | Role::Thread) => inherited,
             _ if class.kind != ClassKind::Instance => Role::Plumbing,
-            "java.lang.String" | "java.lang.StringBuilder" | "java.lang.StringBuffer" => {
-                Role::Plumbing
-            }
+            _ if is_string(name) => Role::Plumbing,
             _ if class.loader != Id::NULL => Role::Data,
             _ if is_collection || is_node(name) => Role::Plumbing,
             _ => Role::Data,

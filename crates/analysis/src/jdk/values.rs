@@ -3,13 +3,14 @@
 //! An inspector without values gets none from here, except from the functions named `unfiltered_…`.
 //! What those return may be compared, and must not go into an answer.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{Array, ClassKind, Instance, Object, Type, Value};
 
 use crate::Inspector;
 
 /// A value that needs no further explanation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Scalar {
     Boolean(bool),
@@ -46,6 +47,10 @@ pub(crate) fn is_box(class: &str) -> bool {
     class.strip_prefix("java.lang.").is_some_and(|name| boxes.contains(&name))
 }
 
+pub(crate) fn is_string(class: &str) -> bool {
+    matches!(class, "java.lang.String" | "java.lang.StringBuilder" | "java.lang.StringBuffer")
+}
+
 impl Inspector<'_> {
     /// The value of a string, a box, an atomic number or an enum. Longer text ends in an ellipsis.
     pub(crate) fn scalar(&self, object: Object, most_chars: usize) -> Option<Scalar> {
@@ -64,12 +69,12 @@ impl Inspector<'_> {
 
     /// `None` for a reference.
     pub(crate) fn primitive_value(&self, value: Value) -> Option<Scalar> {
-        Scalar::of(value).filter(|_| self.shows_values)
+        Scalar::of(value).filter(|_| self.shows_values())
     }
 
     /// The text of a `String`, a builder or a `char[]`.
     pub(crate) fn text(&self, object: Object, most_chars: usize) -> Option<String> {
-        self.shows_values.then(|| self.unfiltered_text(object, most_chars))?
+        self.shows_values().then(|| self.unfiltered_text(object, most_chars))?
     }
 
     pub(crate) fn unfiltered_text(&self, object: Object, most_chars: usize) -> Option<String> {
@@ -77,10 +82,7 @@ impl Inspector<'_> {
         if class.kind == ClassKind::Array(Type::Char) {
             return Some(self.decode(&self.heap.array(object)?, None, most_chars));
         }
-        if !matches!(
-            class.name.as_str(),
-            "java.lang.String" | "java.lang.StringBuilder" | "java.lang.StringBuffer"
-        ) {
+        if !is_string(&class.name) {
             return None;
         }
         let string = self.heap.instance(object)?;
@@ -123,7 +125,7 @@ impl Inspector<'_> {
 
     /// Without values, a thread goes by its id.
     pub(crate) fn thread_name(&self, thread: Object) -> String {
-        match self.shows_values {
+        match self.shows_values() {
             true => self.unfiltered_thread_name(thread),
             false => self.heap.id(thread).to_string(),
         }

@@ -1,6 +1,7 @@
 //! Class loaders that should have gone: copies of one another, or held by ordinary objects.
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{ClassIndex, Object};
 
@@ -11,8 +12,7 @@ use crate::jdk::is_builtin_loader;
 /// So many loaders with the same class are a suspect whatever they retain, as they fill the metaspace.
 const LEAST_COPIES: usize = 10;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LeakedLoaders {
     pub class: String,
     pub count: u64,

@@ -3,9 +3,11 @@
 mod holders;
 mod loaders;
 mod piles;
+mod wording;
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{Id, Object, RootKind};
 
@@ -15,7 +17,7 @@ use crate::family::Family;
 use crate::jdk::Role;
 use crate::owner::{Owner, Owners};
 use crate::show::ShownEntry;
-use crate::{Allocated, Brief, ClassAmount, Inspector, Path};
+use crate::{Allocated, Brief, ClassRow, Inspector, Path, Window};
 use loaders::Loaders;
 use piles::Pile;
 
@@ -23,9 +25,8 @@ const MOST_CONTENTS: usize = 5;
 const MOST_SAMPLES: usize = 3;
 const MOST_SITES: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Kind {
     /// One field or root holds it.
     SingleHolder,
@@ -39,10 +40,11 @@ pub enum Kind {
     FinalizerQueue,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Suspect {
     pub kind: Kind,
+    pub headline: String,
+    pub remarks: Vec<String>,
     /// Of the largest of the objects.
     pub id: Id,
     #[serde(flatten)]
@@ -65,7 +67,7 @@ pub struct Suspect {
     /// Some of that collection's entries.
     pub samples: Vec<ShownEntry>,
     /// What it retains, by class.
-    pub contents: Vec<ClassAmount>,
+    pub contents: Vec<ClassRow>,
     /// Who allocated what it retains, in a dump that carries samples.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocated: Option<Allocated>,
@@ -190,8 +192,10 @@ impl Inspector<'_> {
             heap.instance(self.system_static("java.lang.ref.Finalizer", "queue")?)?
                 .integer("queueLength")
         };
-        Suspect {
+        let suspect = Suspect {
             kind,
+            headline: String::new(),
+            remarks: Vec::new(),
             id: heap.id(if pile.is_crowd { pile.entry } else { pile.example }),
             family: self.family(&pile.objects),
             count: pile.objects.len() as u64,
@@ -203,9 +207,9 @@ impl Inspector<'_> {
             path: if pile.objects.len() > 1 { path.generalized() } else { path },
             collection: collection.map(|collection| self.brief(collection)),
             samples: collection
-                .map(|collection| self.first_entries(collection, MOST_SAMPLES))
+                .map(|collection| self.shown_entries(collection, Window::first(MOST_SAMPLES)))
                 .unwrap_or_default(),
-            contents: self.class_amounts(heap.retained_by_class(&pile.objects), MOST_CONTENTS),
+            contents: self.class_rows(heap.retained_by_class(&pile.objects), MOST_CONTENTS),
             allocated: self.allocated(&pile.objects, MOST_SITES),
             weakly_held: self.is_mostly_weakly_held(&pile, retained),
             loaders: leaked,
@@ -213,6 +217,11 @@ impl Inspector<'_> {
                 .then(queue)
                 .flatten()
                 .and_then(|length| u64::try_from(length).ok()),
+        };
+        Suspect {
+            headline: wording::headline(&suspect),
+            remarks: wording::remarks(&suspect),
+            ..suspect
         }
     }
 }

@@ -8,18 +8,22 @@ use std::cmp::Reverse;
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
-use tenure_heap::{Amount, Object, Progress};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tenure_heap::{Amount, Object};
 
-use crate::Inspector;
 use crate::jdk::buffers::shared_out;
+use crate::{Inspector, Question, TargetError, Window};
 use ownership::Ownership;
 use sweep::{Findings, StringBody, Sweep};
 
 const MOST_CHARS: usize = 60;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+/// It reads the whole dump.
+#[derive(Deserialize)]
+pub struct WasteQuestion {}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Waste {
     /// Every copy but one, with its array if it has its own. `None` in a redacted dump.
     pub duplicate_strings: Option<Category>,
@@ -37,26 +41,23 @@ pub struct Waste {
     pub repeated_strings: Vec<RepeatedString>,
 }
 
-#[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Category {
     pub count: u64,
     pub bytes: u64,
     /// The largest first.
-    pub holders: Vec<Holder>,
+    pub holders: Vec<WasteHolder>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Holder {
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct WasteHolder {
     /// Such as `com.example.Order.currency`, looking through collections; or a root in words.
     pub field: String,
     pub count: u64,
     pub bytes: u64,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RepeatedString {
     pub value: String,
     /// The strings that have it, the first too.
@@ -73,12 +74,20 @@ struct Duplicates {
     repeated: Vec<(Object, Amount)>,
 }
 
+impl Question for WasteQuestion {
+    type Answer = Waste;
+
+    fn answer(&self, inspector: &Inspector, window: Window) -> Result<Waste, TargetError> {
+        Ok(inspector.waste(window.end()))
+    }
+}
+
 impl Inspector<'_> {
-    /// Reads the whole dump. `limit` bounds each list.
-    pub fn waste(&self, limit: usize, progress: Progress) -> Waste {
+    /// `limit` bounds each list.
+    pub(crate) fn waste(&self, limit: usize) -> Waste {
         let mut ownership = Ownership::new(self);
         let sweeps =
-            self.heap.visit("Looking for waste", progress, || Sweep::new(self, &ownership));
+            self.heap.visit("Looking for waste", self.progress, || Sweep::new(self, &ownership));
         let mut found = Findings::joined(sweeps);
         // Blanked arrays would all look alike.
         let has_contents = !self.heap.census().facts.redacted;
@@ -150,7 +159,7 @@ fn category(by_owner: FxHashMap<String, Amount>, limit: usize) -> Category {
     let Amount { count, bytes } = by_owner.values().copied().sum();
     let mut holders: Vec<_> = by_owner
         .into_iter()
-        .map(|(field, Amount { count, bytes })| Holder { field, count, bytes })
+        .map(|(field, Amount { count, bytes })| WasteHolder { field, count, bytes })
         .collect();
     holders.sort_by(|one, other| {
         other.bytes.cmp(&one.bytes).then_with(|| one.field.cmp(&other.field))

@@ -6,11 +6,12 @@ mod sample;
 use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tenure_heap::{Amount, ClassIndex, Object};
 
 use crate::target::Target;
-use crate::{Brief, Inspector, Path, TargetError};
+use crate::{Brief, Inspector, Path, Question, TargetError, Window};
 use routes::{Route, Routes};
 use sample::Sample;
 
@@ -18,8 +19,12 @@ use sample::Sample;
 const JOINING_STEPS: usize = 8;
 const MAX_OTHER_WAYS: usize = 200;
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Deserialize)]
+pub struct WhyQuestion {
+    pub target: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Why {
     /// The object, or the largest instance.
     pub target: Brief,
@@ -37,8 +42,7 @@ pub struct Why {
     pub more_instances: Option<Amount>,
 }
 
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MergedPath {
     /// With the ids of one example.
     #[serde(flatten)]
@@ -49,18 +53,22 @@ pub struct MergedPath {
     pub retained: u64,
 }
 
-impl Inspector<'_> {
-    pub fn why(&self, target: &str, limit: usize) -> Result<Why, TargetError> {
-        let heap = self.heap;
-        Ok(match self.target(target)? {
-            Target::Object(object) => self.why_object(object, limit),
-            Target::Instances(classes) => match heap.largest_instances(&classes, 2)[..] {
-                [only] => self.why_object(only, limit),
-                ref largest => self.why_instances(&classes, largest[0], limit),
+impl Question for WhyQuestion {
+    type Answer = Why;
+
+    fn answer(&self, inspector: &Inspector, window: Window) -> Result<Why, TargetError> {
+        let limit = window.end();
+        Ok(match inspector.target(&self.target)? {
+            Target::Object(object) => inspector.why_object(object, limit),
+            Target::Instances(classes) => match inspector.heap.largest_instances(&classes, 2)[..] {
+                [only] => inspector.why_object(only, limit),
+                ref largest => inspector.why_instances(&classes, largest[0], limit),
             },
         })
     }
+}
 
+impl Inspector<'_> {
     fn why_object(&self, object: Object, limit: usize) -> Why {
         let is_reachable = self.heap.is_reachable(object);
         let (paths, found) =

@@ -49,10 +49,12 @@ pub struct Stacks {
     pub frames: Vec<Vec<StackFrame>>,
 }
 
+#[derive(Clone, Debug)]
 pub struct StackFrame {
     pub function: String,
     pub file: Option<String>,
     pub line: Option<u32>,
+    pub native: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -120,6 +122,7 @@ pub fn stacks(vm: &Vm, options: &Options) -> Result<Stacks, Error> {
             function: format!("{}.{}", names::source_form(class), names::text(&method.name)),
             file: method.source_file.as_deref().map(names::text),
             line: if let Line::Number(line) = frame.line { Some(line) } else { None },
+            native: frame.line == Line::Native,
         }
     };
     check_presence(heap)?;

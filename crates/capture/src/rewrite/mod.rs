@@ -8,7 +8,9 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 
+use tenure_hprof::facts::Facts;
 use tenure_hprof::read::{Input, LossKind, Outline, Spool};
+use tenure_hprof::write::Writer;
 
 use self::patches::{Patch, Patches};
 use self::survey::Survey;
@@ -80,8 +82,10 @@ impl HprofFile {
                 let lost = format!("{count} instances lack a class, and lost their references too");
                 outcome.facts.partial.push(lost);
                 outcome.facts.references_whole = false;
-                let amended = prologue::facts_record(&self.outline, &outcome.facts);
-                amended.and_then(|record| out.write_all(&record)).map_err(Error::writing)?;
+                // A later record of facts overrides the prologue's.
+                Writer::appending(&mut *out, self.outline.id_size)
+                    .string(Facts::RECORD_ID, &outcome.facts.to_record())
+                    .map_err(Error::writing)?;
             }
             // Without its end, every reader sees that a dump is not whole.
             if !survey.has_lost_references() {

@@ -43,12 +43,3 @@ pub fn encode(outline: &Outline, surveys: &[Survey], facts: &Facts) -> io::Resul
     }
     Ok(bytes)
 }
-
-/// A facts record on its own, which overrides the prologue's.
-pub fn facts_record(outline: &Outline, facts: &Facts) -> io::Result<Vec<u8>> {
-    let (mut opening, mut with_record) = (Vec::new(), Vec::new());
-    Writer::new(&mut opening, outline.id_size, 0)?;
-    Writer::new(&mut with_record, outline.id_size, 0)?
-        .string(Facts::RECORD_ID, &facts.to_record())?;
-    Ok(with_record.split_off(opening.len()))
-}

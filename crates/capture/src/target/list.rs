@@ -28,7 +28,6 @@ const OPTIONS_WITH_VALUE: [&str; 16] = [
 ];
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Listed {
     pub pid: u32,
     /// The pid inside its container, when that differs.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tenure_hotspot::Vm;
 use tenure_hprof::facts::Facts;
 
+pub use crate::convert::StackFrame;
 use crate::convert::{self, Options};
 use crate::{Error, Job, Outcome, Result};
 
@@ -37,20 +38,11 @@ impl Circumstances {
 
 /// The threads of a JVM, without its heap.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Stacks {
     pub facts: Facts,
     /// For each of `facts.threads`, the innermost frame first.
     pub frames: Vec<Vec<StackFrame>>,
     pub pause: Duration,
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StackFrame {
-    pub function: String,
-    pub file: Option<String>,
-    pub line: Option<u32>,
 }
 
 pub fn hprof(
@@ -68,13 +60,7 @@ pub fn hprof(
 
 pub fn stacks(vm: &Vm, circumstances: Circumstances) -> Result<Stacks> {
     let stacks = convert::stacks(vm, &circumstances.options(false, false)).map_err(failure)?;
-    let frame = |it: convert::StackFrame| StackFrame {
-        function: it.function,
-        file: it.file,
-        line: it.line,
-    };
-    let frames = stacks.frames.into_iter().map(|it| it.into_iter().map(frame).collect()).collect();
-    Ok(Stacks { facts: stacks.facts, frames, pause: Duration::ZERO })
+    Ok(Stacks { facts: stacks.facts, frames: stacks.frames, pause: Duration::ZERO })
 }
 
 pub fn refusal(error: tenure_hotspot::Error) -> Error {

@@ -208,7 +208,6 @@ impl Running {
     }
 
     /// Reads the threads from a snapshot.
-    #[doc(hidden)]
     pub fn stacks_of_copy(&self, job: &Job) -> Result<Stacks> {
         self.check(Method::Snapshot)?;
         self.connect_for(Method::Snapshot, job)?;

@@ -1,119 +1,222 @@
-//! The questions that the pages ask of a heap.
+//! The questions that the pages ask. Files are known by their place on the command line, never by a path.
 
-use std::collections::BTreeMap;
-use std::str::FromStr;
+use std::sync::Arc;
 
-use tenure_analysis::browse::{ClassView, Grouping, Order, Window};
-use tenure_analysis::{Inspector, diff};
-use tenure_heap::Object;
-use tenure_heap::facts::ThreadState;
+use anyhow::Result;
+use axum::Router;
+use axum::extract::{Path, Query, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tenure_analysis::histogram::HistogramQuestion;
+use tenure_analysis::instances::InstancesQuestion;
+use tenure_analysis::picture::PictureQuestion;
+use tenure_analysis::report::ReportQuestion;
+use tenure_analysis::show::ShowQuestion;
+use tenure_analysis::threads::ThreadsQuestion;
+use tenure_analysis::top::TopQuestion;
+use tenure_analysis::waste::WasteQuestion;
+use tenure_analysis::why::WhyQuestion;
+use tenure_analysis::{Question, Window};
+use tenure_session::files::{Content, OpenFile};
+use tenure_session::heap::{self, Dump, Task};
 
-use super::http::{Response, Status};
-use super::jobs::Job;
-use super::site::not_found;
-use crate::Wording;
-use crate::overview::{Overview, Picture};
+use super::jobs::Jobs;
+use super::memo::Memo;
+use crate::json::for_browser;
+use crate::{FileKind, ServedFile, assets};
 
-const PAGE_ROWS: usize = 50;
-const MOST_ROWS: usize = 1000;
-const SUSPECTS: usize = 5;
-const PATHS: usize = 10;
-const HOLDERS: usize = 10;
+/// A framed page has inline code, so it gets an origin of its own and no network.
+const FRAMED_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline'; \
+                             style-src 'unsafe-inline'; frame-ancestors 'self'";
 
-pub struct Question<'a, 'h> {
-    pub inspector: &'a Inspector<'h>,
-    /// By file.
-    pub heaps: &'a [Option<Inspector<'h>>],
-    pub states: &'a [ThreadState],
-    pub wording: Wording,
-    pub arguments: &'a BTreeMap<String, String>,
-    pub job: &'a Job<'a>,
+pub struct Site {
+    files: Vec<OpenFile>,
+    memo: Memo,
+    jobs: Jobs,
 }
 
-type Answer<T = Response> = Result<T, Response>;
+type Shared = State<Arc<Site>>;
+type Reply = Result<Response, StatusCode>;
 
-fn refused(error: impl ToString) -> Response {
-    Response::error(Status::BadRequest, error)
+pub fn routes() -> Router<Arc<Site>> {
+    Router::new()
+        .route("/files", get(files))
+        .route("/progress/{job}", get(progress))
+        .route("/{file}/report", get(ask::<ReportQuestion>))
+        .route("/{file}/histo", get(ask::<HistogramQuestion>))
+        .route("/{file}/instances", get(ask::<InstancesQuestion>))
+        .route("/{file}/picture", get(ask::<PictureQuestion>))
+        .route("/{file}/top", get(ask::<TopQuestion>))
+        .route("/{file}/show", get(ask::<ShowQuestion>))
+        .route("/{file}/why", get(ask::<WhyQuestion>))
+        .route("/{file}/threads", get(ask::<ThreadsQuestion>))
+        .route("/{file}/waste", get(ask::<WasteQuestion>))
+        .route("/{file}/diff", get(diff))
+        .route("/{file}/sql", get(sql))
+        .route("/{file}/recording", get(recording))
+        .route("/{file}/flame", get(flame_graph))
+        .route("/{file}/gc", get(gc))
 }
 
-impl Question<'_, '_> {
-    pub fn answer(&self, topic: &str) -> Answer {
-        let (inspector, window) = (self.inspector, self.window()?);
-        let progress = |phase: &str, done, total| self.job.advance(phase, done, total);
-        Ok(match topic {
-            "overview" => Response::json(Overview::of(
-                &inspector.report(SUSPECTS, false, &progress),
-                self.wording,
-            )),
-            "classes" => Response::json(inspector.class_rows(&self.class_view()?, window)),
-            "instances" => {
-                Response::json(inspector.instances(self.text("name"), window).map_err(refused)?)
+impl Site {
+    pub fn new(files: Vec<OpenFile>) -> Site {
+        Site { files, memo: Memo::default(), jobs: Jobs::default() }
+    }
+
+    /// Works out what the first clicks need, before they come.
+    pub fn warm_up(&self) {
+        let ((_job, task), window) = (self.jobs.start(String::new()), Window::default());
+        for (file, dump) in (0..self.files.len()).filter_map(|it| Some((it, self.heap(it).ok()?))) {
+            let keep = |topic, work: &dyn Fn() -> _| {
+                drop(self.memo.answer(format!("/{file}/{topic}"), work))
+            };
+            keep("report", &|| answer(dump, &ReportQuestion::default(), window, &task));
+            keep("picture", &|| answer(dump, &PictureQuestion::default(), window, &task));
+            keep("top", &|| answer(dump, &TopQuestion::default(), window, &task));
+        }
+    }
+
+    fn content(&self, file: usize) -> Result<&Content, StatusCode> {
+        self.files.get(file).map(|file| &file.content).ok_or(StatusCode::NOT_FOUND)
+    }
+
+    fn heap(&self, file: usize) -> Result<&Dump, StatusCode> {
+        let Content::Heap(dump) = self.content(file)? else { return Err(StatusCode::NOT_FOUND) };
+        Ok(dump)
+    }
+
+    /// Runs `work` on the heaps of `files`, for as long as the page waits for it.
+    async fn run<const N: usize>(
+        self: Arc<Site>,
+        request: Request,
+        files: [usize; N],
+        work: impl FnOnce(&[&Dump], &Task) -> Result<String> + Send + 'static,
+    ) -> Reply {
+        let name = request.headers().get("tenure-job").and_then(|name| name.to_str().ok());
+        let (_job, task) = self.jobs.start(name.unwrap_or_default().to_owned());
+        let (site, question) = (self.clone(), request.uri().to_string());
+        let working = tokio::task::spawn_blocking(move || {
+            let heaps: Vec<_> =
+                files.map(|it| site.heap(it)).into_iter().collect::<Result<_, _>>()?;
+            Ok(match site.memo.answer(question, || work(&heaps, &task)) {
+                Ok(answer) => json_response(answer),
+                Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),
+            })
+        });
+        let bug =
+            (StatusCode::INTERNAL_SERVER_ERROR, "tenure hit a bug; its terminal has the details");
+        working.await.unwrap_or_else(|_| Ok(bug.into_response()))
+    }
+}
+
+async fn ask<Q: Question + DeserializeOwned + Send + 'static>(
+    State(site): Shared,
+    Path(file): Path<usize>,
+    Query(question): Query<Q>,
+    Query(window): Query<Window>,
+    request: Request,
+) -> Reply {
+    site.run(request, [file], move |heaps, task| answer(heaps[0], &question, window, task)).await
+}
+
+fn answer(dump: &Dump, question: &impl Question, window: Window, task: &Task) -> Result<String> {
+    Ok(encode(dump.inspect(task, |inspector| Ok(question.answer(inspector, window)?))?.result))
+}
+
+#[derive(Deserialize)]
+struct Earlier {
+    old: usize,
+}
+
+async fn diff(
+    State(site): Shared,
+    Path(new): Path<usize>,
+    Query(Earlier { old }): Query<Earlier>,
+    Query(window): Query<Window>,
+    request: Request,
+) -> Reply {
+    site.run(request, [old, new], move |heaps, task| {
+        Ok(encode(heap::compare(heaps[0], heaps[1], window.limit, task)?.result))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+struct Statement {
+    sql: String,
+}
+
+async fn sql(
+    State(site): Shared,
+    Path(file): Path<usize>,
+    Query(Statement { sql }): Query<Statement>,
+    Query(window): Query<Window>,
+    request: Request,
+) -> Reply {
+    site.run(request, [file], move |heaps, task| {
+        let rows = heaps[0].inspect(task, |it| Ok(tenure_query::query(it, &sql, window)?))?;
+        Ok(encode(rows.result))
+    })
+    .await
+}
+
+async fn files(State(site): Shared) -> Response {
+    let files = site.files.iter().map(|file| {
+        let (kind, recorded) = match &file.content {
+            Content::Heap(_) => (FileKind::Heap, Vec::new()),
+            Content::GcLog { .. } => (FileKind::Log, Vec::new()),
+            Content::Recording { report, .. } => {
+                let parts = [
+                    report.alloc.recorded.then_some("alloc"),
+                    report.native.recorded.then_some("native"),
+                    report.jni.recorded.then_some("jni"),
+                ];
+                (FileKind::Recording, parts.into_iter().flatten().collect())
             }
-            "picture" => Response::json(Picture::of(inspector, self.object_or_top()?)),
-            "dominated" => Response::json(inspector.dominated(self.object_or_top()?, window)),
-            "object" => Response::json(inspector.show(self.object()?, 0)),
-            "members" => Response::json(inspector.members(self.object()?, window)),
-            "referrers" => Response::json(inspector.referrers(self.object()?, window)),
-            "paths" => Response::json(inspector.why(self.text("id"), PATHS).map_err(refused)?),
-            "threads" => {
-                let threads = inspector.threads(self.states, window.end());
-                Response::json(window.page(threads.total, threads.threads, |thread| thread))
-            }
-            "waste" => Response::json(inspector.waste(HOLDERS, &progress)),
-            "diff" => {
-                let old = self.parsed("old")?.and_then(|old: usize| self.heaps.get(old)?.as_ref());
-                let old = old.ok_or_else(not_found)?;
-                Response::json(diff::compare_with_progress(old, inspector, HOLDERS, &progress))
-            }
-            "sql" => {
-                let cancelled = || self.job.is_cancelled();
-                let rows = tenure_query::query(inspector, self.text("sql"), window, &cancelled);
-                Response::json(rows.map_err(refused)?)
-            }
-            _ => return Err(not_found()),
-        })
-    }
-
-    fn text(&self, name: &str) -> &str {
-        self.arguments.get(name).map_or("", String::as_str)
-    }
-
-    fn parsed<T: FromStr>(&self, name: &str) -> Answer<Option<T>> {
-        let parse =
-            |text: &String| text.parse().map_err(|_| refused(format!("{name} cannot be {text}")));
-        self.arguments.get(name).map(parse).transpose()
-    }
-
-    fn window(&self) -> Answer<Window> {
-        let offset: u32 = self.parsed("offset")?.unwrap_or(0);
-        let limit = self.parsed("limit")?.unwrap_or(PAGE_ROWS).clamp(1, MOST_ROWS);
-        Ok(Window { offset: offset as usize, limit })
-    }
-
-    fn object(&self) -> Answer<Object> {
-        self.inspector.object(self.text("id")).map_err(refused)
-    }
-
-    fn object_or_top(&self) -> Answer<Object> {
-        if self.text("id").is_empty() { Ok(Object::ROOT) } else { self.object() }
-    }
-
-    fn class_view(&self) -> Answer<ClassView> {
-        let mut view = ClassView::default();
-        view.filter = self.text("filter").to_owned();
-        view.package = self.arguments.get("package").cloned();
-        view.loader = self.parsed("loader")?;
-        view.grouping = match self.text("group") {
-            "package" => Grouping::Package,
-            "loader" => Grouping::Loader,
-            _ => Grouping::Class,
         };
-        view.order = match self.text("order") {
-            "retained" => Order::Retained,
-            "count" => Order::Count,
-            "name" => Order::Name,
-            _ => Order::Shallow,
-        };
-        Ok(view)
+        ServedFile { name: file.name.clone(), kind, caveats: file.caveats.clone(), recorded }
+    });
+    json_response(encode(files.collect::<Vec<_>>()))
+}
+
+async fn progress(State(site): Shared, Path(job): Path<String>) -> Response {
+    json_response(encode(site.jobs.stage(&job)))
+}
+
+async fn recording(State(site): Shared, Path(file): Path<usize>) -> Reply {
+    match site.content(file)? {
+        Content::Recording { report, .. } => Ok(json_response(encode(report))),
+        _ => Err(StatusCode::NOT_FOUND),
     }
+}
+
+async fn flame_graph(State(site): Shared, Path(file): Path<usize>) -> Reply {
+    match site.content(file)? {
+        Content::Recording { flame_page, .. } => Ok(framed(flame_page)),
+        _ => Err(StatusCode::NOT_FOUND),
+    }
+}
+
+async fn gc(State(site): Shared, Path(file): Path<usize>) -> Reply {
+    match site.content(file)? {
+        Content::Recording { gc_page: page, .. } | Content::GcLog { page } => Ok(framed(page)),
+        Content::Heap(_) => Err(StatusCode::NOT_FOUND),
+    }
+}
+
+fn framed(page: &str) -> Response {
+    let page = Html(format!("{page}<style>{}</style>", assets::FRAMED_STYLE));
+    ([(CONTENT_SECURITY_POLICY, FRAMED_POLICY)], page).into_response()
+}
+
+fn encode(result: impl Serialize) -> String {
+    for_browser(result).to_string()
+}
+
+fn json_response(body: String) -> Response {
+    ([(CONTENT_TYPE, "application/json; charset=utf-8")], body).into_response()
 }

@@ -1,8 +1,37 @@
 //! Keeps out the machine's other users, and the other pages in the user's browser.
 
 use std::io;
+use std::sync::Arc;
 
-use super::http::{Request, Response, Status};
+use axum::extract::{Request, State};
+use axum::http::header::{self, HeaderName, HeaderValue};
+use axum::http::{Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+/// Every response has these, unless it brings its own.
+const HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; connect-src 'self'; \
+         frame-src 'self'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "no-referrer"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub async fn admit(State(token): State<Arc<Token>>, request: Request, next: Next) -> Response {
+    let mut response = match token.refusal(&request) {
+        Some(refusal) => refusal.into_response(),
+        None => next.run(request).await,
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
 
 pub struct Token(String);
 
@@ -17,26 +46,25 @@ impl Token {
         &self.0
     }
 
-    /// The route of a request that may have an answer.
-    pub fn admit<'a>(&self, request: &'a Request) -> Result<&'a str, Response> {
-        let refuse = |why| Response::error(Status::Forbidden, why);
-        let hosts: Vec<_> = request.headers("host").collect();
-        let (&[host], true) = (&hosts[..], hosts.iter().all(|host| is_loopback(host))) else {
-            return Err(refuse(
-                "the explorer answers only as localhost; forward a port with ssh -L",
-            ));
+    fn refusal(&self, request: &Request) -> Option<(StatusCode, &'static str)> {
+        let forbidden = |why| Some((StatusCode::FORBIDDEN, why));
+        let values = |name: HeaderName| {
+            let values = request.headers().get_all(name).into_iter();
+            values.map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase())
         };
-        if request.headers("origin").any(|origin| origin.strip_prefix("http://") != Some(host)) {
-            return Err(refuse("the explorer answers only its own pages"));
+        let hosts: Vec<_> = values(header::HOST).collect();
+        let ([host], true) = (&hosts[..], hosts.iter().all(|host| is_loopback(host))) else {
+            return forbidden("the explorer answers only as localhost; forward a port with ssh -L");
+        };
+        if values(header::ORIGIN).any(|origin| origin.strip_prefix("http://") != Some(host)) {
+            return forbidden("the explorer answers only its own pages");
         }
-        let parts = request.path.strip_prefix('/').and_then(|path| path.split_once('/'));
-        let (_, route) = parts
-            .filter(|(token, _)| self.matches(token))
-            .ok_or_else(|| refuse("open the whole URL that tenure serve printed"))?;
-        match request.method.as_str() {
-            "GET" => Ok(route),
-            _ => Err(Response::error(Status::WrongMethod, "the explorer answers only GET")),
+        let parts = request.uri().path().strip_prefix('/').and_then(|path| path.split_once('/'));
+        if !parts.is_some_and(|(token, _)| self.matches(token)) {
+            return forbidden("open the whole URL that tenure serve printed");
         }
+        (request.method() != Method::GET)
+            .then_some((StatusCode::METHOD_NOT_ALLOWED, "the explorer answers only GET"))
     }
 
     /// Takes as long wherever the difference is.

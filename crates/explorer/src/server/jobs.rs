@@ -1,105 +1,65 @@
 //! Work in progress: how far it is, and whether anyone still waits for it.
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
-use std::net::TcpStream;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
 
+use schemars::JsonSchema;
 use serde::Serialize;
+use tenure_session::Cancel;
+use tenure_session::heap::Task;
 
 use super::lock;
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
-
-/// Unwinds out of work that nobody waits for.
-pub struct Cancelled;
-
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Stage {
     phase: String,
     done: u64,
     total: u64,
 }
 
-#[derive(Default)]
-pub struct Jobs {
-    /// By the name that the page gave its request.
-    stages: Mutex<HashMap<String, Stage>>,
-    stopping: AtomicBool,
-}
+type SharedStage = Arc<Mutex<Option<Stage>>>;
 
+/// By the name that the page gave its request.
+#[derive(Default)]
+pub struct Jobs(Mutex<HashMap<String, SharedStage>>);
+
+/// Dropping it cancels its task. A request's future is dropped when the page closes the connection.
 pub struct Job<'a> {
     jobs: &'a Jobs,
-    name: &'a str,
-    /// A page cancels by closing it.
-    connection: Option<&'a TcpStream>,
-    last_look: Mutex<Instant>,
-    abandoned: AtomicBool,
+    name: String,
+    cancel: Cancel,
 }
 
 impl Jobs {
-    pub fn start<'a>(&'a self, name: &'a str, connection: Option<&'a TcpStream>) -> Job<'a> {
-        let last_look = Mutex::new(Instant::now());
-        Job { jobs: self, name, connection, last_look, abandoned: AtomicBool::new(false) }
+    pub fn start(&self, name: String) -> (Job<'_>, Task) {
+        let (stage, cancel) = (SharedStage::default(), Cancel::default());
+        lock(&self.0).insert(name.clone(), stage.clone());
+        let progress = Box::new(move |phase: &str, done, total| {
+            *lock(&stage) = Some(Stage { phase: phase.to_owned(), done, total });
+        });
+        (Job { jobs: self, name, cancel: cancel.clone() }, Task { progress, cancel })
     }
 
     pub fn stage(&self, name: &str) -> Option<Stage> {
-        lock(&self.stages).get(name).cloned()
-    }
-
-    pub fn cancel_all(&self) {
-        self.stopping.store(true, Ordering::Relaxed);
-    }
-}
-
-impl Job<'_> {
-    /// Unwinds with [`Cancelled`] if nobody waits any more.
-    pub fn advance(&self, phase: &str, done: u64, total: u64) {
-        if self.is_cancelled() {
-            std::panic::resume_unwind(Box::new(Cancelled));
-        }
-        let stage = Stage { phase: phase.to_owned(), done, total };
-        lock(&self.jobs.stages).insert(self.name.to_owned(), stage);
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        let mut last_look = lock(&self.last_look);
-        if last_look.elapsed() > BETWEEN_LOOKS {
-            *last_look = Instant::now();
-            self.abandoned.fetch_or(self.connection.is_some_and(is_closed), Ordering::Relaxed);
-        }
-        self.abandoned.load(Ordering::Relaxed) || self.jobs.stopping.load(Ordering::Relaxed)
+        lock(lock(&self.0).get(name)?).clone()
     }
 }
 
 impl Drop for Job<'_> {
     fn drop(&mut self) {
-        lock(&self.jobs.stages).remove(self.name);
+        self.cancel.set();
+        lock(&self.jobs.0).remove(&self.name);
     }
 }
 
-fn is_closed(connection: &TcpStream) -> bool {
-    let waiting = connection.set_nonblocking(true).and_then(|()| connection.peek(&mut [0]));
-    let _ = connection.set_nonblocking(false);
-    waiting.map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |length| length == 0)
-}
-
-#[cfg(test)]
-mod tests {
+#[test]
+fn a_job_tells_its_last_stage_until_it_is_dropped() {
     use serde_json::json;
-
-    use super::Jobs;
-
-    #[test]
-    fn a_job_tells_its_last_stage_while_it_runs() {
-        let jobs = Jobs::default();
-        let job = jobs.start("a", None);
-        (1..=2).for_each(|done| job.advance("Comparing", done, 5));
-        assert_eq!(json!(jobs.stage("a")), json!({ "phase": "Comparing", "done": 2, "total": 5 }));
-        assert!(jobs.stage("b").is_none());
-        drop(job);
-        assert!(jobs.stage("a").is_none());
-    }
+    let jobs = Jobs::default();
+    let (job, task) = jobs.start("a".into());
+    (1..=2).for_each(|done| (task.progress)("Comparing", done, 5));
+    assert_eq!(json!(jobs.stage("a")), json!({ "phase": "Comparing", "done": 2, "total": 5 }));
+    assert!(jobs.stage("b").is_none() && !task.cancel.is_set());
+    drop(job);
+    assert!(jobs.stage("a").is_none() && task.cancel.is_set());
 }

@@ -3,27 +3,30 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use super::http::{Response, Status};
+use anyhow::Result;
+
 use super::lock;
 
 const MOST_ANSWERS: usize = 256;
 const LARGEST_KEPT: usize = 1 << 20;
 
-type Slot = Arc<Mutex<Option<Response>>>;
+type Slot = Arc<Mutex<Option<String>>>;
 
 /// The most recently used come first.
 #[derive(Default)]
 pub struct Memo(Mutex<VecDeque<(String, Slot)>>);
 
 impl Memo {
-    pub fn answer(&self, question: String, compute: impl FnOnce() -> Response) -> Response {
+    pub fn answer(
+        &self,
+        question: String,
+        compute: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
         let slot = self.slot(question);
         let mut kept = lock(&slot);
-        let response = kept.clone().unwrap_or_else(compute);
-        if response.status == Status::Ok && response.body.len() <= LARGEST_KEPT {
-            *kept = Some(response.clone());
-        }
-        response
+        let answer = kept.clone().map_or_else(compute, Ok)?;
+        *kept = (answer.len() <= LARGEST_KEPT).then(|| answer.clone());
+        Ok(answer)
     }
 
     fn slot(&self, question: String) -> Slot {

@@ -5,7 +5,7 @@ import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
 import { ID_COLUMN, choices, classLink, heading, idLink, link, objectLink, qualified } from "../parts.js";
 import { urlOf, urlWith } from "../route.js";
-import { countColumn, pagedTable, shareColumns, sizeColumn } from "../table.js";
+import { countColumn, pageAt, pagedTable, shareColumns, sizeColumn } from "../table.js";
 import { pathsPanel } from "./object.js";
 import { heapBytes } from "./overview.js";
 
@@ -36,35 +36,35 @@ function groupName({ name, loader }, group) {
 
 /** @param {Query} query */
 export async function classesView(query) {
-  const [page, whole] = await Promise.all([ask("classes", query), heapBytes()]);
+  const [{ classes, total_rows: total }, whole] = await Promise.all([ask("histo", query), heapBytes()]);
   const { group, order = "shallow" } = query;
   /** @type {(title: string, by: string) => Child} */
   const sortable = (title, by) => link(urlWith({ order: by }), order === by ? "sorted" : "", title);
   /** @type {Column<ClassRow>[]} */
   const columns = [
     { title: sortable("Name", "name"), cell: (row) => groupName(row, group) },
-    ...(group ? [countColumn("Classes", (/** @type {ClassRow} */ row) => row.classes)] : []),
+    ...(group ? [countColumn("Classes", (/** @type {ClassRow} */ row) => row.classes ?? 0)] : []),
     countColumn(sortable("Objects", "count"), (row) => row.count),
     ...shareColumns(sortable("Shallow", "shallow"), (/** @type {ClassRow} */ row) => row.shallow, whole),
     ...(group ? [] : shareColumns(sortable("Retained", "retained"), (/** @type {ClassRow} */ row) => row.retained ?? 0, whole)),
   ];
-  return [heading("Classes", "Reachable instances. A class's retained size is what its instances retain one by one."), !embedded && classControls(query), pagedTable(columns, page)];
+  return [heading("Classes", "Reachable instances. A class's retained size is what its instances retain one by one."), !embedded && classControls(query), pagedTable(columns, pageAt(classes, total, query.offset))];
 }
 
 /** @param {Query} query */
 export async function classView({ name = "", tab, offset }) {
   const first = tab ? undefined : offset;
-  const [{ instances, shallow, superclasses, copies }, whole] = await Promise.all([ask("instances", { name, offset: first }), heapBytes()]);
+  const [{ instances, count: total, shallow, superclasses, copies, copy_count: loaders }, whole] = await Promise.all([ask("instances", { name, offset: first }), heapBytes()]);
   /** @type {Column<Brief>[]} */
   const columns = [{ title: "Instance", cell: objectLink }, ID_COLUMN, sizeColumn("Shallow", (row) => row.shallow), ...shareColumns("Retained", (/** @type {Brief} */ row) => row.retained, whole)];
-  const defined = copies.rows.map(({ id, loader, loader_class }) =>
-    h("div", "sample", link(urlOf("object", { id }), "action", "Static fields"), h("span", "faint", " of the class from "), loader_class ? objectLink({ id: loader, class: loader_class }) : "the boot loader"),
+  const defined = copies.map(({ id, loader }) =>
+    h("div", "sample", link(urlOf("object", { id }), "action", "Static fields"), h("span", "faint", " of the class from "), loader ? objectLink(loader) : "the boot loader"),
   );
   return [
-    heading(h("span", "code", qualified(name)), counted(instances.total, "instance"), bytes(shallow), superclasses.length > 0 && ["extends ", joined(superclasses.map(classLink), ", ")]),
+    heading(h("span", "code", qualified(name)), counted(total, "instance"), bytes(shallow), superclasses.length > 0 && ["extends ", joined(superclasses.map(classLink), ", ")]),
     defined,
-    copies.total > defined.length && h("p", "faint", `and ${count(copies.total - defined.length)} more loaders`),
+    loaders > defined.length && h("p", "faint", `and ${count(loaders - defined.length)} more loaders`),
     choices("tab", [[undefined, "Instances"], ["paths", "Paths from roots"]]),
-    tab ? await pathsPanel(name) : pagedTable(columns, instances),
+    tab ? await pathsPanel(name) : pagedTable(columns, pageAt(instances, total, offset)),
   ];
 }

@@ -46,7 +46,7 @@ export async function diffView(query, files) {
   const others = files.flatMap(({ kind }, place) => (kind === "heap" && place !== file ? [place] : []));
   const usual = others.findLast((place) => place < file) ?? others[0];
   const old = Number(query.old ?? usual);
-  const diff = await ask("diff", { old: `${old}` });
+  const diff = await ask("diff", { old: `${old}`, limit: "10" });
   /** @type {Column<ClassChange>[]} */
   const columns = [...changeColumns(diff.classes), countColumn("Objects now", (row) => row.count_after), sizeColumn("Shallow now", (row) => row.shallow_after)];
   const holders = diff.holders.length ? diff.holders.map(holderCard) : h("p", "empty", "No holder grew by a telling amount.");

@@ -6,7 +6,7 @@ import { bytes, count, counted, percent, splitPackage } from "../format.js";
 import { ID_COLUMN, heading, link, objectLink } from "../parts.js";
 import { current, urlOf, urlWith } from "../route.js";
 import { frameOrUnknown } from "../stacks.js";
-import { countColumn, pager, shareColumns, sizeColumn, table, tableRow } from "../table.js";
+import { countColumn, pageAt, pager, shareColumns, sizeColumn, table, tableRow } from "../table.js";
 import { heapBytes } from "./overview.js";
 
 const TILE_PX = 25;
@@ -19,7 +19,7 @@ const LEAST_PART_NAMED = 0.03;
  * @param {number} whole
  */
 function tileBox(tile, whole) {
-  const name = (tile.class.startsWith("class ") && tile.class.includes(".") ? "class " : "") + splitPackage(tile.class)[1];
+  const name = (tile.kind === "class" && tile.class.includes(".") ? "class " : "") + splitPackage(tile.class)[1];
   const label = tile.id ? [tile.via && h("span", "via", `${tile.via} `), name] : `${name} × ${count(tile.objects)}`;
   const href = tile.id ? urlOf("dominators", { id: tile.id }) : urlOf("class", { name: tile.class });
   const box = link(href, tile.id ? "tile" : "tile summed", tile.bytes / whole > LEAST_PART_NAMED && [label, h("span", "faint", ` ${bytes(tile.bytes)}`)]);
@@ -80,30 +80,30 @@ function indented(depth, ...children) {
   return line;
 }
 
-/** @type {Column<Dominated>} */
+/** @type {Column<Branch>} */
 const SITE_COLUMN = { title: "Most allocated at", style: "site", cell: ({ allocated }) => allocated?.sites.slice(0, 1).map(({ frame }) => frameOrUnknown(frame)) };
 
 /**
  * @param {number} depth
  * @param {number} whole
- * @param {Dominated | undefined} example In a dump that carries samples, every row has them.
- * @returns {Column<Dominated>[]}
+ * @param {Branch | undefined} example In a dump that carries samples, every row has them.
+ * @returns {Column<Branch>[]}
  */
 function treeColumns(depth, whole, example) {
-  const twisty = (/** @type {Dominated} */ row) =>
+  const twisty = (/** @type {Branch} */ row) =>
     row.retained_objects > 1 && !embedded ? h("button", { className: "twisty", ariaExpanded: "false", ariaLabel: "Unfold", tabIndex: -1 }) : h("span", "twisty");
   return [
     { title: "Object", cell: (row) => indented(depth, twisty(row), row.via && h("span", "code via", `${row.via} `), objectLink(row)) },
     example?.allocated ? SITE_COLUMN : ID_COLUMN,
     countColumn("Objects", (row) => row.retained_objects),
-    ...(example?.allocated ? [] : [sizeColumn("Shallow", (/** @type {Dominated} */ row) => row.shallow)]),
-    ...shareColumns("Retained", (/** @type {Dominated} */ row) => row.retained, whole),
+    ...(example?.allocated ? [] : [sizeColumn("Shallow", (/** @type {Branch} */ row) => row.shallow)]),
+    ...shareColumns("Retained", (/** @type {Branch} */ row) => row.retained, whole),
   ];
 }
 
 /**
  * An object's row, and the rows below it if it is unfolded.
- * @param {Dominated} object
+ * @param {Branch} object
  * @param {number} depth
  * @param {number} whole
  * @returns {Promise<Child>}
@@ -133,7 +133,7 @@ async function treeRows(object, depth, whole) {
  * @param {number} whole
  */
 async function childRows(id, depth, whole) {
-  const { rows, total } = await ask("dominated", { id, limit: UNFOLDED_ROWS });
+  const { objects: rows, dominated: total } = await ask("top", { under: id, limit: UNFOLDED_ROWS });
   const all = indented(depth, h("span", "twisty"), link(urlOf("dominators", { id }), "action", `All ${count(total)}`));
   const more = h("tr", { className: "row", tabIndex: -1 }, h("td", { colSpan: treeColumns(depth, whole, rows[0]).length }, all));
   more.dataset.depth = `${depth}`;
@@ -142,7 +142,8 @@ async function childRows(id, depth, whole) {
 
 /** @param {Query} query */
 export async function dominatorsView({ id, offset }) {
-  const [picture, page, whole] = await Promise.all([ask("picture", { id }), ask("dominated", { id, offset }), heapBytes()]);
+  const [picture, { objects, dominated }, whole] = await Promise.all([ask("picture", { under: id }), ask("top", { under: id, offset }), heapBytes()]);
+  const page = pageAt(objects, dominated, offset);
   const crumbs = picture.ancestors.map((above) => link(urlOf("dominators", { id: above.id }), "code", splitPackage(above.class)[1]));
   const tree = table(treeColumns(0, whole, page.rows[0]), []);
   tree.tBodies[0].append(...nodes(await Promise.all(page.rows.map((row) => treeRows(row, 0, picture.retained)))));

@@ -2,11 +2,11 @@
 
 import { ask } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, count, counted, percent, plain, rootWords } from "../format.js";
-import { ID_COLUMN, choices, classLink, classTable, figureStrip, heading, idLink, link, literal, objectLink, pathList, section } from "../parts.js";
+import { bytes, count, counted, percent, plain } from "../format.js";
+import { ID_COLUMN, choices, classLink, classNameOf, classTable, figureStrip, heading, idLink, link, literal, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
 import { allocationSites } from "../stacks.js";
-import { amount, pageOf, pagedTable, sizeColumn } from "../table.js";
+import { amount, pageAt, pageOf, pagedTable, sizeColumn } from "../table.js";
 import { heapBytes } from "./overview.js";
 
 /**
@@ -45,17 +45,20 @@ function fieldsPanel({ fields }, query) {
  * @param {Shown} shown
  * @param {Query} query
  */
-async function membersPanel({ id, elements_by_class: classes = [] }, { offset }) {
-  const page = await ask("members", { id, offset });
+async function membersPanel({ id, size, non_null: nonNull, elements_by_class: classes = [] }, { offset }) {
+  const { entries, elements = [] } = await ask("show", { target: id, offset });
+  /** @typedef {{ index: number, key?: Brief | null, object?: Brief | null, value?: Scalar | null }} Member */
+  /** @type {Member[]} */
+  const rows = entries?.map(({ value, ...key }, place) => ({ index: Number(offset ?? 0) + place, object: value, ...key })) ?? elements;
   /** @type {Column<Member>[]} */
   const columns = [
     { title: "Index", style: "index", cell: ({ index }) => count(index) },
-    ...(page.rows.some(({ key }) => key !== undefined) ? [{ title: "Key", cell: (/** @type {Member} */ row) => objectLink(row.key) }] : []),
-    { title: "Value", cell: ({ primitive, value }) => (primitive === undefined ? objectLink(value) : literal(primitive, true)) },
-    ...(page.rows.some(({ value }) => value) ? heldColumns((/** @type {Member} */ row) => row.value) : []),
+    ...(rows.some(({ key }) => key !== undefined) ? [{ title: "Key", cell: (/** @type {Member} */ row) => objectLink(row.key) }] : []),
+    { title: "Value", cell: ({ object, value = null }) => (object || value === null ? objectLink(object) : literal(value, true)) },
+    ...(rows.some(({ object }) => object) ? heldColumns((/** @type {Member} */ row) => row.object) : []),
   ];
   const whole = classes.reduce((sum, { shallow }) => sum + shallow, 0);
-  return [pagedTable(columns, page), classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole))];
+  return [pagedTable(columns, pageAt(rows, size ?? nonNull ?? 0, offset)), classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole))];
 }
 
 /**
@@ -71,12 +74,13 @@ async function referrersPanel({ id }, { offset }) {
     ID_COLUMN,
     sizeColumn("Retained", (row) => row.retained),
   ];
-  return pagedTable(columns, await ask("referrers", { id, offset }));
+  const { referrers, referrer_count: total } = await ask("show", { target: id, offset });
+  return pagedTable(columns, pageAt(referrers, total, offset));
 }
 
 /** @param {string} target an id or a class */
 export async function pathsPanel(target) {
-  const { paths, objects, examined, more_paths: more, more_instances: rest } = await ask("paths", { id: target });
+  const { paths, objects, examined, more_paths: more, more_instances: rest } = await ask("why", { target, limit: "10" });
   const about = examined < objects ? "~" : "";
   const card = (/** @type {Why["paths"][0]} */ path) =>
     h("article", "card", objects > 1 && h("div", "card-head", h("h3", "", about + counted(path.count, "instance")), h("span", "card-figure", about + bytes(path.retained))), pathList(path));
@@ -108,14 +112,14 @@ function objectTabs(shown, query) {
 
 /** @param {Query} query */
 export async function objectView(query) {
-  const [shown, whole] = await Promise.all([ask("object", { id: query.id }), heapBytes()]);
+  const [shown, whole] = await Promise.all([ask("show", { target: query.id }), heapBytes()]);
   const { id, value, dominator, retained } = shown;
   const tabs = objectTabs(shown, query);
   const [, , panel] = tabs.find(([name]) => name === query.tab) ?? tabs[0];
-  const isClass = shown.class.startsWith("class ");
-  const roots = [...new Set(shown.roots)].map((kind) => `a GC root: ${rootWords({ kind })}`);
+  const isClass = shown.kind === "class";
+  const roots = shown.root_descriptions.map((root) => `a GC root: ${root}`);
   return [
-    heading([isClass && h("span", "code keyword", "class "), classLink(isClass ? shown.class.slice(6) : shown.class)], h("span", "code", id), !shown.reachable && "garbage", ...roots, shown.loader !== "0x0" && ["loader ", idLink(shown.loader)], dominator && ["dominated by ", objectLink(dominator)]),
+    heading([isClass && h("span", "code keyword", "class "), classLink(classNameOf(shown))], h("span", "code", id), !shown.reachable && "garbage", ...roots, shown.loader !== "0x0" && ["loader ", idLink(shown.loader)], dominator && ["dominated by ", objectLink(dominator)]),
     figureStrip([
       ["Retained", bytes(retained), `${percent(retained, whole)} of the heap`],
       ["Retained objects", count(shown.retained_objects), shown.retained_objects > 1 && link(urlOf("dominators", { id }), "action", "Open the tree")],

@@ -11,7 +11,7 @@ import { threadList } from "./threads.js";
 
 /** What every share of the heap is taken from. */
 export async function heapBytes() {
-  const { summary } = await ask("overview");
+  const { summary } = await ask("report");
   return summary.reachable_total;
 }
 
@@ -47,19 +47,18 @@ function shareBand(suspects, whole) {
   return h("div", { className: "band", ariaHidden: "true" }, parts);
 }
 
-/** @param {Entry} entry */
-function sampleLine({ key, value }) {
-  return h("div", "sample entry", key !== undefined && [objectLink(key), " → "], objectLink(value));
+/** @param {Api.ShownEntry} entry */
+function sampleLine(entry) {
+  return h("div", "sample entry", "key" in entry && [objectLink(entry.key), " → "], objectLink(entry.value));
 }
 
 /**
  * @param {Suspect} suspect
  * @param {number} place
- * @param {[string, string[]]} sentences
  * @param {number} whole
  */
-function suspectCard(suspect, place, [headline, remarks], whole) {
-  const { id, retained, collection } = suspect;
+function suspectCard(suspect, place, whole) {
+  const { id, headline, remarks, retained, collection } = suspect;
   const title = h(
     "div",
     "card-head",
@@ -93,7 +92,7 @@ function unrootedCard({ largest, count: heads, bytes: size, contents }) {
 
 /** @param {ServedFile} file */
 export async function overviewView(file) {
-  const { summary, crash, out_of_memory: thrower, suspects, more_suspects: more, sentences, unrooted, ...largest } = await ask("overview");
+  const { summary, crash, out_of_memory: thrower, suspects, more_suspects: more, unrooted, ...largest } = await ask("report");
   const whole = await heapBytes();
   const dumped = summary.dumped_at_unix_ms > 0 && new Date(summary.dumped_at_unix_ms).toJSON()?.slice(0, 19).replace("T", " ");
   /** @type {Column<Brief>[]} */
@@ -106,7 +105,7 @@ export async function overviewView(file) {
     section(
       "Suspects",
       suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", "Nothing stands out: no holder and no group of like objects has a telling share of this heap."),
-      suspects.map((suspect, place) => suspectCard(suspect, place, sentences[place], whole)),
+      suspects.map((suspect, place) => suspectCard(suspect, place, whole)),
       more > 0 && h("p", "pager", `${counted(more, "smaller suspect")} not listed`),
     ),
     thrower && section("The thread that ran out of memory", threadList([thrower], whole)),

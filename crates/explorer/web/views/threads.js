@@ -5,7 +5,7 @@ import { h, joined } from "../dom.js";
 import { bytes, counted } from "../format.js";
 import { disclosure, frameLine, heading, idLink, objectLink } from "../parts.js";
 import { measured } from "../stacks.js";
-import { amount, pager } from "../table.js";
+import { amount, pageAt, pager } from "../table.js";
 import { heapBytes } from "./overview.js";
 
 /** @param {Brief} local */
@@ -14,13 +14,13 @@ function localLine(local) {
 }
 
 /** @param {Thread} thread */
-function threadBody({ id, frames, locals, thread_locals: threadLocals, waiting_for: lock }) {
+function threadBody({ id, frames, locals = [], thread_locals: threadLocals = 0, waiting_for: lock }) {
   const facts = [
     ["Thread ", idLink(id)],
     threadLocals > 0 && `${bytes(threadLocals)} in ThreadLocals`,
     lock && ["waits for ", objectLink(lock), lock.owner && [", held by ", idLink(lock.owner)]],
   ];
-  return [h("p", "faint", joined(facts)), frames.map((frame) => [h("div", "line", frameLine(frame)), frame.locals.map(localLine)]), locals.map(localLine)];
+  return [h("p", "faint", joined(facts)), frames.map((frame) => [h("div", "line", frameLine(frame)), frame.locals?.map(localLine)]), locals.map(localLine)];
 }
 
 /**
@@ -30,12 +30,13 @@ function threadBody({ id, frames, locals, thread_locals: threadLocals, waiting_f
 export function threadList(threads, whole) {
   return threads.map((thread, place) => {
     const state = thread.out_of_memory ? h("span", "tag alert", "out of memory") : thread.state && h("span", "tag", thread.state.toLowerCase().replace("_", " "));
-    return disclosure(measured([thread.name, state], thread.retained, whole), () => threadBody(thread), place === 0);
+    return disclosure(measured([thread.name, state], thread.retained ?? 0, whole), () => threadBody(thread), place === 0);
   });
 }
 
 /** @param {Query} query */
 export async function threadsView({ offset }) {
-  const [page, whole] = await Promise.all([ask("threads", { offset }), heapBytes()]);
+  const [{ threads, total }, whole] = await Promise.all([ask("threads", { offset }), heapBytes()]);
+  const page = pageAt(threads, total, offset);
   return [heading("Threads", counted(page.total, "thread"), "by what they retain, with the local variables of each frame"), threadList(page.rows, whole), pager(page)];
 }

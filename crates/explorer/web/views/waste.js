@@ -39,7 +39,7 @@ function wasteSection(title, rows, cell, whole) {
 }
 
 export async function wasteView() {
-  const waste = await ask("waste");
+  const waste = await ask("waste", { limit: "10" });
   const kinds = WASTE_KINDS.map(([kind, title]) => ({ title, found: waste[kind] }));
   return [
     heading("Waste", "By the field that holds it. Direct buffers lie outside the heap."),

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_hprof::IdSize;
 use tenure_hprof::facts::{Facts, Layout};
@@ -16,7 +17,7 @@ const LEAST_OBJECTS_FOR_ALIGNMENT: u64 = 1000;
 const LEAST_ROOMY_ARRAYS: u64 = 10;
 
 /// What the layout rests on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
     /// The user named all of it or a part.

@@ -11,6 +11,7 @@ use std::ops::{AddAssign, Range};
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_hprof::facts::Facts;
 use tenure_hprof::read::{Input, LossKind, Outline, Progress, Spool, read_value};
@@ -28,7 +29,7 @@ use sweep::{Special, Sweep};
 pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
 
 /// A number of objects and their bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Amount {
     pub count: u64,
     pub bytes: u64,

@@ -1,6 +1,7 @@
 //! Threads and their stacks, from the root and trace records.
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_hprof::read::Outline;
 use tenure_hprof::{self as hprof, Id, RootKind};
@@ -8,13 +9,25 @@ use tenure_hprof::{self as hprof, Id, RootKind};
 use super::Scan;
 use crate::class::source_form;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Frame {
     /// The class and the method: `java.lang.Thread.run`.
     pub function: String,
     pub file: Option<String>,
     pub line: Option<u32>,
     pub native: bool,
+}
+
+/// As in a Java stack trace.
+impl std::fmt::Display for Frame {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let function = &self.function;
+        match (&self.file, self.line) {
+            _ if self.native => write!(out, "{function}(Native Method)"),
+            (Some(file), Some(line)) => write!(out, "{function}({file}:{line})"),
+            (file, _) => write!(out, "{function}({})", file.as_deref().unwrap_or("Unknown Source")),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -101,7 +101,7 @@ fn on_disk_if_needed(layout: Layout, growth: usize) -> Option<*mut u8> {
 #[inline]
 fn counted(block: *mut u8, size: usize) -> *mut u8 {
     if block.is_null() {
-        bound::report(OutOfMemory::Refused { bytes: size });
+        bound::report_out_of_memory(OutOfMemory::Refused { bytes: size });
     } else {
         bound::reserve(weight(block, size).unwrap_or(0));
     }

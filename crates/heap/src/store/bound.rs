@@ -36,7 +36,6 @@ static HANDLER: OnceLock<fn(OutOfMemory) -> !> = OnceLock::new();
 
 /// Why the work cannot go on.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum OutOfMemory {
     #[error(
         "this needs more than the {} MiB of memory allowed, and the rest cannot move to disk; raise --max-memory, name a folder on a disk with more room with --cache-dir, or ask for less",
@@ -76,7 +75,7 @@ pub fn enforce_memory_bound(bound: u64, folder: &Path) {
     });
 }
 
-pub(super) fn report(failure: OutOfMemory) {
+pub fn report_out_of_memory(failure: OutOfMemory) {
     if let Some(handler) = HANDLER.get() {
         handler(failure);
     }
@@ -132,7 +131,7 @@ fn watch() {
         let bound = current();
         ANONYMOUS.store(resident.anonymous, Relaxed);
         if resident.anonymous > bound.saturating_add(TOLERANCE) {
-            report(OutOfMemory::PastBound { bound });
+            report_out_of_memory(OutOfMemory::PastBound { bound });
         }
         floor = resident.total.min(floor);
         if resident.total > release_level(bound, floor) {

@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
+use super::Memory;
 use super::mapping::Mapping;
-use super::{Abandon, Memory};
+use crate::{Error, interrupt};
 
 /// Each block has a checksum, so that a question pays only for what it reads.
 pub(super) const BLOCK: usize = 32 << 10;
@@ -30,6 +31,7 @@ pub(crate) struct Column<T> {
     mapping: Arc<Mapping>,
     checksums: Vec<u32>,
     checked: Vec<AtomicBool>,
+    is_damaged: AtomicBool,
     _items: PhantomData<T>,
 }
 
@@ -39,6 +41,7 @@ impl<T: Pod> Column<T> {
             mapping: memory.section(file, section.range.clone())?,
             checksums: section.checksums.clone(),
             checked: section.checksums.iter().map(|_| AtomicBool::new(section.fresh)).collect(),
+            is_damaged: AtomicBool::new(false),
             _items: PhantomData,
         })
     }
@@ -65,6 +68,10 @@ impl<T: Pod> Column<T> {
         self.slice(0..self.len())
     }
 
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Ordering::Relaxed)
+    }
+
     /// Gives back the memory after a long read.
     pub fn release(&self) {
         self.mapping.release();
@@ -87,7 +94,8 @@ impl<T: Pod> Column<T> {
         if self.mapping.bytes().chunks(BLOCK).nth(block).map(crc32fast::hash)
             != Some(self.checksums[block])
         {
-            Abandon::DamagedIndex.unwind();
+            self.is_damaged.store(true, Ordering::Relaxed);
+            interrupt::with(Error::DamagedIndex);
         }
         self.checked[block].store(true, Ordering::Relaxed);
     }

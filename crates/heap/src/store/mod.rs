@@ -11,27 +11,10 @@ mod resident;
 mod spill;
 
 pub use allocator::SpillingAllocator;
-pub use bound::{OutOfMemory, enforce_memory_bound, on_out_of_memory};
+pub use bound::{OutOfMemory, enforce_memory_bound, on_out_of_memory, report_out_of_memory};
 pub(crate) use cache::{Fingerprint, Slot};
 pub(crate) use column::{Column, Section};
 pub(crate) use file::{IndexWriter, SectionWriter, read_meta};
 pub(crate) use mapping::Buffer;
 pub(crate) use memory::Memory;
 pub use memory::available_memory;
-
-use crate::Error;
-
-/// Why a question about an open heap was given up.
-///
-/// It unwinds to `Heap::with`, so that no analysis ever sees damaged data or has to pass errors on.
-pub(crate) enum Abandon {
-    DamagedIndex,
-    Failed(Error),
-}
-
-impl Abandon {
-    #[cold]
-    pub fn unwind(self) -> ! {
-        std::panic::resume_unwind(Box::new(self))
-    }
-}

@@ -42,7 +42,6 @@ impl Input {
     }
 
     /// Opens files that have not changed since they gave these shortcuts.
-    #[doc(hidden)]
     pub fn reopen(
         path: &Path,
         shortcuts: &Shortcuts,
@@ -86,7 +85,6 @@ impl Input {
         std::iter::once(path.to_owned()).chain(parts.into_iter().map(|(_, part)| part)).collect()
     }
 
-    #[doc(hidden)]
     pub fn shortcuts(&self) -> Shortcuts {
         let members = |piece: &Piece| match &piece.bytes {
             Bytes::Blocks(blocks) => Some(blocks.members().to_vec()),
@@ -96,7 +94,6 @@ impl Input {
     }
 
     /// The working copy, if the whole input had to be inflated into one. It is a plain dump.
-    #[doc(hidden)]
     pub fn inflated_copy(&self) -> Option<&File> {
         match self.pieces.as_slice() {
             [Piece { bytes: Bytes::Inflated(file), .. }] => Some(file),

@@ -22,14 +22,12 @@ pub use outline::{Dump, LoadedClass, Outline};
 pub use records::{Record, Records, read_id, read_value};
 pub use spool::Spool;
 // How the heap's index reads quickly. These change with it.
-#[doc(hidden)]
 pub use {input::Shortcuts, sink::Sink, sink::id_at};
 
 /// Told a phase's name, the work done and the total.
 pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot read {}", path.display())]
     Read { path: PathBuf, source: io::Error },

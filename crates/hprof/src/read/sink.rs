@@ -27,7 +27,6 @@ pub fn id_at<const WIDTH: usize>(bytes: &[u8]) -> Option<Id> {
 
 impl Records<'_> {
     /// Gives records to the sink until their range ends, or soon after the offset `until`.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn feed(&mut self, until: u64, sink: &mut impl Sink) -> Result<(), Error> {
         match self.id_size {

@@ -29,6 +29,11 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
+    /// Adds records to a file whose header is written already.
+    pub fn appending(out: W, id_size: IdSize) -> Self {
+        Writer { out, id_size }
+    }
+
     /// `text` is modified UTF-8, as in the JVM's symbols.
     pub fn string(&mut self, id: Id, text: &[u8]) -> io::Result<()> {
         self.record(tag::STRING, |body| {

@@ -4,6 +4,7 @@
 //! is collected. What was live is at most what that later collection left, so samples above that
 //! are dropped, and the troughs remain.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Clock, HeapSample, Reach, Timeline, median};
@@ -19,8 +20,7 @@ pub struct Point {
     pub value: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct LiveSize {
     pub first_bytes: u64,
     pub last_bytes: u64,

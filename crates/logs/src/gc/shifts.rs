@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::levels::{self, Change, Criteria};
@@ -20,8 +21,7 @@ const LONGEST_BURST: usize = 50;
 /// Phases are compared over this many pauses on each side.
 const PHASE_SAMPLE: usize = 500;
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PauseShift {
     /// The start of the first pause at the new level.
     pub at_s: f64,
@@ -39,16 +39,14 @@ pub struct PauseShift {
     pub span_s: Range<f64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PhaseChange {
     pub name: String,
     pub before_ms: f64,
     pub after_ms: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct LiveShift {
     pub at_s: f64,
     pub before_bytes: u64,

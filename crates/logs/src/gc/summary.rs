@@ -1,11 +1,11 @@
 //! Percentiles, throughput and allocation rate.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Clock, Timeline};
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Summary {
     /// The time observed. This and the rates are `None` for a log without times.
     pub duration_s: Option<f64>,
@@ -22,8 +22,7 @@ pub struct Summary {
 }
 
 /// Percentiles are by nearest rank, so each is a pause that happened.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PauseStats {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// All lists are in order of time.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Timeline {
     pub collector: Option<String>,
     pub clock: Clock,
@@ -22,9 +22,8 @@ pub struct Timeline {
 }
 
 /// What times count from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Clock {
     /// The start of the JVM.
     #[default]
@@ -37,7 +36,6 @@ pub enum Clock {
 
 /// A time during which all Java threads stood still.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Pause {
     /// Its start.
     pub at_s: f64,
@@ -61,7 +59,6 @@ impl Pause {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Phase {
     pub name: Arc<str>,
     pub ms: f64,
@@ -69,7 +66,6 @@ pub struct Phase {
 
 /// The heap's use after a collection, in bytes.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct HeapSample {
     pub at_s: f64,
     pub used: u64,
@@ -87,7 +83,6 @@ impl HeapSample {
 
 /// Which garbage was gone when a sample was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reach {
     /// None for certain: the sample says nothing of the live size.
     Nothing,

@@ -11,7 +11,6 @@ pub enum Location {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct NativeFrame {
     /// From 1.
     pub line_number: usize,

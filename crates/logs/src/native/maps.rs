@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::hex;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Library {
     pub path: PathBuf,
     /// The start of its lowest mapping.

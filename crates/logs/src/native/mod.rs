@@ -14,7 +14,6 @@ pub use frame::{Location, NativeFrame};
 pub use maps::{Library, Maps};
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct NativeLog {
     pub frames: Vec<NativeFrame>,
     /// From a crash log's "Dynamic libraries".

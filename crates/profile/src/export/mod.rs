@@ -11,7 +11,6 @@ use std::path::Path;
 use crate::{FrameKind, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     Html,
     Svg,

@@ -72,8 +72,15 @@ impl<Id: Eq + std::hash::Hash> Names<Id> {
 
 pub fn load(input: impl BufRead, search: &Search) -> Result<Recording, ReadError> {
     let mut reader = Reader::new(input)?;
+    from_records(std::iter::from_fn(|| reader.read().transpose()), search)
+}
+
+pub fn from_records(
+    mut records: impl Iterator<Item = Result<Record, ReadError>>,
+    search: &Search,
+) -> Result<Recording, ReadError> {
     let mut loader = Loader::default();
-    match reader.read()? {
+    match records.next().transpose()? {
         Some(Record::Start(start)) => {
             loader.recording.end = start.from;
             loader.recording.start = start;
@@ -82,7 +89,7 @@ pub fn load(input: impl BufRead, search: &Search) -> Result<Recording, ReadError
         _ => return Err(ReadError::NotARecording),
     }
     let loss = loop {
-        match reader.read() {
+        match records.next().transpose() {
             Ok(Some(_)) if loader.ended => {
                 break Some("data follows the recording's end".to_owned());
             }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_analysis::Inspector;
 use tenure_heap::{Array, Id, Instance, Object, Pieces, Progress, Visit};
@@ -16,8 +17,7 @@ use crate::table::Row;
 use crate::{Error, catalog};
 
 /// One written table.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Exported {
     pub name: &'static str,
     pub rows: u64,
@@ -25,12 +25,8 @@ pub struct Exported {
 }
 
 /// Every row gets `dump` in a column of that name. The files appear only when all are whole.
-pub fn export(
-    inspector: &Inspector,
-    dump: &str,
-    folder: &Path,
-    progress: Progress,
-) -> Result<Vec<Exported>, Error> {
+pub fn export(inspector: &Inspector, dump: &str, folder: &Path) -> Result<Vec<Exported>, Error> {
+    let progress = inspector.progress;
     if let Some(other) = dump_of(&folder.join("objects.parquet")).filter(|other| other != dump) {
         return Err(Error::Occupied { folder: folder.to_owned(), dump: other });
     }

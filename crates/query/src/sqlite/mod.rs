@@ -10,7 +10,7 @@ use rusqlite::limits::Limit;
 use rusqlite::types::{self, ValueRef};
 use rusqlite::{Connection, ErrorCode};
 use tenure_analysis::Inspector;
-use tenure_analysis::browse::Window;
+use tenure_analysis::Window;
 
 use self::session::Session;
 pub(crate) use self::vtab::matches;
@@ -21,14 +21,9 @@ use crate::{Error, Outcome, Rows, Value, catalog, functions, graph};
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
 
 /// Answers one `SELECT` with all of its rows at once. `cancelled` is polled while it runs.
-pub fn query(
-    inspector: &Inspector,
-    sql: &str,
-    window: Window,
-    cancelled: &(dyn Fn() -> bool + Sync),
-) -> Result<Rows, Error> {
+pub fn query(inspector: &Inspector, sql: &str, window: Window) -> Result<Rows, Error> {
     let (mut rows, mut room) = (Vec::new(), functions::max_value_bytes(inspector.heap) * 2);
-    let outcome = stream(inspector, sql, window, cancelled, |_, row| {
+    let outcome = stream(inspector, sql, window, |_, row| {
         room = room.checked_sub(row.iter().map(Value::bytes).sum()).ok_or(Error::OutOfMemory)?;
         rows.push(row);
         Ok::<_, Error>(())
@@ -41,10 +36,9 @@ pub fn stream<E: From<Error>>(
     inspector: &Inspector,
     sql: &str,
     window: Window,
-    cancelled: &(dyn Fn() -> bool + Sync),
     take: impl FnMut(&[String], Vec<Value>) -> Result<(), E>,
 ) -> Result<Outcome, E> {
-    Session::run(inspector, sql, cancelled, |connection, session| {
+    Session::run(inspector, sql, &|| inspector.heap.is_cancelled(), |connection, session| {
         scratch::limit(connection, inspector.heap).map_err(explained)?;
         prepare(connection, session, sql).map_err(explained)?;
         let mut outcome = select(connection, sql, window, take)?;

@@ -1,20 +1,38 @@
-//! The command line, in a group of commands per subject.
+//! The command line, with a module for each command.
 
-mod account;
-mod capture;
-mod explore;
-mod heap;
+mod cache;
+mod diff;
+mod dump;
+mod export;
+mod gc;
+mod histo;
 mod manual;
-mod native;
-mod profile;
+mod ps;
+mod query;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod record;
+mod report;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod rss;
+mod schema;
+mod serve;
+mod show;
+mod symbolize;
+mod threads;
+mod top;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod watch;
+mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
+use tenure_session::Session;
+use tenure_session::cache::Cache;
 
-use crate::cache::Cache;
+use crate::output::Terminal;
 
 /// Tells where a JVM's memory went: what is there, who holds it, who allocated it.
 #[derive(Parser)]
@@ -23,7 +41,7 @@ pub struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    global: Global,
+    pub global: Global,
 }
 
 /// Options that every command takes.
@@ -35,43 +53,109 @@ pub struct Global {
     pub json: bool,
     /// Keep indexes and temporary dumps here [default: the user's cache folder]
     #[arg(long, global = true, value_name = "DIR", env = "TENURE_CACHE_DIR")]
-    pub cache_dir: Option<PathBuf>,
+    cache_dir: Option<PathBuf>,
     /// Use nothing from the cache and leave nothing in it
     #[arg(long, global = true)]
-    pub no_cache: bool,
+    no_cache: bool,
+}
+
+impl Global {
+    pub fn session(&self) -> Session {
+        Session { cache_dir: self.cache_dir.clone(), no_cache: self.no_cache, user: &Terminal }
+    }
+
+    /// Text lists `usual` rows, and JSON all, unless the user names a limit.
+    fn rows(&self, limit: Option<usize>, usual: usize) -> usize {
+        limit.unwrap_or(if self.json { usize::MAX } else { usual })
+    }
 }
 
 #[derive(Subcommand)]
 enum Command {
-    #[command(flatten)]
-    Heap(heap::Command),
-    #[command(flatten)]
-    Explore(explore::Command),
-    #[command(flatten)]
-    Capture(capture::Command),
-    #[command(flatten)]
-    Account(account::Command),
-    #[command(flatten)]
-    Profile(profile::Command),
-    #[command(flatten)]
-    Native(native::Command),
+    /// Tell what fills the heap and who holds it; or sum up a recording
+    Report(report::Report),
+    /// Count the instances and bytes of every class
+    Histo(histo::Histo),
+    /// List the objects that retain most: the dominator tree
+    Top(top::Top),
+    /// Print one object, array or collection, and what refers to it
+    Show(show::Show),
+    /// Print the paths from GC roots that keep objects alive
+    Why(why::Why),
+    /// Print the threads' stacks, and what each frame holds
+    Threads(threads::Threads),
+    /// Tell what grew between two heaps or two recordings, and under which holder
+    Diff(diff::Diff),
+    /// List or remove what tenure keeps on disk
+    #[command(subcommand)]
+    Cache(cache::CacheCommand),
+    /// Explore heaps, recordings and GC logs in a browser
+    Serve(serve::Serve),
+    /// Ask a heap anything, in SQL
+    #[command(after_help = query::HELP)]
+    Query(query::Query),
+    /// Write the heap of a JVM or a core as HPROF, or redact or compress a dump
+    Dump(dump::Dump),
+    /// List the JVMs on this host, those in containers too
+    Ps(ps::Ps),
+    /// Tell where the resident memory of a JVM is, beside its container's limit
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Rss(rss::Rss),
+    /// Follow a JVM, and dump and diff it when it grows or pauses for long
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Watch(watch::Watch),
+    /// Record who allocates, with Java and C frames together
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Record(record::Record),
+    /// Turn a recording into a flame graph, collapsed stacks or pprof; or a heap into Parquet
+    Export(export::Export),
+    /// Write out the agent's library, for -agentpath
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[command(after_help = record::AGENT_HELP)]
+    Agent(record::WriteAgent),
+    /// Show pauses over time from a GC log or a recording, and when they changed
+    Gc(gc::Gc),
+    /// Add source lines to a crash log or a native memory report, or stand in for addr2line
+    Symbolize(symbolize::Symbolize),
+    /// Print the JSON Schema of a command's result
+    Schema(schema::Schema),
     #[command(flatten)]
     Manual(manual::Command),
 }
 
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
-        if let (false, Ok(cache)) = (self.global.no_cache, Cache::locate(&self.global)) {
+        let global = &self.global;
+        if let (false, Ok(cache)) = (global.no_cache, Cache::locate(&global.session())) {
             cache.expire_dumps(std::env::args_os().skip(1).map(PathBuf::from));
         }
         match self.command {
-            Command::Heap(command) => command.run(&self.global),
-            Command::Explore(command) => command.run(&self.global),
-            Command::Account(command) => command.run(&self.global),
-            Command::Capture(command) => command.run(&self.global),
-            Command::Profile(command) => command.run(&self.global),
-            Command::Native(command) => command.run(&self.global),
+            Command::Report(command) => command.run(global),
+            Command::Histo(command) => command.run(global),
+            Command::Top(command) => command.run(global),
+            Command::Show(command) => command.run(global),
+            Command::Why(command) => command.run(global),
+            Command::Threads(command) => command.run(global),
+            Command::Cache(command) => command.run(global),
+            Command::Serve(command) => command.run(global),
+            Command::Query(command) => command.run(global),
+            Command::Dump(command) => command.run(global),
+            Command::Ps(command) => command.run(global),
+            Command::Export(command) => command.run(global),
+            Command::Gc(command) => command.run(global),
+            Command::Symbolize(command) => command.run(global),
+            Command::Diff(command) => return command.run(global),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Command::Rss(command) => command.run(global),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Command::Watch(command) => return command.run(global),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Command::Record(command) => return command.run(global),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Command::Agent(command) => command.run(global),
+            Command::Schema(command) => command.run(),
             Command::Manual(command) => command.run(),
-        }
+        }?;
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -128,7 +128,7 @@ fn a_zstd_dump_that_looks_like_text_is_a_dump() {
     desk.assert_refused("report dump -o dump", "is an input");
     desk.assert_refused("report after.hprof -o dump", "a heap dump");
     let served = shop().unwrap().serve(&[desk.path("dump").to_str().unwrap()]);
-    assert_eq!(served.json("api/0/classes")["rows"][0]["name"], "byte[]");
+    assert_eq!(served.json("api/0/histo")["classes"][0]["name"], "byte[]");
 }
 
 #[test]

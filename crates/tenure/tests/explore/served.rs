@@ -27,7 +27,11 @@ impl Served {
 
     pub fn send(&self, line: &str, headers: &str) -> TcpStream {
         let mut stream = TcpStream::connect(self.parts().0).unwrap();
-        stream.write_all(format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
+        stream
+            .write_all(
+                format!("{line} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n\r\n").as_bytes(),
+            )
+            .unwrap();
         stream
     }
 

@@ -1,4 +1,3 @@
-use std::io::Read;
 use std::time::Duration;
 
 use serde_json::json;
@@ -14,7 +13,7 @@ fn only_the_printed_url_gets_in() {
     assert_ne!(base, shop.serve(&["gc.log"]).parts().1);
     let status = |path: &str, headers: &str| served.exchange(&format!("GET {path}"), headers).0;
     let wrong = format!("/{}/", "0".repeat(base.len() - 2));
-    for route in ["", "script.js", "style.css", "api/files", "api/0/overview", "api/progress/x"] {
+    for route in ["", "views/sql.js", "style.css", "api/files", "api/0/report", "api/progress/x"] {
         let path = format!("{base}{route}");
         for (headers, expected) in [
             ("Host: localhost:9000", 200),
@@ -32,13 +31,12 @@ fn only_the_printed_url_gets_in() {
             assert_eq!(status(&format!("{start}{route}"), "Host: localhost"), 403);
         }
     }
-    for route in
-        ["before.hprof", "../before.hprof", "api/1/overview", "api/0/diff?old=1", "api/0/gc"]
+    for route in ["before.hprof", "../before.hprof", "api/1/report", "api/0/diff?old=1", "api/0/gc"]
     {
         assert_eq!(served.get(route).0, 404, "{route}");
     }
     for route in
-        ["object?id=0x1", "classes?offset=-1", "instances?name=", "sql?sql=DROP+TABLE+roots"]
+        ["show?target=0x1", "histo?offset=-1", "instances?name=", "sql?sql=DROP+TABLE+roots"]
     {
         assert_eq!(served.get(&format!("api/0/{route}")).0, 400, "{route}");
     }
@@ -51,24 +49,27 @@ fn pages_add_up_to_the_list() {
     let served = shop.serve(&["after.hprof"]);
     let table = &shop.rows("SELECT field(object('Shop.sessions'), 'table')")[0][0];
     let table = table.as_str().unwrap();
-    for list in [
-        "classes?order=count",
-        "members?id=Shop.sessions",
-        &format!("members?id={table}"),
-        &format!("dominated?id={table}"),
-        "referrers?id=Shop$Status.PAID",
+    for (list, key, total) in [
+        ("histo?order=count", "classes", "total_rows"),
+        ("show?target=Shop.sessions", "entries", "size"),
+        (&format!("show?target={table}"), "elements", "non_null"),
+        (&format!("top?under={table}"), "objects", "dominated"),
+        ("show?target=Shop$Status.PAID", "referrers", "referrer_count"),
     ] {
-        let rows = |window| served.json(&format!("api/0/{list}&{window}"))["rows"].take();
-        let paged =
-            [rows("limit=7"), rows("offset=7&limit=13")].map(|it| it.as_array().unwrap().clone());
-        assert_eq!(json!(paged.concat()), rows("limit=20"), "{list}");
-        let total = served.json(&format!("api/0/{list}"))["total"].as_u64().unwrap();
-        let last = served.json(&format!("api/0/{list}&offset={}", total - 3));
-        assert_eq!(last["rows"].as_array().unwrap().len(), 3, "{list}");
+        let rows = |window: &str| {
+            served.json(&format!("api/0/{list}&{window}"))[key].as_array().unwrap().clone()
+        };
+        assert_eq!(
+            [rows("limit=7"), rows("offset=7&limit=13")].concat(),
+            rows("limit=20"),
+            "{list}"
+        );
+        let total = served.json(&format!("api/0/{list}"))[total].as_u64().unwrap();
+        assert_eq!(rows(&format!("offset={}", total - 3)).len(), 3, "{list}");
     }
     let shallow = |group| {
-        let page = served.json(&format!("api/0/classes?limit=1000&group={group}"));
-        page["rows"]
+        let page = served.json(&format!("api/0/histo?limit=1000&group={group}"));
+        page["classes"]
             .as_array()
             .unwrap()
             .iter()
@@ -85,14 +86,17 @@ fn closing_a_request_ends_its_query() {
     let served = shop.serve(&["after.hprof"]);
     let endless =
         "WITH+RECURSIVE+n(i)+AS+(SELECT+1+UNION+ALL+SELECT+i+FROM+n)+SELECT+count(*)+FROM+n";
-    let mut request =
-        served.send(&format!("GET {}api/0/sql?sql={endless}", served.parts().1), "Host: localhost");
+    let route = format!("GET {}api/0/sql?sql={endless}", served.parts().1);
+    let request = served.send(&route, "Host: localhost");
     assert_eq!(served.json("api/0/sql?sql=SELECT+7")["rows"], json!([[7]]));
-    request.shutdown(std::net::Shutdown::Write).unwrap();
-    request.set_read_timeout(Some(Duration::from_secs(300))).unwrap();
-    let mut response = String::new();
-    request.read_to_string(&mut response).unwrap();
-    assert!(response.contains("was cancelled"), "{response}");
+    drop(request);
+    // The server comes to rest, which an endless query would never let it.
+    let processor_time = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", served.child.id())).unwrap();
+        std::thread::sleep(Duration::from_millis(500));
+        stat.split(' ').nth(13).unwrap().to_owned()
+    };
+    assert!((0..300).any(|_| processor_time() == processor_time()));
 }
 
 #[test]
@@ -111,7 +115,6 @@ fn a_damaged_index_is_rebuilt_under_the_same_url() {
 
     let served = shop.serve(&arguments);
     let route = format!("api/0/sql?sql={totals}");
-    (0..20).find(|_| served.get(&route).0 == 200).expect("a rebuilt index");
     assert_eq!(served.json(&route), expected);
     assert!(std::fs::read(&index).unwrap() != bytes);
 }

@@ -6,7 +6,11 @@ use std::io::{Seek, SeekFrom, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
-use tenure_analysis::Inspector;
+use tenure_analysis::report::ReportQuestion;
+use tenure_analysis::show::ShowQuestion;
+use tenure_analysis::threads::ThreadsQuestion;
+use tenure_analysis::why::WhyQuestion;
+use tenure_analysis::{Inspector, Question, Window};
 use tenure_heap::{Heap, Options};
 use tenure_hprof::{Id, IdSize, RootKind, Type};
 use tenure_testkit::json_of;
@@ -272,16 +276,18 @@ fn mutated_dumps_never_panic() {
             dump[random.usize(31..whole.len())] = random.u8(..);
         }
         let ask = |heap: &Heap| {
-            let inspector = Inspector::new(heap);
-            inspector.report(5, true, &|_, _, _| {});
-            inspector.threads(&[], 100);
+            let inspector = Inspector::new(heap, Default::default(), &|_, _, _| {});
+            let (window, id) = (Window::first(5), |object| heap.id(object).to_string());
+            ReportQuestion { waste: true }.answer(&inspector, window).unwrap();
+            ThreadsQuestion {}.answer(&inspector, Window::first(100)).unwrap();
             tenure_analysis::diff::compare(&inspector, &inspector, 5);
-            heap.reachable().step_by(97).for_each(|object| _ = inspector.show(object, 5));
-            let _ = inspector.why("java.lang.String", 5);
+            for target in heap.reachable().step_by(97).map(id) {
+                let _ = ShowQuestion { target }.answer(&inspector, window);
+            }
+            let _ = WhyQuestion { target: "java.lang.String".into() }.answer(&inspector, window);
         };
-        answered += usize::from(
-            Heap::with(&desk.file("heap", &dump), &options, &|_, _, _| {}, ask).is_ok(),
-        );
+        let heap = Heap::open(&desk.file("heap", &dump), &options, &|_, _, _| {});
+        answered += usize::from(heap.and_then(|heap| heap.ask(&Default::default(), ask)).is_ok());
     }
     assert!(answered > 20, "{answered}");
 }

@@ -106,22 +106,3 @@ fn longer_pauses_are_traced_to_the_array_that_grew() {
     );
     assert_eq!([&holder["length_before"], &holder["length_after"]], [21000, 170000]);
 }
-
-#[test]
-fn a_comparison_tells_its_progress_and_can_be_cancelled_from_there() {
-    struct Cancelled;
-    let desk = Desk::new();
-    let mut options = tenure_heap::Options::default();
-    options.folder = desk.path("");
-    let compare = |heap: &tenure_heap::Heap| {
-        let side = tenure_analysis::Inspector::new(heap);
-        let cancel = |phase: &str, done, total| {
-            assert!(phase == "Comparing the heaps" && done <= total);
-            std::panic::resume_unwind(Box::new(Cancelled))
-        };
-        let work = || tenure_analysis::diff::compare_with_progress(&side, &side, 5, &cancel);
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_err().is::<Cancelled>()
-    };
-    let dump = desk.file("book.hprof", &tenure_testkit::tiny::book("Book"));
-    assert!(tenure_heap::Heap::with(&dump, &options, &|_, _, _| {}, compare).unwrap());
-}

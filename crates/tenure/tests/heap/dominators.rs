@@ -118,7 +118,8 @@ fn with_heap(dump: &[u8], adjust: impl Fn(&mut Options), check: impl FnMut(&Heap
     let mut options = Options::default();
     options.folder = desk.path("");
     adjust(&mut options);
-    Heap::with(&desk.file("heap.hprof", dump), &options, &|_, _, _| {}, check).unwrap();
+    let heap = Heap::open(&desk.file("heap.hprof", dump), &options, &|_, _, _| {}).unwrap();
+    heap.ask(&Default::default(), check).unwrap();
 }
 
 #[test]

@@ -14,6 +14,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::decorations::Line;
@@ -29,7 +30,6 @@ const LINES_PER_BATCH: usize = 512;
 
 /// What one JVM logged, or its successive runs.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct GcLog {
     /// The pod, container or service that the capture names on each line. Empty if it names none.
     pub origin: String,
@@ -46,8 +46,7 @@ pub struct GcLog {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct UnknownLine {
     pub file: String,
     pub line: u64,

@@ -90,7 +90,7 @@ fn every_command_that_names_frames_takes_a_debug_folder() {
         let answers = [
             pantry.text(&format!("why pantry.hprof Pantry$Jar{option}")),
             pantry.text(&format!("report pantry.tenure{option}")),
-            served.json("api/0/paths?id=Pantry$Jar").to_string(),
+            served.json("api/0/why?target=Pantry$Jar").to_string(),
             served.json("api/1/recording").to_string(),
         ];
         for answer in answers {

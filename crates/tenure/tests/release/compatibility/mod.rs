@@ -73,6 +73,38 @@ fn ask<'a>(release: &Path, questions: impl IntoIterator<Item = &'a str>) -> Resu
     questions.into_iter().map(answer).collect()
 }
 
+/// Each result must fit the published schema of its command, and an empty object must not.
+fn check_schemas(results: &Results) {
+    let published = json_of(Command::new(built()).arg("schema"));
+    for (question, result) in results {
+        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+        let schema = published[question.split(' ').next().unwrap()].clone();
+        compiler.add_resource("urn:result", schema).unwrap();
+        let schema = compiler.compile("urn:result", &mut schemas).unwrap();
+        schemas.validate(result, schema).unwrap_or_else(|error| panic!("{question}: {error:#}"));
+        assert!(schemas.validate(&Map::new().into(), schema).is_err(), "{question}");
+    }
+}
+
+#[test]
+fn a_failure_is_json_too() {
+    let release = &releases()[0];
+    for (question, kind, status) in [
+        ("show heap.hprof.gz NoSuchClass", "not_found", 1),
+        ("histo gc.log", "input", 1),
+        ("query heap.hprof.gz DROP", "query", 1),
+        ("diff heap.hprof.gz app.tenure", "usage", 2),
+        ("histo --no-such-option", "usage", 2),
+    ] {
+        let mut tenure = Command::new(built());
+        tenure.current_dir(release).args(question.split(' ')).args(["--json", "--no-cache"]);
+        let output = tenure.output().unwrap();
+        let failure: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!((&failure["error"]["kind"], output.status.code()), (&kind.into(), Some(status)));
+        check_schemas(&Results::from_iter([("error".to_owned(), failure)]));
+    }
+}
+
 #[test]
 fn stored_files_open_whole_and_give_the_same_figures() {
     for release in releases() {
@@ -81,6 +113,7 @@ fn stored_files_open_whole_and_give_the_same_figures() {
         for question in ["report app.tenure", "histo heap.hprof.gz --limit 5"] {
             assert_eq!(today[question]["partial"], false, "{question}");
         }
+        check_schemas(&today);
         let (mut stored, today) = (Value::from(stored), Value::from(today));
         let corrections = Some(release.join("corrected.json")).filter(|path| path.exists());
         for group in corrections.iter().flat_map(|path| read(path).into_values()) {
@@ -100,6 +133,7 @@ fn stored_files_open_whole_and_give_the_same_figures() {
 #[test]
 fn results_for_a_running_jvm_keep_their_keys() {
     let Some((today, _files)) = session::run() else { return };
+    check_schemas(&today);
     for release in releases() {
         let stored = read(&release.join("running.json"));
         assert_eq!(lost(&stored.into(), &today.clone().into(), Keep::Types), [""; 0]);

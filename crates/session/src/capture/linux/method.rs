@@ -1,0 +1,226 @@
+//! Takes a dump: chooses the method, and asks before a long pause.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use tenure_capture::{
+    AgentCost, CoreDump, Delay, Error, Job, Method, Outcome, Output, Running, await_ready,
+};
+
+use super::agent::{Link, slowdown_warning};
+use super::signals::{ENDING, SUSPENDING};
+use crate::capture::taken::Taken;
+use crate::capture::{CaptureOptions, MethodChoice};
+use crate::error::NoConsent;
+use crate::{Session, UsageError, User};
+
+/// A longer pause needs consent.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
+/// JDK 21's own dumper leaves out the stacks of virtual threads (JDK-8316691).
+const FIRST_RELEASE_THAT_DUMPS_VIRTUAL_THREADS: u32 = 22;
+
+/// Waits for a JVM that is starting, or that another command has frozen.
+pub fn find_running(session: &Session, pid: u32) -> Result<Running> {
+    await_ready(pid, |delay| {
+        session.user.tell(&match delay {
+            Delay::Starting => format!("Waiting for JVM {pid} to start."),
+            Delay::Frozen => format!("Waiting for another tenure command to let go of JVM {pid}."),
+        });
+    });
+    Ok(Running::find(pid)?)
+}
+
+pub fn dump_pid(
+    session: &Session,
+    pid: u32,
+    options: &CaptureOptions,
+    job: &Job,
+    out: &mut Output,
+) -> Result<Taken> {
+    let (jvm, link) = (find_running(session, pid)?, Link::new(session, pid, options)?);
+    let mut job = *job;
+    job.agent = Some(&link);
+    let is_named = options.method != MethodChoice::Auto;
+    let allowed_pause = if options.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
+    let mut attempts = Attempts {
+        user: session.user,
+        pid,
+        jvm: &jvm,
+        link: &link,
+        job,
+        is_named,
+        allowed_pause,
+        untold: None,
+    };
+    let (method, reason) = first_choice(options.method);
+    let taken = attempts.run(method, reason, out);
+    if taken.is_err() {
+        attempts.tell_fallback();
+    }
+    taken
+}
+
+/// Tries one method after another.
+struct Attempts<'a> {
+    user: &'a dyn User,
+    pid: u32,
+    jvm: &'a Running,
+    link: &'a Link,
+    job: Job<'a>,
+    /// The user named the method, and so accepts its costs and the risks that we cannot see.
+    is_named: bool,
+    allowed_pause: Duration,
+    /// Why the last method was given up. A result says that itself, so it is told only before a
+    /// question or a further failure.
+    untold: Option<String>,
+}
+
+/// Why a method was not used, and the one to try next.
+struct Fallback {
+    error: Error,
+    next: Method,
+}
+
+impl Attempts<'_> {
+    fn run(&mut self, mut method: Method, mut reason: String, out: &mut Output) -> Result<Taken> {
+        loop {
+            let Fallback { error, next } = match self.try_method(method, out)? {
+                Ok(outcome) => {
+                    let (method, agent_loaded) = (method.name(), self.link.has_loaded());
+                    return Ok(Taken { method, outcome, reason: Some(reason), agent_loaded });
+                }
+                Err(fallback) => fallback,
+            };
+            if method == Method::Freeze || !error.another_may_work() {
+                return Err(error.into());
+            }
+            let (offer, news) = match next {
+                Method::Jvm => {
+                    ("--method jvm stops it for the whole dump", "Asking its own dumper")
+                }
+                _ => ("--method freeze needs no help from the JVM", "Freezing it"),
+            };
+            ensure!(!self.is_named, "{error}; {offer}");
+            self.tell_fallback();
+            (method, reason) = (next, error.to_string());
+            self.untold = Some(format!("{reason}. {news} instead."));
+        }
+    }
+
+    /// The outer error is a lack of consent, which ends the command.
+    fn try_method(
+        &mut self,
+        method: Method,
+        out: &mut Output,
+    ) -> Result<Result<Outcome, Fallback>> {
+        if let Err(fallback) = self.admit(method) {
+            return Ok(Err(fallback));
+        }
+        // A yes is for the pause that was asked about, not for the next method's.
+        let pause = self.jvm.pause(method, &self.job);
+        if pause > self.allowed_pause {
+            self.tell_fallback();
+            ask_for_pause(self.user, self.pid, self.jvm.heap_used(), pause)?;
+            self.allowed_pause = pause;
+        }
+        Ok(guarded(self.jvm, method, &self.job, out).map_err(|error| fallback(method, error)))
+    }
+
+    fn admit(&self, method: Method) -> Result<(), Fallback> {
+        let refused = |error| fallback(method, error);
+        self.jvm.check(method).map_err(refused)?;
+        if !self.is_named {
+            self.jvm.check_unknown_risks(method).map_err(refused)?;
+        }
+        if method != Method::Snapshot {
+            return Ok(());
+        }
+        match self.link.prepare(self.jvm).map_err(refused)? {
+            AgentCost::SlowsVirtualThreads { release } if !self.is_named => {
+                self.admit_slowdown(release)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The user is asked only if the method that loads no agent would need consent too.
+    fn admit_slowdown(&self, release: u32) -> Result<(), Fallback> {
+        let must_freeze =
+            release < FIRST_RELEASE_THAT_DUMPS_VIRTUAL_THREADS && self.jvm.is_readable();
+        let next = if must_freeze { Method::Freeze } else { Method::Jvm };
+        let is_next_costly = self.jvm.pause(next, &self.job) > self.allowed_pause;
+        if is_next_costly && self.user.consent(&slowdown_warning()) == Some(true) {
+            return Ok(());
+        }
+        let reason = format!("{}; --method snapshot accepts that", slowdown_warning());
+        Err(Fallback { error: Error::NoSnapshot(reason), next })
+    }
+
+    fn tell_fallback(&mut self) {
+        if let Some(news) = self.untold.take() {
+            self.user.tell(&news);
+        }
+    }
+}
+
+fn fallback(method: Method, error: Error) -> Fallback {
+    let may_ask_jvm = method == Method::Snapshot && !error.rules_out_attach();
+    Fallback { error, next: if may_ask_jvm { Method::Jvm } else { Method::Freeze } }
+}
+
+fn first_choice(choice: MethodChoice) -> (Method, String) {
+    let (method, reason) = match choice {
+        MethodChoice::Auto => (Method::Snapshot, "it can be forked safely"),
+        MethodChoice::Snapshot => (Method::Snapshot, "as asked"),
+        MethodChoice::Freeze => (Method::Freeze, "as asked"),
+        MethodChoice::Jvm => (Method::Jvm, "as asked"),
+    };
+    (method, reason.to_owned())
+}
+
+fn guarded(
+    jvm: &Running,
+    method: Method,
+    job: &Job,
+    out: &mut Output,
+) -> tenure_capture::Result<Outcome> {
+    match method {
+        Method::Jvm => ENDING.hold_during(|arrived| {
+            let mut job = *job;
+            job.cancel = Some(arrived);
+            jvm.dump(method, &job, out)
+        }),
+        _ => SUSPENDING.hold_during(|_| jvm.dump(method, job, out)),
+    }
+}
+
+fn ask_for_pause(user: &dyn User, pid: u32, heap_used: u64, pause: Duration) -> Result<()> {
+    let estimate = format!(
+        "dumping the {} in use would stop JVM {pid} for about {:.1} seconds",
+        tenure_words::bytes(heap_used),
+        pause.as_secs_f64()
+    );
+    match user.consent(&estimate) {
+        Some(true) => Ok(()),
+        Some(false) => bail!(NoConsent("no dump was taken".into())),
+        None => bail!(NoConsent(format!("{estimate}; pass --allow-pause if it can bear that"))),
+    }
+}
+
+pub fn open_core(path: &Path, options: &CaptureOptions, scratch: &Path) -> Result<CoreDump> {
+    if let Some(sysroot) = options.sysroot.as_ref().filter(|sysroot| !sysroot.is_dir()) {
+        bail!(UsageError(format!("--sysroot {} is not a folder", sysroot.display())));
+    }
+    Ok(CoreDump::open(path, options.sysroot.as_deref(), scratch)?)
+}
+
+pub fn dump_core(
+    path: &Path,
+    options: &CaptureOptions,
+    scratch: &Path,
+    job: &Job,
+    out: &mut Output,
+) -> Result<Taken> {
+    Ok(Taken::from_file("core", open_core(path, options, scratch)?.dump(job, out)?))
+}

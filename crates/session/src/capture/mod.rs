@@ -1,0 +1,53 @@
+//! Running JVMs and cores, and the way from any source to an HPROF file.
+
+mod dump;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod linux;
+mod source;
+mod taken;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+mod unsupported;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tenure_analysis::threads::Threads;
+use tenure_hprof::facts::Crash;
+
+pub use self::dump::{DumpRequest, WrittenDump};
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+use self::linux as platform;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub(crate) use self::platform::connect_for_recording;
+pub(crate) use self::platform::{dump_pid, resolve};
+pub use self::platform::{list_jvms, stacks};
+pub use self::source::{CaptureOptions, MethodChoice};
+pub(crate) use self::source::{Resolved, Source, is_pid};
+pub use self::taken::{Cost, pause_text};
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+use self::unsupported as platform;
+
+/// The threads of a process, read without a dump.
+#[derive(Serialize, JsonSchema)]
+pub struct Stacks {
+    #[serde(flatten)]
+    pub threads: Threads,
+    pub crash: Option<Crash>,
+    pub pause_ms: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Jvms {
+    pub jvms: Vec<ListedJvm>,
+}
+
+/// What cannot be learned without the right to read a JVM's memory is `None`.
+#[derive(Serialize, JsonSchema)]
+pub struct ListedJvm {
+    pub pid: u32,
+    pub main: String,
+    pub version: Option<String>,
+    pub collector: Option<String>,
+    pub heap_used: Option<u64>,
+    pub uid: u32,
+    pub container_pid: Option<u32>,
+}

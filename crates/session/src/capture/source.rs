@@ -1,0 +1,78 @@
+//! What a SOURCE names, and the options that go with it.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use tenure_files::Kind;
+use tenure_hprof::facts::Facts;
+
+use crate::Caveats;
+
+#[derive(Clone, Default)]
+pub struct CaptureOptions {
+    /// Naming a method allows its pause.
+    pub method: MethodChoice,
+    pub allow_pause: bool,
+    /// A build of the agent to load in place of the embedded one.
+    pub agent: Option<PathBuf>,
+    /// A copy of the filesystem that a core's JVM ran in.
+    pub sysroot: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum MethodChoice {
+    #[default]
+    Auto,
+    Snapshot,
+    Freeze,
+    Jvm,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Pid(u32),
+    Core(&'a Path),
+    /// A dump, standard input, or something that the reader will name for what it is.
+    Other(&'a Path),
+}
+
+impl Source<'_> {
+    pub fn of(source: &OsStr) -> Source<'_> {
+        let path = Path::new(source);
+        let digits = source.to_str().filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
+        match digits.and_then(|digits| digits.parse().ok()) {
+            Some(pid) if !path.is_file() => Source::Pid(pid),
+            _ if Kind::of(path) == Some(Kind::Core) => Source::Core(path),
+            _ => Source::Other(path),
+        }
+    }
+}
+
+pub fn is_pid(source: &OsStr) -> bool {
+    matches!(Source::of(source), Source::Pid(_))
+}
+
+/// A SOURCE as an HPROF file.
+#[derive(Default)]
+pub struct Resolved {
+    /// `-` is standard input.
+    pub path: PathBuf,
+    /// Thread states, when the file does not carry them.
+    pub facts: Option<Facts>,
+    /// What the file does not say of itself.
+    pub caveats: Caveats,
+    /// Under `--no-cache`: the file has no name, and `path` works only while this is open.
+    pub(super) nameless: Option<File>,
+}
+
+impl Resolved {
+    pub(super) fn at(path: impl Into<PathBuf>) -> Resolved {
+        Resolved { path: path.into(), ..Resolved::default() }
+    }
+
+    /// Whether `path` is of no use to a later command.
+    pub fn is_temporary(&self) -> bool {
+        self.nameless.is_some()
+    }
+}

@@ -1,0 +1,95 @@
+//! Opens files of any kind, each as what its content says it is.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tenure_files::Kind;
+use tenure_profile::{Detail, Format, Recording};
+use tenure_words::count;
+
+use crate::gc::GcInput;
+use crate::heap::{Dump, HeapOptions};
+use crate::recording::{self, RecordingReport, is_recording};
+use crate::{Caveats, Session};
+
+/// A page can use no more rows of a recording's lists.
+const MAX_ROWS: usize = 1000;
+
+pub struct OpenFile {
+    pub name: String,
+    pub caveats: Caveats,
+    pub content: Content,
+}
+
+/// The pages are whole HTML documents.
+pub enum Content {
+    Heap(Box<Dump>),
+    Recording { report: Box<RecordingReport>, flame_page: String, gc_page: String },
+    GcLog { page: String },
+}
+
+impl Session {
+    /// The rotated parts of a GC log become one file. Heaps are indexed.
+    pub fn open_all(&self, sources: &[OsString], reading: &HeapOptions) -> Result<Vec<OpenFile>> {
+        let logs: Vec<_> = sources.iter().map(PathBuf::from).filter(|path| is_log(path)).collect();
+        let mut files = Vec::new();
+        for source in sources {
+            let path = Path::new(source);
+            let (content, caveats) = if is_recording(path) {
+                self.open_recording(path, reading)?
+            } else if logs.iter().any(|log| log == path) {
+                let mut parts = logs.clone();
+                parts.retain(|other| unrotated(other) == unrotated(path));
+                if parts[0] != path {
+                    continue;
+                }
+                (Content::GcLog { page: self.gc_page(&parts)? }, Caveats::default())
+            } else {
+                let dump = self.open_heap(source, reading)?;
+                // Asking for the warnings on carried stacks puts them among the caveats.
+                let opened = dump.inspect(&self.task(), |it| Ok(it.origin_warnings()))?;
+                (Content::Heap(Box::new(dump)), opened.caveats)
+            };
+            files.push(OpenFile { name: file_name(source), caveats, content });
+        }
+        Ok(files)
+    }
+
+    fn open_recording(&self, path: &Path, reading: &HeapOptions) -> Result<(Content, Caveats)> {
+        let recording = Recording::open_with(path, &self.search(&reading.debug))?;
+        let mut flame_page = Vec::new();
+        recording.profile(Detail::default()).write(Format::Html, &mut flame_page)?;
+        let mut report = Box::new(RecordingReport::of(&recording));
+        let mut caveats = recording::caveats(&recording);
+        if report.shorten(MAX_ROWS) {
+            let rows = count(MAX_ROWS as u64);
+            let warning = format!("lists end after {rows} rows; `tenure report --json` has all");
+            caveats.warnings.push(warning);
+        }
+        let (flame_page, gc_page) = (String::from_utf8(flame_page)?, self.gc_page(&[path.into()])?);
+        Ok((Content::Recording { report, flame_page, gc_page }, caveats))
+    }
+
+    fn gc_page(&self, paths: &[PathBuf]) -> Result<String> {
+        Ok(GcInput::read(self, paths, None)?.page(None))
+    }
+}
+
+fn is_log(path: &Path) -> bool {
+    Kind::of(path).is_some_and(Kind::is_text)
+}
+
+/// `gc.log` for `gc.log.3`, `gc.log.3.gz` and `gc.log.0.current`.
+fn unrotated(path: &Path) -> PathBuf {
+    let is_rotation =
+        |end: &str| ["gz", "current"].contains(&end) || end.bytes().all(|b| b.is_ascii_digit());
+    match path.extension().and_then(OsStr::to_str) {
+        Some(end) if is_rotation(end) => unrotated(&path.with_extension("")),
+        _ => path.to_owned(),
+    }
+}
+
+pub fn file_name(source: &OsStr) -> String {
+    Path::new(source).file_name().unwrap_or(source).to_string_lossy().into_owned()
+}

@@ -1,0 +1,21 @@
+//! Where a result is written.
+
+use std::path::Path;
+
+use anyhow::Result;
+use tenure_files::{Content, Destination};
+
+pub fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Checks where `-o` sends a result, before any work is done. `None` is standard output.
+pub fn destination(
+    path: Option<&Path>,
+    content: Content,
+    inputs: &[&Path],
+) -> Result<Option<Destination>> {
+    tenure_files::check_standard_output(inputs)?;
+    let file = path.filter(|&path| !is_standard_output(path));
+    Ok(file.map(|file| Destination::check(file, content, inputs)?.writable()).transpose()?)
+}

@@ -1,0 +1,86 @@
+//! A recording's report as text.
+
+mod jni;
+mod native;
+
+use std::fmt::Write;
+use std::path::Path;
+
+use tenure_session::recording::RecordingReport;
+
+use crate::text::{
+    FAINT, STRONG, Table, bytes, count, counted, percent, printable, shell_word, stack_text,
+};
+
+pub fn text_and_next(report: &RecordingReport, path: &Path) -> String {
+    let next = format!("tenure export {} -o flame.html", shell_word(&path.to_string_lossy()));
+    format!("{}\n{FAINT}For the flame graph:{FAINT:#} {next}\n", text(report))
+}
+
+pub fn text(report: &RecordingReport) -> String {
+    let native = native::text(&report.native, report.alloc.interval);
+    [summary(report), sites(report), native, jni::text(&report.jni)].concat()
+}
+
+fn sites(report: &RecordingReport) -> String {
+    let mut text = String::new();
+    let alloc = &report.alloc;
+    if alloc.samples == 0 {
+        return text;
+    }
+    let _ = writeln!(text, "\n{STRONG}Sites{STRONG:#}");
+    for (number, site) in (1..).zip(&alloc.sites) {
+        let outside = match site.outside_tlab_bytes {
+            0 => String::new(),
+            outside => format!(", {} outside TLABs", percent(outside, site.bytes)),
+        };
+        let _ = write!(
+            text,
+            "{number:>3}. {STRONG}{}{STRONG:#}  {} ({}), {}, largest {}{outside}\n{}",
+            printable(&site.class),
+            bytes(site.bytes),
+            percent(site.bytes, alloc.bytes),
+            counted(site.samples, "sample", "samples"),
+            bytes(site.largest),
+            stack_text(&site.stack, site.origin()),
+        );
+    }
+    for (title, shares) in [("Class", &alloc.classes), ("Thread", &alloc.threads)] {
+        let mut table = Table::new([">Bytes", ">Share", ">Objects", ">Samples", title]).indented(2);
+        for share in shares {
+            let (size, part) = (bytes(share.bytes), percent(share.bytes, alloc.bytes));
+            table.row([size, part, count(share.objects), count(share.samples), share.name.clone()]);
+        }
+        let _ = write!(text, "\n{table}");
+    }
+    text
+}
+
+fn summary(report: &RecordingReport) -> String {
+    let RecordingReport { recording, alloc, gc, .. } = report;
+    let (size, seconds) = (bytes(alloc.bytes), recording.seconds);
+    let amount = if alloc.live {
+        format!("{STRONG}{size} survived{STRONG:#}")
+    } else {
+        let rate = bytes((alloc.bytes as f64 / seconds.max(1e-3)) as u64);
+        format!("{STRONG}{size} allocated{STRONG:#}, {rate}/s")
+    };
+    let young = match alloc.too_young_samples {
+        0 => String::new(),
+        young => format!("; {} more are newer than the last collection", count(young)),
+    };
+    let samples = counted(alloc.samples, "sample", "samples");
+    let heap =
+        format!("{amount}, estimated from {samples} at one per {}{young}\n", bytes(alloc.interval));
+    let heap = if alloc.recorded { &heap } else { "" };
+    format!(
+        "{seconds:.1} s of pid {} ({}, {})\n{heap}\
+             {}, {:.1} ms in all, the longest {:.1} ms\n",
+        recording.pid,
+        printable(&recording.vm),
+        printable(&recording.collector),
+        counted(gc.pauses, "GC pause", "GC pauses"),
+        gc.total_ms,
+        gc.longest_ms,
+    )
+}

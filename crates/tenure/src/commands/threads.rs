@@ -1,0 +1,114 @@
+//! `tenure threads`
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::Args;
+use tenure_analysis::Window;
+use tenure_analysis::threads::{self, AwaitedLock, Locals, Thread, ThreadsQuestion};
+use tenure_session::capture;
+use tenure_session::heap::HeapOptions;
+
+use super::Global;
+use super::dump::crash_text;
+use crate::args::{HeapArgs, SOURCE_HELP};
+use crate::output;
+use crate::text::{ALERT, Screen, bytes, counted, objects, percent};
+
+const TEXT_THREADS: usize = 50;
+/// Text names the locals that retain this much; JSON has them all.
+const LEAST_LOCAL: u64 = 1024;
+const MOST_LOCALS: usize = 3;
+
+#[derive(Args)]
+pub struct Threads {
+    #[arg(help = SOURCE_HELP)]
+    source: OsString,
+    /// For a pid or a core: print stacks, states and locks, and take no dump
+    #[arg(long)]
+    stacks_only: bool,
+    /// List at most this many threads, those that retain most [default: 50, or all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    heap: HeapArgs,
+}
+
+impl Threads {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let (session, options) = (global.session(), self.heap.options());
+        if self.stacks_only {
+            let window = self.limit.map_or(Window::ALL, Window::first);
+            let answer = capture::stacks(&session, &self.source, &options.capture, window)?;
+            return output::print(global, &answer, |stacks| {
+                let mut screen = Screen::new(&answer.caveats);
+                stacks.crash.iter().for_each(|crash| screen.heading(&crash_text(crash)));
+                text(&stacks.threads, screen)
+            });
+        }
+        let options = HeapOptions { needs_thread_states: true, ..options };
+        let window = Window::first(global.rows(self.limit, TEXT_THREADS));
+        let answer = session.open_heap(&self.source, &options)?.ask(&ThreadsQuestion {}, window)?;
+        output::print(global, &answer, |threads| text(threads, Screen::new(&answer.caveats)))
+    }
+}
+
+fn text(all: &threads::Threads, mut screen: Screen) -> String {
+    for deadlock in &all.deadlocks {
+        screen.styled(ALERT, &format!("Deadlock of {} threads:", deadlock.threads.len()));
+        for (name, lock) in deadlock.threads.iter().zip(&deadlock.locks) {
+            screen.line(&format!("  \"{name}\" {}", waiting(lock)));
+        }
+        screen.line("");
+    }
+    if let Some(total) = all.reachable_total {
+        let (threads, total) = (counted(all.total, "thread", "threads"), bytes(total));
+        screen.line(&format!(
+            "{threads}, by what each alone holds of the {total} that are reachable"
+        ));
+    }
+    for thread in &all.threads {
+        let state = thread.state.as_ref().map(|state| format!(" {state}")).unwrap_or_default();
+        let memory = thread.memory.as_ref().zip(all.reachable_total).map(|(memory, total)| {
+            let in_locals = (memory.thread_locals >= LEAST_LOCAL)
+                .then(|| format!(", {} of it in ThreadLocals", bytes(memory.thread_locals)));
+            let (size, share) = (bytes(memory.held.retained), percent(memory.held.retained, total));
+            format!(", {}, retains {size} ({share}){}", thread.id, in_locals.unwrap_or_default())
+        });
+        screen.heading(&format!("\"{}\"{state}{}", thread.name, memory.unwrap_or_default()));
+        thread.waiting_for.iter().for_each(|lock| screen.line(&format!("  {}", waiting(lock))));
+        stack(&mut screen, thread, usize::MAX);
+    }
+    screen.more(0, all.total, all.threads.len());
+    screen.finish()
+}
+
+fn waiting(lock: &AwaitedLock) -> String {
+    let owner = lock.owner_name.as_ref().map(|owner| format!(", held by \"{owner}\""));
+    format!("waits for {} {}{}", lock.class, lock.id, owner.unwrap_or_default())
+}
+
+/// The innermost frames, with the large things that they hold.
+pub fn stack(screen: &mut Screen, thread: &Thread, max_frames: usize) {
+    let own = thread.memory.as_ref().map(|memory| &memory.held);
+    let locals = |screen: &mut Screen, held: Option<&Locals>| {
+        let locals = held.into_iter().flat_map(|held| &held.locals);
+        let large = locals.filter(|local| local.retained >= LEAST_LOCAL && local.id != thread.id);
+        for local in large.take(MOST_LOCALS) {
+            // What it holds alone is part of its own size.
+            let is_shared = own.is_some_and(|own| local.retained > own.retained);
+            let verb = if is_shared { "shares" } else { "holds" };
+            screen.line(&format!(
+                "       {verb} {} in {}",
+                bytes(local.retained),
+                objects::object(local)
+            ));
+        }
+    };
+    for frame in thread.frames.iter().take(max_frames) {
+        screen.faint(&format!("  at {}", frame.frame));
+        locals(screen, frame.held.as_ref());
+    }
+    screen.more(2, thread.frames.len() as u64, max_frames);
+    locals(screen, own);
+}
