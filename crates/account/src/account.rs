@@ -10,8 +10,8 @@ use tenure_hotspot::Vm;
 use tenure_process::{Core, Headroom, Image, Live, Mapping, Pid, mappings};
 
 use crate::PartName::{DirectBuffers, JavaHeapAliases, Libraries, MallocInUse, MappedBuffers};
+use crate::claims::Claims;
 use crate::hotspot::{HotSpot, counters_at, direct_buffer_bytes};
-use crate::ledger::Ledger;
 use crate::owners::{self, Space};
 use crate::resident::{Elsewhere, Resident};
 use crate::watch::Occupancy;
@@ -127,7 +127,7 @@ impl Account {
         let space = Space { image, mappings: &mappings, resident: &resident };
         let mut owners = owners::find(&space, &hotspot)?;
         let rss = resident.total();
-        let parts = parts(&space, &owners.ledger);
+        let parts = parts(&space, &owners.claims);
         let mut account = Account {
             jvm_version: vm.version().to_owned(),
             collector: vm.collector().to_owned(),
@@ -172,9 +172,9 @@ impl Account {
     }
 }
 
-fn parts(space: &Space, ledger: &Ledger) -> Vec<Part> {
+fn parts(space: &Space, claims: &Claims) -> Vec<Part> {
     let mut totals = BTreeMap::from(PartName::ALL.map(|name| (name, 0)));
-    for (range, owner) in ledger.all() {
+    for (range, owner) in claims.all() {
         *totals.entry(owner).or_default() += space.resident.bytes_in(range);
     }
     totals.retain(|&name, &mut resident| name != JavaHeapAliases || resident > 0);
@@ -183,15 +183,15 @@ fn parts(space: &Space, ledger: &Ledger) -> Vec<Part> {
         Part {
             name,
             resident,
-            files: if has_files { files(space, ledger, name) } else { Vec::new() },
+            files: if has_files { files(space, claims, name) } else { Vec::new() },
         }
     };
     totals.into_iter().map(part).collect()
 }
 
-fn files(space: &Space, ledger: &Ledger, owner: PartName) -> Vec<MappedFile> {
+fn files(space: &Space, claims: &Claims, owner: PartName) -> Vec<MappedFile> {
     let mut by_path = BTreeMap::<_, u64>::new();
-    for mapping in space.mappings.iter().filter(|it| ledger.owner(it.start) == Some(owner)) {
+    for mapping in space.mappings.iter().filter(|it| claims.owner(it.start) == Some(owner)) {
         if let Some(path) = &mapping.path {
             *by_path.entry(path).or_default() +=
                 space.resident.bytes_in(mapping.start..mapping.end);

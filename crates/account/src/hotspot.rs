@@ -10,7 +10,7 @@ use tenure_vmstructs::{Address, CodeCache, Flags, Memory, Tables};
 use crate::Result;
 
 /// The largest `-XX:PerfDataMemorySize`.
-const MOST_COUNTER_BYTES: u64 = 2 << 20;
+const MAX_COUNTER_BYTES: u64 = 2 << 20;
 
 pub struct HotSpot<'a> {
     pub memory: JvmMemory<'a>,
@@ -66,7 +66,7 @@ impl<'a> HotSpot<'a> {
     pub fn counter_memory(&self) -> Option<Range<u64>> {
         let range =
             self.global("PerfMemory::_start").ok()?..self.global("PerfMemory::_end").ok()?;
-        (!range.is_empty() && range.end - range.start <= MOST_COUNTER_BYTES).then_some(range)
+        (!range.is_empty() && range.end - range.start <= MAX_COUNTER_BYTES).then_some(range)
     }
 
     fn global(&self, field: &str) -> Result<u64> {

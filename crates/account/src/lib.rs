@@ -7,9 +7,9 @@
 
 mod account;
 mod cgroup;
+mod claims;
 mod error;
 mod hotspot;
-mod ledger;
 mod nmt;
 mod owners;
 mod part;

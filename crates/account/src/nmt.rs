@@ -16,7 +16,7 @@ const NAMES: [(&str, u64); 2] =
     [("_ZN7NMTUtil8_stringsE", 2), ("_ZN7NMTUtil18_memory_type_namesE", 1)];
 /// This category includes the chunks that the arenas of the others hold.
 const CHUNKS: &str = "Arena Chunk";
-const MOST_CATEGORIES: u64 = 256;
+const MAX_CATEGORIES: u64 = 256;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Nmt {
@@ -44,7 +44,7 @@ impl Nmt {
         let (snapshot, words) = find(SNAPSHOT)?;
         let ((names, name_words), row) =
             NAMES.into_iter().find_map(|(name, row)| Some((find(name)?, row)))?;
-        let count = Some(name_words / row).filter(|&count| count <= MOST_CATEGORIES)?;
+        let count = Some(name_words / row).filter(|&count| count <= MAX_CATEGORIES)?;
         // Two counters a category and one for the whole; each a count, a size and perhaps peaks.
         let counter = [2, 4].into_iter().find(|counter| counter * (2 * count + 1) == words)?;
         let size = |index: u64| memory.u64(snapshot + 8 * (index * counter + 1)).ok();

@@ -5,18 +5,18 @@
 
 use tenure_recording::SampleId;
 
-use crate::join::Room;
+use crate::context::Context;
+use crate::heap_room::HeapRoom;
 use crate::jvm::{Jni, Weak};
-use crate::session::Session;
 
 /// If more than this wait for a collection, every other one goes.
-const MOST_WAITING: usize = 256;
+const MAX_WAITING: usize = 256;
 /// At most, with any header.
 const OBJECT_BYTES: u64 = 16;
 
 #[derive(Default)]
 pub struct Canaries {
-    room: Option<Room>,
+    room: Option<HeapRoom>,
     /// No pause has begun since it was made.
     newest: Option<Weak>,
     /// Each with the last sample before the pause that followed it.
@@ -24,18 +24,18 @@ pub struct Canaries {
 }
 
 impl Canaries {
-    pub fn tend(&mut self, session: &Session, jni: Jni) {
-        if let Some(through) = session.pauses.take_earliest() {
+    pub fn tend(&mut self, context: &Context, jni: Jni) {
+        if let Some(through) = context.pauses.take_earliest() {
             self.waiting.extend(self.newest.take().map(|canary| (canary, through)));
         }
         if self.newest.is_none() {
-            self.newest = self.hatch(session, jni);
+            self.newest = self.allocate(context, jni);
         }
         for (canary, through) in self.waiting.extract_if(.., |it| jni.is_cleared(&it.0)) {
-            session.pauses.mark_judged(through);
+            context.pauses.mark_judged(through);
             jni.delete_weak(canary);
         }
-        if self.waiting.len() > MOST_WAITING {
+        if self.waiting.len() > MAX_WAITING {
             let mut goes = [false, true].into_iter().cycle();
             let thinned = self.waiting.extract_if(.., |_| goes.next() == Some(true));
             thinned.for_each(|(canary, _)| jni.delete_weak(canary));
@@ -48,8 +48,8 @@ impl Canaries {
     }
 
     /// None while the heap is tight.
-    fn hatch(&mut self, session: &Session, jni: Jni) -> Option<Weak> {
-        self.room = self.room.take().or_else(|| Room::new(session.vm, jni));
+    fn allocate(&mut self, context: &Context, jni: Jni) -> Option<Weak> {
+        self.room = self.room.take().or_else(|| HeapRoom::new(context.vm, jni));
         let (room, mut canary) = (self.room.as_mut()?, None);
         room.spend(jni, OBJECT_BYTES, || {
             let garbage = || jni.allocate(jni.find_class(c"java/lang/Object")?);

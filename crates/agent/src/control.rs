@@ -11,12 +11,12 @@ use tenure_recording::{Failure, Record, Request, socket_path, write_header};
 
 use crate::entry::complain;
 use crate::options::Options;
-use crate::session::{self, Client, Ending};
+use crate::recorder::{self, Client, Ending};
 use crate::{Result, guarded, snapshot};
 
 /// A command line that is silent for this long, or takes nothing that we send, counts as dead.
-const PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_REQUEST: usize = 4096;
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_REQUEST_LENGTH: usize = 4096;
 
 /// Starts to listen, and returns once the recording that the options ask for is running.
 pub fn open(options: &Options) -> Result<()> {
@@ -28,7 +28,7 @@ pub fn open(options: &Options) -> Result<()> {
             .map_err(|error| format!("cannot create {path}: {error}"))?;
         let settings = options.settings.clone();
         spawn(move || {
-            let outcome = session::record(settings, &mut Unattended(file), || drop(started));
+            let outcome = recorder::record(settings, &mut Unattended(file), || drop(started));
             outcome.unwrap_or_else(|error| complain(&error));
         })?;
     } else if let Some(socket) = &options.connect {
@@ -38,7 +38,7 @@ pub fn open(options: &Options) -> Result<()> {
     } else {
         return listening;
     }
-    let _ = wait.recv_timeout(PATIENCE);
+    let _ = wait.recv_timeout(CLIENT_TIMEOUT);
     Ok(())
 }
 
@@ -79,9 +79,9 @@ fn bind_privately(path: &str) -> io::Result<UnixListener> {
 fn serve(stream: UnixStream, started: impl FnOnce()) {
     let mut client = Connected(stream);
     let outcome = client.request().and_then(|request| match request {
-        Request::Record(settings) => session::record(settings, &mut client, started),
+        Request::Record(settings) => recorder::record(settings, &mut client, started),
         Request::Publish => {
-            session::with_active(|session| session.join.publish_and_wait());
+            recorder::ACTIVE.with(|recorder| recorder.join.publish_and_wait());
             Ok(())
         }
         Request::Snapshot { is_killed_first } => {
@@ -105,11 +105,11 @@ struct Connected(UnixStream);
 
 impl Connected {
     fn request(&mut self) -> Result<Request> {
-        self.0.set_read_timeout(Some(PATIENCE))?;
-        self.0.set_write_timeout(Some(PATIENCE))?;
+        self.0.set_read_timeout(Some(CLIENT_TIMEOUT))?;
+        self.0.set_write_timeout(Some(CLIENT_TIMEOUT))?;
         // A byte at a time, to leave a `stop` that follows at once in the socket.
         let (mut line, mut byte) = (Vec::new(), [0]);
-        while byte != *b"\n" && line.len() < LONGEST_REQUEST {
+        while byte != *b"\n" && line.len() < MAX_REQUEST_LENGTH {
             self.0.read_exact(&mut byte)?;
             line.extend(byte);
         }

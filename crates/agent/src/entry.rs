@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use crate::jvm::{self, Event, JavaVm, Jni, Jvmti, NotLive, Object};
 use crate::options::Options;
-use crate::{Result, alloc, control, forks, guarded, session};
+use crate::{Result, alloc, control, forks, guarded, recorder};
 
 /// The longest that we hold up the JVM's exit.
-const EXIT_PATIENCE: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 /// `-XX:+ExitOnOutOfMemoryError` can call `exit` from inside the JVM, which then reaches no safepoint
 /// again. The recording's thread may be waiting for one.
-const BRIEF_PATIENCE: Duration = Duration::from_millis(200);
+const SHORT_EXIT_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// From `-agentpath`, kept until the JVM has started.
 static LAUNCH_OPTIONS: OnceLock<Options> = OnceLock::new();
@@ -92,48 +92,40 @@ extern "C" fn on_vm_init(_: Jvmti, _: Jni, _thread: Object) {
 }
 
 extern "C" fn on_vm_death(_: Jvmti, _: Jni) {
-    finish(|| EXIT_PATIENCE);
+    finish(|| EXIT_TIMEOUT);
 }
 
 /// A JVM whose `main` has thrown on a full heap cannot attach the thread that would announce its end.
 extern "C" fn on_exit() {
-    finish(|| if jvm::current_jni().is_some() { BRIEF_PATIENCE } else { EXIT_PATIENCE });
+    finish(|| if jvm::current_jni().is_some() { SHORT_EXIT_TIMEOUT } else { EXIT_TIMEOUT });
 }
 
-fn finish(patience: impl FnOnce() -> Duration) {
+fn finish(timeout: impl FnOnce() -> Duration) {
     static FINISH: Once = Once::new();
     if !forks::is_child() {
         FINISH.call_once(|| {
             guarded(|| {
                 control::close();
-                session::finish_before_exit(patience());
+                recorder::finish_before_exit(timeout());
             });
         });
     }
 }
 
 extern "C" fn on_thread_start(_: Jvmti, jni: Jni, thread: Object) {
-    session::with_active(|session| alloc::thread_started(session, jni, thread));
+    alloc::ACTIVE.with(|session| alloc::thread_started(session, jni, thread));
 }
 
 extern "C" fn on_thread_end(_: Jvmti, jni: Jni, _thread: Object) {
-    session::with_active(|session| session.thread_names.ended(session.vm, jni));
+    alloc::ACTIVE.with(|session| session.thread_names.ended(session.vm, jni));
 }
 
 extern "C" fn on_pause_start(_: Jvmti) {
-    session::with_active(|session| {
-        session.pauses.begin(session.now(), session.last_sample());
-        session.humongous().inspect(|arrays| arrays.pause_begins());
-    });
+    recorder::ACTIVE.with(recorder::Recorder::pause_begins);
 }
 
 extern "C" fn on_pause_end(_: Jvmti) {
-    session::with_active(|session| {
-        // This comes first, so that no sample counts as a survivor of the pause that freed it.
-        session.humongous().inspect(|arrays| arrays.pause_ends());
-        session.pauses.end(session.now());
-        session.ledger.iter().for_each(|ledger| ledger.after_pause(session));
-    });
+    recorder::ACTIVE.with(recorder::Recorder::pause_ends);
 }
 
 extern "C" fn on_sampled_allocation(
@@ -144,5 +136,5 @@ extern "C" fn on_sampled_allocation(
     class: Object,
     size: u64,
 ) {
-    session::for_the_program(|session| alloc::sampled(session, jni, thread, object, class, size));
+    alloc::ACTIVE.unless_ours(|session| alloc::sampled(session, jni, thread, object, class, size));
 }

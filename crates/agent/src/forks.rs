@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 /// Long enough for a thread that has lost its processor.
-const PATIENCE: Duration = Duration::from_millis(100);
+const FORK_TIMEOUT: Duration = Duration::from_millis(100);
 
 static FORKING: AtomicUsize = AtomicUsize::new(0);
 /// The thread that began the last fork. Other libraries' handlers may allocate on it.
@@ -68,7 +68,7 @@ fn this_thread() -> usize {
 fn wait_until(happened: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !happened() {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > FORK_TIMEOUT {
             return false;
         }
         std::thread::sleep(Duration::from_micros(50));

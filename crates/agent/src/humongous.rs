@@ -12,7 +12,7 @@ use tenure_recording::SampleId;
 use tenure_vmstructs::{Address, Memory};
 
 use crate::jvm::g1::Regions;
-use crate::jvm::{Object, Own, Vm, Weak};
+use crate::jvm::{Object, Probed, Vm, Weak};
 use crate::lock;
 
 /// What a carried sample has in its field for the address, until we write there. No object has it.
@@ -88,7 +88,7 @@ impl HumongousArrays {
     /// Gives the field back if it cannot.
     pub fn carry(&self, id: SampleId, field: AddressField) -> Result<(), AddressField> {
         let mut state = self.outside_pause();
-        let is_right_place = Own.u64(field.place()) == Ok(NO_ADDRESS_YET);
+        let is_right_place = Probed::default().u64(field.place()) == Ok(NO_ADDRESS_YET);
         let Some(array) = state.arrays.get_mut(&id).filter(|_| is_right_place) else {
             return Err(field);
         };
@@ -144,7 +144,7 @@ impl HumongousArrays {
         if self.vm.java < FIRST_TO_MOVE {
             return None;
         }
-        let header = Own.u64(object).ok()?;
+        let header = Probed::default().u64(object).ok()?;
         (header & LOCK_BITS == UNLOCKED).then_some(header >> AGE_AND_LOCK_WIDTH)
     }
 

@@ -5,12 +5,12 @@ use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 use tenure_recording::{Dropped, Record, Settings, StackId, write_header};
 
-use crate::join::Definitions;
+use crate::definitions::Definitions;
 
 /// Past this backlog, samples are dropped.
-const MOST_BYTES: usize = 2 << 20;
+const MAX_BYTES: usize = 2 << 20;
 /// Past this, definitions are forgotten and made again as needed, with new ids.
-const MOST_DEFINITIONS: usize = 200_000;
+const MAX_DEFINITIONS: usize = 200_000;
 const SHORTCUTS: usize = 4096;
 
 /// Stands for a thing to be defined. Among so few, two of 64 bits do not collide.
@@ -74,7 +74,7 @@ impl Journal {
 
     /// Whether another sample fits. Once admitted, all of its records are kept.
     pub fn has_room(&self) -> bool {
-        self.unsent.len() < MOST_BYTES
+        self.unsent.len() < MAX_BYTES
     }
 
     pub fn count_dropped(&mut self) {
@@ -107,7 +107,7 @@ impl Journal {
         if let Some(id) = self.find(fingerprint) {
             return id;
         }
-        if self.defined.len() >= MOST_DEFINITIONS {
+        if self.defined.len() >= MAX_DEFINITIONS {
             self.defined.clear();
         }
         self.last_id += 1;

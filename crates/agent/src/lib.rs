@@ -8,11 +8,15 @@
 //! - Whatever grows has a bound, past which samples are dropped and counted.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod active;
 mod alloc;
 mod canaries;
+mod context;
 mod control;
+mod definitions;
 mod entry;
 mod forks;
+mod heap_room;
 mod humongous;
 mod join;
 mod journal;
@@ -22,6 +26,7 @@ mod loaded;
 mod malloc;
 mod options;
 mod pauses;
+mod recorder;
 mod session;
 mod sharded;
 mod snapshot;
@@ -32,10 +37,14 @@ mod x86_64;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The message says what went wrong and what to do; it goes to the user as it is.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// The recording ends at its next tick once this is set.
+static PANICKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static INSIDE: Cell<bool> = const { Cell::new(false) };
@@ -49,9 +58,13 @@ fn is_inside() -> bool {
 /// Runs `work`; a panic ends the recording instead of the JVM.
 fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     let was_inside = INSIDE.replace(true);
-    let result = catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| session::abandon()).ok();
+    let result = catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| abandon()).ok();
     INSIDE.set(was_inside);
     result
+}
+
+fn abandon() {
+    PANICKED.store(true, Ordering::SeqCst);
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

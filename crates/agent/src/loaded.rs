@@ -12,7 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
-use crate::{forks, session};
+use crate::forks;
 
 /// What [`collect`] first makes room for.
 const EXPECTED_FILES: usize = 64;
@@ -76,7 +76,7 @@ fn each_loaded<F: FnMut(&Loaded) -> ControlFlow<()>>(mut visit: F) {
             })
         };
         // This does not use `guarded`, which touches thread-local storage.
-        let flow = catch_unwind(AssertUnwindSafe(visit)).inspect_err(|_| session::abandon());
+        let flow = catch_unwind(AssertUnwindSafe(visit)).inspect_err(|_| crate::abandon());
         flow.ok().is_none_or(|flow| flow.is_break()).into()
     }
     // SAFETY: `visit` outlives the call.

@@ -10,7 +10,7 @@ use tenure_recording::{Pause, SampleId};
 use crate::jvm::{Counters, Vm};
 use crate::lock;
 
-const MOST_UNSENT: usize = 10_000;
+const MAX_UNSENT: usize = 10_000;
 /// The cause while no collection is under way.
 const IDLE: &str = "No GC";
 
@@ -68,7 +68,7 @@ impl Pauses {
         }
         let used_after = self.counters.used_bytes().filter(|_| collected);
         let mut ended = lock(&self.ended);
-        if ended.len() < MOST_UNSENT {
+        if ended.len() < MAX_UNSENT {
             ended.push(Pause { at: begun.at, length: now - begun.at, cause, used_after });
         }
     }

@@ -10,14 +10,17 @@ use tenure_recording::{Allocation, Freed, SampleId, StackId, Swept};
 use tenure_vmstructs::Address;
 
 use crate::canaries::Canaries;
+use crate::context::Context;
 use crate::humongous::HumongousArrays;
-use crate::join::Slot;
 use crate::jvm::{Jni, Object, Vm, Weak};
-use crate::session::Session;
 use crate::{Result, lock};
 
+/// A carried object's place in its pool.
+#[derive(Clone, Copy)]
+pub struct Slot(pub u32);
+
 /// At the default interval, these stand for 100 GB.
-const MOST_FOLLOWED: usize = 200_000;
+const MAX_FOLLOWED: usize = 200_000;
 /// The most samples of JDK 8 in one tick.
 const SPARES: usize = 4096;
 /// A concurrent collector clears references between its pauses.
@@ -129,15 +132,15 @@ impl Survivors {
     }
 
     /// The periodic work of the recording's thread.
-    pub fn tend(&self, session: &Session, jni: Jni, after_pause: bool) {
+    pub fn tend(&self, context: &Context, jni: Jni, after_pause: bool) {
         if self.vm.collects_concurrently() {
             let mut canaries = std::mem::take(&mut lock(&self.state).canaries);
-            canaries.tend(session, jni);
+            canaries.tend(context, jni);
             lock(&self.state).canaries = canaries;
         }
         let overdue = lock(&self.state).swept.elapsed() > CONCURRENT_SWEEP;
         if after_pause || overdue && self.vm.collects_concurrently() {
-            self.sweep(session, jni);
+            self.sweep(context, jni);
         }
         if self.vm.java == 8 {
             let missing = SPARES - lock(&self.state).spares.len();
@@ -163,8 +166,8 @@ impl Survivors {
         std::mem::take(&mut lock(&self.state).vacated)
     }
 
-    fn sweep(&self, session: &Session, jni: Jni) {
-        let judged = session.pauses.judged();
+    fn sweep(&self, context: &Context, jni: Jni) {
+        let judged = context.pauses.judged();
         let is_gone = |sample: &Followed| match &sample.object {
             // On JDK 8, asking JNI during G1's marking would keep the object alive.
             Some(weak) if self.vm.java == 8 => weak.is_empty(),
@@ -185,7 +188,7 @@ impl Survivors {
         drop(state);
         // A collection that took one sample has seen the older ones too.
         let through = freed.iter().copied().fold(judged, SampleId::max);
-        let mut journal = session.journal();
+        let mut journal = context.journal();
         freed.into_iter().for_each(|sample| journal.write(Freed { sample }));
         journal.write(Swept { through });
     }
@@ -216,6 +219,6 @@ impl State {
     }
 
     fn has_room(&self) -> bool {
-        !self.released && self.followed.len() + self.lent < MOST_FOLLOWED
+        !self.released && self.followed.len() + self.lent < MAX_FOLLOWED
     }
 }

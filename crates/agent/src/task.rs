@@ -5,8 +5,8 @@ use std::ffi::CStr;
 
 use tenure_recording::{Thread, ThreadId};
 
+use crate::context::Context;
 use crate::journal::Fingerprint;
-use crate::session::Session;
 
 pub fn id() -> u32 {
     // SAFETY: it takes no argument and cannot fail. glibc has gettid only since 2.30.
@@ -28,12 +28,12 @@ impl Task {
         Task { id: id(), name }
     }
 
-    pub fn define(self, session: &Session) -> ThreadId {
+    pub fn define(self, context: &Context) -> ThreadId {
         let record = |id| {
             let name = CStr::from_bytes_until_nul(&self.name).unwrap_or_default();
             Thread { id: ThreadId(id), name: name.to_string_lossy().into(), tid: Some(self.id) }
         };
-        ThreadId(session.journal().define(Fingerprint::of(("task", self.id, self.name)), record))
+        ThreadId(context.journal().define(Fingerprint::of(("task", self.id, self.name)), record))
     }
 }
 

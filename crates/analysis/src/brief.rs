@@ -9,7 +9,7 @@ use tenure_heap::{Amount, Class, ClassIndex, ClassKind, Id, Object};
 use crate::jdk::{Role, is_box, is_string};
 use crate::{Inspector, Scalar};
 
-const MOST_CHARS: usize = 80;
+const MAX_CHARS: usize = 80;
 
 /// One object, in a line.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -79,7 +79,7 @@ impl Inspector<'_> {
             retained: self.heap.retained(object),
             value: match self.role(object) {
                 Role::Thread if self.shows_values() => Some(Scalar::Text(self.thread_name(object))),
-                _ => self.scalar(object, MOST_CHARS),
+                _ => self.scalar(object, MAX_CHARS),
             },
             size: self.size(object),
             length: is_array

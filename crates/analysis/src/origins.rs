@@ -12,7 +12,7 @@ use tenure_profile::{CarriedStacks, Origin, View};
 
 use crate::Inspector;
 
-const MOST_CREATORS: usize = 3;
+const MAX_CREATORS: usize = 3;
 
 /// An estimate of who allocated what some objects retain.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -132,7 +132,7 @@ impl Inspector<'_> {
             references: group.len() as u64,
             origin: stacks.creator(group[0]),
         };
-        Some(groups.into_iter().take(MOST_CREATORS).map(creator).collect())
+        Some(groups.into_iter().take(MAX_CREATORS).map(creator).collect())
     }
 
     /// Whether an answer so far has drawn on the stacks that the dump carries.

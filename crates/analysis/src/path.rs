@@ -7,10 +7,10 @@ use tenure_heap::{Contents, Frame, Id, InferredRoot, Object, RootKind};
 use crate::{Creator, Inspector, ObjectKind};
 
 /// More neighbours of one class than this are a linked structure, and become one step.
-const LONGEST_RUN: usize = 3;
+const MAX_RUN_LENGTH: usize = 3;
 /// The references at either end of a run that are read to name it.
 const RUN_SAMPLE: usize = 8;
-const MOST_STEPS: usize = 64;
+const MAX_STEPS: usize = 64;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Path {
@@ -166,13 +166,13 @@ impl<'h> Inspector<'h> {
         let mut start = 1;
         for run in chain[1..].chunk_by(|&one, &other| self.is_same_kind(one, other)) {
             // A run's first object is held from outside it, so it keeps its own step.
-            let single = if run.len() > LONGEST_RUN { 1 } else { run.len() };
+            let single = if run.len() > MAX_RUN_LENGTH { 1 } else { run.len() };
             spans.extend((start..start + single).map(|place| place..place + 1));
             spans.extend((single < run.len()).then_some(start + single..start + run.len()));
             start += run.len();
         }
-        if spans.len() > MOST_STEPS {
-            let middle = MOST_STEPS / 2..spans.len() - MOST_STEPS / 2;
+        if spans.len() > MAX_STEPS {
+            let middle = MAX_STEPS / 2..spans.len() - MAX_STEPS / 2;
             let joined = spans[middle.start].start..spans[middle.end].start;
             spans.splice(middle, [joined]);
         }

@@ -7,12 +7,12 @@ use tenure_heap::{Id, Object};
 
 use crate::{Brief, Inspector, ObjectKind, Question, TargetError, Window};
 
-const MOST_ANCESTORS: usize = 6;
+const MAX_ANCESTORS: usize = 6;
 const PICTURE_DEPTH: u32 = 12;
 /// An object is drawn if it has this part of the whole.
-const LEAST_PART_DRAWN: u64 = 300;
+const MIN_PART_DRAWN: u64 = 300;
 /// The objects too small to draw are summed by class where together they have this part.
-const LEAST_PART_SUMMED: u64 = 50;
+const MIN_PART_SUMMED: u64 = 50;
 
 #[derive(Default, Deserialize)]
 pub struct PictureQuestion {
@@ -50,7 +50,7 @@ impl Question for PictureQuestion {
         let heap = inspector.heap;
         let top = self.under.as_ref().map_or(Ok(Object::ROOT), |text| inspector.object(text))?;
         let chain = std::iter::successors(Some(top), |&object| heap.dominator(object));
-        let chain = chain.take_while(|&object| object != Object::ROOT).take(MOST_ANCESTORS);
+        let chain = chain.take_while(|&object| object != Object::ROOT).take(MAX_ANCESTORS);
         let mut ancestors: Vec<_> = chain.map(|object| inspector.brief(object)).collect();
         ancestors.reverse();
         let retained = heap.retained(top);
@@ -61,7 +61,7 @@ impl Question for PictureQuestion {
 impl Inspector<'_> {
     fn tiles_under(&self, parent: Object, depth: u32, whole: u64) -> Vec<Tile> {
         let heap = self.heap;
-        let least = (whole / LEAST_PART_DRAWN).max(1);
+        let least = (whole / MIN_PART_DRAWN).max(1);
         let large = match depth < PICTURE_DEPTH {
             true => heap.children_retaining(parent, least),
             false => Vec::new(),
@@ -80,7 +80,7 @@ impl Inspector<'_> {
         };
         let summed = || {
             let rest = heap.retained(parent) - heap.shallow(parent) - self.retained_by(&large);
-            let is_worth_it = rest > whole / LEAST_PART_SUMMED;
+            let is_worth_it = rest > whole / MIN_PART_SUMMED;
             if is_worth_it { self.summed(parent, &large, depth, least) } else { Vec::new() }
         };
         let (mut tiles, summed): (Vec<_>, _) =

@@ -10,7 +10,7 @@ use crate::threads::Thread;
 use crate::waste::Waste;
 use crate::{Brief, ClassRow, Inspector, Question, Summary, TargetError, Unrooted, Window};
 
-const MOST_ROWS: usize = 5;
+const MAX_ROWS: usize = 5;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -68,7 +68,7 @@ impl Inspector<'_> {
             unrooted: self.unrooted(),
             largest_objects: largest()
                 .into_iter()
-                .take(MOST_ROWS)
+                .take(MAX_ROWS)
                 .map(|object| self.brief(object))
                 .collect(),
             largest_classes: self.class_rows(
@@ -76,7 +76,7 @@ impl Inspector<'_> {
                     .iter()
                     .map(|(class, _)| (class, heap.class_use(class).live))
                     .filter(|(_, live)| live.count > 0),
-                MOST_ROWS,
+                MAX_ROWS,
             ),
             waste: with_waste.then(|| self.waste(limit)),
         }

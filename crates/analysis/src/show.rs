@@ -9,8 +9,8 @@ use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
 use crate::jdk::Entry;
 use crate::{Allocated, Brief, ClassRow, Inspector, Path, Question, Scalar, TargetError, Window};
 
-const MOST_CHARS: usize = 10_000;
-const MOST_SITES: usize = 5;
+const MAX_CHARS: usize = 10_000;
+const MAX_SITES: usize = 5;
 
 #[derive(Deserialize)]
 pub struct ShowQuestion {
@@ -128,7 +128,7 @@ impl Inspector<'_> {
         let brief = self.brief(object);
         Shown {
             object: Brief {
-                value: self.scalar(object, MOST_CHARS).or(brief.value.clone()),
+                value: self.scalar(object, MAX_CHARS).or(brief.value.clone()),
                 ..brief
             },
             loader: heap.classes()[heap.as_class(object).unwrap_or(heap.class_of(object))].loader,
@@ -150,7 +150,7 @@ impl Inspector<'_> {
             referrer_count,
             referrers,
             path: heap.is_reachable(object).then(|| self.path(object)),
-            allocated: self.allocated(&[object], MOST_SITES),
+            allocated: self.allocated(&[object], MAX_SITES),
         }
     }
 

@@ -119,7 +119,7 @@ impl Inspector<'_> {
     }
 
     fn jvm_version(&self) -> Option<String> {
-        const MOST_PROPERTIES: usize = 10_000;
+        const MAX_PROPERTIES: usize = 10_000;
         let text = |object: Option<_>| self.unfiltered_text(object?, 80);
         let constant = || {
             let classes = ["java.lang.VersionProps", "sun.misc.Version"];
@@ -129,9 +129,8 @@ impl Inspector<'_> {
             })
         };
         let property = || {
-            let mut properties = self
-                .entries(self.system_static("java.lang.System", "props")?)
-                .take(MOST_PROPERTIES);
+            let mut properties =
+                self.entries(self.system_static("java.lang.System", "props")?).take(MAX_PROPERTIES);
             text(
                 properties
                     .find(|entry| text(entry.key).is_some_and(|key| key == "java.runtime.version"))?

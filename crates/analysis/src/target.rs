@@ -4,7 +4,7 @@ use tenure_heap::{ClassIndex, Id, Object};
 
 use crate::Inspector;
 
-const MOST_SUGGESTIONS: usize = 5;
+const MAX_SUGGESTIONS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
@@ -121,7 +121,7 @@ impl Inspector<'_> {
         };
         names.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
         names.dedup();
-        names.truncate(MOST_SUGGESTIONS);
+        names.truncate(MAX_SUGGESTIONS);
         names
     }
 }

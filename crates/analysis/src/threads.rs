@@ -7,7 +7,7 @@ use tenure_heap::{Frame, Id, Object};
 
 use crate::{Brief, Deadlock, Inspector, Question, TargetError, Window};
 
-const MOST_LOCALS: usize = 20;
+const MAX_LOCALS: usize = 20;
 
 #[derive(Deserialize)]
 pub struct ThreadsQuestion {}
@@ -155,7 +155,7 @@ impl Inspector<'_> {
             let mut locals = locals.to_vec();
             locals.sort_unstable();
             locals.dedup();
-            heap.largest(locals.into_iter(), MOST_LOCALS)
+            heap.largest(locals.into_iter(), MAX_LOCALS)
                 .into_iter()
                 .map(|local| self.brief(local))
                 .collect()

@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 /// JavaScript's numbers are exact up to here.
-const LARGEST_EXACT: u64 = 1 << 53;
+const MAX_EXACT_INTEGER: u64 = 1 << 53;
 
 /// An integer that JavaScript would round becomes `{"digits": "…"}`.
 pub fn for_browser(result: impl Serialize) -> Value {
     let mut value = serde_json::to_value(result).expect("results are plain data");
     each(&mut value, &mut |value| {
-        if value.as_i64().is_some_and(|number| number.unsigned_abs() > LARGEST_EXACT) {
+        if value.as_i64().is_some_and(|number| number.unsigned_abs() > MAX_EXACT_INTEGER) {
             *value = json!({ "digits": value.to_string() });
         }
     });

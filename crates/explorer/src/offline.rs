@@ -18,9 +18,9 @@ const CLASSES: usize = 300;
 const OBJECTS: usize = 100;
 const THREADS: usize = 50;
 /// With the script and the styles, the page stays under 2 MB.
-const MOST_BYTES: usize = 1_800_000;
-const LONGEST_LIST: usize = 2048;
-const LONGEST_TEXT: usize = 1024;
+const MAX_BYTES: usize = 1_800_000;
+const MAX_LIST_LENGTH: usize = 2048;
+const MAX_TEXT_LENGTH: usize = 1024;
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; \
                       img-src data:";
 
@@ -69,11 +69,11 @@ fn import_map() -> Value {
 
 /// Shortens the longest lists and texts until the whole fits.
 fn fitted(data: &mut Value) -> String {
-    let (mut list, mut text) = (LONGEST_LIST, LONGEST_TEXT);
+    let (mut list, mut text) = (MAX_LIST_LENGTH, MAX_TEXT_LENGTH);
     loop {
         // Without `<`, no name can end the element that holds the data.
         let encoded = data.to_string().replace('<', "\\u003c");
-        if encoded.len() <= MOST_BYTES || list == 1 {
+        if encoded.len() <= MAX_BYTES || list == 1 {
             return encoded;
         }
         data["shortened"] = true.into();

@@ -7,8 +7,8 @@ use tenure_hprof::read::read_value;
 use tenure_hprof::{Id, RootKind, Type};
 use tenure_recording::StackId;
 use tenure_recording::carried::{
-    Book, Extent, Ledger, PAGE, PAGE_FIELDS, PAGE_STATICS, SAMPLE, SAMPLE_ADDRESS, SAMPLE_FIELDS,
-    page_words,
+    Buffer, CarriedLedger, Extent, PAGE, PAGE_FIELDS, PAGE_STATICS, SAMPLE, SAMPLE_ADDRESS,
+    SAMPLE_FIELDS, page_words,
 };
 
 use crate::class::source_form;
@@ -78,9 +78,9 @@ impl Carried {
             PAGE_STATICS.map(|name| page.static_word(name));
         (series != 0).then_some(())?;
         let pages = page.pages(series);
-        let (stacks, stacks_whole) = book(&pages, Book::Stacks, Extent::from_word(stacks));
-        let (runs, ledger_whole) = book(&pages, Book::Ledger, Extent::from_word(ledger));
-        let runs = Ledger::parse(&runs);
+        let (stacks, stacks_whole) = buffer(&pages, Buffer::Stacks, Extent::from_word(stacks));
+        let (runs, ledger_whole) = buffer(&pages, Buffer::Ledger, Extent::from_word(ledger));
+        let runs = CarriedLedger::parse(&runs);
         let globals = scan.roots.iter().filter(|root| root.kind == RootKind::JniGlobal);
         let mut creators: Vec<_> = globals
             .filter_map(|root| Some((lookup.find(root.object)?, runs.creator(root.handle.0)?.0)))
@@ -113,12 +113,12 @@ fn samples(scan: &Scan, lookup: &Lookup, series: u64) -> Vec<(Node, u64, u64)> {
     samples
 }
 
-/// The words of each page, by its volume and number.
+/// The words of each page, by its half and number.
 type Pages = BTreeMap<(u64, u64), Vec<u64>>;
 
 /// Its bytes up to the first page that is missing, and whether they are all.
-fn book(pages: &Pages, book: Book, extent: Extent) -> (Vec<u8>, bool) {
-    let words = (0..).map_while(|number| pages.get(&(book.volume(extent.side), number))).flatten();
+fn buffer(pages: &Pages, buffer: Buffer, extent: Extent) -> (Vec<u8>, bool) {
+    let words = (0..).map_while(|number| pages.get(&(buffer.half(extent.side), number))).flatten();
     let length = usize::try_from(extent.length).unwrap_or(usize::MAX);
     let bytes: Vec<_> = words.flat_map(|word| word.to_be_bytes()).take(length).collect();
     let whole = bytes.len() == length;

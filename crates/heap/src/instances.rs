@@ -9,7 +9,7 @@ use crate::tree::ShapeIndex;
 use crate::{Amount, ClassIndex, Heap, Object};
 
 /// So many objects are worth a task of their own.
-const LEAST_SHARE: usize = 1 << 16;
+const MIN_SHARE: usize = 1 << 16;
 /// `each_instance` looks through so many objects at a time.
 const PART: usize = 1 << 20;
 /// The running sum of so many objects' sizes fits the first cache.
@@ -150,7 +150,7 @@ impl Heap {
         let subtrees = objects.iter().map(|&object| self.subtree(object));
         let mut large = Vec::new();
         let mut parts = vec![subtrees.fold(none(), |counts, subtree| {
-            if subtree.len() < 4 * LEAST_SHARE {
+            if subtree.len() < 4 * MIN_SHARE {
                 return count(counts, subtree);
             }
             large.push(subtree);
@@ -172,7 +172,7 @@ impl Heap {
 
     /// A range of objects in a few pieces for each thread, in order.
     fn shares(&self, whole: Range<usize>) -> impl ParallelIterator<Item = Range<usize>> {
-        let share = whole.len().div_ceil(4 * rayon::current_num_threads()).max(LEAST_SHARE);
+        let share = whole.len().div_ceil(4 * rayon::current_num_threads()).max(MIN_SHARE);
         let end = whole.end;
         let firsts = whole.into_par_iter().step_by(share).inspect(|_| self.check_cancel());
         firsts.map(move |first| first..(first + share).min(end))

@@ -9,7 +9,7 @@ use crate::memory::{Reader, Window, number};
 use crate::{Class, Field, Heap, Shape};
 
 /// The most that is read of a thread's name.
-const LONGEST_TEXT: u32 = 4096;
+const MAX_TEXT_LENGTH: u32 = 4096;
 
 /// One thread's access to a heap.
 pub struct Cursor<'h> {
@@ -131,7 +131,7 @@ impl<'h> Cursor<'h> {
         let array = self.object(array)?;
         let Shape::PrimitiveArray(_) = array.class.shape else { return None };
         let is_latin1 = self.get(string, "coder") == Some(0);
-        let length = array.length.min(LONGEST_TEXT) << array.class.element_shift;
+        let length = array.length.min(MAX_TEXT_LENGTH) << array.class.element_shift;
         let bytes = self.bytes(array.address + array.class.base_size.into(), length as usize)?.data;
         if is_latin1 {
             return Some(bytes.iter().copied().map(char::from).collect());

@@ -13,7 +13,7 @@ use crate::sites::{self, innermost_shared};
 use crate::{Frame, FrameKind, Recording};
 
 /// A result shows this many of a stack's innermost frames.
-const MOST_FRAMES: usize = 48;
+const MAX_FRAMES: usize = 48;
 
 #[derive(Default)]
 pub struct CarriedStacks {
@@ -31,9 +31,9 @@ pub struct Origin {
 }
 
 impl CarriedStacks {
-    /// `book` is a recording without an end. What follows any damage is left out.
-    pub fn read(book: &[u8], search: &Search) -> CarriedStacks {
-        let Ok(mut reader) = Reader::new(book) else { return CarriedStacks::default() };
+    /// `buffer` is a recording without an end. What follows any damage is left out.
+    pub fn read(buffer: &[u8], search: &Search) -> CarriedStacks {
+        let Ok(mut reader) = Reader::new(buffer) else { return CarriedStacks::default() };
         let (mut ids, mut is_damaged) = (Vec::new(), false);
         let records =
             std::iter::from_fn(|| reader.read().inspect_err(|_| is_damaged = true).ok()?);
@@ -109,7 +109,7 @@ impl CarriedStacks {
     fn origin(&self, stack: &[FrameIndex], telling: impl Fn(&[Frame]) -> Option<&Frame>) -> Origin {
         let mut stack = self.recording.innermost_first(stack);
         let frame = telling(&stack).cloned();
-        stack.truncate(MOST_FRAMES);
+        stack.truncate(MAX_FRAMES);
         Origin { frame, stack }
     }
 }

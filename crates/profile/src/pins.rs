@@ -82,8 +82,8 @@ impl Recording {
         let awaited = self.pauses.iter().filter_map(|pause| {
             let (&end, &section) = by_end.range(..=pause.at).next_back()?;
             // After a gap longer than the section, chance explains it better.
-            let patience = section.pin.release? + section.pin.length.min(PROMPTLY);
-            (pause.at - end <= patience).then(|| by_end.remove(&end))?
+            let timeout = section.pin.release? + section.pin.length.min(PROMPTLY);
+            (pause.at - end <= timeout).then(|| by_end.remove(&end))?
         });
         awaited.collect()
     }

@@ -38,14 +38,14 @@ impl Connection {
     }
 
     /// Has a running recording bring what it keeps in the heap up to date, for a dump to carry.
-    pub fn publish(mut self, patience: Duration) -> Result<()> {
-        self.send(&Request::Publish, patience)?;
+    pub fn publish(mut self, timeout: Duration) -> Result<()> {
+        self.send(&Request::Publish, timeout)?;
         self.socket.read(&mut [0]).map(drop).map_err(Error::io("wait for the agent"))
     }
 
-    /// From here on, a read waits for no longer than `patience`.
-    pub(crate) fn send(&mut self, request: &Request, patience: Duration) -> Result<()> {
-        (self.socket.set_read_timeout(Some(patience)))
+    /// From here on, a read waits for no longer than `timeout`.
+    pub(crate) fn send(&mut self, request: &Request, timeout: Duration) -> Result<()> {
+        (self.socket.set_read_timeout(Some(timeout)))
             .and_then(|()| self.socket.write_all(format!("{request}\n").as_bytes()))
             .map_err(Error::io("talk to the agent"))
     }

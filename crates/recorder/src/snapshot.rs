@@ -15,7 +15,7 @@ use tenure_recording::{Lease, Request, SnapshotReply};
 
 use crate::{Connection, Error, Result};
 
-const LONGEST_LINE: usize = 4096;
+const MAX_LINE_LENGTH: usize = 4096;
 const CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 const NO_SAFEPOINT: &str = "the JVM did not come to a safepoint";
 
@@ -101,7 +101,7 @@ impl Snapshot {
     pub fn end(&self) -> Option<String> {
         let _ = self.socket.shutdown(Shutdown::Write);
         let mut rest = String::new();
-        let _ = (&self.socket).take(LONGEST_LINE as u64).read_to_string(&mut rest);
+        let _ = (&self.socket).take(MAX_LINE_LENGTH as u64).read_to_string(&mut rest);
         match SnapshotReply::parse(rest.trim_end())? {
             SnapshotReply::Failed(reason) => Some(reason),
             _ => None,
@@ -112,7 +112,7 @@ impl Snapshot {
 /// A byte at a time, to leave later lines in the socket.
 fn read_line(socket: &UnixStream, files: &mut Vec<File>) -> Result<String> {
     let mut line = Vec::new();
-    while line.len() < LONGEST_LINE {
+    while line.len() < MAX_LINE_LENGTH {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let (mut byte, mut control) = ([0], RecvAncillaryBuffer::new(&mut space));
         let flags = RecvFlags::CMSG_CLOEXEC;

@@ -17,7 +17,7 @@ use crate::{Connection, Error, Result};
 
 /// Batches that may wait for the caller. Past that the agent waits, and in the end drops samples.
 const BACKLOG: usize = 256;
-const LONGEST_BATCH: usize = 4096;
+const MAX_BATCH_LENGTH: usize = 4096;
 
 /// Dropping it ends the recording.
 pub struct Stream {
@@ -86,7 +86,7 @@ fn relay(input: UnixStream, files: &Files, batches: &SyncSender<Vec<Record>>) {
         };
         batch.push(record);
         batch.extend(symbols.map(Record::from));
-        let ready = reader.input().buffer().is_empty() || batch.len() >= LONGEST_BATCH;
+        let ready = reader.input().buffer().is_empty() || batch.len() >= MAX_BATCH_LENGTH;
         if ready && batches.send(std::mem::take(&mut batch)).is_err() {
             return;
         }

@@ -10,7 +10,7 @@ use crate::{Reader, Record, StackId};
 pub const PACKAGE: &str = "tenure.carried.";
 /// A `java.lang.ref.Reference` to a sampled object.
 pub const SAMPLE: &str = "tenure.carried.v1.Sample";
-/// A piece of a [`Book`].
+/// A piece of a [`Buffer`].
 pub const PAGE: &str = "tenure.carried.v1.Page";
 
 /// Tells the objects of the running recording from the garbage of earlier ones.
@@ -21,7 +21,7 @@ pub const SAMPLE_FIELDS: [&str; 3] = [SERIES, "stack", "weight"];
 pub const SAMPLE_ADDRESS: &str = "address";
 /// [`page_words`] follow these.
 pub const PAGE_FIELDS: [&str; 3] = [SERIES, "volume", "number"];
-/// The series (0 while nothing is recorded), the [`Extent`] of each book, how many samples and
+/// The series (0 while nothing is recorded), the [`Extent`] of each buffer, how many samples and
 /// references could not be carried, and the bytes in use when the recording began.
 pub const PAGE_STATICS: [&str; 6] =
     ["running", "stacks", "ledger", "missingSamples", "missingReferences", "usedAtStart"];
@@ -34,21 +34,21 @@ pub fn page_words() -> impl Iterator<Item = String> {
 
 /// A string of bytes. Each has two sides, so that one is whole while the other is rewritten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Book {
+pub enum Buffer {
     /// A recording that holds only its `Start`, its `Events` and definitions.
     Stacks,
     /// [`Run`]s of global references.
     Ledger,
 }
 
-impl Book {
-    /// What the pages of one of its sides have in their field `volume`.
-    pub fn volume(self, side: bool) -> u64 {
+impl Buffer {
+    /// What the pages of one of its sides have in their field `half`.
+    pub fn half(self, side: bool) -> u64 {
         2 * self as u64 + u64::from(side)
     }
 }
 
-/// Which bytes of a book count. It is one word, so that a dump sees a change whole or not at all.
+/// Which bytes of a buffer count. It is one word, so that a dump sees a change whole or not at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     pub side: bool,
@@ -76,11 +76,11 @@ pub struct Run {
 
 /// The global references that were not deleted, in the order of their handles.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ledger(Vec<Run>);
+pub struct CarriedLedger(Vec<Run>);
 
-impl Ledger {
+impl CarriedLedger {
     /// Takes each `jobject` as JNI returned it.
-    pub fn new(mut references: Vec<(u64, StackId)>) -> Ledger {
+    pub fn new(mut references: Vec<(u64, StackId)>) -> CarriedLedger {
         references.sort_unstable();
         let runs = references.chunk_by(|one, next| one.1 == next.1 && one.0 / 8 + 1 == next.0 / 8);
         let run = |run: &[(u64, StackId)]| Run {
@@ -88,11 +88,11 @@ impl Ledger {
             count: run.len() as u64,
             stack: run[0].1,
         };
-        Ledger(runs.map(run).collect())
+        CarriedLedger(runs.map(run).collect())
     }
 
     /// Reads up to the first run that is damaged.
-    pub fn parse(mut bytes: &[u8]) -> Ledger {
+    pub fn parse(mut bytes: &[u8]) -> CarriedLedger {
         let mut end = 0u64;
         let runs = std::iter::from_fn(|| {
             let first = end.checked_add(u64::take(&mut bytes)?)?;
@@ -100,7 +100,7 @@ impl Ledger {
             end = first.checked_add(count)?;
             Some(Run { first, count, stack })
         });
-        Ledger(runs.collect())
+        CarriedLedger(runs.collect())
     }
 
     /// The runs that fit in `most` bytes, and how many references are left out.
@@ -152,14 +152,14 @@ pub fn ids_used_by(definition: &[u8]) -> Vec<u64> {
 mod tests {
     use super::*;
 
-    fn ledger() -> Ledger {
+    fn ledger() -> CarriedLedger {
         let handles = [(0x7f12, 1), (0x7f02, 1), (0x7f0a, 1), (0x7f1a, 2), (0x9002, 2)];
-        Ledger::new(handles.map(|(handle, stack)| (handle, StackId(stack))).to_vec())
+        CarriedLedger::new(handles.map(|(handle, stack)| (handle, StackId(stack))).to_vec())
     }
 
     #[test]
     fn a_handle_is_found_without_its_tag() {
-        let read = Ledger::parse(&ledger().encode(usize::MAX).0);
+        let read = CarriedLedger::parse(&ledger().encode(usize::MAX).0);
         let found = [0x7ef8, 0x7f00, 0x7f10, 0x7f18, 0x7f20, 0x9000, 0x9008]
             .map(|handle| read.creator(handle).map_or(0, |stack| stack.0));
         assert_eq!(found, [0, 1, 1, 2, 0, 2, 0]);
@@ -168,6 +168,6 @@ mod tests {
     #[test]
     fn what_does_not_fit_is_counted() {
         let (bytes, left_out) = ledger().encode(6);
-        assert_eq!((Ledger::parse(&bytes).0.len(), left_out), (1, 2));
+        assert_eq!((CarriedLedger::parse(&bytes).0.len(), left_out), (1, 2));
     }
 }

@@ -10,11 +10,11 @@ use ureq::tls::TlsConfig;
 
 use crate::hex;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server may have to unpack a large package before its first byte.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(90);
-const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30 * 60);
-const LARGEST_FILE: u64 = 8 << 30;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_FILE_SIZE: u64 = 8 << 30;
 
 pub fn download(server: &str, build_id: &[u8], into: &mut File) -> Result<(), ureq::Error> {
     #[allow(deprecated, reason = "the files are public, and aws-lc takes minutes to compile")]
@@ -22,13 +22,13 @@ pub fn download(server: &str, build_id: &[u8], into: &mut File) -> Result<(), ur
     let agent: Agent = Agent::config_builder()
         .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
         .user_agent(concat!("tenure/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(Some(CONNECT_PATIENCE))
-        .timeout_recv_response(Some(ANSWER_PATIENCE))
-        .timeout_recv_body(Some(DOWNLOAD_PATIENCE))
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_recv_response(Some(ANSWER_TIMEOUT))
+        .timeout_recv_body(Some(DOWNLOAD_TIMEOUT))
         .build()
         .into();
     let url = format!("{}/buildid/{}/debuginfo", server.trim_end_matches('/'), hex(build_id));
     let body = agent.get(url).call()?.into_body();
-    io::copy(&mut body.into_with_config().limit(LARGEST_FILE).reader(), into)?;
+    io::copy(&mut body.into_with_config().limit(MAX_FILE_SIZE).reader(), into)?;
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{Address, Error, Memory, Result, Tables};
 
-const MOST_FLAGS: u64 = 20_000;
+const MAX_FLAGS: u64 = 20_000;
 
 /// Where each flag keeps its value.
 pub struct Flags {
@@ -16,7 +16,7 @@ impl Flags {
         let flag = if tables.has("Flag::flags") { "Flag" } else { "JVMFlag" };
         let first = memory.pointer(tables.address(&format!("{flag}::flags"))?)?;
         let count = memory.u64(tables.address(&format!("{flag}::numFlags"))?)?;
-        if count > MOST_FLAGS {
+        if count > MAX_FLAGS {
             return Err(Error::Damaged { what: "flag table", at: first });
         }
         let size = tables.size(flag)?;

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use crate::{Address, Error, Memory, Result};
 
 /// No JVM has a tenth as many rows in one table.
-const MOST_ROWS: u64 = 20_000;
+const MAX_ROWS: u64 = 20_000;
 /// No exported structure is this large.
-const LARGEST_TYPE: u64 = 1 << 24;
+const MAX_TYPE_SIZE: u64 = 1 << 24;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -129,7 +129,7 @@ fn first_of<T>(names: &[&str], find: impl Fn(&str) -> Result<T>) -> Result<T> {
 
 fn bounded<M: Memory + ?Sized>(memory: &M, at: Address) -> Result<u64> {
     Some(memory.u64(at)?)
-        .filter(|&bytes| bytes < LARGEST_TYPE)
+        .filter(|&bytes| bytes < MAX_TYPE_SIZE)
         .ok_or(Error::Damaged { what: "layout table", at })
 }
 
@@ -156,7 +156,7 @@ impl<M: Memory + ?Sized> Source<'_, M> {
             *offset = self.variable(format!("gHotSpotVM{table}Entry{column}Offset"))?;
         }
         let mut rows = Vec::new();
-        for row in 0..MOST_ROWS {
+        for row in 0..MAX_ROWS {
             let cells = offsets.map(|offset| start + row * stride + offset);
             if self.memory.pointer(cells[0])?.is_null() {
                 return Ok(rows);

@@ -20,7 +20,7 @@ use crate::seeds::{self, Whole, gzip};
 use crate::{Scratch, Target, json, no_progress};
 
 const LIMIT: usize = 8;
-const MOST_OBJECTS_SHOWN: usize = 24;
+const MAX_OBJECTS_SHOWN: usize = 24;
 /// Four-byte ids, and Android's own records.
 const OTHER_JVMS: [&str; 2] =
     ["sun_jdk6_18_x32.hprof.gz", "android19_leak_service_binder.hprof.gz"];
@@ -128,7 +128,7 @@ pub fn answers(heap: &Heap) -> Vec<String> {
     for group in [Grouping::Class, Grouping::Package, Grouping::Loader] {
         answers.push(answer(inspector, HistogramQuestion { group, ..Default::default() }));
     }
-    for object in heap.reachable().step_by(heap.object_limit().div_ceil(MOST_OBJECTS_SHOWN)) {
+    for object in heap.reachable().step_by(heap.object_limit().div_ceil(MAX_OBJECTS_SHOWN)) {
         let target = || heap.id(object).to_string();
         answers.extend([
             answer(inspector, ShowQuestion { target: target() }),

@@ -8,7 +8,7 @@ use tenure_testkit::{fixture, program, stdout_of};
 
 use crate::{Scratch, Target};
 
-const MOST_SYMBOLS: usize = 40;
+const MAX_SYMBOLS: usize = 40;
 const BUILDS: [&str; 4] = ["-gdwarf-5", "-gdwarf-2", "-gdwarf-4 -gz", "-g -gdwarf64"];
 
 pub fn elf() -> Option<Target> {
@@ -43,7 +43,7 @@ fn check(input: &[u8]) -> bool {
 /// The frames at some addresses of each symbol.
 pub fn answers(module: &Module) -> Vec<String> {
     let mut answers = Vec::new();
-    for symbol in module.symbols().into_iter().take(MOST_SYMBOLS) {
+    for symbol in module.symbols().into_iter().take(MAX_SYMBOLS) {
         answers.push(format!("{} {}", demangle(&symbol.name), demangle_short(&symbol.name)));
         for distance in (0..symbol.size.min(64)).step_by(3) {
             let frames = module.frames(Address(symbol.address.0.wrapping_add(distance)));

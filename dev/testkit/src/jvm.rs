@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::{Jdk, stdout_of};
 
 /// Only a hung JVM takes this long, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(600);
+const OUTPUT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A JVM in a working folder of its own. It is killed when dropped.
 pub struct Jvm {
@@ -51,7 +51,7 @@ impl Jvm {
 
     /// Reads standard output up to a line that starts with `prefix`, and returns that line's rest.
     pub fn wait_for(&mut self, prefix: &str) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + OUTPUT_TIMEOUT;
         let mut seen = Vec::new();
         loop {
             match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {

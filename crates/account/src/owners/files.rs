@@ -11,26 +11,26 @@ use tenure_process::Mapping;
 
 use super::Space;
 use crate::PartName::{Libraries, MappedBuffers};
+use crate::claims::Claims;
 use crate::hotspot::HotSpot;
-use crate::ledger::Ledger;
 use crate::resident::PAGE;
 
 /// What the JVM and the C library map for themselves, besides code.
 const RUNTIME_ENDINGS: [&str; 4] = ["/lib/modules", ".jsa", ".aot", ".jar"];
 const RUNTIME_FOLDERS: [&str; 3] = ["/hsperfdata_", "/lib/locale/", "/gconv/"];
 
-pub fn claim(space: &Space, hotspot: &HotSpot, ledger: &mut Ledger) {
-    ledger.claim(hotspot.class_archive(), Libraries);
+pub fn claim(space: &Space, hotspot: &HotSpot, claims: &mut Claims) {
+    claims.claim(hotspot.class_archive(), Libraries);
     let programs: HashSet<_> = loaded(space).filter_map(|it| it.path.as_deref()).collect();
     for mapping in space.mappings {
         let Some(path) = mapping.path.as_deref() else { continue };
         let is_library = programs.contains(path) || is_of_runtime(path);
         let owner = if is_library { Libraries } else { MappedBuffers };
-        ledger.claim(mapping.start..mapping.end, owner);
+        claims.claim(mapping.start..mapping.end, owner);
     }
     // Variables that start as zero lie past the end of the file.
     for segment in loaded(space).flat_map(|library| variables(space, library)) {
-        ledger.claim(segment, Libraries);
+        claims.claim(segment, Libraries);
     }
 }
 

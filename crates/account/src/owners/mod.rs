@@ -10,8 +10,8 @@ use std::ops::Range;
 
 use tenure_process::{Image, Mapping};
 
+use crate::claims::Claims;
 use crate::hotspot::HotSpot;
-use crate::ledger::Ledger;
 use crate::resident::Resident;
 use crate::{Malloc, Result};
 
@@ -60,7 +60,7 @@ impl Space<'_> {
 }
 
 pub struct Owners {
-    pub ledger: Ledger,
+    pub claims: Claims,
     /// Those of ended threads too, which the C library keeps for reuse.
     pub stacks: u64,
     /// `None` unless the allocator is glibc's.
@@ -69,18 +69,18 @@ pub struct Owners {
 }
 
 pub fn find(space: &Space, hotspot: &HotSpot) -> Result<Owners> {
-    let mut ledger = Ledger::default();
-    java::claim_heap(space, hotspot, &mut ledger)?;
-    java::claim_code(space, hotspot, &mut ledger)?;
-    files::claim(space, hotspot, &mut ledger);
-    let mut malloc = malloc::claim_arenas(space, &mut ledger);
-    let stacks = stacks::claim(space, &mut ledger);
+    let mut claims = Claims::default();
+    java::claim_heap(space, hotspot, &mut claims)?;
+    java::claim_code(space, hotspot, &mut claims)?;
+    files::claim(space, hotspot, &mut claims);
+    let mut malloc = malloc::claim_arenas(space, &mut claims);
+    let stacks = stacks::claim(space, &mut claims);
     let readings =
-        reservations::claim_plain(space, hotspot, &stacks, malloc.is_some(), &mut ledger);
+        reservations::claim_plain(space, hotspot, &stacks, malloc.is_some(), &mut claims);
     if let Some(malloc) = &mut malloc {
-        malloc::claim_mapped_chunks(space, malloc, &mut ledger);
+        malloc::claim_mapped_chunks(space, malloc, &mut claims);
     }
-    reservations::claim_others(readings, &mut ledger);
+    reservations::claim_others(readings, &mut claims);
     let warnings = malloc::doubt(space, malloc.as_ref()).into_iter().collect();
-    Ok(Owners { ledger, stacks: stacks.len() as u64, malloc, warnings })
+    Ok(Owners { claims, stacks: stacks.len() as u64, malloc, warnings })
 }

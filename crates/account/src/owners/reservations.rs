@@ -8,19 +8,19 @@ use std::ops::Range;
 
 use super::{Space, malloc};
 use crate::PartName::{self, CodeCache, GcStructures, MallocInUse, Metaspace};
+use crate::claims::Claims;
 use crate::hotspot::HotSpot;
-use crate::ledger::Ledger;
 use crate::resident::PAGE;
 
 /// The pointers followed from a variable, or from the last structure that described a mapping.
-const MOST_HOPS: u32 = 3;
-const MOST_STRUCTURES: usize = 200_000;
-const LARGEST_STRUCTURE: u64 = 256 << 10;
+const MAX_HOPS: u32 = 3;
+const MAX_STRUCTURES: usize = 200_000;
+const MAX_STRUCTURE_SIZE: u64 = 256 << 10;
 /// What is read of a structure when the allocator does not tell its size.
 const TYPICAL_STRUCTURE: u64 = 1 << 10;
-const LARGEST_VARIABLES: u64 = 64 << 20;
+const MAX_VARIABLES_SIZE: u64 = 64 << 20;
 /// The JVM's size of a stack leaves out the C library's guard.
-const LARGEST_GUARD: u64 = 64 << 10;
+const MAX_GUARD_SIZE: u64 = 64 << 10;
 const PAGES_SAMPLED: usize = 4;
 
 struct Reservation {
@@ -35,7 +35,7 @@ struct Reservation {
 
 struct Search<'a> {
     space: &'a Space<'a>,
-    ledger: &'a Ledger,
+    claims: &'a Claims,
     stacks: &'a [Range<u64>],
     knows_malloc: bool,
 }
@@ -46,10 +46,10 @@ pub fn claim_plain(
     hotspot: &HotSpot,
     stacks: &[Range<u64>],
     knows_malloc: bool,
-    ledger: &mut Ledger,
+    claims: &mut Claims,
 ) -> Vec<Range<u64>> {
     let libjvm = hotspot.data();
-    let mut found = Search { space, ledger, stacks, knows_malloc }.run(&libjvm);
+    let mut found = Search { space, claims, stacks, knows_malloc }.run(&libjvm);
     // The smallest first: two starts side by side look like one mapping that spans several.
     // But metaspace comes before its own chunks, which can pass for the collector's tables.
     found.sort_by_cached_key(|it| {
@@ -59,31 +59,31 @@ pub fn claim_plain(
     });
     let (plain, others): (Vec<_>, _) = found.into_iter().partition(|it| it.is_plain);
     for Reservation { range, is_beside_code, .. } in plain {
-        let owner = match ledger.owner(range.start) {
+        let owner = match claims.owner(range.start) {
             Some(owner) => owner,
             None if holds_metadata(space, &range, &libjvm) => Metaspace,
             None if is_beside_code => CodeCache,
             None => GcStructures,
         };
         let covers_chunk = || {
-            let mut gaps = ledger.gaps(range.clone()).into_iter();
+            let mut gaps = claims.gaps(range.clone()).into_iter();
             gaps.any(|gap| malloc::mapped_chunk(space, gap.start).is_some())
         };
         if !covers_chunk() {
-            claim_unless_taken(range, owner, ledger);
+            claim_unless_taken(range, owner, claims);
         }
     }
     others.into_iter().map(|it| it.range).collect()
 }
 
 /// Tables whose size stands first, or is in words. A reading is wrong if it runs into another owner.
-pub fn claim_others(readings: Vec<Range<u64>>, ledger: &mut Ledger) {
-    readings.into_iter().for_each(|range| claim_unless_taken(range, GcStructures, ledger));
+pub fn claim_others(readings: Vec<Range<u64>>, claims: &mut Claims) {
+    readings.into_iter().for_each(|range| claim_unless_taken(range, GcStructures, claims));
 }
 
-fn claim_unless_taken(range: Range<u64>, owner: PartName, ledger: &mut Ledger) {
-    if ledger.touching(range.clone()).all(|(_, other)| other == owner) {
-        ledger.claim(range, owner);
+fn claim_unless_taken(range: Range<u64>, owner: PartName, claims: &mut Claims) {
+    if claims.touching(range.clone()).all(|(_, other)| other == owner) {
+        claims.claim(range, owner);
     }
 }
 
@@ -100,7 +100,7 @@ fn holds_metadata(space: &Space, range: &Range<u64>, libjvm: &[Range<u64>]) -> b
 impl Search<'_> {
     fn run(&self, variables: &[Range<u64>]) -> Vec<Reservation> {
         let mut pending: VecDeque<_> = (variables.iter())
-            .map(|data| (data.start & !7, (data.end - data.start).min(LARGEST_VARIABLES), 0))
+            .map(|data| (data.start & !7, (data.end - data.start).min(MAX_VARIABLES_SIZE), 0))
             .collect();
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         while let Some((start, length, hops)) = pending.pop_front() {
@@ -109,10 +109,8 @@ impl Search<'_> {
             // Metaspace's mappings are a linked list of any length.
             let hops = if described.iter().any(|it| it.is_plain) { hops.min(1) } else { hops };
             found.extend(described);
-            for &pointer in words.iter().filter(|_| hops < MOST_HOPS) {
-                if self.is_allocated(pointer)
-                    && seen.len() < MOST_STRUCTURES
-                    && seen.insert(pointer)
+            for &pointer in words.iter().filter(|_| hops < MAX_HOPS) {
+                if self.is_allocated(pointer) && seen.len() < MAX_STRUCTURES && seen.insert(pointer)
                 {
                     pending.extend(self.length_of(pointer).map(|it| (pointer, it, hops + 1)));
                 }
@@ -126,12 +124,14 @@ impl Search<'_> {
         pointer >= PAGE
             && pointer.is_multiple_of(16)
             && self.space.resident.bytes_in(pointer..pointer.saturating_add(1)) > 0
-            && self.ledger.owner(pointer) == owner
+            && self.claims.owner(pointer) == owner
     }
 
     fn length_of(&self, structure: u64) -> Option<u64> {
         match self.knows_malloc {
-            true => malloc::block_size(self.space, structure).filter(|&it| it <= LARGEST_STRUCTURE),
+            true => {
+                malloc::block_size(self.space, structure).filter(|&it| it <= MAX_STRUCTURE_SIZE)
+            }
             false => Some(TYPICAL_STRUCTURE),
         }
     }
@@ -150,7 +150,7 @@ impl Search<'_> {
             let is_beside_code = is_one_structure
                 && self.knows_malloc
                 && words[..index].iter().rev().take(32).any(|&word| {
-                    word.is_multiple_of(PAGE) && self.ledger.owner(word) == Some(CodeCache)
+                    word.is_multiple_of(PAGE) && self.claims.owner(word) == Some(CodeCache)
                 });
             let earlier = if is_one_structure { found.len() } else { 0 };
             let plain = [after.wrapping_sub(start), after].map(|bytes| (bytes, true));
@@ -176,7 +176,7 @@ impl Search<'_> {
     fn is_vacant(&self, start: u64, bytes: u64) -> bool {
         start.checked_add(bytes).is_some_and(|end| {
             self.space.is_anonymous(&(start..end))
-                && self.ledger.touching(start..end).next().is_none()
+                && self.claims.touching(start..end).next().is_none()
         })
     }
 
@@ -184,8 +184,8 @@ impl Search<'_> {
     fn is_stack_top(&self, address: u64, next_word: u64) -> bool {
         self.stacks.binary_search_by_key(&address, |stack| stack.end).is_ok_and(|index| {
             let bottom = self.stacks[index].start;
-            bottom.abs_diff(address.wrapping_sub(next_word)) <= LARGEST_GUARD
-                || bottom.abs_diff(next_word) <= LARGEST_GUARD
+            bottom.abs_diff(address.wrapping_sub(next_word)) <= MAX_GUARD_SIZE
+                || bottom.abs_diff(next_word) <= MAX_GUARD_SIZE
         })
     }
 }

@@ -7,19 +7,19 @@ use std::ops::Range;
 
 use super::Space;
 use crate::PartName::ThreadStacks;
-use crate::ledger::Ledger;
+use crate::claims::Claims;
 use crate::resident::PAGE;
 
 /// How far above a guard page a descriptor is sought, when it is not at the mapping's end.
-const LARGEST_MERGED_STACK: u64 = 16 << 20;
+const MAX_MERGED_STACK_SIZE: u64 = 16 << 20;
 
 /// Returns the stacks in address order.
-pub fn claim(space: &Space, ledger: &mut Ledger) -> Vec<Range<u64>> {
+pub fn claim(space: &Space, claims: &mut Claims) -> Vec<Range<u64>> {
     let mut stacks = Vec::new();
-    for piece in space.anonymous().flat_map(|mapping| ledger.gaps(mapping)) {
+    for piece in space.anonymous().flat_map(|mapping| claims.gaps(mapping)) {
         let last_page = piece.end.saturating_sub(PAGE);
         // Before Linux 6.7 a stack and the memory above it can be one mapping.
-        let reach = if is_guarded(space, piece.start) { LARGEST_MERGED_STACK } else { 0 };
+        let reach = if is_guarded(space, piece.start) { MAX_MERGED_STACK_SIZE } else { 0 };
         let near_guard = piece.start..last_page.min(piece.start.saturating_add(reach));
         match topped_by(space, last_page) {
             Some(stack) if stack.start <= piece.start => stacks.push(stack),
@@ -32,7 +32,7 @@ pub fn claim(space: &Space, ledger: &mut Ledger) -> Vec<Range<u64>> {
     }
     // The first thread's is the kernel's work, and lies above every other mapping.
     stacks.extend(space.anonymous().next_back());
-    stacks.iter().for_each(|stack| ledger.claim(stack.clone(), ThreadStacks));
+    stacks.iter().for_each(|stack| claims.claim(stack.clone(), ThreadStacks));
     stacks
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::Sample;
 
 /// A share of a tiny heap is noise.
-const LEAST_GROWTH_BY_SHARE: u64 = 8 << 20;
+const MIN_GROWTH_BY_SHARE: u64 = 8 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Growth {
@@ -56,9 +56,7 @@ impl Trigger {
         let floor = *self.floor.insert(survived.min(self.floor.unwrap_or(u64::MAX)));
         let allowed = match self.thresholds.growth {
             Growth::Bytes(bytes) => bytes,
-            Growth::Percent(share) => {
-                LEAST_GROWTH_BY_SHARE.max((floor as f64 * share / 1e2) as u64)
-            }
+            Growth::Percent(share) => MIN_GROWTH_BY_SHARE.max((floor as f64 * share / 1e2) as u64),
         };
         self.above_since =
             (survived - floor > allowed).then(|| self.above_since.unwrap_or(elapsed));

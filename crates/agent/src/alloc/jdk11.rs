@@ -8,9 +8,9 @@ use std::sync::OnceLock;
 
 use super::points::{self, Decision};
 use super::symbol_table::Libjvm;
+use crate::Result;
 use crate::jvm::{self, Vm};
 use crate::x86_64::Detour;
-use crate::{Result, session};
 
 /// `ThreadHeapSampler::check_for_sampling`. The JVM calls it for each object that did not fit before
 /// the end of the TLAB, and then moves that end to where its countdown runs out.
@@ -69,7 +69,7 @@ extern "C" fn check(countdown: *mut u64, object: u64, size: u64, bytes_before: u
 
 /// None if the recording has just ended.
 fn decide(size: u64) -> Option<Decision> {
-    session::ask_active(|session| {
+    super::ACTIVE.ask(|session| {
         let tlab = session.vm.tlabs.of(session.vm.threads.thread_of(jvm::current_jni()?));
         let end = tlab.allocated_by_thread();
         let decision = points::decide(session.settings.interval, end.checked_sub(size)?..end);

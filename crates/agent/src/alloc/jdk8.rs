@@ -13,10 +13,9 @@ use tenure_vmstructs::Address;
 
 use super::refill::{Refill, RefillRules};
 use super::symbol_table::Libjvm;
-use super::{Sample, points, record, threads};
+use super::{ACTIVE, Sample, Sampling, points, record, threads};
 use crate::Result;
 use crate::jvm::{self, Event, JavaThread, JavaVm, Jni, Object, Vm};
-use crate::session::{self, Session};
 use crate::x86_64::Detour;
 
 const TLAB_OVERFLOW: &str = "_ZN13CollectedHeap23allocate_from_tlab_slowE11KlassHandleP6Threadm";
@@ -56,19 +55,19 @@ pub fn refill_through_the_vm(vm: JavaVm) {
     }
 }
 
-pub fn start(session: &Session, jni: Jni) -> Result<()> {
-    let vm = session.vm;
+pub fn start(sampling: &Sampling, jni: Jni) -> Result<()> {
+    let vm = sampling.vm;
     if c1_refills_unseen(vm) {
-        session.journal().write(Note { message: UNSEEN.into() });
+        sampling.journal().write(Note { message: UNSEEN.into() });
     }
-    session.journal().write(Sampler { is_unbiased: !c1_refills_unseen(vm) });
+    sampling.journal().write(Sampler { is_unbiased: !c1_refills_unseen(vm) });
     let hooks = match HOOKS.get() {
         Some(hooks) => hooks,
         None => prepare(vm).map(|hooks| HOOKS.get_or_init(|| hooks))?,
     };
     vm.jvmti.notify(Event::ThreadStart, true)?;
     vm.jvmti.notify(Event::ThreadEnd, true)?;
-    session.thread_names.add_running(vm, jni);
+    sampling.thread_names.add_running(vm, jni);
     hooks.detours.iter().try_for_each(super::switch_on)
 }
 
@@ -81,8 +80,8 @@ pub fn stop(vm: &Vm) {
     }
 }
 
-pub fn thread_started(session: &Session, jni: Jni, thread: Object) {
-    session.thread_names.started(session.vm, jni, thread);
+pub fn thread_started(sampling: &Sampling, jni: Jni, thread: Object) {
+    sampling.thread_names.started(sampling.vm, jni, thread);
 }
 
 fn c1_refills_unseen(vm: &Vm) -> bool {
@@ -115,12 +114,12 @@ extern "C" fn tlab_overflow(klass: u64, thread: u64, words: u64) -> u64 {
     let Some(hooks) = HOOKS.get() else { return 0 };
     let (java_thread, size) = (JavaThread(Address(thread)), words * 8);
     let allocate = || (hooks.tlab_overflow)(klass, thread, words);
-    let planned = session::ask_active(|session| {
-        let tlab = session.vm.tlabs.of(java_thread);
+    let planned = ACTIVE.ask(|sampling| {
+        let tlab = sampling.vm.tlabs.of(java_thread);
         let start = tlab.allocated_by_thread();
-        let decision = points::decide(interval(session), start..start + size);
+        let decision = points::decide(interval(sampling), start..start + size);
         Some((
-            Refill::plan(&hooks.rules, tlab, size, interval(session), &decision),
+            Refill::plan(&hooks.rules, tlab, size, interval(sampling), &decision),
             decision.is_sampled,
         ))
     });
@@ -129,8 +128,8 @@ extern "C" fn tlab_overflow(klass: u64, thread: u64, words: u64) -> u64 {
     let object = Address(unsafe { refill.run(allocate) });
     IS_SAMPLED.set(object.is_null().then_some(is_sampled));
     if is_sampled && !object.is_null() {
-        session::for_the_program(|session| {
-            sample(session, java_thread, Address(klass), object, size, true);
+        ACTIVE.unless_ours(|sampling| {
+            sample(sampling, java_thread, Address(klass), object, size, true);
         });
     }
     object.0
@@ -138,16 +137,16 @@ extern "C" fn tlab_overflow(klass: u64, thread: u64, words: u64) -> u64 {
 
 extern "C" fn outside_tlab(klass: u64, object: u64, size: u64, thread: u64) {
     let decided = IS_SAMPLED.take();
-    session::for_the_program(|session| {
-        if let Some(arrays) = session.humongous() {
+    ACTIVE.unless_ours(|sampling| {
+        if let Some(arrays) = sampling.humongous() {
             arrays.forget_at(Address(object), size);
         }
         // With -XX:-UseTLAB, this is the only hook that objects pass.
         let is_sampled =
-            decided.unwrap_or_else(|| points::decide(interval(session), 0..size).is_sampled);
+            decided.unwrap_or_else(|| points::decide(interval(sampling), 0..size).is_sampled);
         if is_sampled {
             let thread = JavaThread(Address(thread));
-            sample(session, thread, Address(klass), Address(object), size, false);
+            sample(sampling, thread, Address(klass), Address(object), size, false);
         }
     });
     if let Some(hooks) = HOOKS.get() {
@@ -155,29 +154,29 @@ extern "C" fn outside_tlab(klass: u64, object: u64, size: u64, thread: u64) {
     }
 }
 
-fn interval(session: &Session) -> u32 {
-    session.settings.interval.max(MIN_INTERVAL)
+fn interval(sampling: &Sampling) -> u32 {
+    sampling.settings.interval.max(MIN_INTERVAL)
 }
 
 fn sample(
-    session: &Session,
+    sampling: &Sampling,
     thread: JavaThread,
     klass: Address,
     object: Address,
     size: u64,
     in_tlab: bool,
 ) {
-    record(session, |now| {
+    record(sampling, |now| {
         let sample = Sample {
-            signature: &session.stacks.class_signature(klass)?,
-            thread: threads::identify(session, now, false, || session.thread_names.get(thread)),
-            stack: session.stacks.inside_vm(session, thread)?,
+            signature: &sampling.stacks.class_signature(klass)?,
+            thread: threads::identify(sampling, now, false, || sampling.thread_names.get(thread)),
+            stack: sampling.stacks.inside_vm(sampling, thread)?,
             size,
-            weight: points::weight(size, interval(session)),
+            weight: points::weight(size, interval(sampling)),
             in_tlab: Some(in_tlab),
         }
-        .define(session, now);
-        let survivors = session.survivors.as_ref();
+        .define(sampling, now);
+        let survivors = sampling.survivors.as_ref();
         survivors.is_none_or(|all| all.follow_address(&sample, object)).then_some(sample)
     });
 }

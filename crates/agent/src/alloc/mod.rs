@@ -7,17 +7,50 @@ mod refill;
 mod symbol_table;
 mod threads;
 
+use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tenure_recording::{Allocation, Note, Sampler, StackId, ThreadId};
 
 pub use jdk8::thread_started;
-pub use threads::ThreadNames;
+use threads::ThreadNames;
 
 use crate::Result;
+use crate::active::Active;
+use crate::humongous::HumongousArrays;
 use crate::jvm::{JavaVm, Jni, Jvmti, Object, Vm};
 use crate::session::Session;
+use crate::survivors::Survivors;
 use crate::x86_64::Detour;
+
+pub static ACTIVE: Active<Sampling> = Active::new();
+
+/// What the hooks on allocation record into.
+pub struct Sampling {
+    session: Arc<Session>,
+    /// Only for a live recording.
+    pub survivors: Option<Survivors>,
+    pub thread_names: ThreadNames,
+}
+
+impl Sampling {
+    pub fn new(session: Arc<Session>, survivors: Option<Survivors>) -> Sampling {
+        Sampling { session, survivors, thread_names: ThreadNames::default() }
+    }
+
+    pub fn humongous(&self) -> Option<&HumongousArrays> {
+        self.survivors.as_ref()?.humongous()
+    }
+}
+
+impl Deref for Sampling {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
 
 /// The JVM has read its options, and has generated no code yet.
 pub fn before_start(vm: JavaVm, jvmti: Jvmti) {
@@ -26,20 +59,20 @@ pub fn before_start(vm: JavaVm, jvmti: Jvmti) {
     }
 }
 
-pub fn start(session: &Session, jni: Jni) -> Result<()> {
-    match session.vm.java {
-        8 => jdk8::start(session, jni),
+pub fn start(sampling: &Sampling, jni: Jni) -> Result<()> {
+    match sampling.vm.java {
+        8 => jdk8::start(sampling, jni),
         9 | 10 => Err("JDK 9 and 10 cannot be recorded; 8, and 11 or later can".into()),
-        _ => start_sampler(session),
+        _ => start_sampler(sampling),
     }
 }
 
-fn start_sampler(session: &Session) -> Result<()> {
-    let vm = session.vm;
+fn start_sampler(sampling: &Sampling) -> Result<()> {
+    let vm = sampling.vm;
     // This comes first, since it fails if the sampler is another profiler's.
-    vm.jvmti.start_sampling(session.settings.interval)?;
+    vm.jvmti.start_sampling(sampling.settings.interval)?;
     let corrected = if vm.java < 25 { jdk11::start(vm) } else { Ok(()) };
-    let mut journal = session.journal();
+    let mut journal = sampling.journal();
     journal.write(Sampler { is_unbiased: corrected.is_ok() });
     if let Err(error) = corrected {
         let message = format!(
@@ -73,45 +106,45 @@ pub fn stop(vm: &Vm) {
 
 /// The JVM's own sampler has chosen an object.
 pub fn sampled(
-    session: &Session,
+    sampling: &Sampling,
     jni: Jni,
     thread: Object,
     object: Object,
     class: Object,
     size: u64,
 ) {
-    let vm = session.vm;
+    let vm = sampling.vm;
     let java_thread = vm.threads.thread_of(jni);
     // First, before a collection can take the TLAB away.
     let in_tlab = vm.tlabs.of(java_thread).holds(object.address(), size);
-    record(session, |now| {
+    record(sampling, |now| {
         if vm.checks_jni {
             jni.check_exception();
         }
         let is_virtual = jni.is_virtual_thread(vm.java, thread);
         let sample = Sample {
             signature: &vm.jvmti.class_signature(class)?,
-            thread: threads::identify(session, now, is_virtual, || {
+            thread: threads::identify(sampling, now, is_virtual, || {
                 vm.jvmti.thread_name(jni, thread)
             }),
-            stack: session.stacks.with_jvmti(session, jni, is_virtual)?,
+            stack: sampling.stacks.with_jvmti(sampling, jni, is_virtual)?,
             size,
-            weight: points::weight(size, session.settings.interval),
+            weight: points::weight(size, sampling.settings.interval),
             in_tlab,
         }
-        .define(session, now);
+        .define(sampling, now);
         let followed =
-            session.survivors.as_ref().is_none_or(|all| all.follow(&sample, jni, object));
+            sampling.survivors.as_ref().is_none_or(|all| all.follow(&sample, jni, object));
         followed.then_some(sample)
     });
 }
 
 /// Writes the sample that `take` makes, or counts it as dropped.
-fn record(session: &Session, take: impl FnOnce(Duration) -> Option<Allocation>) {
-    let has_room = session.journal().has_room();
-    match has_room.then(|| take(session.now())).flatten() {
-        Some(allocation) => session.journal().write(allocation),
-        None => session.journal().count_dropped(),
+fn record(sampling: &Sampling, take: impl FnOnce(Duration) -> Option<Allocation>) {
+    let has_room = sampling.journal().has_room();
+    match has_room.then(|| take(sampling.now())).flatten() {
+        Some(allocation) => sampling.journal().write(allocation),
+        None => sampling.journal().count_dropped(),
     }
 }
 
@@ -126,10 +159,10 @@ struct Sample<'a> {
 
 impl Sample<'_> {
     /// Defines the class, and gives the sample's record.
-    fn define(self, session: &Session, at: Duration) -> Allocation {
+    fn define(self, sampling: &Sampling, at: Duration) -> Allocation {
         let Sample { signature, thread, stack, size, weight, in_tlab } = self;
-        let class = session.class(signature);
-        let id = session.next_sample();
+        let class = sampling.class(signature);
+        let id = sampling.next_sample();
         Allocation { id, at, thread, class, stack, size, weight, in_tlab }
     }
 }

@@ -10,7 +10,7 @@ use tenure_vmstructs::Memory;
 
 use super::points::Decision;
 use crate::Result;
-use crate::jvm::{Own, Tlab, Vm};
+use crate::jvm::{Probed, Tlab, Vm};
 
 /// An object larger than this may leave much of a TLAB free, and that is wasted if the next point
 /// then falls inside. So after such an object, TLABs start at this size and double with each refill.
@@ -45,7 +45,7 @@ impl RefillRules {
         let alignment = vm.number("ObjectAlignmentInBytes").map_or(8, u64::from);
         // The JVM keeps room for the header of the `int[]` that fills the rest of a TLAB.
         let filler_header = if vm.is_on("UseCompressedClassPointers") { 16 } else { 24 };
-        let reserve = (u64::from(Own.u32(prefetch)?) * 8).max(filler_header);
+        let reserve = (u64::from(Probed::default().u32(prefetch)?) * 8).max(filler_header);
         Ok(RefillRules {
             alignment,
             reserve: reserve.next_multiple_of(alignment),

@@ -13,7 +13,7 @@ use crate::stack::{Libraries, Library};
 const SECTION_HEADER: u64 = 64;
 const SYMBOL: usize = 24;
 const SYMTAB: u64 = 2;
-const LARGEST_SECTION: u64 = 64 << 20;
+const MAX_SECTION_SIZE: u64 = 64 << 20;
 /// The start of a library holds its headers and its build id, and is loaded unchanged.
 const IDENTIFYING_BYTES: usize = 1024;
 
@@ -99,7 +99,7 @@ impl Table {
 }
 
 fn bytes(file: &File, offset: u64, length: u64) -> Option<Vec<u8>> {
-    let mut bytes = (length <= LARGEST_SECTION).then(|| vec![0; length as usize])?;
+    let mut bytes = (length <= MAX_SECTION_SIZE).then(|| vec![0; length as usize])?;
     file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
 }
 

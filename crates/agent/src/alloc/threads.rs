@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use tenure_recording::{Thread, ThreadId};
 
+use crate::context::Context;
 use crate::journal::Fingerprint;
 use crate::jvm::{JavaThread, Jni, Object, Vm};
-use crate::session::Session;
 use crate::{lock, task};
 
 /// Pools rename their threads, so a name is asked for again after this long.
@@ -21,22 +21,22 @@ thread_local! {
 
 /// The id of the current thread.
 pub fn identify(
-    session: &Session,
+    context: &Context,
     at: Duration,
     is_virtual: bool,
     name: impl FnOnce() -> Option<String>,
 ) -> ThreadId {
-    let now = session.started + at;
+    let now = context.started + at;
     if let Some((id, asked)) = KNOWN.get()
         && !is_virtual
-        && asked > session.started
+        && asked > context.started
         && now - asked < NAME_LIFE
     {
         return id;
     }
     let (name, tid) = (name().unwrap_or_default(), (!is_virtual).then(task::id));
     let fingerprint = Fingerprint::of(("thread", &name, tid));
-    let id = ThreadId(session.journal().define(fingerprint, |id| Thread {
+    let id = ThreadId(context.journal().define(fingerprint, |id| Thread {
         id: ThreadId(id),
         name,
         tid,

@@ -12,7 +12,7 @@ use crate::jvm::objects::{Field, Method};
 use crate::jvm::{Jni, Object, Vm, Weak};
 
 /// The static field of each class that holds its instances, in an array of arrays.
-const SHELF: &str = "shelf";
+const POOL_FIELD: &str = "shelf";
 
 /// A failure is never repeated: each may cost full collections.
 static CLASSES: OnceLock<Option<Classes>> = OnceLock::new();
@@ -31,7 +31,7 @@ pub struct Class {
     /// The `long` fields, in the order of the format.
     pub fields: Vec<Field>,
     pub statics: Vec<Field>,
-    pub shelf: Field,
+    pub pool: Field,
     /// The most that an instance takes, under any layout.
     pub bytes: u64,
     /// A superclass whose constructor must run.
@@ -83,11 +83,11 @@ impl Class {
         statics: &[&str],
     ) -> Option<Class> {
         let name = name.replace('.', "/");
-        let shelf = format!("[[L{name};");
+        let pool = format!("[[L{name};");
         let mut file = ClassFile::new(&name, parent);
         fields.iter().for_each(|field| file.add_field(field, "J", false));
         statics.iter().for_each(|field| file.add_field(field, "J", true));
-        file.add_field(SHELF, &shelf, true);
+        file.add_field(POOL_FIELD, &pool, true);
         // Another copy of the agent may have defined it.
         let class = jni
             .define_boot_class(&file.bytes())
@@ -97,7 +97,7 @@ impl Class {
         Some(Class {
             fields: fields.collect::<Option<_>>()?,
             statics: statics.collect::<Option<_>>()?,
-            shelf: jni.static_field(class, SHELF, &shelf)?,
+            pool: jni.static_field(class, POOL_FIELD, &pool)?,
             handle: jni.new_weak(class)?,
             bytes: 0,
             parent: None,

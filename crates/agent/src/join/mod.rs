@@ -2,33 +2,44 @@
 //!
 //! Only the recording's thread touches the heap. `tenure_recording::carried` has the layout.
 
-mod books;
+mod buffers;
 mod carrier;
 mod class_file;
 mod classes;
-mod definitions;
 mod metaspace;
-mod room;
-mod shelf;
+mod pool;
 
+use std::ops::Deref;
 use std::sync::{Condvar, Mutex, Once};
 use std::time::Duration;
 
 use tenure_recording::{Note, Settings};
 
-pub use definitions::Definitions;
-pub use room::Room;
-pub use shelf::Slot;
-
+use crate::context::Context;
+use crate::definitions::NO_ROOM;
 use crate::jvm::Jni;
+use crate::ledger::JniLedger;
 use crate::lock;
-use crate::session::Session;
+use crate::survivors::Survivors;
 use carrier::Carrier;
 
+/// What is carried, as far as it is recorded.
+pub struct Sources<'a> {
+    pub context: &'a Context,
+    pub survivors: Option<&'a Survivors>,
+    pub ledger: Option<&'a JniLedger>,
+}
+
+impl Deref for Sources<'_> {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        self.context
+    }
+}
+
 /// The longest that a dump waits for us.
-const PATIENCE: Duration = Duration::from_secs(5);
-const NO_ROOM: &str = "the heap or Metaspace was nearly full when the recording began, so until there \
-                       was room, no heap dump carried its stacks";
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Join {
     wanted: bool,
@@ -57,17 +68,17 @@ impl Join {
     }
 
     /// The periodic work of the recording's thread.
-    pub fn tend(&self, session: &Session, jni: Jni) {
+    pub fn tend(&self, sources: &Sources, jni: Jni) {
         if !self.wanted {
             return;
         }
         let Requests { made, served } = *lock(&self.requests);
         let carrier = lock(&self.carrier).take();
-        let mut carrier = carrier.or_else(|| Carrier::new(session, jni));
+        let mut carrier = carrier.or_else(|| Carrier::new(sources, jni));
         match &mut carrier {
-            Some(carrier) => carrier.tend(session, jni, made > served),
+            Some(carrier) => carrier.tend(sources, jni, made > served),
             None => {
-                self.no_room.call_once(|| session.journal().write(Note { message: NO_ROOM.into() }))
+                self.no_room.call_once(|| sources.journal().write(Note { message: NO_ROOM.into() }))
             }
         }
         *lock(&self.carrier) = carrier;
@@ -80,8 +91,9 @@ impl Join {
         requests.made += 1;
         let ours = requests.made;
         drop(
-            self.served
-                .wait_timeout_while(requests, PATIENCE, |it| self.wanted && it.served < ours),
+            self.served.wait_timeout_while(requests, PUBLISH_TIMEOUT, |it| {
+                self.wanted && it.served < ours
+            }),
         );
     }
 

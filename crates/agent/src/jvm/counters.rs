@@ -2,7 +2,7 @@
 
 use tenure_vmstructs::{Address, Memory, Result};
 
-use super::{Own, Vm};
+use super::{STRUCTURES, Vm};
 
 #[derive(Default)]
 pub struct Counters {
@@ -24,7 +24,7 @@ impl Counters {
     pub fn read(vm: &Vm, wanted: &str) -> Option<u64> {
         let mut found = None;
         each(vm, |name, value| found = found.or((name == wanted).then_some(value))).ok()?;
-        Own.u64(found?).ok()
+        STRUCTURES.u64(found?).ok()
     }
 
     fn note(&mut self, name: &str, value: Address) {
@@ -42,11 +42,11 @@ impl Counters {
     }
 
     pub fn cause(&self) -> Option<String> {
-        Own.c_string(self.cause?).ok()
+        STRUCTURES.c_string(self.cause?).ok()
     }
 
     pub fn last_cause(&self) -> Option<String> {
-        Own.c_string(self.last_cause?).ok()
+        STRUCTURES.c_string(self.last_cause?).ok()
     }
 
     pub fn collections(&self) -> u64 {
@@ -59,17 +59,17 @@ impl Counters {
 }
 
 fn sum(counters: &[Address]) -> u64 {
-    counters.iter().filter_map(|&counter| Own.u64(counter).ok()).sum()
+    counters.iter().filter_map(|&counter| STRUCTURES.u64(counter).ok()).sum()
 }
 
 /// Shows each counter's name and the address of its value.
 fn each(vm: &Vm, mut visit: impl FnMut(&str, Address)) -> Result<()> {
-    let field = |at: Address, name| Own.u32(at + vm.tables.offset(name)?).map(u64::from);
-    let prologue = Own.pointer(vm.tables.address("PerfMemory::_prologue")?)?;
+    let field = |at: Address, name| STRUCTURES.u32(at + vm.tables.offset(name)?).map(u64::from);
+    let prologue = STRUCTURES.pointer(vm.tables.address("PerfMemory::_prologue")?)?;
     let mut entry = prologue + field(prologue, "PerfDataPrologue::entry_offset")?;
     // The count rises before an entry is written; an unwritten one is all zeros.
     for _ in 0..field(prologue, "PerfDataPrologue::num_entries")? {
-        let name = Own.c_string(entry + field(entry, "PerfDataEntry::name_offset")?)?;
+        let name = STRUCTURES.c_string(entry + field(entry, "PerfDataEntry::name_offset")?)?;
         visit(&name, entry + field(entry, "PerfDataEntry::data_offset")?);
         entry = entry + field(entry, "PerfDataEntry::entry_length")?;
     }

@@ -2,7 +2,7 @@
 
 use tenure_vmstructs::{Address, Error, Memory, Result};
 
-use super::{Own, Probed, Vm};
+use super::{Probed, STRUCTURES, Vm};
 
 pub struct Regions {
     pub region_size: u64,
@@ -28,10 +28,11 @@ impl Regions {
     pub fn read(vm: &Vm) -> Result<Regions> {
         let tables = &vm.tables;
         let field = |name| tables.offset_of_any(&[&format!("G1{name}"), name]);
-        let heap = Own.pointer(tables.address("Universe::_collectedHeap")?)?;
+        let heap = STRUCTURES.pointer(tables.address("Universe::_collectedHeap")?)?;
         let manager = heap + tables.offset("G1CollectedHeap::_hrm")?;
         // These releases could keep the heap on two devices, and point to either kind of manager.
-        let manager = if (12..=15).contains(&vm.java) { Own.pointer(manager)? } else { manager };
+        let manager =
+            if (12..=15).contains(&vm.java) { STRUCTURES.pointer(manager)? } else { manager };
         let size =
             tables.address_of_any(&["G1HeapRegion::GrainBytes", "HeapRegion::GrainBytes"])?;
         let first_of_humongous = if vm.java == 8 {
@@ -43,7 +44,7 @@ impl Regions {
             Some((field("HeapRegion::_type")?, tag))
         };
         let regions = Regions {
-            region_size: Own.u64(size)?,
+            region_size: STRUCTURES.u64(size)?,
             table: manager + field("HeapRegionManager::_regions")?,
             table_base: tables.offset("G1HeapRegionTable::_base")?,
             table_length: tables.offset("G1HeapRegionTable::_length")?,
@@ -65,7 +66,7 @@ impl Regions {
 
     /// The answer holds for as long as the JVM is in a pause.
     pub fn first_regions(&self) -> Vec<FirstRegion> {
-        self.first_regions_in(&Own).unwrap_or_default()
+        self.first_regions_in(&STRUCTURES).unwrap_or_default()
     }
 
     fn first_regions_in(&self, memory: &impl Memory) -> Result<Vec<FirstRegion>> {

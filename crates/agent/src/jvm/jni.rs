@@ -1,22 +1,20 @@
-//! The few JNI functions that we use, by their slots in the JNI specification.
+//! The few JNI functions that we use.
 //!
 //! Values of these types come only from the JVM, and stay on the thread and in the call that got them.
 #![allow(unsafe_code, reason = "calls the JVM through its function tables")]
 
-use std::ffi::{c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
+use jni_sys::{JNI_OK, JNI_VERSION_1_8, JNIEnv, JavaVMAttachArgs, jobject};
 use tenure_vmstructs::{Address, Memory};
 
-use super::{JavaThread, Own};
+use super::{JavaThread, STRUCTURES};
 use crate::Result;
-
-const JNI_1_8: i32 = 0x1_0008;
 
 /// A local reference, or null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Object(pub(super) *mut c_void);
+pub struct Object(pub(super) jobject);
 
 impl Object {
     pub const NULL: Object = Object(null_mut());
@@ -28,7 +26,7 @@ impl Object {
 
     /// Where the object is right now. Only compare it: a collection may move the object.
     pub fn address(self) -> Address {
-        Own.pointer(Address(self.0 as u64)).unwrap_or_default()
+        STRUCTURES.pointer(Address(self.0 as u64)).unwrap_or_default()
     }
 }
 
@@ -43,12 +41,12 @@ impl Weak {
 
     /// Where the object is, under a collector that moves objects only in its pauses.
     pub fn address(&self) -> Address {
-        Own.pointer(self.slot()).unwrap_or_default()
+        STRUCTURES.pointer(self.slot()).unwrap_or_default()
     }
 
     /// On JDK 8, whether the object is gone.
     pub fn is_empty(&self) -> bool {
-        Own.u64(self.slot()).is_ok_and(|object| object == 0)
+        STRUCTURES.u64(self.slot()).is_ok_and(|object| object == 0)
     }
 
     /// # Safety
@@ -61,7 +59,7 @@ impl Weak {
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct JavaVm(pub(super) *const *const usize);
+pub struct JavaVm(pub(super) *mut jni_sys::JavaVM);
 
 // SAFETY: JNI lets any thread use the JavaVM.
 unsafe impl Send for JavaVm {}
@@ -74,25 +72,25 @@ pub struct Attached(JavaVm, Jni);
 impl JavaVm {
     /// An address in libjvm's code.
     pub fn landmark(self) -> u64 {
-        // SAFETY: the slot of GetEnv.
-        unsafe { *(*self.0).add(6) as u64 }
+        // SAFETY: the table is the JVM's.
+        unsafe { (**self.0).v1_4.GetEnv as usize as u64 }
     }
 
     pub fn current(self) -> Option<Jni> {
-        let mut jni = Jni(null());
+        let mut jni = Jni(null_mut());
         // SAFETY: GetEnv, which only looks at the thread's own data.
-        (unsafe { call!(self.0, 6, &mut jni => *mut Jni, JNI_1_8 => i32; i32) } == 0).then_some(jni)
+        let status = unsafe { jni!(self, GetEnv, (&raw mut jni.0).cast(), JNI_VERSION_1_8) };
+        (status == JNI_OK).then_some(jni)
     }
 
     pub fn attach(self) -> Result<Attached> {
-        #[repr(C)]
-        struct Arguments(i32, *const c_char, Object);
-        let arguments = Arguments(JNI_1_8, c"tenure".as_ptr(), Object::NULL);
-        let mut jni = Jni(null());
-        // SAFETY: AttachCurrentThreadAsDaemon.
-        match unsafe { call!(self.0, 7, &mut jni => *mut Jni, &arguments => *const Arguments; i32) }
-        {
-            0 => Ok(Attached(self, jni)),
+        let name = c"tenure".as_ptr().cast_mut();
+        let mut arguments = JavaVMAttachArgs { version: JNI_VERSION_1_8, name, group: null_mut() };
+        let mut jni = Jni(null_mut());
+        let (place, arguments) = ((&raw mut jni.0).cast(), (&raw mut arguments).cast());
+        // SAFETY: both places outlive the call, and the name is only read.
+        match unsafe { jni!(self, AttachCurrentThreadAsDaemon, place, arguments) } {
+            JNI_OK => Ok(Attached(self, jni)),
             _ => Err("the JVM accepts no new thread: it is exiting, or its heap is full".into()),
         }
     }
@@ -107,13 +105,13 @@ impl Attached {
 impl Drop for Attached {
     fn drop(&mut self) {
         // SAFETY: DetachCurrentThread, on the thread that attached.
-        unsafe { call!(self.0.0, 5; i32) };
+        unsafe { jni!(self.0, DetachCurrentThread) };
     }
 }
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Jni(pub(super) *const *const usize);
+pub struct Jni(pub(super) *mut JNIEnv);
 
 impl Jni {
     pub fn address(self) -> Address {
@@ -123,18 +121,18 @@ impl Jni {
     /// Keeps `-Xcheck:jni` from blaming our next call for a check that our caller still owes.
     pub fn check_exception(self) {
         // SAFETY: ExceptionCheck.
-        unsafe { call!(self.0, 228; u8) };
+        unsafe { jni!(self, ExceptionCheck) };
     }
 
     pub(super) fn clear_exception(self) {
         // SAFETY: ExceptionClear.
-        unsafe { call!(self.0, 17; ()) }
+        unsafe { jni!(self, ExceptionClear) }
     }
 
     pub fn delete_local(self, object: Object) {
         if !object.0.is_null() {
             // SAFETY: DeleteLocalRef.
-            unsafe { call!(self.0, 23, object => Object; ()) }
+            unsafe { jni!(self, DeleteLocalRef, object.0) }
         }
     }
 
@@ -144,19 +142,19 @@ impl Jni {
         const CAPACITY: i32 = 65_000;
         // SAFETY: PushLocalFrame and PopLocalFrame, in a pair.
         unsafe {
-            if call!(self.0, 19, CAPACITY => i32; i32) != 0 {
+            if jni!(self, PushLocalFrame, CAPACITY) != JNI_OK {
                 self.clear_exception();
                 return None;
             }
             let result = work();
-            call!(self.0, 20, Object::NULL => Object; Object);
+            jni!(self, PopLocalFrame, null_mut());
             result
         }
     }
 
     pub fn new_weak(self, object: Object) -> Option<Weak> {
         // SAFETY: NewWeakGlobalRef.
-        match unsafe { call!(self.0, 226, object => Object; usize) } {
+        match unsafe { jni!(self, NewWeakGlobalRef, object.0) as usize } {
             0 => {
                 self.clear_exception();
                 None
@@ -176,7 +174,7 @@ impl Jni {
     /// A local reference to what any kind of reference holds. None once that is collected.
     pub fn new_local(self, reference: Object) -> Option<Object> {
         // SAFETY: NewLocalRef.
-        Some(unsafe { call!(self.0, 25, reference => Object; Object) }).filter(|it| !it.0.is_null())
+        Some(unsafe { Object(jni!(self, NewLocalRef, reference.0)) }).filter(|it| !it.0.is_null())
     }
 
     pub fn strengthen(self, weak: &Weak) -> Option<Object> {
@@ -186,32 +184,32 @@ impl Jni {
     /// `object` is not null. A pending exception, which is the application's, stays.
     pub fn local_class(self, object: Object) -> Object {
         // SAFETY: GetObjectClass.
-        unsafe { call!(self.0, 31, object => Object; Object) }
+        unsafe { Object(jni!(self, GetObjectClass, object.0)) }
     }
 
     pub fn array_length(self, array: Object) -> u64 {
         // SAFETY: GetArrayLength.
-        unsafe { call!(self.0, 171, array => Object; u32) }.into()
+        unsafe { jni!(self, GetArrayLength, array.0) as u64 }
     }
 
     pub fn string_length(self, string: Object) -> u64 {
         // SAFETY: GetStringLength.
-        unsafe { call!(self.0, 164, string => Object; u32) }.into()
+        unsafe { jni!(self, GetStringLength, string.0) as u64 }
     }
 
     pub fn is_cleared(self, weak: &Weak) -> bool {
         // SAFETY: IsSameObject.
-        unsafe { call!(self.0, 24, weak.0 => usize, Object::NULL => Object; u8) != 0 }
+        unsafe { jni!(self, IsSameObject, weak.0 as jobject, null_mut()) }
     }
 
     pub fn delete_weak(self, weak: Weak) {
         // SAFETY: DeleteWeakGlobalRef.
-        unsafe { call!(self.0, 227, weak.0 => usize; ()) }
+        unsafe { jni!(self, DeleteWeakGlobalRef, weak.0 as jobject) }
     }
 
     pub fn is_virtual_thread(self, java: u32, thread: Object) -> bool {
         // SAFETY: IsVirtualThread, which the table has since 19.
-        java >= 19 && unsafe { call!(self.0, 234, thread => Object; u8) != 0 }
+        java >= 19 && unsafe { ((**self.0).v19.IsVirtualThread)(self.0, thread.0) }
     }
 
     /// None for a thread that has ended.
@@ -219,19 +217,18 @@ impl Jni {
         let (class, name, long) = (self.thread_class()?, c"eetop".as_ptr(), c"J".as_ptr());
         // SAFETY: GetFieldID, and GetLongField with that field.
         unsafe {
-            let field = call!(self.0, 94, class => Object, name => *const c_char, long => *const c_char; usize);
+            let field = jni!(self, GetFieldID, class.0, name, long);
             self.clear_exception();
             self.delete_local(class);
             let address =
-                (field != 0).then(|| call!(self.0, 101, thread => Object, field => usize; u64));
+                (!field.is_null()).then(|| jni!(self, GetLongField, thread.0, field) as u64);
             Address(address?).non_null().map(JavaThread)
         }
     }
 
     fn thread_class(self) -> Option<Object> {
         // SAFETY: FindClass.
-        let class =
-            unsafe { call!(self.0, 6, c"java/lang/Thread".as_ptr() => *const c_char; Object) };
+        let class = unsafe { Object(jni!(self, FindClass, c"java/lang/Thread".as_ptr())) };
         self.clear_exception();
         (!class.0.is_null()).then_some(class)
     }

@@ -17,10 +17,10 @@ impl Jvmti {
         // SAFETY: GetJNIFunctionTable, SetJNIFunctionTable and Deallocate, all on the JVM's own copy,
         // whose length varies.
         unsafe {
-            jvmti!(self, 121, &mut copy => *mut *mut [usize; SLOTS])?;
-            edit(&mut *copy);
-            let set = jvmti!(self, 120, copy => *mut [usize; SLOTS]);
-            let _ = jvmti!(self, 47, copy => *mut [usize; SLOTS]);
+            self.GetJNIFunctionTable(&mut copy)?;
+            edit(&mut *copy.cast());
+            let set = self.SetJNIFunctionTable(copy);
+            let _ = self.Deallocate(copy);
             Ok(set?)
         }
     }

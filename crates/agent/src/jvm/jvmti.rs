@@ -1,10 +1,11 @@
-//! The few JVMTI functions that we use, by their numbers in the JVMTI specification.
+//! The few JVMTI functions that we use, as safe calls.
 #![allow(unsafe_code, reason = "calls the JVM through its function tables")]
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::ops::Deref;
 use std::ptr::{null, null_mut};
 
+use super::jvmti_table::{Failed, JavaFrame, Jvmti, LineNumber, Status, ThreadInfo};
 use super::{JavaVm, Jni, Object};
 use crate::Result;
 
@@ -13,20 +14,6 @@ const LINE_NUMBERS: u128 = 1 << 12;
 const PAUSE_EVENTS: u128 = 1 << 31;
 const ALLOCATION_SAMPLES: u128 = 1 << 43;
 const NOT_AVAILABLE: u32 = 98;
-
-#[derive(Debug)]
-pub(super) struct Failed {
-    pub function: u32,
-    pub code: u32,
-}
-
-impl std::fmt::Display for Failed {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "JVMTI function {} failed with error {}", self.function, self.code)
-    }
-}
-
-impl std::error::Error for Failed {}
 
 #[derive(Clone, Copy)]
 pub enum Event {
@@ -37,14 +24,6 @@ pub enum Event {
     PauseStart = 81,
     PauseEnd = 82,
     SampledAllocation = 86,
-}
-
-/// A frame of the current thread, which keeps its method loaded.
-#[derive(Clone, Copy, Hash)]
-#[repr(C)]
-pub struct JavaFrame {
-    method: usize,
-    location: i64,
 }
 
 impl JavaFrame {
@@ -75,7 +54,7 @@ impl<T> Deref for Owned<T> {
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: Deallocate.
-        let _ = unsafe { jvmti!(self.jvmti, 47, self.items.cast() => *mut u8) };
+        let _ = unsafe { self.jvmti.Deallocate(self.items.cast()) };
     }
 }
 
@@ -96,22 +75,13 @@ impl std::fmt::Display for NotLive {
 
 impl std::error::Error for NotLive {}
 
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Jvmti(pub(super) *const *const usize);
-
-// SAFETY: a JVMTI environment works across threads.
-unsafe impl Send for Jvmti {}
-// SAFETY: as above.
-unsafe impl Sync for Jvmti {}
-
 impl Jvmti {
     pub fn new(vm: JavaVm) -> Result<Jvmti> {
         const JVMTI_1_2: i32 = 0x3001_0200;
         const JNI_EDETACHED: i32 = -2;
         let mut jvmti = Jvmti(null());
         // SAFETY: GetEnv.
-        match unsafe { call!(vm.0, 6, &mut jvmti => *mut Jvmti, JVMTI_1_2 => i32; i32) } {
+        match unsafe { jni!(vm, GetEnv, (&raw mut jvmti.0).cast(), JVMTI_1_2) } {
             0 => Ok(jvmti),
             JNI_EDETACHED => Err(NotLive.into()),
             _ => Err("this JVM was built without JVMTI".into()),
@@ -126,33 +96,31 @@ impl Jvmti {
         callbacks.iter().for_each(|&(event, function)| table[event as usize - FIRST] = function);
         let size = size_of_val(&table) as i32;
         // SAFETY: SetEventCallbacks, which copies as much as it knows.
-        Ok(unsafe { jvmti!(self, 122, table.as_ptr() => *const *const (), size => i32) }?)
+        Ok(unsafe { self.SetEventCallbacks(table.as_ptr(), size) }?)
     }
 
     pub fn notify(self, event: Event, on: bool) -> Result<()> {
         // SAFETY: SetEventNotificationMode, for all threads.
-        Ok(unsafe {
-            jvmti!(self, 2, on.into() => i32, event as i32 => i32, Object::NULL => Object)
-        }?)
+        Ok(unsafe { self.SetEventNotificationMode(on.into(), event as i32, Object::NULL) }?)
     }
 
     pub fn add_basic_capabilities(self) -> Result<()> {
         let wanted = SOURCE_FILES | LINE_NUMBERS | PAUSE_EVENTS;
         // SAFETY: AddCapabilities.
-        Ok(unsafe { jvmti!(self, 142, &wanted => *const u128) }?)
+        Ok(unsafe { self.AddCapabilities(&wanted) }?)
     }
 
     pub fn start_sampling(self, interval: u32) -> Result<()> {
         // SAFETY: AddCapabilities; and SetHeapSamplingInterval, which exists if that is granted.
         unsafe {
-            match jvmti!(self, 142, &ALLOCATION_SAMPLES => *const u128) {
+            match self.AddCapabilities(&ALLOCATION_SAMPLES) {
                 Err(Failed { code: NOT_AVAILABLE, .. }) => Err(
                     "another profiler holds this JVM's allocation sampler, and there is only one; \
                      stop that profiler, or restart the JVM without it if it does not let go",
                 )?,
                 other => other?,
             }
-            jvmti!(self, 156, interval as i32 => i32)?;
+            self.SetHeapSamplingInterval(interval as i32)?;
         }
         self.notify(Event::SampledAllocation, true)
     }
@@ -161,70 +129,68 @@ impl Jvmti {
     pub fn stop_sampling(self) {
         // SAFETY: SetHeapSamplingInterval, which fails without the capability; RelinquishCapabilities.
         unsafe {
-            if jvmti!(self, 156, tenure_recording::DEFAULT_INTERVAL as i32 => i32).is_ok() {
+            if self.SetHeapSamplingInterval(tenure_recording::DEFAULT_INTERVAL as i32).is_ok() {
                 let _ = self.notify(Event::SampledAllocation, false);
-                let _ = jvmti!(self, 143, &ALLOCATION_SAMPLES => *const u128);
+                let _ = self.RelinquishCapabilities(&ALLOCATION_SAMPLES);
             }
         }
     }
 
     pub fn collect_garbage(self) -> Result<()> {
         // SAFETY: ForceGarbageCollection.
-        Ok(unsafe { jvmti!(self, 108) }?)
+        Ok(unsafe { self.ForceGarbageCollection() }?)
     }
 
     /// Gives the object an identity hash, if it has none yet.
     pub fn assign_hash(self, object: Object) {
         let mut hash = 0;
         // SAFETY: GetObjectHashCode.
-        let _ = unsafe { jvmti!(self, 58, object => Object, &mut hash => *mut i32) };
+        let _ = unsafe { self.GetObjectHashCode(object, &mut hash) };
     }
 
     pub fn feature_release(self) -> u32 {
         let mut version = 0;
         // SAFETY: GetVersionNumber.
-        let _ = unsafe { jvmti!(self, 88, &mut version => *mut u32) };
+        let _ = unsafe { self.GetVersionNumber(&mut version) };
         // JVMTI was at 1.2 until it took the JDK's number, with 9.
         (version >> 16 & 0xfff).max(8)
     }
 
     pub fn property(self, name: &CStr) -> Option<String> {
         // SAFETY: GetSystemProperty.
-        let get =
-            |out| unsafe { jvmti!(self, 131, name.as_ptr() => *const c_char, out => *mut *mut u8) };
+        let get = |out| unsafe { self.GetSystemProperty(name.as_ptr(), out) };
         self.string(get).map(|value| text(&value))
     }
 
     pub fn current_thread(self) -> Option<Object> {
         let mut thread = Object::NULL;
         // SAFETY: GetCurrentThread.
-        unsafe { jvmti!(self, 18, &mut thread => *mut Object) }.ok().map(|()| thread)
+        unsafe { self.GetCurrentThread(&mut thread) }.ok().map(|()| thread)
     }
 
     pub fn all_threads(self) -> Option<Owned<Object>> {
         // SAFETY: GetAllThreads.
-        self.array(|count, out| unsafe {
-            jvmti!(self, 4, count => *mut i32, out => *mut *mut Object)
-        })
+        self.array(|count, out| unsafe { self.GetAllThreads(count, out) })
     }
 
     pub fn loaded_classes(self) -> Option<Owned<Object>> {
         // SAFETY: GetLoadedClasses.
-        self.array(|count, out| unsafe {
-            jvmti!(self, 78, count => *mut i32, out => *mut *mut Object)
-        })
+        self.array(|count, out| unsafe { self.GetLoadedClasses(count, out) })
     }
 
     pub fn thread_name(self, jni: Jni, thread: Object) -> Option<String> {
-        #[repr(C)]
-        struct Info(*mut u8, i32, u8, [Object; 2]);
         let name = self.string(|out| {
-            let mut info = Info(null_mut(), 0, 0, [Object::NULL; 2]);
+            let mut info = ThreadInfo {
+                name: null_mut(),
+                priority: 0,
+                is_daemon: false,
+                references: [Object::NULL; 2],
+            };
             // SAFETY: GetThreadInfo.
-            unsafe { jvmti!(self, 9, thread => Object, &mut info => *mut Info) }?;
-            info.3.into_iter().for_each(|reference| jni.delete_local(reference));
+            unsafe { self.GetThreadInfo(thread, &mut info) }?;
+            info.references.into_iter().for_each(|reference| jni.delete_local(reference));
             // SAFETY: `string` passes a valid place.
-            unsafe { out.write(info.0) };
+            unsafe { out.write(info.name) };
             Ok(())
         });
         name.map(|name| text(&name))
@@ -232,9 +198,7 @@ impl Jvmti {
 
     pub fn class_signature(self, class: Object) -> Option<Owned<u8>> {
         // SAFETY: GetClassSignature.
-        self.string(|out| unsafe {
-            jvmti!(self, 48, class => Object, out => *mut *mut u8, 0 => usize)
-        })
+        self.string(|out| unsafe { self.GetClassSignature(class, out, null_mut()) })
     }
 
     /// Replaces `frames` with the innermost `most` of the current thread.
@@ -244,8 +208,7 @@ impl Jvmti {
         let (buffer, mut count) = (frames.as_mut_ptr(), 0);
         // SAFETY: GetStackTrace, which fills `count` frames of the room reserved.
         unsafe {
-            let traced = jvmti!(self, 104, Object::NULL => Object, 0 => i32, most as i32 => i32,
-                buffer => *mut JavaFrame, &mut count => *mut u32);
+            let traced = self.GetStackTrace(Object::NULL, 0, most as i32, buffer, &mut count);
             frames.set_len(traced.map_or(0, |()| count as usize));
         }
     }
@@ -254,15 +217,14 @@ impl Jvmti {
     pub fn describe(self, jni: Jni, frame: JavaFrame) -> Option<tenure_recording::JavaFrame> {
         let mut class = Object::NULL;
         // SAFETY: GetMethodDeclaringClass.
-        unsafe { jvmti!(self, 65, frame.method => usize, &mut class => *mut Object) }.ok()?;
+        unsafe { self.GetMethodDeclaringClass(frame.method, &mut class) }.ok()?;
         let signature = self.class_signature(class);
         // SAFETY: GetSourceFileName.
-        let file =
-            self.string(|out| unsafe { jvmti!(self, 50, class => Object, out => *mut *mut u8) });
+        let file = self.string(|out| unsafe { self.GetSourceFileName(class, out) });
         jni.delete_local(class);
         // SAFETY: GetMethodName.
         let method = self.string(|out| unsafe {
-            jvmti!(self, 64, frame.method => usize, out => *mut *mut u8, 0 => usize, 0 => usize)
+            self.GetMethodName(frame.method, out, null_mut(), null_mut())
         })?;
         Some(tenure_recording::JavaFrame {
             id: Default::default(),
@@ -274,14 +236,9 @@ impl Jvmti {
     }
 
     fn line(self, frame: JavaFrame) -> Option<u32> {
-        #[repr(C)]
-        struct Entry {
-            start: i64,
-            line: u32,
-        }
         // SAFETY: GetLineNumberTable.
-        let table = self.array(|count, out| unsafe {
-            jvmti!(self, 70, frame.method => usize, count => *mut i32, out => *mut *mut Entry)
+        let table = self.array::<LineNumber>(|count, out| unsafe {
+            self.GetLineNumberTable(frame.method, count, out)
         })?;
         let begun = table.iter().filter(|entry| entry.start <= frame.location);
         begun.max_by_key(|entry| entry.start).map(|entry| entry.line)
@@ -300,5 +257,3 @@ impl Jvmti {
         Some(Owned { jvmti: self, items, count: count as usize })
     }
 }
-
-type Status = std::result::Result<(), Failed>;

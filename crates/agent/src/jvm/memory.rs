@@ -8,18 +8,29 @@ use tenure_vmstructs::{Address, Error, Memory, Result};
 
 use crate::x86_64::PAGE;
 
-/// Reads without a check. Give it only what the JVM itself would follow: its tables, the frames of
-/// the current thread, and the code and classes that those frames keep loaded.
-pub struct Own;
+/// Reads without a check.
+pub struct Unchecked(());
 
-impl Memory for Own {
+impl Unchecked {
+    /// # Safety
+    /// Every read through it is one that the JVM itself could make at that moment: of its tables,
+    /// of the frames of the current thread, or of the code and classes that those frames keep loaded.
+    pub const unsafe fn new() -> Unchecked {
+        Unchecked(())
+    }
+}
+
+// SAFETY: the modules of `jvm` read only the JVM's tables, its handles, and the current thread.
+pub(super) const STRUCTURES: Unchecked = unsafe { Unchecked::new() };
+
+impl Memory for Unchecked {
     #[inline(always)]
     fn read(&self, at: Address, into: &mut [u8]) -> Result<()> {
         // A field of a null pointer.
         if at.0 < PAGE {
             return Err(Error::Unreadable(at));
         }
-        // SAFETY: see the type.
+        // SAFETY: the promise made to `new`.
         unsafe { into.as_mut_ptr().copy_from_nonoverlapping(at.0 as *const u8, into.len()) };
         Ok(())
     }
@@ -41,7 +52,8 @@ impl Memory for Probed {
             }
             known.set(page);
         }
-        Own.read(at, into)
+        // SAFETY: the kernel has just said that these pages can be read.
+        unsafe { Unchecked::new() }.read(at, into)
     }
 }
 

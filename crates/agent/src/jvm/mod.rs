@@ -1,20 +1,9 @@
 //! The JVM that we are in: its interfaces, and the layout of its structures.
 
-/// Calls the function in a slot of the table behind `$env`, which is its first argument.
-macro_rules! call {
-    ($env:expr, $slot:expr $(, $argument:expr => $type:ty)*; $result:ty) => {{
-        type Function = unsafe extern "C" fn(*const *const usize $(, $type)*) -> $result;
-        std::mem::transmute::<usize, Function>(*(*$env).add($slot))($env $(, $argument)*)
-    }};
-}
-
-/// Calls a function by its number, and is `Err` with the code of a failure.
-macro_rules! jvmti {
-    ($jvmti:expr, $number:literal $(, $argument:expr => $type:ty)*) => {
-        match call!($jvmti.0, $number - 1 $(, $argument => $type)*; u32) {
-            0 => Ok(()),
-            code => Err($crate::jvm::jvmti::Failed { function: $number, code }),
-        }
+/// Calls a function of JNI, or of its invocation interface, by its name and with its types.
+macro_rules! jni {
+    ($env:expr, $function:ident $(, $argument:expr)*) => {
+        ((**$env.0).v1_4.$function)($env.0 $(, $argument)*)
     };
 }
 
@@ -23,6 +12,7 @@ pub mod g1;
 mod jni;
 mod jni_table;
 mod jvmti;
+mod jvmti_table;
 mod memory;
 pub mod objects;
 pub mod roots;
@@ -35,8 +25,10 @@ use tenure_vmstructs::{Address, CodeCache, Flags, Memory, Tables};
 
 pub use counters::Counters;
 pub use jni::{JavaVm, Jni, Object, Weak};
-pub use jvmti::{Event, JavaFrame, Jvmti, NotLive, text};
-pub use memory::{Own, Probed};
+pub use jvmti::{Event, NotLive, text};
+pub use jvmti_table::{JavaFrame, Jvmti};
+use memory::STRUCTURES;
+pub use memory::{Probed, Unchecked};
 pub use thread::{JavaThread, ThreadLayout};
 pub use tlab::{Tlab, TlabLayout};
 
@@ -79,8 +71,8 @@ pub fn current_jni() -> Option<Jni> {
 
 /// These can be read before the JVM has started.
 pub fn layout(vm: JavaVm) -> Result<(Tables, Flags)> {
-    let tables = Tables::read(&Own, |name| memory::export(vm.landmark(), name))?;
-    let flags = Flags::read(&Own, &tables)?;
+    let tables = Tables::read(&STRUCTURES, |name| memory::export(vm.landmark(), name))?;
+    let flags = Flags::read(&STRUCTURES, &tables)?;
     Ok((tables, flags))
 }
 
@@ -116,7 +108,7 @@ impl Vm {
         jvmti.add_basic_capabilities()?;
         let landmark = java_vm.landmark();
         let (tables, flags) = layout(java_vm)?;
-        let collector = COLLECTORS.iter().find(|(flag, _)| flags.is_on(&Own, flag));
+        let collector = COLLECTORS.iter().find(|(flag, _)| flags.is_on(&STRUCTURES, flag));
         let properties = [c"java.vm.name", c"java.vm.version"];
         Ok(Vm {
             jvmti,
@@ -125,11 +117,11 @@ impl Vm {
             // JDK 8 chooses Serial by setting no flag.
             collector: collector.map_or("Serial", |(_, name)| name),
             landmark,
-            code: CodeCache::read(&Own, &tables)?,
+            code: CodeCache::read(&STRUCTURES, &tables)?,
             threads: ThreadLayout::read(&tables, jvmti, jni)?,
             tlabs: TlabLayout::read(&tables)?,
-            checks_jni: flags.is_on(&Own, "CheckJNICalls"),
-            collection_count: Own.pointer(tables.address("Universe::_collectedHeap")?)?
+            checks_jni: flags.is_on(&STRUCTURES, "CheckJNICalls"),
+            collection_count: STRUCTURES.pointer(tables.address("Universe::_collectedHeap")?)?
                 + tables.offset("CollectedHeap::_total_collections")?,
             tables,
             flags,
@@ -137,17 +129,17 @@ impl Vm {
     }
 
     pub fn is_on(&self, flag: &str) -> bool {
-        self.flags.is_on(&Own, flag)
+        self.flags.is_on(&STRUCTURES, flag)
     }
 
     /// The value of a flag that is a small number, whatever its type.
     pub fn number(&self, flag: &str) -> Option<u32> {
-        Own.u32(self.flags.address(flag)?).ok()
+        STRUCTURES.u32(self.flags.address(flag)?).ok()
     }
 
     /// How many collections have begun.
     pub fn collections(&self) -> u64 {
-        Own.u32(self.collection_count).unwrap_or_default().into()
+        STRUCTURES.u32(self.collection_count).unwrap_or_default().into()
     }
 
     /// JDK 21 brought it as an option, and JDK 24 removed the other kind.

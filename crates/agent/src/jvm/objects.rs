@@ -2,6 +2,9 @@
 #![allow(unsafe_code, reason = "calls the JVM through its function tables")]
 
 use std::ffi::{CStr, CString, c_char};
+use std::ptr::{null, null_mut};
+
+use jni_sys::{JNIEnv, jclass, jobject, jvalue};
 
 use super::{Jni, Object, Weak};
 
@@ -20,132 +23,142 @@ impl Field {
 #[derive(Clone, Copy)]
 pub struct Method(usize);
 
-type Text = *const c_char;
+/// The functions that look up a field or a method.
+type Lookup<Id> =
+    unsafe extern "system" fn(*mut JNIEnv, jclass, *const c_char, *const c_char) -> *mut Id;
 
 /// Callers pair each id with an object of its class, and with the accessor of its type.
 impl Jni {
-    fn made(self, object: Object) -> Option<Object> {
+    fn made(self, object: jobject) -> Option<Object> {
         self.clear_exception();
-        (!object.0.is_null()).then_some(object)
+        (!object.is_null()).then_some(Object(object))
     }
 
     /// Whether the call before it threw nothing.
     fn went_well(self) -> bool {
         // SAFETY: ExceptionCheck.
-        let threw = unsafe { call!(self.0, 228; u8) != 0 };
+        let threw = unsafe { jni!(self, ExceptionCheck) };
         self.clear_exception();
         !threw
     }
 
     pub fn find_class(self, name: &CStr) -> Option<Object> {
         // SAFETY: FindClass.
-        self.made(unsafe { call!(self.0, 6, name.as_ptr() => Text; Object) })
+        self.made(unsafe { jni!(self, FindClass, name.as_ptr()) })
     }
 
     pub fn define_boot_class(self, file: &[u8]) -> Option<Object> {
         // SAFETY: DefineClass, which takes the name from the file.
         self.made(unsafe {
-            call!(self.0, 5, std::ptr::null() => Text, Object::NULL => Object,
-                file.as_ptr() => *const u8, file.len() as i32 => i32; Object)
+            jni!(self, DefineClass, null(), null_mut(), file.as_ptr().cast(), file.len() as i32)
         })
     }
 
-    fn member(self, slot: usize, class: Object, name: &str, signature: &str) -> Option<usize> {
+    fn member<Id>(
+        self,
+        look_up: fn(&jni_sys::JNINativeInterface__1_4) -> Lookup<Id>,
+        class: Object,
+        name: &str,
+        signature: &str,
+    ) -> Option<usize> {
         let (name, signature) = (CString::new(name).ok()?, CString::new(signature).ok()?);
-        // SAFETY: the four functions that look up a member have one signature.
+        // SAFETY: the table is the JVM's, and both strings outlive the call.
         let id = unsafe {
-            call!(self.0, slot, class => Object, name.as_ptr() => Text, signature.as_ptr() => Text; usize)
+            look_up(&(**self.0).v1_4)(self.0, class.0, name.as_ptr(), signature.as_ptr()) as usize
         };
         self.went_well().then_some(id)
     }
 
     pub fn field(self, class: Object, name: &str, signature: &str) -> Option<Field> {
-        self.member(94, class, name, signature).map(Field)
+        self.member(|table| table.GetFieldID, class, name, signature).map(Field)
     }
 
     pub fn static_field(self, class: Object, name: &str, signature: &str) -> Option<Field> {
-        self.member(144, class, name, signature).map(Field)
+        self.member(|table| table.GetStaticFieldID, class, name, signature).map(Field)
     }
 
     pub fn method(self, class: Object, name: &str, signature: &str) -> Option<Method> {
-        self.member(33, class, name, signature).map(Method)
+        self.member(|table| table.GetMethodID, class, name, signature).map(Method)
     }
 
     /// Calls a static method without arguments, which returns an object.
     pub fn call_static(self, class: Object, name: &str, signature: &str) -> Option<Object> {
-        let method = self.member(113, class, name, signature)?;
+        let method = self.member(|table| table.GetStaticMethodID, class, name, signature)?;
         // SAFETY: CallStaticObjectMethodA.
         let result =
-            unsafe { call!(self.0, 116, class => Object, method => usize, 0 => usize; Object) };
+            unsafe { Object(jni!(self, CallStaticObjectMethodA, class.0, method as _, null())) };
         self.went_well().then_some(result)
     }
 
     /// Calls a method without arguments, which returns a `long`.
     pub fn call_long(self, object: Object, method: Method) -> Option<u64> {
         // SAFETY: CallLongMethodA.
-        let result =
-            unsafe { call!(self.0, 54, object => Object, method.0 => usize, 0 => usize; u64) };
+        let result = unsafe { jni!(self, CallLongMethodA, object.0, method.0 as _, null()) as u64 };
         self.went_well().then_some(result)
     }
 
     /// An instance on which no constructor has run.
     pub fn allocate(self, class: Object) -> Option<Object> {
         // SAFETY: AllocObject.
-        self.made(unsafe { call!(self.0, 27, class => Object; Object) })
+        self.made(unsafe { jni!(self, AllocObject, class.0) })
     }
 
     /// Runs a constructor of `class` that takes two objects, with two nulls.
     pub fn construct(self, object: Object, class: Object, constructor: Method) -> Option<()> {
-        let nulls = [Object::NULL; 2];
+        let nulls = [jvalue { l: null_mut() }; 2];
         // SAFETY: CallNonvirtualVoidMethodA.
         unsafe {
-            call!(self.0, 93, object => Object, class => Object, constructor.0 => usize,
-                nulls.as_ptr() => *const Object; ());
+            jni!(
+                self,
+                CallNonvirtualVoidMethodA,
+                object.0,
+                class.0,
+                constructor.0 as _,
+                nulls.as_ptr()
+            );
         }
         self.went_well().then_some(())
     }
 
     pub fn new_array(self, element: Object, length: usize) -> Option<Object> {
         // SAFETY: NewObjectArray.
-        self.made(unsafe {
-            call!(self.0, 172, length as i32 => i32, element => Object, Object::NULL => Object; Object)
-        })
+        self.made(unsafe { jni!(self, NewObjectArray, length as i32, element.0, null_mut()) })
     }
 
     pub fn element(self, array: Object, index: usize) -> Option<Object> {
         // SAFETY: GetObjectArrayElement, which checks the index.
-        self.made(unsafe { call!(self.0, 173, array => Object, index as i32 => i32; Object) })
+        self.made(unsafe { jni!(self, GetObjectArrayElement, array.0, index as i32) })
     }
 
     pub fn set_element(self, array: Object, index: usize, value: Object) {
         // SAFETY: SetObjectArrayElement, which checks the index and the type.
-        unsafe { call!(self.0, 174, array => Object, index as i32 => i32, value => Object; ()) };
+        unsafe { jni!(self, SetObjectArrayElement, array.0, index as i32, value.0) };
         self.clear_exception();
     }
 
     pub fn set_long(self, object: Object, field: Field, value: u64) {
         // SAFETY: SetLongField.
-        unsafe { call!(self.0, 110, object => Object, field.0 => usize, value => u64; ()) }
+        unsafe { jni!(self, SetLongField, object.0, field.0 as _, value as i64) }
     }
 
     /// No local reference is made, so the object is never a root of ours.
     pub fn set_from_weak(self, object: Object, field: Field, value: &Weak) {
         // SAFETY: SetObjectField, which takes a reference of any kind.
-        unsafe { call!(self.0, 104, object => Object, field.0 => usize, value.0 => usize; ()) }
+        unsafe { jni!(self, SetObjectField, object.0, field.0 as _, value.0 as jobject) }
     }
 
     pub fn static_object(self, class: Object, field: Field) -> Option<Object> {
         // SAFETY: GetStaticObjectField.
-        self.made(unsafe { call!(self.0, 145, class => Object, field.0 => usize; Object) })
+        self.made(unsafe { jni!(self, GetStaticObjectField, class.0, field.0 as _) })
     }
 
     pub fn set_static_object(self, class: Object, field: Field, value: Object) {
         // SAFETY: SetStaticObjectField.
-        unsafe { call!(self.0, 154, class => Object, field.0 => usize, value => Object; ()) }
+        unsafe { jni!(self, SetStaticObjectField, class.0, field.0 as _, value.0) }
     }
 
     pub fn set_static_long(self, class: Object, field: Field, value: u64) {
         // SAFETY: SetStaticLongField.
-        unsafe { call!(self.0, 160, class => Object, field.0 => usize, value => u64; ()) }
+        unsafe { jni!(self, SetStaticLongField, class.0, field.0 as _, value as i64) }
     }
 }

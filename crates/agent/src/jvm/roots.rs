@@ -52,7 +52,7 @@ impl Tags {
     pub fn new() -> Result<Tags> {
         let tags = Tags(Jvmti::new(interfaces()?.0)?);
         // SAFETY: AddCapabilities.
-        unsafe { jvmti!(tags.0, 142, &TAG_OBJECTS => *const u128) }?;
+        unsafe { tags.0.AddCapabilities(&TAG_OBJECTS) }?;
         Ok(tags)
     }
 
@@ -62,7 +62,7 @@ impl Tags {
 
     pub fn set(&self, object: Object, tag: i64) -> Result<()> {
         // SAFETY: SetTag.
-        Ok(unsafe { jvmti!(self.0, 107, object => Object, tag => i64) }?)
+        Ok(unsafe { self.0.SetTag(object, tag) }?)
     }
 
     /// `visit` runs on the VM's thread while all Java threads stand still, and may not call the JVM.
@@ -76,8 +76,13 @@ impl Tags {
         let mut visitor: Visitor = &mut visit;
         // SAFETY: FollowReferences, which calls back only until it returns.
         Ok(unsafe {
-            jvmti!(self.0, 115, filter as i32 => i32, Object::NULL => Object, Object::NULL => Object,
-                callbacks.as_ptr() => *const *const (), &mut visitor => *mut Visitor)
+            self.0.FollowReferences(
+                filter as i32,
+                Object::NULL,
+                Object::NULL,
+                callbacks.as_ptr(),
+                (&raw mut visitor).cast(),
+            )
         }?)
     }
 }
@@ -85,7 +90,7 @@ impl Tags {
 impl Drop for Tags {
     fn drop(&mut self) {
         // SAFETY: DisposeEnvironment, of one that has no events.
-        let _ = unsafe { jvmti!(self.0, 127) };
+        let _ = unsafe { self.0.DisposeEnvironment() };
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tenure_vmstructs::{Address, Frame, Memory, Tables};
 
-use super::{Jni, Jvmti, Own};
+use super::{Jni, Jvmti, STRUCTURES};
 use crate::Result;
 use crate::x86_64::RETURN_ADDRESS_SLOT;
 
@@ -58,7 +58,7 @@ impl ThreadLayout {
     }
 
     pub fn is_in_native(&self, thread: JavaThread) -> bool {
-        Own.i32(thread.0 + self.state).is_ok_and(|state| self.in_native == state.into())
+        STRUCTURES.i32(thread.0 + self.state).is_ok_and(|state| self.in_native == state.into())
     }
 
     pub fn anchor(&self, thread: JavaThread) -> Anchor {
@@ -81,5 +81,5 @@ impl ThreadLayout {
 
 #[inline]
 fn word(at: Address) -> Address {
-    Own.pointer(at).unwrap_or_default()
+    STRUCTURES.pointer(at).unwrap_or_default()
 }

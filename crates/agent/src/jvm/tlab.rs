@@ -3,7 +3,7 @@
 
 use tenure_vmstructs::{Address, Memory, Result, Tables};
 
-use super::{JavaThread, Own};
+use super::{JavaThread, STRUCTURES};
 
 const WORD: u64 = 8;
 
@@ -101,7 +101,7 @@ impl Tlab<'_> {
     }
 
     fn get(self, offset: u64) -> u64 {
-        Own.u64(self.thread + offset).unwrap_or_default()
+        STRUCTURES.u64(self.thread + offset).unwrap_or_default()
     }
 
     unsafe fn set(self, offset: u64, value: u64) {

@@ -1,4 +1,4 @@
-//! What native code calls in place of the JVM's JNI functions, by their slots in the JNI specification.
+//! What native code calls in place of the JVM's JNI functions.
 #![allow(unsafe_code, reason = "calls the functions that the hooks stand for")]
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -7,29 +7,36 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use tenure_recording::Pin;
 use tenure_vmstructs::Address;
 
-use super::Ledger;
+use super::JniLedger;
 use super::pins::Open;
 use crate::jvm::{Jni, Jvmti, Object};
-use crate::session::{self, Session};
+use crate::session::Session;
 use crate::task::keeping_errno;
 use crate::x86_64::with_return_address;
 use crate::{Result, guarded, is_inside};
 
-const NEW_GLOBAL: usize = 21;
-const DELETE_GLOBAL: usize = 22;
-const GET_CHARS: usize = 165;
-const RELEASE_CHARS: usize = 166;
-const GET_UTF: usize = 169;
-const RELEASE_UTF: usize = 170;
+/// The place of a function in the JNI table.
+macro_rules! slot {
+    ($function:ident) => {
+        std::mem::offset_of!(jni_sys::JNINativeInterface__1_4, $function) / size_of::<usize>()
+    };
+}
+
+const NEW_GLOBAL: usize = slot!(NewGlobalRef);
+const DELETE_GLOBAL: usize = slot!(DeleteGlobalRef);
+const GET_CHARS: usize = slot!(GetStringChars);
+const RELEASE_CHARS: usize = slot!(ReleaseStringChars);
+const GET_UTF: usize = slot!(GetStringUTFChars);
+const RELEASE_UTF: usize = slot!(ReleaseStringUTFChars);
 /// Each is the first of eight, in the order of [`ARRAYS`].
-const GET_ELEMENTS: usize = 183;
-const RELEASE_ELEMENTS: usize = 191;
-const ENTER_ARRAY: usize = 222;
-const LEAVE_ARRAY: usize = 223;
-const ENTER_STRING: usize = 224;
-const LEAVE_STRING: usize = 225;
-const NEW_WEAK: usize = 226;
-const DELETE_WEAK: usize = 227;
+const GET_ELEMENTS: usize = slot!(GetBooleanArrayElements);
+const RELEASE_ELEMENTS: usize = slot!(ReleaseBooleanArrayElements);
+const ENTER_ARRAY: usize = slot!(GetPrimitiveArrayCritical);
+const LEAVE_ARRAY: usize = slot!(ReleasePrimitiveArrayCritical);
+const ENTER_STRING: usize = slot!(GetStringCritical);
+const LEAVE_STRING: usize = slot!(ReleaseStringCritical);
+const NEW_WEAK: usize = slot!(NewWeakGlobalRef);
+const DELETE_WEAK: usize = slot!(DeleteWeakGlobalRef);
 
 /// Signatures, and the bytes of an element.
 const ARRAYS: [(&[u8], u64); 8] = [
@@ -109,12 +116,12 @@ pub fn switch(jvmti: Jvmti, on: bool) -> Result<()> {
     Ok(())
 }
 
-fn with_ledger<T>(work: impl FnOnce(&Session, &Ledger) -> Option<T>) -> Option<T> {
-    keeping_errno(|| session::ask_active(|session| work(session, session.ledger.as_ref()?)))
+fn with_ledger<T>(work: impl FnOnce(&Session, &JniLedger) -> Option<T>) -> Option<T> {
+    keeping_errno(|| super::ACTIVE.ask(|(session, ledger)| work(session, ledger)))
 }
 
 /// As [`with_ledger`], for a new entry. Our own calls make none.
-fn entering<T>(work: impl FnOnce(&Session, &Ledger) -> T) -> Option<T> {
+fn entering<T>(work: impl FnOnce(&Session, &JniLedger) -> T) -> Option<T> {
     let wanted = ARMED.load(Relaxed) && !keeping_errno(is_inside);
     wanted.then(|| with_ledger(|session, ledger| Some(work(session, ledger)))).flatten()
 }

@@ -1,32 +1,36 @@
 //! What native code holds through JNI: references, copies and critical sections.
 
-mod book;
 mod hooks;
 mod moves;
 mod older;
+mod outstanding;
 mod pins;
 
+use std::sync::Arc;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tenure_recording::{ClassId, HoldKind, LedgerTotals, Moves, Note, StackId};
 
+use crate::active::Active;
 use crate::jvm::{Jni, Object, Vm};
 use crate::session::Session;
 use crate::{Result, lock};
-use book::{Book, Owner};
 use moves::Watchlist;
+use outstanding::{Outstanding, Owner};
 use pins::Pins;
 
-const MOST_REFERENCES: usize = 3_500_000;
-const MOST_COPIES: usize = 800_000;
+pub static ACTIVE: Active<(Arc<Session>, Arc<JniLedger>)> = Active::new();
 
-pub struct Ledger {
+const MAX_REFERENCES: usize = 3_500_000;
+const MAX_COPIES: usize = 800_000;
+
+pub struct JniLedger {
     vm: &'static Vm,
-    strong: Book,
-    weak: Book,
-    copies: Book,
+    strong: Outstanding,
+    weak: Outstanding,
+    copies: Outstanding,
     pins: Pins,
     watchlist: Watchlist,
     older_deleted: AtomicU64,
@@ -42,13 +46,13 @@ struct Told {
     second: u64,
 }
 
-impl Ledger {
-    pub fn new(vm: &'static Vm) -> Ledger {
-        Ledger {
+impl JniLedger {
+    pub fn new(vm: &'static Vm) -> JniLedger {
+        JniLedger {
             vm,
-            strong: Book::new(HoldKind::GLOBAL_REF, MOST_REFERENCES),
-            weak: Book::new(HoldKind::WEAK_GLOBAL_REF, MOST_REFERENCES),
-            copies: Book::new(HoldKind::COPY, MOST_COPIES),
+            strong: Outstanding::new(HoldKind::GLOBAL_REF, MAX_REFERENCES),
+            weak: Outstanding::new(HoldKind::WEAK_GLOBAL_REF, MAX_REFERENCES),
+            copies: Outstanding::new(HoldKind::COPY, MAX_COPIES),
             pins: Pins::default(),
             watchlist: Watchlist::new(vm),
             older_deleted: AtomicU64::new(0),
@@ -79,8 +83,9 @@ impl Ledger {
         let told = std::mem::take(&mut *lock(&self.told));
         // What came and went can wait, which keeps a long recording small.
         let everything = last || session.seconds() != told.second;
-        for book in [&self.strong, &self.weak, &self.copies] {
-            book.take_changes(everything)
+        for outstanding in [&self.strong, &self.weak, &self.copies] {
+            outstanding
+                .take_changes(everything)
                 .into_iter()
                 .for_each(|held| session.journal().write(held));
         }
@@ -132,8 +137,8 @@ impl Ledger {
         });
         let signature = signature.as_deref().unwrap_or(b"Ljava/lang/Object;");
         let class = session.class(signature);
-        let book = if is_weak { &self.weak } else { &self.strong };
-        self.enter(book, reference.handle(), stack, class, 0);
+        let outstanding = if is_weak { &self.weak } else { &self.strong };
+        self.enter(outstanding, reference.handle(), stack, class, 0);
         if let Some(object) = object {
             // Every library keeps some classes, and nobody asks whether those move.
             if !is_weak && signature != b"Ljava/lang/Class;" {
@@ -162,8 +167,16 @@ impl Ledger {
         self.enter(&self.copies, copy, stack, session.class(signature), bytes);
     }
 
-    fn enter(&self, book: &Book, key: u64, stack: StackId, class: ClassId, bytes: u64) {
-        let entered = Owner::new(stack, class).is_some_and(|owner| book.add(key, owner, bytes));
+    fn enter(
+        &self,
+        outstanding: &Outstanding,
+        key: u64,
+        stack: StackId,
+        class: ClassId,
+        bytes: u64,
+    ) {
+        let entered =
+            Owner::new(stack, class).is_some_and(|owner| outstanding.add(key, owner, bytes));
         self.untracked.fetch_add((!entered).into(), Relaxed);
     }
 }

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use tenure_recording::{Moves, StackId, WatchId};
 use tenure_vmstructs::Address;
 
+use crate::context::Context;
 use crate::jvm::{Jni, Object, Vm, Weak};
 use crate::lock;
-use crate::session::Session;
 
-const MOST_AT_ONCE: usize = 128;
-const MOST_OF_A_STACK: usize = 2;
+const MAX_AT_ONCE: usize = 128;
+const MAX_OF_A_STACK: usize = 2;
 /// In a whole recording.
-const MOST_TOLD: usize = 1024;
+const MAX_TOLD: usize = 1024;
 
 pub struct Watchlist {
     vm: &'static Vm,
@@ -45,7 +45,7 @@ impl Watchlist {
     }
 
     /// `object` is a local reference to what `handle` holds.
-    pub fn offer(&self, session: &Session, jni: Jni, handle: u64, object: Object, record: Moves) {
+    pub fn offer(&self, context: &Context, jni: Jni, handle: u64, object: Object, record: Moves) {
         if !lock(&self.state).wants(record.stack) {
             return;
         }
@@ -60,7 +60,7 @@ impl Watchlist {
         state.watched.push(Watched {
             handle: Some(handle),
             // The count first: a collection that moves the object between the two still counts.
-            first_collection: session.collections(),
+            first_collection: context.collections(),
             address: self.place(object),
             weak: Arc::new(weak),
             record,
@@ -75,17 +75,17 @@ impl Watchlist {
     }
 
     /// Sees every move of a collector that moves only in its pauses.
-    pub fn after_pause(&self, session: &Session) {
+    pub fn after_pause(&self, context: &Context) {
         if !self.vm.collects_concurrently() {
             for watched in &mut lock(&self.state).watched {
-                watched.see(watched.weak.address(), session.collections());
+                watched.see(watched.weak.address(), context.collections());
             }
         }
     }
 
-    pub fn tend(&self, session: &Session, jni: Jni, last: bool) {
+    pub fn tend(&self, context: &Context, jni: Jni, last: bool) {
         if self.vm.collects_concurrently() {
-            self.look(session, jni);
+            self.look(context, jni);
         }
         let mut state = lock(&self.state);
         let (mut records, mut first_told) = (Vec::new(), 0);
@@ -101,7 +101,7 @@ impl Watchlist {
         state.told += first_told;
         let ended: Vec<_> = state.watched.extract_if(.., |it| it.handle.is_none()).collect();
         drop(state);
-        records.into_iter().for_each(|record| session.journal().write(record));
+        records.into_iter().for_each(|record| context.journal().write(record));
         release(jni, ended);
     }
 
@@ -114,7 +114,7 @@ impl Watchlist {
     }
 
     /// Only a local reference has been through a concurrent collector's barriers.
-    fn look(&self, session: &Session, jni: Jni) {
+    fn look(&self, context: &Context, jni: Jni) {
         let weaks: Vec<_> =
             lock(&self.state).watched.iter().map(|it| Arc::clone(&it.weak)).collect();
         for (index, weak) in weaks.iter().enumerate() {
@@ -122,7 +122,7 @@ impl Watchlist {
             let address = self.place(object);
             jni.delete_local(object);
             // Other threads only add to the end.
-            lock(&self.state).watched[index].see(address, session.collections());
+            lock(&self.state).watched[index].see(address, context.collections());
         }
     }
 
@@ -139,8 +139,8 @@ impl Watchlist {
 impl State {
     fn wants(&self, stack: StackId) -> bool {
         let alike = self.watched.iter().filter(|watched| watched.record.stack == stack);
-        let has_room = self.watched.len() < MOST_AT_ONCE && self.told < MOST_TOLD;
-        !self.closed && has_room && alike.count() < MOST_OF_A_STACK
+        let has_room = self.watched.len() < MAX_AT_ONCE && self.told < MAX_TOLD;
+        !self.closed && has_room && alike.count() < MAX_OF_A_STACK
     }
 }
 

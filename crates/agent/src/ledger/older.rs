@@ -3,19 +3,19 @@
 use tenure_recording::OlderReferences;
 
 use crate::Result;
+use crate::context::Context;
 use crate::jvm::Jni;
 use crate::jvm::roots::{Filter, Kind, Tags, Visit};
-use crate::session::Session;
 
 /// The JVM goes through every frame first, at up to 2 µs each: about a second for this many threads.
-const MOST_THREADS: usize = 4000;
+const MAX_THREADS: usize = 4000;
 
-pub fn count(session: &Session, jni: Jni) -> Result<()> {
-    let (tags, jvmti) = (Tags::new()?, session.vm.jvmti);
+pub fn count(context: &Context, jni: Jni) -> Result<()> {
+    let (tags, jvmti) = (Tags::new()?, context.vm.jvmti);
     let outcome = jni.with_local_frame(|| {
-        if jvmti.all_threads()?.len() > MOST_THREADS {
+        if jvmti.all_threads()?.len() > MAX_THREADS {
             return Some(Err(
-                format!("with over {MOST_THREADS} threads, that takes a long pause").into()
+                format!("with over {MAX_THREADS} threads, that takes a long pause").into()
             ));
         }
         let classes = jvmti.loaded_classes()?;
@@ -33,8 +33,8 @@ pub fn count(session: &Session, jni: Jni) -> Result<()> {
         });
         for (tag, count) in counts.into_iter().enumerate().filter(|&(_, count)| count > 0) {
             let signature = tag.checked_sub(1).and_then(|at| jvmti.class_signature(classes[at]));
-            let class = session.class(signature.as_deref().unwrap_or(b"Ljava/lang/Object;"));
-            session.journal().write(OlderReferences { class, count });
+            let class = context.class(signature.as_deref().unwrap_or(b"Ljava/lang/Object;"));
+            context.journal().write(OlderReferences { class, count });
         }
         Some(visited)
     });

@@ -21,7 +21,7 @@ const LONG: Duration = Duration::from_millis(1);
 const STACK_PRICE: Duration = Duration::from_micros(500);
 const SAVINGS: Duration = Duration::from_millis(500);
 /// In a shard. Only code that never releases gets there.
-const MOST_OPEN: usize = 256;
+const MAX_OPEN: usize = 256;
 
 #[derive(Default)]
 pub struct Pins(Sharded<Shard>);
@@ -93,7 +93,7 @@ impl Pins {
     pub fn begin(&self, session: &Session, prepared: Open, data: u64) -> Option<Open> {
         let (since, first_collection) = (session.now(), session.collections());
         let mut shard = self.0.of(prepared.jni.0);
-        if shard.open.len() >= MOST_OPEN {
+        if shard.open.len() >= MAX_OPEN {
             return Some(prepared);
         }
         shard.open.push(Open { data, since, first_collection, ..prepared });

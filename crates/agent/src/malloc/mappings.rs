@@ -11,7 +11,7 @@ use super::unless_ours;
 use crate::lock;
 
 /// More than the kernel's default limit on a process.
-const MOST_PIECES: usize = 100_000;
+const MAX_PIECES: usize = 100_000;
 
 #[derive(Default)]
 pub struct Mappings {
@@ -23,7 +23,7 @@ pub struct Mappings {
 impl Mappings {
     /// False if there is no room.
     fn add(&mut self, pages: Range<u64>, block: BlockId) -> bool {
-        let has_room = self.pieces.len() < MOST_PIECES;
+        let has_room = self.pieces.len() < MAX_PIECES;
         if has_room {
             self.pieces.insert(pages.start, (pages.end, block));
             self.bytes_left.insert(block, pages.end - pages.start);

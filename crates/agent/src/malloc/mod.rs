@@ -9,20 +9,24 @@ mod imports;
 mod mappings;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use tenure_recording::{BlockId, NativeAllocation, NativeFreed, Note};
 
-use crate::session::{self, Session};
+use crate::active::Active;
+use crate::session::Session;
 use crate::sharded::{SHARDS, Sharded, spread};
 use crate::task::{Task, keeping_errno};
 use crate::{Result, forks, is_inside, jvm, x86_64};
 use mappings::Mappings;
 
+pub static ACTIVE: Active<(Arc<Session>, Arc<Blocks>)> = Active::new();
+
 /// At the default interval, these stand for 200 GB.
-const MOST_BLOCKS: usize = 400_000;
+const MAX_BLOCKS: usize = 400_000;
 const OFF: u64 = u64::MAX;
 
 /// The mean bytes between samples.
@@ -109,7 +113,7 @@ impl Blocks {
 
     fn keep(&self, address: u64, id: BlockId) -> bool {
         let mut shard = self.unfreed.of(address);
-        let has_room = !shard.closed && shard.blocks.len() < MOST_BLOCKS / SHARDS;
+        let has_room = !shard.closed && shard.blocks.len() < MAX_BLOCKS / SHARDS;
         if has_room && shard.blocks.insert(address, id).is_none() {
             count_near(address, u8::checked_add);
         }
@@ -164,7 +168,7 @@ fn with_blocks<T>(work: impl FnOnce(&Session, &Blocks) -> Option<T>) -> Option<T
     if forks::is_child() {
         return None;
     }
-    keeping_errno(|| session::ask_active(|session| work(session, session.blocks.as_ref()?)))
+    keeping_errno(|| ACTIVE.ask(|(session, blocks)| work(session, blocks)))
 }
 
 /// As [`with_blocks`], unless the memory is for our own work.

@@ -24,11 +24,11 @@ use crate::{Result, lock};
 
 const TICK: Duration = Duration::from_millis(20);
 /// How long a snapshot waits for the one before it.
-const TURN_PATIENCE: Duration = Duration::from_secs(3);
+const TURN_TIMEOUT: Duration = Duration::from_secs(3);
 /// Until the command line has the reply, and names a lease of its own.
 const FIRST_LEASE: Duration = Duration::from_secs(2);
 /// The longest that we hold up the JVM's exit.
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 static BUSY: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -45,7 +45,7 @@ pub fn serve(mut client: &UnixStream, is_killed_first: bool) {
 /// Reaps the copy, which would else be left to a container's first process.
 pub fn end_before_exit() {
     EXITING.store(true, SeqCst);
-    let deadline = Instant::now() + EXIT_PATIENCE;
+    let deadline = Instant::now() + EXIT_TIMEOUT;
     while MINDING.try_lock().is_err() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -89,7 +89,7 @@ struct Turn;
 
 impl Turn {
     fn take() -> Option<Turn> {
-        let deadline = Instant::now() + TURN_PATIENCE;
+        let deadline = Instant::now() + TURN_TIMEOUT;
         while BUSY.swap(true, SeqCst) {
             if Instant::now() > deadline {
                 return None;

@@ -39,7 +39,7 @@ fn start() -> Result<Sender<Order>> {
     let work = move || match jvm::attach_this_thread().and_then(|it| Ok((it, Tags::new()?))) {
         Ok((thread, tags)) => {
             drop(failure);
-            obey(&inbox, thread.jni(), tags);
+            run_orders(&inbox, thread.jni(), tags);
         }
         Err(error) => drop(failure.send(error)),
     };
@@ -48,7 +48,7 @@ fn start() -> Result<Sender<Order>> {
     attached.recv().map_or(Ok(orders), Err)
 }
 
-fn obey(inbox: &Receiver<Order>, jni: Jni, tags: Tags) {
+fn run_orders(inbox: &Receiver<Order>, jni: Jni, tags: Tags) {
     for Order { terms, outcome } in inbox {
         if let Err(error) = fork_at_safepoint(jni, &tags, terms, &outcome) {
             let _ = outcome.try_send(Err(error));

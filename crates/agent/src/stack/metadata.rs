@@ -3,9 +3,9 @@
 use tenure_recording::JavaFrame;
 use tenure_vmstructs::{Address, CompiledLayout, Memory, Result, Stream};
 
-use super::MOST_FRAMES;
+use super::MAX_FRAMES;
 use super::walk::Physical;
-use crate::jvm::{Own, Probed, Vm, text};
+use crate::jvm::{Probed, Vm, text};
 
 const HAS_LINE_NUMBERS: u16 = 1;
 
@@ -81,7 +81,7 @@ impl Metadata {
     }
 
     pub fn class_signature(&self, klass: Address) -> Result<Vec<u8>> {
-        let name = self.symbol(&Own, klass + self.klass_name)?;
+        let name = self.symbol(&Probed::default(), klass + self.klass_name)?;
         Ok(if name.starts_with(b"[") { name } else { [b"L", &name[..], b";"].concat() })
     }
 
@@ -109,7 +109,7 @@ impl Metadata {
         let mut places = Vec::new();
         if let Some(layout) = &self.scopes {
             let mut scope = innermost(layout, memory, code, pc)?;
-            while scope != 0 && places.len() < MOST_FRAMES {
+            while scope != 0 && places.len() < MAX_FRAMES {
                 let mut stream =
                     self.stream(memory, layout.scopes.of(memory, code)? + scope.into());
                 scope = stream.unsigned()?;

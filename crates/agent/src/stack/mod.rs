@@ -16,15 +16,15 @@ pub use libraries::{Libraries, Library};
 use metadata::Metadata;
 use walk::{CodeLayout, Goal, Physical, Walker};
 
+use crate::context::Context;
 use crate::journal::{Fingerprint, Journal};
 use crate::jvm::{JavaFrame, JavaThread, Jni, Probed, Vm};
-use crate::session::Session;
 use crate::{Result, lock};
 
 /// Deeper stacks lose their outermost frames.
-const MOST_FRAMES: usize = 2048;
+const MAX_FRAMES: usize = 2048;
 /// Threads that take a stack at the same moment. Each needs up to 130 KiB.
-const MOST_AT_ONCE: usize = 128;
+const MAX_AT_ONCE: usize = 128;
 
 const NOT_UNWOUND: &str = "native frames missing";
 const TRUNCATED: &str = "outer frames missing";
@@ -51,25 +51,25 @@ impl Stacks {
             code: CodeLayout::read(&vm.tables)?,
             metadata: Metadata::read(vm).map_err(Into::into),
             libraries: Mutex::new(Arc::new(Libraries::scan())),
-            idle: Mutex::new((0..MOST_AT_ONCE).map(|_| Scratch::default()).collect()),
+            idle: Mutex::new((0..MAX_AT_ONCE).map(|_| Scratch::default()).collect()),
         })
     }
 
     /// The stack of a thread that may call JVMTI. None if too many threads ask at once.
-    pub fn with_jvmti(&self, session: &Session, jni: Jni, is_virtual: bool) -> Option<StackId> {
-        let mut goal = goal(session, Some(self.vm.threads.thread_of(jni)), false);
+    pub fn with_jvmti(&self, context: &Context, jni: Jni, is_virtual: bool) -> Option<StackId> {
+        let mut goal = goal(context, Some(self.vm.threads.thread_of(jni)), false);
         self.with_scratch(|Scratch { walker, java }| {
             if is_virtual {
                 // Only part of its frames is on the stack, but that part holds all native methods.
-                self.vm.jvmti.stack_trace(MOST_FRAMES, java);
+                self.vm.jvmti.stack_trace(MAX_FRAMES, java);
                 goal.native_methods = java.iter().filter(|frame| frame.is_native()).count();
                 walker.walk(self, &goal);
-                return self.splice(session, jni, walker, java, false);
+                return self.splice(context, jni, walker, java, false);
             }
             let complete = walker.walk(self, &goal);
-            remembered(session, walker, complete, false, || {
-                self.vm.jvmti.stack_trace(MOST_FRAMES, java);
-                self.splice(session, jni, walker, java, complete)
+            remembered(context, walker, complete, false, || {
+                self.vm.jvmti.stack_trace(MAX_FRAMES, java);
+                self.splice(context, jni, walker, java, complete)
             })
         })
     }
@@ -81,32 +81,32 @@ impl Stacks {
     }
 
     /// The stack of a thread inside JDK 8.
-    pub fn inside_vm(&self, session: &Session, thread: JavaThread) -> Option<StackId> {
-        Some(self.unaided(session, &goal(session, Some(thread), false))?.0)
+    pub fn inside_vm(&self, context: &Context, thread: JavaThread) -> Option<StackId> {
+        Some(self.unaided(context, &goal(context, Some(thread), false))?.0)
     }
 
     /// The stack of any thread in any state, with its C frames first.
-    pub fn anywhere(&self, session: &Session, jni: Option<Jni>) -> StackId {
+    pub fn anywhere(&self, context: &Context, jni: Option<Jni>) -> StackId {
         let thread = jni.map(|jni| self.vm.threads.thread_of(jni));
-        let stack = self.unaided(session, &goal(session, thread, true));
-        stack.map_or_else(|| define(&mut session.journal(), Vec::new(), false), |(stack, _)| stack)
+        let stack = self.unaided(context, &goal(context, thread, true));
+        stack.map_or_else(|| define(&mut context.journal(), Vec::new(), false), |(stack, _)| stack)
     }
 
     /// The stack of a thread that has called a JNI function outside a critical section.
-    pub fn in_jni(&self, session: &Session, jni: Jni) -> StackId {
-        match self.unaided(session, &goal(session, Some(self.vm.threads.thread_of(jni)), true)) {
+    pub fn in_jni(&self, context: &Context, jni: Jni) -> StackId {
+        match self.unaided(context, &goal(context, Some(self.vm.threads.thread_of(jni)), true)) {
             Some((stack, true)) => stack,
             // JVMTI also knows the frames that a virtual thread keeps in the heap.
             _ => self
-                .with_jvmti(session, jni, true)
-                .unwrap_or_else(|| self.anywhere(session, Some(jni))),
+                .with_jvmti(context, jni, true)
+                .unwrap_or_else(|| self.anywhere(context, Some(jni))),
         }
     }
 
     /// A stack of one C frame.
-    pub fn call_site(&self, session: &Session, return_address: Address) -> StackId {
+    pub fn call_site(&self, context: &Context, return_address: Address) -> StackId {
         let libraries = self.libraries();
-        let mut journal = session.journal();
+        let mut journal = context.journal();
         let frame = c_frame(&mut journal, Some(&libraries), Physical::C { return_address });
         define(&mut journal, frame.into_iter().collect(), false)
     }
@@ -117,15 +117,15 @@ impl Stacks {
     }
 
     /// A stack from the JVM's metadata alone, and whether it is whole.
-    fn unaided(&self, session: &Session, goal: &Goal) -> Option<(StackId, bool)> {
+    fn unaided(&self, context: &Context, goal: &Goal) -> Option<(StackId, bool)> {
         let metadata = self.metadata.as_ref().ok()?;
         self.with_scratch(|Scratch { walker, .. }| {
             let complete = walker.walk(self, goal);
-            let stack = remembered(session, walker, complete, true, || {
+            let stack = remembered(context, walker, complete, true, || {
                 let (mut frames, memory) = (Vec::new(), Probed::default());
                 for &physical in &walker.frames {
                     let described = metadata.describe(&memory, physical);
-                    let mut journal = session.journal();
+                    let mut journal = context.journal();
                     frames.extend(c_frame(&mut journal, walker.libraries.as_deref(), physical));
                     frames.extend(described.is_err().then(|| gap(&mut journal, UNKNOWN)));
                     frames.extend(described.into_iter().flatten().map(|frame| {
@@ -133,7 +133,7 @@ impl Stacks {
                         java_frame(&mut journal, Fingerprint::of(parts), frame)
                     }));
                 }
-                define(&mut session.journal(), frames, complete)
+                define(&mut context.journal(), frames, complete)
             });
             (stack, complete)
         })
@@ -159,7 +159,7 @@ impl Stacks {
     /// Puts each run of C frames above its native method: the k-th of the walk is the k-th of JVMTI.
     fn splice(
         &self,
-        session: &Session,
+        context: &Context,
         jni: Jni,
         walker: &Walker,
         java: &[JavaFrame],
@@ -168,9 +168,9 @@ impl Stacks {
         let is_native_method = |frame: &Physical| matches!(frame, Physical::NativeMethod { .. });
         let mut runs = walker.frames.split_inclusive(is_native_method);
         let mut frames = Vec::with_capacity(java.len());
-        let mut journal = session.journal();
+        let mut journal = context.journal();
         for &frame in java {
-            if frame.is_native() && session.settings.native_frames {
+            if frame.is_native() && context.settings.native_frames {
                 let run = runs.next().filter(|run| run.last().is_some_and(is_native_method));
                 let run = run.unwrap_or(&[Physical::Gap]).iter();
                 frames.extend(run.filter_map(|&physical| {
@@ -185,13 +185,13 @@ impl Stacks {
             drop(journal);
             // Now, while the frame keeps its class loaded: a stale method id can crash the JVM.
             let described = self.vm.jvmti.describe(jni, frame);
-            journal = session.journal();
+            journal = context.journal();
             frames.push(match described {
                 Some(described) => java_frame(&mut journal, fingerprint, described),
                 None => gap(&mut journal, UNKNOWN),
             });
         }
-        let whole = java.len() < MOST_FRAMES;
+        let whole = java.len() < MAX_FRAMES;
         if complete && whole {
             let root = walker.frames.rsplit(|frame| !matches!(frame, Physical::C { .. })).next();
             let root = root.unwrap_or_default().iter();
@@ -203,14 +203,14 @@ impl Stacks {
     }
 }
 
-fn goal(session: &Session, thread: Option<JavaThread>, from_anywhere: bool) -> Goal {
-    let c_frames = session.settings.native_frames;
+fn goal(context: &Context, thread: Option<JavaThread>, from_anywhere: bool) -> Goal {
+    let c_frames = context.settings.native_frames;
     Goal { thread, c_frames, from_anywhere, native_methods: usize::MAX }
 }
 
 /// The stack that these physical frames gave before, or else the one that `resolve` gives.
 fn remembered(
-    session: &Session,
+    context: &Context,
     walker: &Walker,
     complete: bool,
     unaided: bool,
@@ -222,13 +222,13 @@ fn remembered(
     }
     // The address of a method is reused after its class is unloaded, which takes a pause, or some
     // time after its class is redefined.
-    let age = (session.pauses.count(), session.seconds());
+    let age = (context.pauses.count(), context.seconds());
     let libraries = walker.libraries.as_ref().map(|libraries| libraries.generation);
     let physical = Fingerprint::of((&walker.frames, age, libraries, complete));
-    let known = session.journal().shortcut(physical);
+    let known = context.journal().shortcut(physical);
     known.unwrap_or_else(|| {
         let stack = resolve();
-        session.journal().add_shortcut(physical, stack);
+        context.journal().add_shortcut(physical, stack);
         stack
     })
 }

@@ -1,4 +1,5 @@
 //! Walks the physical frames of the current thread: C by its unwind tables, Java by HotSpot's layout.
+#![allow(unsafe_code, reason = "reads the current stack in place")]
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -7,12 +8,15 @@ use std::sync::Arc;
 use framehop::{FrameAddress, Unwinder as _};
 use tenure_vmstructs::{Address, Frame, FrameKind, Memory, Tables};
 
-use super::{Libraries, MOST_FRAMES, Stacks};
+use super::{Libraries, MAX_FRAMES, Stacks};
 use crate::Result;
-use crate::jvm::{JavaThread, Own, Probed};
+use crate::jvm::{JavaThread, Probed, Unchecked};
 use crate::x86_64::{self, UnwindCache};
 
-const MOST_C_FRAMES_IN_A_ROW: usize = 256;
+// SAFETY: a walk reads the current thread's frames, and the code that they keep loaded.
+const OWN_STACK: Unchecked = unsafe { Unchecked::new() };
+
+const MAX_C_FRAMES_IN_A_ROW: usize = 256;
 
 thread_local! {
     /// The JVM or its launcher started this thread, so its outermost C frames tell nothing.
@@ -80,18 +84,24 @@ impl CodeLayout {
     fn compiled(&self, code: Address, frame: &Frame) -> Option<Physical> {
         // A deoptimized frame returns to a handler, and keeps its true pc in the frame.
         let deoptimized = self.deopt_handlers.iter().any(|handler| match *handler {
-            Handler::Address(field) => Own.pointer(code + field).is_ok_and(|at| at == frame.pc),
+            Handler::Address(field) => {
+                OWN_STACK.pointer(code + field).is_ok_and(|at| at == frame.pc)
+            }
             Handler::Offset(field) => {
-                Own.u32(code + field).is_ok_and(|at| code + at.into() == frame.pc)
+                OWN_STACK.u32(code + field).is_ok_and(|at| code + at.into() == frame.pc)
             }
         });
         let pc = match deoptimized {
-            true => {
-                Own.pointer(frame.sp + Own.u32(code + self.original_pc_slot).ok()?.into()).ok()?
-            }
+            true => OWN_STACK
+                .pointer(frame.sp + OWN_STACK.u32(code + self.original_pc_slot).ok()?.into())
+                .ok()?,
             false => frame.pc,
         };
-        Some(Physical::Compiled { code, pc, compile_id: Own.u32(code + self.compile_id).ok()? })
+        Some(Physical::Compiled {
+            code,
+            pc,
+            compile_id: OWN_STACK.u32(code + self.compile_id).ok()?,
+        })
     }
 }
 
@@ -141,15 +151,15 @@ impl Walker {
                 return (!reached_java).then_some(());
             };
             // Under a stub the VM may be rebuilding the frames, as it does to deoptimize.
-            let is_stub = matches!(vm.code.frame_kind(&Own, frame.pc)?, FrameKind::Stub(_));
+            let is_stub = matches!(vm.code.frame_kind(&OWN_STACK, frame.pc)?, FrameKind::Stub(_));
             (!is_stub || vm.threads.is_in_native(thread)).then_some(())?;
             self.frames.extend((goal.c_frames && !reached_java).then_some(Physical::Gap));
         }
         let stack = stack?;
         while let Some(frame) = next {
-            let wanted = self.frames.len() < MOST_FRAMES && native_methods < goal.native_methods;
+            let wanted = self.frames.len() < MAX_FRAMES && native_methods < goal.native_methods;
             (wanted && stack.contains(&frame.sp)).then_some(())?;
-            let step = vm.code.step(&Own, frame)?;
+            let step = vm.code.step(&OWN_STACK, frame)?;
             next = Some(step.caller);
             let found = match step.kind {
                 FrameKind::Stub(_) => continue,
@@ -160,7 +170,8 @@ impl Walker {
                 }
                 // A native method calls Java only through C, which saves a look at most methods.
                 kind => {
-                    let native = callee.is_some() && vm.code.is_native_method(&Own, &frame, kind);
+                    let native =
+                        callee.is_some() && vm.code.is_native_method(&OWN_STACK, &frame, kind);
                     java_frame(stacks, &frame, kind, native)?
                 }
             };
@@ -206,13 +217,13 @@ impl Walker {
         let probed = Probed::default();
         let mut read = |at: u64| match stack {
             Some(stack) if stack.start.0 <= at && at <= stack.end.0.saturating_sub(8) => {
-                Own.u64(Address(at)).map_err(drop)
+                OWN_STACK.u64(Address(at)).map_err(drop)
             }
             None if start.sp.0 <= at => probed.u64(Address(at)).map_err(drop),
             _ => Err(()),
         };
         let (mut pc, mut registers) = (start.pc, x86_64::unwind_registers(start));
-        for _ in 0..MOST_C_FRAMES_IN_A_ROW {
+        for _ in 0..MAX_C_FRAMES_IN_A_ROW {
             if stacks.vm.code.contains(pc) {
                 return true;
             }
@@ -230,11 +241,15 @@ impl Walker {
 fn java_frame(stacks: &Stacks, frame: &Frame, kind: FrameKind, native: bool) -> Option<Physical> {
     let vm = stacks.vm;
     match kind {
-        _ if native => Some(Physical::NativeMethod { method: vm.code.method(&Own, frame, kind)? }),
+        _ if native => {
+            Some(Physical::NativeMethod { method: vm.code.method(&OWN_STACK, frame, kind)? })
+        }
         FrameKind::Compiled(code) => stacks.code.compiled(code, frame),
         _ => Some(Physical::Interpreted {
-            method: vm.code.method(&Own, frame, kind)?,
-            bytecode: Own.pointer(frame.fp.words(x86_64::bytecode_pointer_slot(vm.java))).ok()?,
+            method: vm.code.method(&OWN_STACK, frame, kind)?,
+            bytecode: OWN_STACK
+                .pointer(frame.fp.words(x86_64::bytecode_pointer_slot(vm.java)))
+                .ok()?,
         }),
     }
 }

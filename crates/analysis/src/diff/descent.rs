@@ -13,7 +13,7 @@ use crate::Inspector;
 use crate::jdk::stable_name;
 
 /// The fields of so many objects in a group are read; past that, what they hold is matched by class.
-const MOST_READ: usize = 20_000;
+const MAX_READ: usize = 20_000;
 const DEEPEST: usize = 48;
 
 #[derive(Clone, Copy, Default)]
@@ -108,7 +108,7 @@ impl Descent<'_, '_> {
             |objects: &[Object]| objects.iter().any(|object| self.passing.contains(object));
         let is_small = |objects: &[Object]| (sides.new.retained_by(objects) as i64) < self.least;
         if way.depth > DEEPEST
-            || (group.new.len() < MOST_READ && is_small(&group.new) && !is_passing(&group.new))
+            || (group.new.len() < MAX_READ && is_small(&group.new) && !is_passing(&group.new))
         {
             return;
         }
@@ -144,7 +144,7 @@ impl Descent<'_, '_> {
             self.grown.push(Grown { objects, counts, retained });
         }
         if goes_on {
-            let by_field = !is_plumbing && counts.old.max(counts.new) <= MOST_READ;
+            let by_field = !is_plumbing && counts.old.max(counts.new) <= MAX_READ;
             let way = Way {
                 depth: way.depth + 1,
                 is_owned: !is_plumbing,

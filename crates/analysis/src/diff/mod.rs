@@ -19,9 +19,9 @@ use meter::Meter;
 use ranking::Ranked;
 
 const DESCRIBING: &str = "Describing the holders";
-const MOST_ADDED: usize = 5;
+const MAX_ADDED: usize = 5;
 /// Of more collections than this in one field, the entries are not summed.
-const MOST_MEASURED: usize = 20_000;
+const MAX_MEASURED: usize = 20_000;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Diff {
@@ -122,7 +122,7 @@ fn holder(sides: Pair<&Inspector>, ranked: Ranked, held_by: Vec<String>) -> Grow
     let mut added =
         class_changes(sides, objects.map(|(side, objects)| side.heap.retained_by_class(objects)));
     added.retain(|class| class.shallow_delta > 0);
-    added.truncate(MOST_ADDED);
+    added.truncate(MAX_ADDED);
     GrownHolder {
         field,
         held_by,
@@ -146,7 +146,7 @@ fn length(side: &Inspector, objects: &[Object]) -> Option<u64> {
     let of_one = |&object| {
         side.size(object).or_else(|| Some(side.heap.array(object)?.length_in_jvm().into()))
     };
-    (objects.len() <= MOST_MEASURED).then(|| objects.iter().map(of_one).sum())?
+    (objects.len() <= MAX_MEASURED).then(|| objects.iter().map(of_one).sum())?
 }
 
 fn class_changes(

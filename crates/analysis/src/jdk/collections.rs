@@ -9,7 +9,7 @@ use super::storage::{Form, Names, Storage};
 use crate::Inspector;
 
 /// Wrappers of wrappers end here, even in a damaged heap.
-const DEEPEST_WRAPPING: usize = 8;
+const MAX_WRAPPING_DEPTH: usize = 8;
 
 /// `None` is null. Only maps have keys.
 #[derive(Clone, Copy)]
@@ -83,7 +83,7 @@ impl<'h> Inspector<'h> {
     }
 
     fn unwrapped(&self, mut collection: Object) -> Option<(&'static Storage, Instance<'h>)> {
-        for _ in 0..DEEPEST_WRAPPING {
+        for _ in 0..MAX_WRAPPING_DEPTH {
             let (storage, instance) = (self.storage(collection)?, self.heap.instance(collection)?);
             let Form::Wrapper { inner } = storage.form else { return Some((storage, instance)) };
             collection = object_in(&instance, inner)?;

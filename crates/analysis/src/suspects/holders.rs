@@ -12,8 +12,8 @@ use crate::owner::{Owner, Owners};
 
 /// Of a crowd, so many are asked who holds them.
 const SAMPLE: usize = 64;
-const MOST_REFERRERS: usize = 32;
-const MOST_OWNERS: usize = 4;
+const MAX_REFERRERS: usize = 32;
+const MAX_OWNERS: usize = 4;
 
 pub(super) struct Holders {
     /// Empty if no owner holds half of a crowd.
@@ -49,7 +49,7 @@ pub(super) fn of(inspector: &Inspector, owners: &mut Owners, piles: &[&Pile]) ->
             .filter(|link| !inspector.is_under(inside, link.from));
         let mut found = vec![owners.of(object)];
         outside
-            .take(MOST_REFERRERS)
+            .take(MAX_REFERRERS)
             .for_each(|link| found.extend(owners.through(link.from, object)));
         found.sort_unstable();
         found.dedup();
@@ -68,7 +68,7 @@ pub(super) fn of(inspector: &Inspector, owners: &mut Owners, piles: &[&Pile]) ->
         let fields = of_entry.iter().filter(is_declared).count();
         if pile.objects.len() == 1
             && pile.entry != pile.example
-            && (2..MOST_OWNERS).contains(&fields)
+            && (2..MAX_OWNERS).contains(&fields)
         {
             return Holders { owners: of_entry, shared: Some(pile.entry) };
         }
@@ -86,7 +86,7 @@ pub(super) fn of(inspector: &Inspector, owners: &mut Owners, piles: &[&Pile]) ->
             owners: votes
                 .into_iter()
                 .map(|(owner, _)| owner)
-                .take(if has_majority { MOST_OWNERS } else { 0 })
+                .take(if has_majority { MAX_OWNERS } else { 0 })
                 .collect(),
             shared: None,
         }

@@ -10,7 +10,7 @@ use crate::Inspector;
 use crate::jdk::is_builtin_loader;
 
 /// So many loaders with the same class are a suspect whatever they retain, as they fill the metaspace.
-const LEAST_COPIES: usize = 10;
+const MIN_COPIES: usize = 10;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct LeakedLoaders {
@@ -137,7 +137,7 @@ impl<'a, 'h> Loaders<'a, 'h> {
                 .map(|loader| loader.object)
                 .collect(),
         );
-        let entry = *objects.get(LEAST_COPIES - 1)?;
+        let entry = *objects.get(MIN_COPIES - 1)?;
         Some(Pile { objects, example: entry, entry, is_crowd: true })
     }
 

@@ -21,9 +21,9 @@ use crate::{Allocated, Brief, ClassRow, Inspector, Path, Window};
 use loaders::Loaders;
 use piles::Pile;
 
-const MOST_CONTENTS: usize = 5;
-const MOST_SAMPLES: usize = 3;
-const MOST_SITES: usize = 3;
+const MAX_CONTENTS: usize = 5;
+const MAX_SAMPLES: usize = 3;
+const MAX_SITES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -207,10 +207,10 @@ impl Inspector<'_> {
             path: if pile.objects.len() > 1 { path.generalized() } else { path },
             collection: collection.map(|collection| self.brief(collection)),
             samples: collection
-                .map(|collection| self.shown_entries(collection, Window::first(MOST_SAMPLES)))
+                .map(|collection| self.shown_entries(collection, Window::first(MAX_SAMPLES)))
                 .unwrap_or_default(),
-            contents: self.class_rows(heap.retained_by_class(&pile.objects), MOST_CONTENTS),
-            allocated: self.allocated(&pile.objects, MOST_SITES),
+            contents: self.class_rows(heap.retained_by_class(&pile.objects), MAX_CONTENTS),
+            allocated: self.allocated(&pile.objects, MAX_SITES),
             weakly_held: self.is_mostly_weakly_held(&pile, retained),
             loaders: leaked,
             finalizer_backlog: (kind == Kind::FinalizerQueue)

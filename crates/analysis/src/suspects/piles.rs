@@ -8,9 +8,9 @@ use crate::jdk::Role;
 use crate::owner::Owners;
 
 /// A suspect has a tenth of the heap.
-const LEAST_PART: u64 = 10;
+const MIN_PART: u64 = 10;
 /// In a tiny heap the JVM's own tables reach a half, so there it takes this much, or three quarters.
-const LEAST_BYTES: u64 = 2 << 20;
+const MIN_BYTES: u64 = 2 << 20;
 /// The walk follows a child that has this many fifths of where it started.
 const DOMINANT_FIFTHS: u64 = 4;
 
@@ -37,7 +37,7 @@ pub(super) fn find(inspector: &Inspector) -> Vec<Pile> {
     let total = heap.retained(Object::ROOT);
     let mut search = Search {
         inspector,
-        least: (total / LEAST_PART).max(LEAST_BYTES.min(total / 4 * 3)).max(1),
+        least: (total / MIN_PART).max(MIN_BYTES.min(total / 4 * 3)).max(1),
         piles: Vec::new(),
     };
     let (mut pending, mut opened) = (search.open(Object::ROOT), Vec::new());

@@ -17,7 +17,7 @@ use crate::{Inspector, Question, TargetError, Window};
 use ownership::Ownership;
 use sweep::{Findings, StringBody, Sweep};
 
-const MOST_CHARS: usize = 60;
+const MAX_CHARS: usize = 60;
 
 /// It reads the whole dump.
 #[derive(Deserialize)]
@@ -98,7 +98,7 @@ impl Inspector<'_> {
             .sort_unstable_by_key(|&(string, amount)| (Reverse(amount.bytes), string));
         let repeated = duplicates.repeated.iter().take(limit).filter_map(
             |&(string, Amount { count, bytes })| {
-                Some(RepeatedString { value: self.text(string, MOST_CHARS)?, count, bytes })
+                Some(RepeatedString { value: self.text(string, MAX_CHARS)?, count, bytes })
             },
         );
         let mut category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);

@@ -7,7 +7,7 @@ use tenure_hprof::facts::{Crash, Facts, Layout, Lock, ThreadState};
 use super::{Options, id, names};
 
 /// Past this many, a state is kept only for a thread that needs another to go on.
-const MOST_STATES: usize = 20_000;
+const MAX_STATES: usize = 20_000;
 
 struct Noted {
     state: ThreadState,
@@ -36,7 +36,7 @@ impl<'h> ThreadStates<'h> {
         self.owners.note(thread);
         self.is_guessed |= thread.is_guessed;
         let is_blocked = thread.waits_for.is_some_and(|wait| wait.needs_owner());
-        if self.noted.len() >= MOST_STATES && thread.os_thread.is_none() && !is_blocked {
+        if self.noted.len() >= MAX_STATES && thread.os_thread.is_none() && !is_blocked {
             return;
         }
         let waiting_for = thread.waits_for.and_then(|wait| {

@@ -15,7 +15,7 @@ use super::turns::{Ticket, Turns};
 use crate::redact::SharedBoxes;
 
 /// More than this only wait for the output.
-const MOST_WORKERS: usize = 8;
+const MAX_WORKERS: usize = 8;
 /// The blocks that make one segment.
 const BATCH: usize = 2;
 const BATCHES_PER_DISCARD: usize = 16;
@@ -93,7 +93,7 @@ pub fn write<W: Write + Send>(
         }
     };
     let workers =
-        std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_WORKERS));
+        std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS));
     std::thread::scope(|scope| {
         let mut all = Tally::default();
         for worker in (0..workers).map(|_| scope.spawn(work)).collect::<Vec<_>>() {

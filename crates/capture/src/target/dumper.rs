@@ -14,7 +14,7 @@ const SLACK: u64 = 32 << 20;
 /// The dumper writes parts, and then copies them into one file (JDK-8306441).
 const FIRST_RELEASE_THAT_MERGES_PARTS: u32 = 22;
 /// The least time that the file may go without growing, as it does during the collection.
-const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+const MIN_STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn dump(
     jvm: &Jvm,
@@ -34,7 +34,7 @@ pub fn dump(
     greeting?;
 
     let start = Instant::now();
-    write_in(&scratch, jvm, bytes, LEAST_PATIENCE.max(20 * pause), job)?;
+    write_in(&scratch, jvm, bytes, MIN_STALL_TIMEOUT.max(20 * pause), job)?;
     let pause = start.elapsed();
 
     let file = scratch.open(FILE)?;
@@ -52,7 +52,7 @@ fn write_in(
     scratch: &Scratch,
     jvm: &Jvm,
     expected: u64,
-    patience: Duration,
+    timeout: Duration,
     job: &Job,
 ) -> Result<()> {
     let path = scratch.inside(FILE);
@@ -70,7 +70,7 @@ fn write_in(
             (written, grew_at) = (bytes, waited);
         }
         (job.progress)("The JVM writes its heap", written.min(expected), expected);
-        waited < grew_at + patience && job.check_cancel().is_ok()
+        waited < grew_at + timeout && job.check_cancel().is_ok()
     });
     job.check_cancel()?;
     if is_discarded {

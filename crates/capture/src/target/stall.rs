@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 /// So that a slow output is not taken for a stalled one.
-const LARGEST_WRITE: usize = 1 << 20;
+const MAX_WRITE_SIZE: usize = 1 << 20;
 
 /// An output that shows a watchdog whether it is stuck.
 struct Watched<'a> {
@@ -22,7 +22,7 @@ impl Write for Watched<'_> {
             return Err(io::ErrorKind::TimedOut.into());
         }
         self.steps.fetch_add(1, Ordering::Relaxed);
-        let written = self.out.write(&bytes[..bytes.len().min(LARGEST_WRITE)]);
+        let written = self.out.write(&bytes[..bytes.len().min(MAX_WRITE_SIZE)]);
         self.steps.fetch_add(1, Ordering::Relaxed);
         written
     }

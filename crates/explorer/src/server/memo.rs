@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::lock;
 
-const MOST_ANSWERS: usize = 256;
-const LARGEST_KEPT: usize = 1 << 20;
+const MAX_ANSWERS: usize = 256;
+const MAX_KEPT_SIZE: usize = 1 << 20;
 
 type Slot = Arc<Mutex<Option<String>>>;
 
@@ -25,7 +25,7 @@ impl Memo {
         let slot = self.slot(question);
         let mut kept = lock(&slot);
         let answer = kept.clone().map_or_else(compute, Ok)?;
-        *kept = (answer.len() <= LARGEST_KEPT).then(|| answer.clone());
+        *kept = (answer.len() <= MAX_KEPT_SIZE).then(|| answer.clone());
         Ok(answer)
     }
 
@@ -34,7 +34,7 @@ impl Memo {
         let known = slots.iter().position(|(asked, _)| *asked == question);
         let slot = known.and_then(|place| slots.remove(place)).unwrap_or_default().1;
         slots.push_front((question, slot.clone()));
-        slots.truncate(MOST_ANSWERS);
+        slots.truncate(MAX_ANSWERS);
         slot
     }
 }

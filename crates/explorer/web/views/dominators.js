@@ -12,7 +12,7 @@ import { heapBytes } from "./overview.js";
 const TILE_PX = 25;
 const UNFOLDED_ROWS = "15";
 /** A narrower tile has no room for a name. */
-const LEAST_PART_NAMED = 0.03;
+const MIN_PART_NAMED = 0.03;
 
 /**
  * @param {Tile} tile
@@ -22,7 +22,7 @@ function tileBox(tile, whole) {
   const name = (tile.kind === "class" && tile.class.includes(".") ? "class " : "") + splitPackage(tile.class)[1];
   const label = tile.id ? [tile.via && h("span", "via", `${tile.via} `), name] : `${name} × ${count(tile.objects)}`;
   const href = tile.id ? urlOf("dominators", { id: tile.id }) : urlOf("class", { name: tile.class });
-  const box = link(href, tile.id ? "tile" : "tile summed", tile.bytes / whole > LEAST_PART_NAMED && [label, h("span", "faint", ` ${bytes(tile.bytes)}`)]);
+  const box = link(href, tile.id ? "tile" : "tile summed", tile.bytes / whole > MIN_PART_NAMED && [label, h("span", "faint", ` ${bytes(tile.bytes)}`)]);
   box.title = visible(`${tile.via ? `${tile.via}: ` : ""}${tile.class}\n${bytes(tile.bytes)} in ${counted(tile.objects, "object")}, ${percent(tile.bytes, whole)}`);
   box.tabIndex = -1;
   return box;
@@ -43,7 +43,7 @@ function icicle({ tiles, retained }) {
     starts[tile.depth + 1] = start;
     starts[tile.depth] = start + tile.bytes;
     // A large part of a fork, but for the first, gets a colour of its own.
-    const forks = tile.id && tile.bytes / retained > LEAST_PART_NAMED && !isFirst;
+    const forks = tile.id && tile.bytes / retained > MIN_PART_NAMED && !isFirst;
     const hue = forks ? ++hues % 6 : inherited[depth];
     inherited[depth + 1] = hue;
     const box = tileBox(tile, retained);

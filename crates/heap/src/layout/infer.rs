@@ -13,8 +13,8 @@ use crate::scan::Spacing;
 use crate::{Classes, Options};
 
 /// Fewer ids than this can share low zero bits by chance. The smallest JVM has more objects.
-const LEAST_OBJECTS_FOR_ALIGNMENT: u64 = 1000;
-const LEAST_ROOMY_ARRAYS: u64 = 10;
+const MIN_OBJECTS_FOR_ALIGNMENT: u64 = 1000;
+const MIN_ROOMY_ARRAYS: u64 = 10;
 
 /// What the layout rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +87,7 @@ pub(super) fn layout(
     options: &Options,
 ) -> (Layout, Evidence) {
     let alignment = match spacing.objects {
-        ..LEAST_OBJECTS_FOR_ALIGNMENT => 8,
+        ..MIN_OBJECTS_FOR_ALIGNMENT => 8,
         _ => 1 << spacing.id_bits.trailing_zeros().clamp(3, 8),
     };
     let (mut layout, evidence) =
@@ -135,7 +135,7 @@ fn from_addresses(
     let (header, reference, evidence) = match outline.id_size {
         IdSize::Four => (8, 4, Evidence::Assumed),
         IdSize::Eight if spacing.tight_arrays > 0 => (12, 4, Evidence::Addresses),
-        IdSize::Eight if spacing.roomy_arrays >= LEAST_ROOMY_ARRAYS => (16, 8, Evidence::Addresses),
+        IdSize::Eight if spacing.roomy_arrays >= MIN_ROOMY_ARRAYS => (16, 8, Evidence::Addresses),
         IdSize::Eight if like_mat => (16, 8, Evidence::Assumed),
         IdSize::Eight => (12, 4, Evidence::Assumed),
     };

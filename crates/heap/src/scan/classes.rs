@@ -9,7 +9,7 @@ use crate::class::source_form;
 use crate::{Class, ClassIndex, ClassKind, Classes, Field};
 
 /// Far beyond real hierarchies; it ends cycles and keeps walks up the family short.
-const DEEPEST_HIERARCHY: usize = 500;
+const MAX_HIERARCHY_DEPTH: usize = 500;
 
 pub(super) fn names(outline: &Outline) -> FxHashMap<Id, String> {
     outline
@@ -44,7 +44,7 @@ impl Table {
             sweep.classes.iter().map(|(_, class)| (class.id, class)).collect();
         let depth = |class: &hprof::Class| {
             std::iter::successors(Some(class), |class| records.get(&class.superclass).copied())
-                .take(DEEPEST_HIERARCHY)
+                .take(MAX_HIERARCHY_DEPTH)
                 .count()
         };
         let mut ordered: Vec<_> =
@@ -54,8 +54,11 @@ impl Table {
             if table.by_id.contains_key(&record.id) {
                 continue;
             }
-            let superclass =
-                table.by_id.get(&record.superclass).copied().filter(|_| depth < DEEPEST_HIERARCHY);
+            let superclass = table
+                .by_id
+                .get(&record.superclass)
+                .copied()
+                .filter(|_| depth < MAX_HIERARCHY_DEPTH);
             if superclass.is_none()
                 && record.superclass != Id::NULL
                 && sweep.instances.contains_key(&record.id)

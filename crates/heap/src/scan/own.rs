@@ -6,9 +6,9 @@ use tenure_hprof::{Class, Id};
 use tenure_recording::carried::PACKAGE;
 
 /// Each version has a few classes, arrays included. More than this are not the agent's.
-const MOST_CLASSES: usize = 64;
+const MAX_CLASSES: usize = 64;
 /// Many times what the agent keeps alive; the rest could only be garbage.
-const MOST_BYTES: usize = 1 << 30;
+const MAX_BYTES: usize = 1 << 30;
 
 /// The ids of the agent's classes.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ impl OwnClasses {
     pub fn by_name(names: &FxHashMap<Id, String>) -> OwnClasses {
         let own = names.iter().filter(|(_, name)| name.starts_with(PACKAGE));
         let own: Vec<_> = own.map(|(&id, _)| id).collect();
-        OwnClasses(if own.len() <= MOST_CLASSES { own } else { Vec::new() })
+        OwnClasses(if own.len() <= MAX_CLASSES { own } else { Vec::new() })
     }
 
     #[inline]
@@ -46,7 +46,7 @@ impl OwnRecords {
     #[cold]
     pub fn add_instance(&mut self, class: Id, fields: &[u8]) {
         self.bytes += fields.len() + size_of::<(Id, Box<[u8]>)>();
-        if self.bytes <= MOST_BYTES {
+        if self.bytes <= MAX_BYTES {
             self.instances.push((class, fields.into()));
         }
     }

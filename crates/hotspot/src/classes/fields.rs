@@ -8,7 +8,7 @@ use crate::memory::{Reader, number};
 const ACC_STATIC: u32 = 0x8;
 /// In the array form, such a field has one more slot at the array's end.
 const ACC_HAS_GENERIC_SIGNATURE: u32 = 0x800;
-const MOST_FIELDS: u32 = 1 << 17;
+const MAX_FIELDS: u32 = 1 << 17;
 
 #[derive(Debug)]
 pub struct Field {
@@ -110,7 +110,7 @@ impl Fields {
     }
 
     fn array(&self, reader: &Reader, list: Address, java_count: u16) -> Result<Vec<Entry>> {
-        let mut slots = reader.u32(list)?.min(7 * MOST_FIELDS) as usize;
+        let mut slots = reader.u32(list)?.min(7 * MAX_FIELDS) as usize;
         let bytes = reader.bytes(list + self.data, 2 * slots as u64)?;
         let mut entries = Vec::new();
         while 6 * (entries.len() + 1) <= slots {
@@ -134,7 +134,7 @@ impl Fields {
         let mut stream = vm.stream(reader, list + self.data);
         let java_count = stream.unsigned()?;
         let count = java_count.saturating_add(stream.unsigned()?);
-        if count > MOST_FIELDS {
+        if count > MAX_FIELDS {
             return Err(Error::Damaged { what: "list of fields", at: list });
         }
         let entry = |index| {

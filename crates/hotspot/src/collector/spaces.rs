@@ -8,7 +8,7 @@ use crate::Vm;
 use crate::memory::Reader;
 
 /// The most address space that any collector reserves.
-const LARGEST_HEAP: u64 = 16 << 40;
+const MAX_HEAP_SIZE: u64 = 16 << 40;
 
 /// Objects side by side, from the first byte to the last.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ impl Spaces {
         spaces.retain(|space| space.start != space.end);
         spaces.sort_by_key(|space| space.start);
         let damaged = |at| Err(Error::Damaged { what: "heap space", at });
-        if reserved.end.since(reserved.start) > LARGEST_HEAP || reserved.end.0 >> 57 != 0 {
+        if reserved.end.since(reserved.start) > MAX_HEAP_SIZE || reserved.end.0 >> 57 != 0 {
             return damaged(reserved.start);
         }
         let mut floor = reserved.start;

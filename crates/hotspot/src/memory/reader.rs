@@ -11,11 +11,11 @@ use super::{Target, number};
 const PAGE: usize = 4096;
 const CACHED_PAGES: usize = 512;
 /// No array that the VM keeps outside the heap is larger.
-const LARGEST_ARRAY: u64 = 256 << 20;
+const MAX_ARRAY_SIZE: u64 = 256 << 20;
 /// No stack or data segment has this many unreadable words in a row; a damaged range has.
-const LONGEST_GAP: u32 = 1 << 20;
+const MAX_GAP_LENGTH: u32 = 1 << 20;
 
-struct Page {
+struct CachedPage {
     start: Option<Address>,
     bytes: Box<[u8; PAGE]>,
 }
@@ -23,7 +23,7 @@ struct Page {
 /// One thread's view of the target.
 pub(crate) struct Reader<'a> {
     pub target: &'a dyn Target,
-    pages: RefCell<Vec<Option<Page>>>,
+    pages: RefCell<Vec<Option<CachedPage>>>,
 }
 
 impl<'a> Reader<'a> {
@@ -32,7 +32,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn bytes(&self, at: Address, length: u64) -> Result<Vec<u8>> {
-        if length > LARGEST_ARRAY {
+        if length > MAX_ARRAY_SIZE {
             return Err(Error::Damaged { what: "array", at });
         }
         let mut bytes = vec![0; length as usize];
@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
         let read = move |slot| {
             let word = self.u64(slot).ok();
             gap = if word.is_some() { 0 } else { gap + 1 };
-            (gap < LONGEST_GAP).then(|| Some((slot, word?)))
+            (gap < MAX_GAP_LENGTH).then(|| Some((slot, word?)))
         };
         slots.map_while(read).flatten()
     }
@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
         let start = at - offset as u64;
         let mut pages = self.pages.borrow_mut();
         let page = pages[at.0 as usize / PAGE % CACHED_PAGES]
-            .get_or_insert_with(|| Page { start: None, bytes: Box::new([0; PAGE]) });
+            .get_or_insert_with(|| CachedPage { start: None, bytes: Box::new([0; PAGE]) });
         if page.start != Some(start) {
             page.start = self.target.read(start, &mut page.bytes[..]).ok().map(|()| start);
         }

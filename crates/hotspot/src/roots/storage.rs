@@ -15,7 +15,7 @@ const COUNT: i64 = 1;
 const BLOCKS: i64 = 3;
 /// A block is this many slots, then a word with a bit for each that is in use.
 const SLOTS: i64 = 64;
-const MOST_STORAGES: i64 = 64;
+const MAX_STORAGES: i64 = 64;
 
 pub(super) struct Storage {
     pub name: String,
@@ -50,7 +50,7 @@ pub(super) fn strong(reader: &Reader, jni: Address) -> Vec<Storage> {
     let mut storages = Vec::from_iter(Storage::at(reader, jni));
     for (mention, _) in data.filter(|&(_, word)| word == jni.0) {
         for direction in [-1, 1] {
-            let neighbours = (1..MOST_STORAGES).map(|distance| mention.words(direction * distance));
+            let neighbours = (1..MAX_STORAGES).map(|distance| mention.words(direction * distance));
             storages.extend(
                 neighbours.map_while(|slot| Storage::at(reader, reader.pointer(slot).ok()?)),
             );

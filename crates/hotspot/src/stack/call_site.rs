@@ -7,8 +7,8 @@ use crate::Vm;
 use crate::memory::{Reader, Stream};
 use crate::vm::offsets;
 
-const DEEPEST_INLINING: usize = 1024;
-const MOST_VALUES: u32 = 1 << 16;
+const MAX_INLINING_DEPTH: usize = 1024;
+const MAX_VALUES: u32 = 1 << 16;
 
 offsets!(Offsets {
     oop_maps: "CodeBlob::_oop_maps",
@@ -134,7 +134,7 @@ impl<'a> Decoder<'a> {
     fn scopes(&self, mut offset: u32) -> Result<Vec<Scope>> {
         let metadata = self.layout.parts.metadata.of(self.reader, self.code)?;
         let mut scopes = Vec::new();
-        while offset != 0 && scopes.len() < DEEPEST_INLINING {
+        while offset != 0 && scopes.len() < MAX_INLINING_DEPTH {
             let mut stream = self.stream(offset)?;
             let mut next = || stream.unsigned();
             offset = next()?;
@@ -168,7 +168,7 @@ impl<'a> Decoder<'a> {
         }
         let constants = self.layout.constants.of(self.reader, self.code)?;
         let mut stream = self.stream(offset)?;
-        for _ in 0..stream.unsigned()?.min(MOST_VALUES) {
+        for _ in 0..stream.unsigned()?.min(MAX_VALUES) {
             if are_monitors {
                 let _lock_location = stream.unsigned()?;
             }

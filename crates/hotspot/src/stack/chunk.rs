@@ -13,7 +13,7 @@ use crate::{Object, Shape};
 /// The collector has listed the references in a bitmap, and compressed them if the heap's are.
 const HAS_BITMAP: u64 = 0x10;
 /// A continuation has fewer chunks, unless their links are damaged.
-const MOST_CHUNKS: usize = 1 << 16;
+const MAX_CHUNKS: usize = 1 << 16;
 
 pub(super) struct Chunk {
     /// From the top frame's sp to the end of the bottom frame.
@@ -55,7 +55,7 @@ impl Unwinder<'_> {
     ) -> Vec<Physical> {
         let mut frames = Vec::new();
         let mut next = self.cursor.follow(continuation, "tail");
-        for _ in 0..MOST_CHUNKS {
+        for _ in 0..MAX_CHUNKS {
             let Some(object) = next.and_then(|chunk| self.cursor.object(chunk)) else { break };
             if let Some(chunk) = self.chunk(&object) {
                 frames.extend(self.chunk_frames(&chunk, stack));

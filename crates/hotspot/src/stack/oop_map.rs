@@ -7,7 +7,7 @@ use crate::memory::Reader;
 use crate::vm::offsets;
 
 /// More than a frame has slots.
-const MOST_ENTRIES: u32 = 1 << 16;
+const MAX_ENTRIES: u32 = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Place {
@@ -102,7 +102,7 @@ impl OopMapLayout {
         let mut stream = vm.stream(reader, data);
         let mut map = OopMap::default();
         let [wide, narrow, saved, derived] = self.types;
-        for _ in 0..count.min(MOST_ENTRIES) {
+        for _ in 0..count.min(MAX_ENTRIES) {
             let entry = stream.unsigned()?;
             let (kind, place) =
                 (entry % (1 << self.type_bits), self.place(entry >> self.type_bits));

@@ -11,7 +11,7 @@ use crate::stack::{ThreadStack, Unwinder};
 use crate::vm::offsets;
 use crate::{Cursor, Heap, LocalKind, Registers};
 
-const LARGEST_STACK: u64 = 4 << 30;
+const MAX_STACK_SIZE: u64 = 4 << 30;
 
 offsets!(Offsets {
     object: "JavaThread::_threadObj",
@@ -90,7 +90,7 @@ impl PlatformLayout {
             cursor.handle(if is_handle { pointer(at.object)? } else { thread + at.object });
         let current = optional("JavaThread::_vthread").map(|handle| cursor.handle(handle));
         let (base, size) = (pointer(at.stack_base)?, pointer(at.stack_size)?.0);
-        if size > LARGEST_STACK.min(base.0) {
+        if size > MAX_STACK_SIZE.min(base.0) {
             return Err(Error::Damaged { what: "thread", at: thread });
         }
         let internal = [

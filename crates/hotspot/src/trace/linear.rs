@@ -15,7 +15,7 @@ use crate::object::Flaw;
 use crate::{Cursor, Heap, Progress};
 
 /// How far to walk to learn whether a guessed reference points to the start of an object.
-const LONGEST_CHECK: u64 = 1 << 20;
+const MAX_CHECK_LENGTH: u64 = 1 << 20;
 /// CMS hands out no less.
 const SMALLEST_CHUNK: u64 = 24;
 
@@ -61,7 +61,7 @@ impl Walker<'_> {
         while at < candidate {
             let Some(stride) = self.stride(cursor, space, at) else { return true };
             at = at + stride.bytes;
-            if at + LONGEST_CHECK < candidate {
+            if at + MAX_CHECK_LENGTH < candidate {
                 return true;
             }
         }

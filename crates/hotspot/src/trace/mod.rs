@@ -21,7 +21,7 @@ use crate::object::Flaw;
 use crate::stack::{StackLayout, Unwinder};
 use crate::{Class, Cursor, Heap, Object, Progress, Shape};
 
-const MOST_WORKERS: usize = 16;
+const MAX_WORKERS: usize = 16;
 /// The bytes of an array that are read at once.
 const SLICE: u64 = 1 << 16;
 
@@ -59,7 +59,7 @@ fn in_parallel<T: Send>(workers: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
 }
 
 fn worker_count() -> usize {
-    std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_WORKERS))
+    std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_WORKERS))
 }
 
 impl<'h> Tracer<'h> {

@@ -13,7 +13,7 @@ use crate::format::tag;
 use crate::{Frame, Id, IdSize, Trace};
 
 /// Symbols end at 64 KiB, but our facts and deep stack traces are longer.
-const LONGEST_KEPT_RECORD: u64 = 256 << 20;
+const MAX_KEPT_RECORD_LENGTH: u64 = 256 << 20;
 const ANDROID_FORMAT: &str = "JAVA PROFILE 1.0.3";
 
 pub struct Outline {
@@ -177,7 +177,7 @@ impl Walk<'_> {
                     &format!("a record with tag {:#04x} is damaged or cut short", header.tag),
                 )?,
                 tag::STRING | tag::LOAD_CLASS | tag::FRAME | tag::TRACE => {
-                    let len = header.len.min(LONGEST_KEPT_RECORD) as usize;
+                    let len = header.len.min(MAX_KEPT_RECORD_LENGTH) as usize;
                     if self.outline.keep(header.tag, &cursor.peek(len)?[..len]).is_err() {
                         let what = format!("a record with tag {:#04x} is too short", header.tag);
                         self.open.damage.push(Damage { offset: at, kind: LossKind::Names, what });

@@ -12,9 +12,9 @@ const ANDROID_EMPTY_ARRAY: u8 = 0xc3;
 const ANDROID_HEAP_INFO: u8 = 0xfe;
 
 /// The longest fixed part of an instance, array or root record.
-const LONGEST_HEADER: usize = 25;
+const MAX_HEADER_LENGTH: usize = 25;
 /// Beyond any real class or instance record: a class has at most 65,535 fields.
-const LONGEST_WHOLE_RECORD: usize = 16 << 20;
+const MAX_WHOLE_RECORD_LENGTH: usize = 16 << 20;
 
 #[derive(Debug)]
 pub enum Record<'a> {
@@ -102,13 +102,13 @@ impl<'a> Records<'a> {
     /// The bytes from the next record on that are read already.
     pub(super) fn at_hand(&mut self) -> Result<&[u8], Error> {
         self.cursor.skip(std::mem::take(&mut self.pending));
-        self.cursor.peek(LONGEST_HEADER)
+        self.cursor.peek(MAX_HEADER_LENGTH)
     }
 
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
         self.cursor.skip(std::mem::take(&mut self.pending));
         let (id_size, width) = (self.id_size, self.id_size.bytes());
-        let bytes = self.cursor.peek(LONGEST_HEADER)?;
+        let bytes = self.cursor.peek(MAX_HEADER_LENGTH)?;
         let Some(&tag) = bytes.first() else { return Ok(None) };
         // Each of these starts with its tag, its id and a trace serial.
         let body = 1 + width + 4;
@@ -116,7 +116,7 @@ impl<'a> Records<'a> {
             sub_tag::INSTANCE if bytes.len() >= body + width + 4 => {
                 let (id, class) = (read_id(&bytes[1..], id_size), read_id(&bytes[body..], id_size));
                 let (header, len) = (body + width + 4, read_u32(&bytes[body + width..]) as usize);
-                if len > LONGEST_WHOLE_RECORD
+                if len > MAX_WHOLE_RECORD_LENGTH
                     || self.cursor.peek(header + len)?.len() < header + len
                 {
                     return Ok(self.stop("an instance record runs past the end"));
@@ -178,7 +178,7 @@ impl<'a> Records<'a> {
     #[cold]
     fn rare_record(&mut self, tag: u8) -> Result<Option<Record<'static>>, Error> {
         // A class record has no length: try with more bytes until it fits.
-        let mut wanted = LONGEST_HEADER;
+        let mut wanted = MAX_HEADER_LENGTH;
         loop {
             let bytes = self.cursor.peek(wanted)?;
             let mut fields = Fields { rest: &bytes[1..], id_size: self.id_size };
@@ -189,7 +189,7 @@ impl<'a> Records<'a> {
                     self.cursor.take(used);
                     return Ok(Some(record));
                 }
-                Err(Fault::Short) if at_hand >= wanted && wanted < LONGEST_WHOLE_RECORD => {
+                Err(Fault::Short) if at_hand >= wanted && wanted < MAX_WHOLE_RECORD_LENGTH => {
                     wanted = at_hand * 2
                 }
                 Err(Fault::Short) => return Ok(self.stop("a record runs past the end")),

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::median;
 
 /// The partition takes quadratic time, so longer series are read as medians of blocks.
-const MOST_BLOCKS: usize = 1000;
+const MAX_BLOCKS: usize = 1000;
 /// In standard errors. High, because every place in the series gets its chance.
 const SIGNIFICANCE: f64 = 5.5;
 /// This many rises and as many falls are a rhythm, not events.
@@ -35,7 +35,7 @@ pub struct Change {
 }
 
 pub fn changes(values: &[f64], criteria: Criteria) -> Vec<Change> {
-    let block = values.len().div_ceil(MOST_BLOCKS).max(1);
+    let block = values.len().div_ceil(MAX_BLOCKS).max(1);
     // Keeps zeros finite, and changes among negligible values small.
     let floor = criteria.difference / 10.0;
     let logs: Vec<_> = values.chunks(block).map(|block| median_of(block).max(floor).ln()).collect();

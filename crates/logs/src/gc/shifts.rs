@@ -17,7 +17,7 @@ const OF_LIVE_SIZE: Criteria = Criteria { shortest: 5, ratio: 1.3, difference: 4
 /// What a JVM allocates as it starts is copied by up to 15 collections before it is promoted.
 const WARM_UP: usize = 20;
 const BURST_S: f64 = 5.0;
-const LONGEST_BURST: usize = 50;
+const MAX_BURST_LENGTH: usize = 50;
 /// Phases are compared over this many pauses on each side.
 const PHASE_SAMPLE: usize = 500;
 
@@ -122,7 +122,7 @@ impl Timeline {
     fn pauses_in_a_burst(&self, pauses: &[&Pause]) -> usize {
         let span = self.span();
         let share = (BURST_S / (span.end - span.start)).min(1.0 / 6.0);
-        ((share * pauses.len() as f64) as usize).min(LONGEST_BURST)
+        ((share * pauses.len() as f64) as usize).min(MAX_BURST_LENGTH)
     }
 
     /// Whether the old level is the first of the JVM's life, for all we know.

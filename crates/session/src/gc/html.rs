@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::columns::{Column, columns, fraction};
 use super::report::GcReport;
-use super::words::{KIND_HEADINGS, LONGEST_HEADINGS, millis};
+use super::words::{KIND_HEADINGS, PAUSE_HEADINGS, millis};
 use crate::Caveats;
 use tenure_words::printable;
 
@@ -15,7 +15,7 @@ const Y: Range<f64> = 12.0..252.0;
 /// However long the log, each of these shows at most three pauses of a kind.
 const COLUMNS: usize = 450;
 const COLOURS: usize = 6;
-const MOST_KINDS: usize = 12;
+const MAX_KINDS: usize = 12;
 
 pub fn page(report: &GcReport<'_>, inputs: &[PathBuf], caveats: &Caveats) -> String {
     let title = escape(&report.title());
@@ -32,8 +32,7 @@ pub fn page(report: &GcReport<'_>, inputs: &[PathBuf], caveats: &Caveats) -> Str
     }
     body.extend(heap_chart(report).map(|chart| format!("<h2>Heap</h2>{chart}")));
     if !report.longest.is_empty() {
-        body +=
-            &format!("<h2>Longest pauses</h2>{}", table(LONGEST_HEADINGS, report.longest_rows()));
+        body += &format!("<h2>Longest pauses</h2>{}", table(PAUSE_HEADINGS, report.longest_rows()));
     }
     if report.unknown_lines.count > 0 {
         let lines = report.unknown_lines.first.iter();
@@ -166,7 +165,7 @@ fn pause_chart(report: &GcReport<'_>) -> String {
     let mut plot = Plot::new(report, longest.min(2.0 * usual), (1, "ms"));
     let mut legend = String::new();
     let kinds = report.summary.kinds.iter().filter_map(|stats| stats.kind.as_deref());
-    for (colour, kind) in kinds.take(MOST_KINDS).enumerate() {
+    for (colour, kind) in kinds.take(MAX_KINDS).enumerate() {
         legend += &legend_entry(colour, kind);
         let pauses = report.timeline.pauses.iter().filter(|pause| &*pause.kind == kind);
         for column in columns(pauses.map(|p| (p.at_s, p.ms)), &span, COLUMNS).into_iter().flatten()

@@ -15,7 +15,7 @@ use tenure_profile::Recording;
 
 pub use self::columns::{Column, columns, place};
 pub use self::report::GcReport;
-pub use self::words::{KIND_HEADINGS, LONGEST_HEADINGS, millis};
+pub use self::words::{KIND_HEADINGS, PAUSE_HEADINGS, millis};
 use crate::recording::is_recording;
 use crate::{Answer, Caveats, Session, UsageError};
 

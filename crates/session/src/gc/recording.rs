@@ -12,11 +12,11 @@ use tenure_profile::{Frame, Recording, SiteChange};
 
 use super::GcInput;
 
-const MOST_SHOWN: usize = 5;
+const MAX_SHOWN: usize = 5;
 /// What counts as having grown.
 const GROWTH: f64 = 1.5;
 /// Fewer samples than this may be chance.
-const FEWEST_SAMPLES: u64 = 8;
+const MIN_SAMPLES: u64 = 8;
 
 /// What appeared or grew at the time of a shift. Nothing here shows that it was the cause.
 #[derive(Serialize, JsonSchema)]
@@ -97,9 +97,9 @@ pub fn coincidence(
     let mut sites = tenure_profile::compare(&old, &new);
     sites.retain(|site| {
         let (old, new) = (site.old_bytes as f64, site.new_bytes as f64);
-        site.new_samples >= FEWEST_SAMPLES && new >= GROWTH * old && new - old >= total / 200.0
+        site.new_samples >= MIN_SAMPLES && new >= GROWTH * old && new - old >= total / 200.0
     });
-    sites.truncate(MOST_SHOWN);
+    sites.truncate(MAX_SHOWN);
     // An array is allocated some time before it is full enough to slow a collection.
     let huge_arrays = grown_arrays(recording, split_s - window_s / 2.0..split_s + window_s / 2.0);
     Coincidence { window_s, huge_arrays, sites }
@@ -123,7 +123,7 @@ fn grown_arrays(recording: &Recording, stretch_s: Range<f64>) -> Vec<GrownArray>
             stack: site.stack,
         })
     };
-    sites.into_iter().filter_map(grown).take(MOST_SHOWN).collect()
+    sites.into_iter().filter_map(grown).take(MAX_SHOWN).collect()
 }
 
 fn window(seconds: Range<f64>) -> Range<Duration> {

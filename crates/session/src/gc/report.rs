@@ -9,7 +9,7 @@ use tenure_logs::gc::{
 use super::GcInput;
 use super::recording::{self, Coincidence};
 
-const LONGEST_SHOWN: usize = 5;
+const MAX_PAUSES_SHOWN: usize = 5;
 
 #[derive(Serialize, JsonSchema)]
 pub struct GcReport<'a> {
@@ -87,7 +87,7 @@ impl<'a> GcReport<'a> {
             live,
             unknown_lines: UnknownLines { count: input.unknown_count, first: &input.unknown },
             pauses: Vec::new(),
-            longest: longest(timeline, limit.unwrap_or(LONGEST_SHOWN)),
+            longest: longest(timeline, limit.unwrap_or(MAX_PAUSES_SHOWN)),
             timeline,
         }
     }

@@ -11,7 +11,7 @@ use tenure_words::{bytes, count, counted};
 
 pub const KIND_HEADINGS: [&str; 7] =
     ["Pause", ">Count", ">Median", ">p90", ">p99", ">Longest", ">Total"];
-pub const LONGEST_HEADINGS: [&str; 4] = [">Pause", "At", "Kind", "Cause"];
+pub const PAUSE_HEADINGS: [&str; 4] = [">Pause", "At", "Kind", "Cause"];
 
 /// A shift in words.
 pub struct Finding {

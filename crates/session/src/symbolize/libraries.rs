@@ -11,7 +11,7 @@ use tenure_logs::native::{Library, NativeFrame, NativeLog};
 use tenure_symbols::{Address, Error, Module, Search, Unresolved};
 
 /// Bounds the search of a sysroot by file name.
-const MOST_FOLDERS: usize = 20_000;
+const MAX_FOLDERS: usize = 20_000;
 
 /// The frames that lie in one library, each with its distance from the library's base.
 pub struct Group<'a> {
@@ -123,7 +123,7 @@ fn misplaced<'a>(module: &Module, group: &Group<'a>) -> Option<&'a NativeFrame> 
 fn files_named(root: &Path, name: &OsStr) -> Vec<PathBuf> {
     let mut folders = vec![root.to_owned()];
     let mut found = Vec::new();
-    for next in 0..MOST_FOLDERS {
+    for next in 0..MAX_FOLDERS {
         let Some(folder) = folders.get(next) else { break };
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {

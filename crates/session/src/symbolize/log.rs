@@ -17,7 +17,7 @@ use crate::{Answer, Caveats, DebugOptions, Session, UsageError};
 use tenure_words::{counted, printable, shell_word};
 
 /// The largest crash logs and reports have some tens of megabytes.
-const LARGEST_LOG: u64 = 256 << 20;
+const MAX_LOG_SIZE: u64 = 256 << 20;
 
 /// Where the libraries were loaded.
 pub enum LoadAddresses {
@@ -98,7 +98,7 @@ impl AnnotatedLog {
 fn read(path: &Path) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     tenure_logs::open(path)
-        .and_then(|log| log.take(LARGEST_LOG + 1).read_to_end(&mut text))
+        .and_then(|log| log.take(MAX_LOG_SIZE + 1).read_to_end(&mut text))
         .with_context(|| format!("cannot read {}", path.display()))?;
     if matches!(Kind::of_start(&text[..text.len().min(64)]), Kind::Elf | Kind::Core) {
         let path = shell_word(&path.to_string_lossy()).into_owned();
@@ -106,7 +106,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
             "{path} is an ELF file; try: tenure symbolize -e {path} ADDRESS"
         )));
     }
-    let fits = text.len() as u64 <= LARGEST_LOG;
+    let fits = text.len() as u64 <= MAX_LOG_SIZE;
     ensure!(fits, "{} is over 256 MiB; cut out the part with the native frames", path.display());
     Ok(text)
 }

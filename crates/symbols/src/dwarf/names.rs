@@ -11,7 +11,7 @@ use crate::steps::NONE;
 use crate::table::{Builder, TextId};
 
 /// Real chains have two or three links; a damaged one may be a loop.
-const LONGEST_CHAIN: u32 = 16;
+const MAX_CHAIN_LENGTH: u32 = 16;
 
 type Attribute<'a> = gimli::Attribute<Reader<'a>>;
 
@@ -50,7 +50,7 @@ impl<'a, 'b> Names<'a, 'b> {
         if let Some(&known) = origin.and_then(|origin| self.by_origin.get(&origin)) {
             return known;
         }
-        let name = self.follow(Home::Main, unit, attributes, LONGEST_CHAIN);
+        let name = self.follow(Home::Main, unit, attributes, MAX_CHAIN_LENGTH);
         let name = name.map_or(TextId(NONE), |name| builder.text(&name));
         self.by_origin.extend(origin.map(|origin| (origin, name)));
         name

@@ -10,7 +10,7 @@ use crate::steps::{self, Claim, NONE, Span, Step};
 use crate::table::{Builder, PlaceId, Scope, ScopeId};
 
 /// Compilers stay far below this; it bounds the work that a damaged file can cause.
-const DEEPEST_INLINING: usize = 1000;
+const MAX_INLINING_DEPTH: usize = 1000;
 
 type Attribute<'a> = gimli::Attribute<Reader<'a>>;
 
@@ -35,7 +35,7 @@ pub fn decode<'a>(
             (tag, Some(&(_, caller))) if tag == DW_TAG_inlined_subroutine => Some(caller),
             _ => None,
         };
-        let Some(caller) = caller.filter(|_| open.len() < DEEPEST_INLINING) else {
+        let Some(caller) = caller.filter(|_| open.len() < MAX_INLINING_DEPTH) else {
             entries.skip_attributes(form.attributes())?;
             continue;
         };

@@ -17,8 +17,8 @@ use crate::text::{ALERT, Screen, bytes, counted, objects, percent};
 
 const TEXT_THREADS: usize = 50;
 /// Text names the locals that retain this much; JSON has them all.
-const LEAST_LOCAL: u64 = 1024;
-const MOST_LOCALS: usize = 3;
+const MIN_LOCAL: u64 = 1024;
+const MAX_LOCALS: usize = 3;
 
 #[derive(Args)]
 pub struct Threads {
@@ -70,7 +70,7 @@ fn text(all: &threads::Threads, mut screen: Screen) -> String {
     for thread in &all.threads {
         let state = thread.state.as_ref().map(|state| format!(" {state}")).unwrap_or_default();
         let memory = thread.memory.as_ref().zip(all.reachable_total).map(|(memory, total)| {
-            let in_locals = (memory.thread_locals >= LEAST_LOCAL)
+            let in_locals = (memory.thread_locals >= MIN_LOCAL)
                 .then(|| format!(", {} of it in ThreadLocals", bytes(memory.thread_locals)));
             let (size, share) = (bytes(memory.held.retained), percent(memory.held.retained, total));
             format!(", {}, retains {size} ({share}){}", thread.id, in_locals.unwrap_or_default())
@@ -93,8 +93,8 @@ pub fn stack(screen: &mut Screen, thread: &Thread, max_frames: usize) {
     let own = thread.memory.as_ref().map(|memory| &memory.held);
     let locals = |screen: &mut Screen, held: Option<&Locals>| {
         let locals = held.into_iter().flat_map(|held| &held.locals);
-        let large = locals.filter(|local| local.retained >= LEAST_LOCAL && local.id != thread.id);
-        for local in large.take(MOST_LOCALS) {
+        let large = locals.filter(|local| local.retained >= MIN_LOCAL && local.id != thread.id);
+        for local in large.take(MAX_LOCALS) {
             // What it holds alone is part of its own size.
             let is_shared = own.is_some_and(|own| local.retained > own.retained);
             let verb = if is_shared { "shares" } else { "holds" };

@@ -88,12 +88,12 @@ impl Forgery {
             let fields = [long(series), long(2), long(self.weight), Value::object(HELD)];
             segment.instance(Id(id), SAMPLE, &fields);
         }
-        for (volume, bytes) in [(0, &self.stacks), (3, &self.ledger)] {
+        for (half, bytes) in [(0, &self.stacks), (3, &self.ledger)] {
             let mut bytes = bytes.clone();
             bytes.resize(512, 0);
             let words = bytes.as_chunks().0.iter().copied().map(u64::from_be_bytes);
-            let fields: Vec<_> = [SERIES, volume, 0].into_iter().chain(words).map(long).collect();
-            segment.instance(Id(0x2000 + volume * 0x400), PAGE, &fields);
+            let fields: Vec<_> = [SERIES, half, 0].into_iter().chain(words).map(long).collect();
+            segment.instance(Id(0x2000 + half * 0x400), PAGE, &fields);
         }
         segment.primitive_array(HELD, Type::Byte, &[0; 1000]);
         segment.root(&Root { handle: Id(0x80), ..Root::new(RootKind::JniGlobal, HELD) });

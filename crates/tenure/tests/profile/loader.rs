@@ -36,3 +36,26 @@ fn a_jvm_under_the_heap_profiler_of_tcmalloc_runs_on() {
         target.run("check");
     }
 }
+
+#[test]
+fn the_jvmti_table_has_the_numbers_of_each_jdk() {
+    let source = tenure_testkit::workspace_root().join("crates/agent/src/jvm/jvmti_table.rs");
+    let source = std::fs::read_to_string(source).unwrap();
+    let (_, table) = source.split_once("\nfunctions! {\n").unwrap();
+    let rows: Vec<_> = table.lines().filter_map(|line| line.trim().split_once(' ')).collect();
+    assert!(rows.len() > 20);
+    for jdk in Jdk::all().iter().filter(|jdk| jdk.version > 8) {
+        let header = std::fs::read_to_string(jdk.home.join("include/jvmti.h")).unwrap();
+        for (number, signature) in &rows {
+            let (_, entry) = header.split_once(&format!("/*   {number} : ")).unwrap();
+            let declaration = entry.split(';').next().unwrap();
+            let name = signature.split('(').next().unwrap();
+            assert!(declaration.contains(&format!("*{name})")), "{number} {name}: {declaration}");
+            assert_eq!(
+                declaration.matches(',').count(),
+                signature.matches(':').count() + usize::from(declaration.contains("...")),
+                "{name}"
+            );
+        }
+    }
+}

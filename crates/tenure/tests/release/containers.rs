@@ -8,7 +8,7 @@ use tenure_testkit::{Jdk, stdout_of};
 use crate::jobs::{Operator, SUBJECT, built, order};
 use crate::pod::{Account, Image, Pod, USER, volume};
 
-const LEAST_FOR_ROOT: &str = ",+sys_ptrace,+setuid,+setgid,+dac_override,+kill";
+const MIN_FOR_ROOT: &str = ",+sys_ptrace,+setuid,+setgid,+dac_override,+kill";
 const RUNTIME_DEFAULTS: &str =
     ",+chown,+dac_override,+fowner,+fsetid,+kill,+setgid,+setuid,+setpcap";
 
@@ -41,7 +41,7 @@ fn a_container_of_the_same_user_needs_no_capability() {
 fn a_container_of_root_needs_five_capabilities() {
     let tmp = volume();
     let image = Image::new().with(tmp.path(), "tmp", "rw");
-    beside(8, image, "", Account::Root(LEAST_FOR_ROOT), everything);
+    beside(8, image, "", Account::Root(MIN_FOR_ROOT), everything);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use tenure_bench::{Cost, data_folder, measure, tenure, verdict};
 use tenure_testkit::{Jdk, json_of};
 
 /// What ten times the heap may cost.
-const MOST_GROWTH: f64 = 15.0;
+const MAX_GROWTH: f64 = 15.0;
 
 #[derive(Parser)]
 struct Arguments {
@@ -30,7 +30,7 @@ fn main() -> Result<()> {
             let time = large.seconds / small.seconds;
             let memory = large.peak_rss as f64 / small.peak_rss as f64;
             let figure = format!("{time:.1}x the time, {memory:.1}x the RSS");
-            let met = time.max(memory) <= MOST_GROWTH;
+            let met = time.max(memory) <= MAX_GROWTH;
             verdict(&format!("{verb} of ten times the {shape}"), &figure, "15x", met);
         }
     }

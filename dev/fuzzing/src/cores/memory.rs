@@ -33,7 +33,7 @@ const SETUPS: [Setup; 7] = [
 const EDIT: usize = 12;
 const PAGE: usize = 4096;
 /// Of a long read, this much is noted.
-const LONGEST_NOTED: usize = 512;
+const MAX_NOTED_LENGTH: usize = 512;
 
 pub fn jvm_memory() -> Option<Target> {
     memory_of(&SETUPS)
@@ -165,7 +165,7 @@ impl Image for Spy<'_> {
             return Err(Unreadable { address });
         }
         self.core.read(address, into)?;
-        let end = address + into.len().min(LONGEST_NOTED) as u64;
+        let end = address + into.len().min(MAX_NOTED_LENGTH) as u64;
         self.read.lock().expect("no panic").extend((address & !7..end).step_by(8));
         Ok(())
     }

@@ -10,10 +10,10 @@ use tenure_hprof::{Class, Id, IdSize, Root, RootKind, Type, Value};
 
 use crate::{Scratch, no_progress};
 
-const MOST_OBJECTS: usize = 50;
-const MOST_ROOTS: usize = 12;
-const MOST_FRAMES: usize = 6;
-const LONGEST_RECORD: usize = 1500;
+const MAX_OBJECTS: usize = 50;
+const MAX_ROOTS: usize = 12;
+const MAX_FRAMES: usize = 6;
+const MAX_RECORD_LENGTH: usize = 1500;
 
 pub struct Whole {
     outline: Outline,
@@ -50,7 +50,7 @@ impl Whole {
                 }
             }
         }
-        objects.retain(|_, record| record.len() <= LONGEST_RECORD);
+        objects.retain(|_, record| record.len() <= MAX_RECORD_LENGTH);
         Whole { outline, classes, objects, roots }
     }
 
@@ -71,7 +71,7 @@ impl Whole {
             let locals =
                 self.roots.iter().filter(|root| root.thread == thread.thread && *root != thread);
             let roots: Vec<_> =
-                [thread].into_iter().chain(locals).take(MOST_ROOTS).copied().collect();
+                [thread].into_iter().chain(locals).take(MAX_ROOTS).copied().collect();
             self.slice(&roots, &[])
         };
         threads.take(count).map(slice).collect()
@@ -97,7 +97,7 @@ impl Whole {
         let held = objects.iter().flat_map(|id| self.references(&self.objects[id]));
         let held = held.filter(|id| self.objects.contains_key(id) && !objects.contains(id));
         let held = held.map(|id| Root::new(RootKind::Unknown, id));
-        self.slice(&globals.take(MOST_ROOTS / 2).copied().chain(held).collect::<Vec<_>>(), &objects)
+        self.slice(&globals.take(MAX_ROOTS / 2).copied().chain(held).collect::<Vec<_>>(), &objects)
     }
 
     fn class(&self, name: &str) -> &Class {
@@ -123,7 +123,7 @@ impl Whole {
             if let Some(class) = self.classes.get(&id) {
                 waiting.extend(classes.insert(id).then_some(class.superclass));
             } else if let Some(record) = self.objects.get(&id)
-                && objects.len() < MOST_OBJECTS
+                && objects.len() < MAX_OBJECTS
                 && objects.insert(id, record).is_none()
             {
                 waiting.extend(self.references(record));
@@ -150,7 +150,7 @@ impl Whole {
             writer.load_class(loaded.serial, loaded.id, loaded.name)?;
         }
         for mut trace in threads().filter_map(|root| outline.traces.get(&root.position).cloned()) {
-            trace.frames.truncate(MOST_FRAMES);
+            trace.frames.truncate(MAX_FRAMES);
             for frame in trace.frames.iter().filter_map(|id| outline.frames.get(id)) {
                 names.extend([frame.method, frame.signature, frame.source_file]);
                 writer.frame(frame)?;
@@ -175,7 +175,7 @@ fn shortened(mut record: Vec<u8>, id_size: IdSize) -> Vec<u8> {
     const PRIMITIVE_ARRAY: u8 = 0x23;
     const ELEMENTS: u8 = 16;
     let length_at = 5 + id_size.bytes();
-    if record[0] == PRIMITIVE_ARRAY && record.len() > LONGEST_RECORD {
+    if record[0] == PRIMITIVE_ARRAY && record.len() > MAX_RECORD_LENGTH {
         let element = Type::from_code(record[length_at + 4]).expect("a whole record");
         record[length_at..][..4].copy_from_slice(&[0, 0, 0, ELEMENTS]);
         record.truncate(length_at + 5 + usize::from(ELEMENTS) * element.size(id_size));

@@ -11,7 +11,7 @@ use self::arena::Arena;
 use super::{Space, files};
 use crate::Malloc;
 use crate::PartName::{MallocFree, MallocInUse};
-use crate::ledger::Ledger;
+use crate::claims::Claims;
 use crate::resident::PAGE;
 
 /// Each heap of a thread's arena has this size and alignment.
@@ -25,13 +25,13 @@ const IS_MAPPED: u64 = 0b010;
 const SMALLEST_CHUNK: u64 = 32;
 const NMT_HEADER: u64 = 16;
 /// glibc's own variables take well under this.
-const LARGEST_VARIABLES: u64 = 1 << 20;
+const MAX_VARIABLES_SIZE: u64 = 1 << 20;
 const OTHER_ALLOCATORS: [&str; 4] = ["jemalloc", "tcmalloc", "mimalloc", "musl"];
 
 /// `None` if glibc's allocator has never been used.
-pub fn claim_arenas(space: &Space, ledger: &mut Ledger) -> Option<Malloc> {
+pub fn claim_arenas(space: &Space, claims: &mut Claims) -> Option<Malloc> {
     let mut arenas: Vec<_> = main_arena(space).into_iter().collect();
-    for (address, heaps) in thread_heaps(space, ledger) {
+    for (address, heaps) in thread_heaps(space, claims) {
         arenas.extend(Arena::find(space, address..address + PAGE).map(|arena| (arena, heaps)));
     }
     let mut malloc = Malloc { arenas: arenas.len() as u64, ..Malloc::default() };
@@ -41,11 +41,11 @@ pub fn claim_arenas(space: &Space, ledger: &mut Ledger) -> Option<Malloc> {
         malloc.allocated += held.saturating_sub(unused);
         malloc.free += unused;
         malloc.unsettled_arenas += u64::from(!is_whole);
-        free.into_iter().for_each(|chunk| ledger.claim(chunk, MallocFree));
+        free.into_iter().for_each(|chunk| claims.claim(chunk, MallocFree));
         for heap in heaps {
-            ledger.claim(heap.clone(), MallocInUse);
+            claims.claim(heap.clone(), MallocInUse);
             if heap.start.is_multiple_of(HEAP_SPAN) {
-                ledger.claim(heap.start..heap.start.saturating_add(HEAP_SPAN), MallocFree);
+                claims.claim(heap.start..heap.start.saturating_add(HEAP_SPAN), MallocFree);
             }
         }
     }
@@ -63,7 +63,7 @@ fn main_arena(space: &Space) -> Option<(Arena, Vec<Range<u64>>)> {
         name.is_some_and(|name| name.starts_with("libc.so") || name.starts_with("libc-2."))
     })?;
     let arena = (files::variables(space, libc).into_iter())
-        .filter(|data| data.end - data.start <= LARGEST_VARIABLES)
+        .filter(|data| data.end - data.start <= MAX_VARIABLES_SIZE)
         .find_map(|data| Arena::find(space, data))?;
     let end = arena.top(space).end;
     let heap = end.checked_sub(arena.system_bytes(space))?..end;
@@ -71,9 +71,9 @@ fn main_arena(space: &Space) -> Option<(Arena, Vec<Range<u64>>)> {
 }
 
 /// The used part of each heap, by the address of its arena.
-fn thread_heaps(space: &Space, ledger: &Ledger) -> BTreeMap<u64, Vec<Range<u64>>> {
+fn thread_heaps(space: &Space, claims: &Claims) -> BTreeMap<u64, Vec<Range<u64>>> {
     let mut heaps = BTreeMap::<_, Vec<_>>::new();
-    for piece in space.anonymous().flat_map(|mapping| ledger.gaps(mapping)) {
+    for piece in space.anonymous().flat_map(|mapping| claims.gaps(mapping)) {
         let Some(first) = piece.start.checked_next_multiple_of(HEAP_SPAN) else { continue };
         for start in (first..piece.end.min(HIGHEST_ADDRESS)).step_by(HEAP_SPAN as usize) {
             let [arena, previous, size, accessible] = space.array(start);
@@ -90,14 +90,14 @@ fn thread_heaps(space: &Space, ledger: &Ledger) -> BTreeMap<u64, Vec<Range<u64>>
 }
 
 /// Large blocks have a mapping each, which the kernel joins to its neighbours.
-pub fn claim_mapped_chunks(space: &Space, malloc: &mut Malloc, ledger: &mut Ledger) {
-    let pieces: Vec<_> = space.anonymous().flat_map(|mapping| ledger.gaps(mapping)).collect();
+pub fn claim_mapped_chunks(space: &Space, malloc: &mut Malloc, claims: &mut Claims) {
+    let pieces: Vec<_> = space.anonymous().flat_map(|mapping| claims.gaps(mapping)).collect();
     for Range { start: mut from, end } in pieces {
         let chunk_at = |page| mapped_chunk(space, page);
         while let Some(chunk) = space.resident.pages(from..end).find_map(chunk_at) {
             from = chunk.end;
             malloc.allocated += chunk.end - chunk.start;
-            ledger.claim(chunk, MallocInUse);
+            claims.claim(chunk, MallocInUse);
         }
     }
 }

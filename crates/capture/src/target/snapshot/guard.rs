@@ -12,7 +12,7 @@ use crate::{Error, Fork, Result};
 
 /// What is always left to the JVM, at least. It grows with the JVM, as does the time that a killed
 /// copy takes to hand its pages back.
-const LEAST_RESERVE: u64 = 64 << 20;
+const MIN_RESERVE: u64 = 64 << 20;
 const RESERVE_SHARE: u64 = 16;
 /// A snapshot starts only if the JVM may rewrite this share of its memory.
 const REWRITTEN_SHARE: u64 = 4;
@@ -21,15 +21,15 @@ const READER_BYTES: u64 = 32 << 20;
 const READER_SHARE: u64 = 32;
 /// Bytes a second that many collector threads might have the kernel copy.
 const FASTEST_GROWTH: f64 = 16e9;
-const SHORTEST_LOOK: Duration = Duration::from_millis(2);
-const LONGEST_LOOK: Duration = Duration::from_millis(100);
+const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(2);
+const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// Should we be stopped, the agent ends the copy by itself: soon, unless all of it would fit.
 const SHORT_LEASE: Duration = Duration::from_millis(300);
 const LONG_LEASE: Duration = Duration::from_secs(20);
 
 /// The memory that is left to a JVM which has so much of its own.
 pub fn reserve(private_bytes: u64) -> u64 {
-    LEAST_RESERVE.max(private_bytes / RESERVE_SHARE)
+    MIN_RESERVE.max(private_bytes / RESERVE_SHARE)
 }
 
 pub struct Guard {
@@ -94,7 +94,7 @@ impl Guard {
             };
             fork.keep_for(if spare > self.whole { LONG_LEASE } else { SHORT_LEASE });
             let safe = Duration::from_secs_f64(spare as f64 / FASTEST_GROWTH);
-            let look = safe.clamp(SHORTEST_LOOK, LONGEST_LOOK);
+            let look = safe.clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL);
             if done.recv_timeout(look) != Err(RecvTimeoutError::Timeout) {
                 return None;
             }

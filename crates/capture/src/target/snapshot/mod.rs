@@ -20,7 +20,7 @@ use super::{Method, Stacks};
 use crate::{Error, Fork, ForkTerms, Job, Outcome, Output, Result, SnapshotCost};
 
 /// Beyond the fork itself, for a collection that is under way and for another snapshot.
-const SAFEPOINT_PATIENCE: Duration = Duration::from_secs(10);
+const SAFEPOINT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The copy is given up when the output takes nothing for this long.
 const STALL_SECONDS: u64 = 60;
 const SHARED_HEAP: &str = "its heap is shared memory, so a copy of it would not stand still";
@@ -77,7 +77,7 @@ fn with_copy<T: Send>(
     let huge_pages = jvm.huge_pages();
     let guard = Guard::admit(jvm)?;
     let terms = ForkTerms {
-        timeout: SAFEPOINT_PATIENCE + 4 * estimate,
+        timeout: SAFEPOINT_TIMEOUT + 4 * estimate,
         is_killed_first: guard.wants_copy_killed_first(),
         obstacle: &|| guard.obstacle(),
     };

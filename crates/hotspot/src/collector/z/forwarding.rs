@@ -13,7 +13,7 @@ use crate::memory::Reader;
 const NEW_OFFSET_BITS: u32 = 45;
 const INDEX_SHIFT: u32 = 1 + NEW_OFFSET_BITS;
 
-struct Page {
+struct ZPage {
     start: u64,
     alignment_shift: u32,
     table: Address,
@@ -23,7 +23,7 @@ struct Page {
 }
 
 pub(crate) struct Forwardings {
-    pages: Vec<Page>,
+    pages: Vec<ZPage>,
     by_granule: FxHashMap<u64, usize>,
 }
 
@@ -39,11 +39,11 @@ impl Forwardings {
         let shift = z.offset(vm, "#Forwarding::_object_alignment_shift")?;
         let length = z.offset(vm, "#Forwarding::_entries")?;
         let size = vm.tables.size(&z.name("#Forwarding"))?;
-        let mut pages: Vec<Page> = Vec::new();
+        let mut pages: Vec<ZPage> = Vec::new();
         let mut by_granule = FxHashMap::default();
         for (granule, forwarding) in z.granules(vm, reader, table)? {
             if pages.last().is_none_or(|last| last.table != forwarding + size) {
-                pages.push(Page {
+                pages.push(ZPage {
                     start: reader.u64(forwarding + start)?,
                     alignment_shift: reader.u32(forwarding + shift)? % 64,
                     table: forwarding + size,

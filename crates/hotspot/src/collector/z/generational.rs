@@ -2,7 +2,7 @@
 
 use tenure_vmstructs::{Address, Error, Result};
 
-use super::{Colour, Forwardings, MOST_GRANULES, Variant};
+use super::{Colour, Forwardings, MAX_GRANULES, Variant};
 use crate::Vm;
 use crate::memory::Reader;
 
@@ -84,7 +84,7 @@ fn forwarding_table(z: Variant, vm: &Vm, reader: &Reader, id: u8) -> Result<Addr
     let is_generation = |words: &[u64]| {
         words[0] as u8 == id
             && words[1..3] == [allocator.0, page_table.0]
-            && (1..=MOST_GRANULES).contains(&words[3])
+            && (1..=MAX_GRANULES).contains(&words[3])
     };
     let words = reader.words(heap, vm.tables.size("ZHeap")? / 8)?;
     let found = words.windows(4).position(is_generation);

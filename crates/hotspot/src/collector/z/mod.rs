@@ -15,7 +15,7 @@ use crate::memory::Reader;
 
 /// ZGC's tables have an entry for every 2 MiB of its address space.
 const GRANULE_SHIFT: u32 = 21;
-const MOST_GRANULES: u64 = 1 << 23;
+const MAX_GRANULES: u64 = 1 << 23;
 
 /// The colour bits that a reference on a stack would have, were it stored in the heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,7 +102,7 @@ impl Variant {
         const BATCH: u64 = 1 << 15;
         let map = reader.pointer(table + self.offset(vm, "#GranuleMapForPageTable::_map")?)?;
         // The number of entries comes first.
-        let count = reader.u64(table)?.min(MOST_GRANULES);
+        let count = reader.u64(table)?.min(MAX_GRANULES);
         let mut entries = Vec::new();
         for first in (0..count).step_by(BATCH as usize) {
             let words = reader.words(map + first * 8, BATCH.min(count - first))?;

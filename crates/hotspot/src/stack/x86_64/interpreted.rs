@@ -13,7 +13,7 @@ use crate::stack::{Callee, JavaFrame, LocalKind, Method, Physical, Stack, Unwind
 pub(super) const LAST_OPERAND: i64 = -2;
 /// A `JavaCallWrapper` keeps the caller's JNI handles after its thread.
 const WRAPPER_HANDLES: u64 = 8;
-const MOST_OPERANDS: u64 = 1 << 16;
+const MAX_OPERANDS: u64 = 1 << 16;
 
 impl Unwinder<'_> {
     pub(in crate::stack) fn interpreted(
@@ -94,7 +94,7 @@ impl Unwinder<'_> {
         let fixed_end = self.layout.frames.locals - 2;
         let Some(monitors) = self.frame_pointer(fp, fixed_end) else { return };
         // A monitor is a word for the lock, then its object.
-        for index in 0..fp.words(fixed_end).0.saturating_sub(monitors.0).min(MOST_OPERANDS) / 16 {
+        for index in 0..fp.words(fixed_end).0.saturating_sub(monitors.0).min(MAX_OPERANDS) / 16 {
             self.hold_slot(
                 physical,
                 monitors + 16 * index + 8,
@@ -109,7 +109,7 @@ impl Unwinder<'_> {
         // Operands are never stale, but for arguments, which the collector updates in the callee.
         let last = self.frame_pointer(fp, LAST_OPERAND);
         let last = last.map_or(physical.frame.sp, |last| last.words(callee.parameters.into()));
-        for index in 0..(monitors.0.saturating_sub(last.0) / 8).min(MOST_OPERANDS) {
+        for index in 0..(monitors.0.saturating_sub(last.0) / 8).min(MAX_OPERANDS) {
             self.hold_slot(physical, last + 8 * index, LocalKind::Java, false, stack);
         }
     }

@@ -16,9 +16,9 @@ use crate::stack::{Physical, Stack, Unwinder};
 const RED_ZONE: u64 = 128;
 /// Frames at the top of a running thread that are scanned, in case they are half built.
 const DOUBTFUL_FRAMES: usize = 2;
-const MOST_ATTEMPTS: usize = 512;
+const MAX_ATTEMPTS: usize = 512;
 /// More than a method has words of arguments.
-const MOST_ARGUMENTS: i64 = 260;
+const MAX_ARGUMENTS: i64 = 260;
 // Words from the pc that the kernel saved for a signal handler.
 const SIGNAL_SP: i64 = -1;
 const SIGNAL_FP: i64 = -6;
@@ -132,7 +132,7 @@ impl Unwinder<'_> {
         let slots = reader.scan(start.max(thread.bounds.start)..thread.bounds.end);
         let code = slots
             .filter(|&(_, pc)| self.layout.code_cache.contains(Address(pc)))
-            .take(MOST_ATTEMPTS);
+            .take(MAX_ATTEMPTS);
         let candidates = code.flat_map(|(slot, pc)| {
             let (pc, sp) = (Address(pc), slot.words(-RETURN_ADDRESS));
             let interrupted =
@@ -246,7 +246,7 @@ impl Unwinder<'_> {
         if walk.frames.is_empty() || !matches!(kind, Some(FrameKind::Stub(_))) {
             return None;
         }
-        let (continuation, caller) = (0..MOST_ARGUMENTS).find_map(|words| {
+        let (continuation, caller) = (0..MAX_ARGUMENTS).find_map(|words| {
             let (entry, reader) = (frame.sp.words(words), &self.cursor.reader);
             let sp = entry + self.layout.frames.continuation_entry;
             let word = |at| reader.pointer(at).ok();

@@ -1,6 +1,6 @@
 //! The report for a terminal.
 
-use tenure_session::gc::{GcReport, KIND_HEADINGS, LONGEST_HEADINGS, millis};
+use tenure_session::gc::{GcReport, KIND_HEADINGS, PAUSE_HEADINGS, millis};
 
 use super::chart::Chart;
 use crate::text::{FAINT, NOTICE, STRONG, Table, bytes, printable};
@@ -19,7 +19,7 @@ pub fn render(report: &GcReport<'_>) -> String {
     }
     parts.extend(live_chart(report));
     if !report.longest.is_empty() {
-        let rows = table(LONGEST_HEADINGS, report.longest_rows());
+        let rows = table(PAUSE_HEADINGS, report.longest_rows());
         parts.push(format!("{STRONG}Longest pauses{STRONG:#}\n{rows}"));
     }
     if report.unknown_lines.count > 0 {

@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::text::{FAINT, printable};
 
 /// A longer cell is printed whole, but does not widen its column.
-const WIDEST_COLUMN: usize = 80;
+const MAX_COLUMN_WIDTH: usize = 80;
 /// Rows are printed in batches of this size. So a query that fails early prints none, and the first
 /// batch gives a table its widths.
 const BATCH_BYTES: usize = 4 << 20;
@@ -99,7 +99,7 @@ impl Printer {
             let layout = |column: usize| {
                 let widths = rows.iter().chain([&heading]).map(|row| row[column].width());
                 Layout {
-                    width: widths.max().unwrap_or(0).min(WIDEST_COLUMN),
+                    width: widths.max().unwrap_or(0).min(MAX_COLUMN_WIDTH),
                     is_left_aligned: self
                         .batch
                         .iter()

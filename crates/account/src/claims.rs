@@ -6,12 +6,12 @@ use std::ops::Range;
 use crate::PartName;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Claims {
     /// From a start to its end and owner.
     claims: BTreeMap<u64, (u64, PartName)>,
 }
 
-impl Ledger {
+impl Claims {
     /// Gives `owner` what is still free of `range`.
     pub fn claim(&mut self, range: Range<u64>, owner: PartName) {
         for gap in self.gaps(range) {
@@ -59,16 +59,16 @@ mod tests {
 
     #[test]
     fn a_later_claim_gets_only_what_is_left() {
-        let mut ledger = Ledger::default();
-        ledger.claim(10..20, JavaHeap);
-        ledger.claim(30..40, Metaspace);
-        ledger.claim(15..50, Libraries);
-        ledger.claim(12..18, CodeCache);
-        ledger.claim(5..5, CodeCache);
+        let mut claims = Claims::default();
+        claims.claim(10..20, JavaHeap);
+        claims.claim(30..40, Metaspace);
+        claims.claim(15..50, Libraries);
+        claims.claim(12..18, CodeCache);
+        claims.claim(5..5, CodeCache);
         let expected =
             [(10..20, JavaHeap), (20..30, Libraries), (30..40, Metaspace), (40..50, Libraries)];
-        assert_eq!(ledger.all().collect::<Vec<_>>(), expected);
-        assert_eq!(ledger.gaps(0..60), [0..10, 50..60]);
-        assert_eq!([9, 19, 50].map(|at| ledger.owner(at)), [None, Some(JavaHeap), None]);
+        assert_eq!(claims.all().collect::<Vec<_>>(), expected);
+        assert_eq!(claims.gaps(0..60), [0..10, 50..60]);
+        assert_eq!([9, 19, 50].map(|at| claims.owner(at)), [None, Some(JavaHeap), None]);
     }
 }

@@ -4,18 +4,18 @@ use std::time::{Duration, Instant};
 
 use tenure_vmstructs::{Address, Memory};
 
-use crate::jvm::{Jni, Own, Vm};
+use crate::jvm::{Jni, Probed, Vm};
 
 /// We take at most this part of the largest heap.
 const OUR_PART: u64 = 64;
 /// We stop when only this part is free. It exceeds a survivor space, which counts as free and is not.
 const RESERVE_PART: u64 = 8;
-const LEAST_RESERVE: u64 = 2 << 20;
+const MIN_RESERVE: u64 = 2 << 20;
 /// The heap is looked at again after so many of our bytes, or so much time.
 const CREDIT: u64 = 16 << 10;
 const CREDIT_LIFE: Duration = Duration::from_millis(2);
 
-pub struct Room {
+pub struct HeapRoom {
     vm: &'static Vm,
     largest_heap: u64,
     taken: u64,
@@ -24,10 +24,10 @@ pub struct Room {
     failed: bool,
 }
 
-impl Room {
-    pub fn new(vm: &'static Vm, jni: Jni) -> Option<Room> {
+impl HeapRoom {
+    pub fn new(vm: &'static Vm, jni: Jni) -> Option<HeapRoom> {
         let [largest_heap] = ask_runtime(jni, ["maxMemory"])?;
-        Some(Room {
+        Some(HeapRoom {
             vm,
             largest_heap,
             taken: 0,
@@ -39,7 +39,7 @@ impl Room {
 
     /// The last bytes of the heap, which the application allocates while we may not.
     pub fn reserve(&self) -> u64 {
-        self.largest_heap / RESERVE_PART + LEAST_RESERVE
+        self.largest_heap / RESERVE_PART + MIN_RESERVE
     }
 
     pub fn budget(&self) -> u64 {
@@ -104,16 +104,16 @@ fn ask_runtime<const N: usize>(jni: Jni, methods: [&str; N]) -> Option<[u64; N]>
 /// those can be half of a full heap.
 fn old_regions(vm: &Vm) -> tenure_vmstructs::Result<u64> {
     let tables = &vm.tables;
-    let heap = Own.pointer(tables.address("Universe::_collectedHeap")?)?;
+    let heap = Probed::default().pointer(tables.address("Universe::_collectedHeap")?)?;
     let length = tables
         .offset_of_any(&["G1HeapRegionSetBase::_length", "HeapRegionSetBase::_length"])
         .or_else(|_| {
             let count = tables.offset("HeapRegionSetBase::_count")?;
             tables.offset("HeapRegionSetCount::_length").map(|length| count + length)
         })?;
-    let regions = |set: Address| Own.u32(set + length).map(u64::from);
+    let regions = |set: Address| Probed::default().u32(set + length).map(u64::from);
     let old = regions(heap + tables.offset("G1CollectedHeap::_old_set")?)?;
     let humongous = regions(heap + tables.offset("G1CollectedHeap::_humongous_set")?)?;
     let size = tables.address_of_any(&["G1HeapRegion::GrainBytes", "HeapRegion::GrainBytes"])?;
-    Ok((old + humongous) * Own.u64(size)?)
+    Ok((old + humongous) * Probed::default().u64(size)?)
 }

@@ -23,23 +23,23 @@ impl Owner {
     }
 }
 
-pub struct Book {
+pub struct Outstanding {
     kind: HoldKind,
     most_on_a_page: usize,
-    pages: Sharded<Page>,
+    pages: Sharded<Shard>,
 }
 
 #[derive(Default)]
-struct Page {
+struct Shard {
     owners: HashMap<u64, Owner>,
     /// Of the entries that have a size.
     bytes: HashMap<u64, u64>,
     untold: HashMap<Owner, Held>,
 }
 
-impl Book {
-    pub fn new(kind: HoldKind, most: usize) -> Book {
-        Book { kind, most_on_a_page: most / SHARDS, pages: Sharded::default() }
+impl Outstanding {
+    pub fn new(kind: HoldKind, most: usize) -> Outstanding {
+        Outstanding { kind, most_on_a_page: most / SHARDS, pages: Sharded::default() }
     }
 
     /// False if there is no room.
@@ -95,7 +95,7 @@ impl Book {
     }
 }
 
-impl Page {
+impl Shard {
     fn remove(&mut self, key: u64) -> bool {
         let Some(owner) = self.owners.remove(&key) else { return false };
         let change = self.untold.entry(owner).or_default();

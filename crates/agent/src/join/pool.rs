@@ -1,27 +1,24 @@
 //! Holds the instances of one of our classes, with some made ahead for when the heap is tight.
 
 use super::classes::Class;
-use super::room::Room;
+use crate::heap_room::HeapRoom;
 use crate::jvm::{Jni, Object};
+use crate::survivors::Slot;
 
 /// The length of the outer array and of each row: small, so that no allocation of ours is large.
 const ROW: usize = 512;
 const ROW_BYTES: u64 = 8 * ROW as u64 + 24;
 
-/// A place on a shelf.
-#[derive(Clone, Copy)]
-pub struct Slot(u32);
-
-pub struct Shelf {
+pub struct Pool {
     class: &'static Class,
     rows: usize,
     vacant: Vec<Slot>,
     spares: Vec<Slot>,
 }
 
-impl Shelf {
-    pub fn new(class: &'static Class) -> Shelf {
-        Shelf { class, rows: 0, vacant: Vec::new(), spares: Vec::new() }
+impl Pool {
+    pub fn new(class: &'static Class) -> Pool {
+        Pool { class, rows: 0, vacant: Vec::new(), spares: Vec::new() }
     }
 
     pub fn spares(&self) -> usize {
@@ -29,7 +26,7 @@ impl Shelf {
     }
 
     /// Makes spares, as far as there is room, until there are `wanted`.
-    pub fn stock(&mut self, jni: Jni, room: &mut Room, wanted: usize) {
+    pub fn stock(&mut self, jni: Jni, room: &mut HeapRoom, wanted: usize) {
         while self.spares.len() < wanted
             && let Some(slot) = self.make(jni, room)
         {
@@ -38,7 +35,7 @@ impl Shelf {
     }
 
     /// A blank instance: a new one if there is room, or else a spare.
-    pub fn take(&mut self, jni: Jni, room: &mut Room) -> Option<Slot> {
+    pub fn take(&mut self, jni: Jni, room: &mut HeapRoom) -> Option<Slot> {
         self.make(jni, room).or_else(|| self.spares.pop())
     }
 
@@ -54,7 +51,7 @@ impl Shelf {
         jni.with_local_frame(|| jni.element(self.row(jni, slot)?, slot.column()).map(edit))
     }
 
-    pub fn discard(&mut self, jni: Jni, room: &mut Room, slot: Slot) {
+    pub fn discard(&mut self, jni: Jni, room: &mut HeapRoom, slot: Slot) {
         // A dump may have it as garbage, so it leaves its series.
         self.fill(jni, slot, &[0]);
         self.put(jni, slot, || Some(Object::NULL));
@@ -65,11 +62,11 @@ impl Shelf {
     /// Leaves everything on it to the collector.
     pub fn clear(self, jni: Jni) {
         if let Some(class) = jni.strengthen(&self.class.handle) {
-            jni.set_static_object(class, self.class.shelf, Object::NULL);
+            jni.set_static_object(class, self.class.pool, Object::NULL);
         }
     }
 
-    fn make(&mut self, jni: Jni, room: &mut Room) -> Option<Slot> {
+    fn make(&mut self, jni: Jni, room: &mut HeapRoom) -> Option<Slot> {
         if self.vacant.is_empty() {
             self.add_row(jni, room)?;
         }
@@ -86,20 +83,20 @@ impl Shelf {
     }
 
     fn row(&self, jni: Jni, slot: Slot) -> Option<Object> {
-        let rows = jni.static_object(jni.strengthen(&self.class.handle)?, self.class.shelf)?;
+        let rows = jni.static_object(jni.strengthen(&self.class.handle)?, self.class.pool)?;
         jni.element(rows, slot.0 as usize / ROW)
     }
 
-    fn add_row(&mut self, jni: Jni, room: &mut Room) -> Option<()> {
+    fn add_row(&mut self, jni: Jni, room: &mut HeapRoom) -> Option<()> {
         (self.rows < ROW).then_some(())?;
         let allocate = || {
             let class = jni.strengthen(&self.class.handle)?;
             let row = jni.new_array(class, ROW)?;
             if self.rows == 0 {
                 let rows = jni.new_array(jni.local_class(row), ROW)?;
-                jni.set_static_object(class, self.class.shelf, rows);
+                jni.set_static_object(class, self.class.pool, rows);
             }
-            jni.set_element(jni.static_object(class, self.class.shelf)?, self.rows, row);
+            jni.set_element(jni.static_object(class, self.class.pool)?, self.rows, row);
             Some(())
         };
         let bytes = if self.rows == 0 { 2 * ROW_BYTES } else { ROW_BYTES };

@@ -8,9 +8,12 @@ use tenure_recording::{Record, StackId, write_header};
 /// Past this, and twice what was left the last time, those that are not in use are dropped.
 const CROWDED: usize = 8 << 20;
 /// Past this none is kept, and the stack is unknown to a dump.
-const MOST_BYTES: usize = 48 << 20;
+const MAX_BYTES: usize = 48 << 20;
 /// What the table and the allocator add to each.
 const OVERHEAD: usize = 48;
+
+pub const NO_ROOM: &str = "the heap or Metaspace was nearly full when the recording began, so until \
+                           there was room, no heap dump carried its stacks";
 
 #[derive(Default)]
 pub struct Definitions {
@@ -35,13 +38,13 @@ impl Definitions {
                 return self.opening.extend(encoded);
             }
             // A dump that has this note would disprove it.
-            Record::Note(note) if note.message == super::NO_ROOM => return,
+            Record::Note(note) if note.message == NO_ROOM => return,
             Record::Events(_) | Record::Sampler(_) | Record::Note(_) => {
                 return self.opening.extend(encoded);
             }
             _ => return,
         };
-        if self.bytes < MOST_BYTES {
+        if self.bytes < MAX_BYTES {
             self.bytes += encoded.len() + OVERHEAD;
             self.encoded.insert(id, encoded.into());
         }
@@ -52,20 +55,26 @@ impl Definitions {
     }
 
     /// Appends what defines a stack and is not `known`, which it then is. Returns the ids of that.
-    pub fn spell(&self, stack: StackId, known: &mut HashSet<u64>, out: &mut Vec<u8>) -> Vec<u64> {
+    pub fn encode(&self, stack: StackId, known: &mut HashSet<u64>, out: &mut Vec<u8>) -> Vec<u64> {
         let mut added = Vec::new();
-        self.spell_id(stack.0, known, &mut added, out);
+        self.encode_id(stack.0, known, &mut added, out);
         added
     }
 
     /// Stacks use frames, and frames modules, so this goes three deep.
-    fn spell_id(&self, id: u64, known: &mut HashSet<u64>, added: &mut Vec<u64>, out: &mut Vec<u8>) {
+    fn encode_id(
+        &self,
+        id: u64,
+        known: &mut HashSet<u64>,
+        added: &mut Vec<u64>,
+        out: &mut Vec<u8>,
+    ) {
         if known.insert(id) {
             added.push(id);
             let Some(encoded) = self.encoded.get(&id) else { return };
             ids_used_by(encoded)
                 .into_iter()
-                .for_each(|used| self.spell_id(used, known, added, out));
+                .for_each(|used| self.encode_id(used, known, added, out));
             out.extend(encoded);
         }
     }
