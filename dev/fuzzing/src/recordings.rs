@@ -72,8 +72,7 @@ fn ask(recording: &Recording) {
     json(&(recording.total(), recording.classes(), recording.threads(), recording.warnings()));
     let _ = (recording.started(), recording.length(), recording.huge_arrays(early));
     json(&(recording.ledger(), recording.native_memory(), recording.leak_sites()));
-    let mut detail = Detail::default();
-    detail.threads = true;
+    let mut detail = Detail { threads: true, ..Detail::default() };
     recording.profile(detail).write(Format::Html, io::sink()).expect("a write to nowhere");
     for view in VIEWS {
         detail.view = Some(view);

@@ -40,10 +40,12 @@ pub struct GrownArray {
 }
 
 pub fn input(recording: Recording, paths: &[PathBuf]) -> GcInput {
-    let mut timeline = Timeline::default();
-    timeline.collector = Some(recording.collector().to_owned()).filter(|name| !name.is_empty());
-    timeline.clock = Clock::Start;
-    timeline.epoch_s = recording.started().duration_since(UNIX_EPOCH).ok().map(|s| s.as_secs_f64());
+    let mut timeline = Timeline {
+        collector: Some(recording.collector().to_owned()).filter(|name| !name.is_empty()),
+        clock: Clock::Start,
+        epoch_s: recording.started().duration_since(UNIX_EPOCH).ok().map(|s| s.as_secs_f64()),
+        ..Timeline::default()
+    };
     let start = recording.duration().saturating_sub(recording.length());
     timeline.covered.push(start.as_secs_f64()..recording.duration().as_secs_f64());
     // The JVM does not tell an agent what kind of pause it makes.

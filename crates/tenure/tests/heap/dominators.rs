@@ -115,8 +115,7 @@ pub fn random_heap(random: &mut fastrand::Rng, like_mat: bool) -> (Vec<u8>, Mode
 
 fn with_heap(dump: &[u8], adjust: impl Fn(&mut Options), check: impl FnMut(&Heap)) {
     let desk = Desk::new();
-    let mut options = Options::default();
-    options.folder = desk.path("");
+    let mut options = Options { folder: desk.path(""), ..Options::default() };
     adjust(&mut options);
     let heap = Heap::open(&desk.file("heap.hprof", dump), &options, &|_, _, _| {}).unwrap();
     heap.ask(&Default::default(), check).unwrap();
