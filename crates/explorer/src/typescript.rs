@@ -27,7 +27,7 @@ struct Answers {
     threads: threads::Threads,
     waste: waste::Waste,
     diff: diff::Diff,
-    sql: tenure_query::Rows,
+    sql: tenure_session::Answer<tenure_query::Rows>,
     recording: tenure_session::recording::RecordingReport,
 }
 

@@ -5,7 +5,7 @@ declare namespace Api {
   type AllocationSite = { bytes: number; samples: number; class: string; frame: Frame2 | null; stack: Array<Frame2> };
   type Allocations = { recorded: boolean; live: boolean; approximate: boolean; interval: number; bytes: number; objects: number; samples: number; dropped_samples: number; too_young_samples: number; sites: Array<Site>; classes: Array<Share>; threads: Array<Share> };
   type Amount = { count: number; bytes: number };
-  type Answers = { files: Array<ServedFile>; progress: Stage | null; report: Report; histo: Histogram; instances: Instances; picture: Picture; top: Top; show: Shown; why: Why; threads: Threads; waste: Waste; diff: Diff; sql: Rows; recording: RecordingReport };
+  type Answers = { files: Array<ServedFile>; progress: Stage | null; report: Report; histo: Histogram; instances: Instances; picture: Picture; top: Top; show: Shown; why: Why; threads: Threads; waste: Waste; diff: Diff; sql: RowsAnswer; recording: RecordingReport };
   type AwaitedLock = { id: Id; class: string; owner: Id | null; owner_name: string | null };
   type Branch = { id: Id; class: string; kind: ObjectKind; shallow: number; retained: number; value?: Scalar; size?: number; length?: number; retained_objects: number; via?: string; allocated?: Allocated; children?: Array<Branch>; more_children?: Amount };
   type Brief = { id: Id; class: string; kind: ObjectKind; shallow: number; retained: number; value?: Scalar; size?: number; length?: number };
@@ -53,7 +53,7 @@ declare namespace Api {
   type Report = { summary: Summary; crash: Crash | null; out_of_memory: Thread | null; suspects: Array<Suspect>; more_suspects: number; unrooted: Unrooted | null; largest_objects: Array<Brief>; largest_classes: Array<ClassRow>; waste?: Waste };
   type Root = { kind: RootKind; description: string; inferred?: InferredRoot; thread?: string; frame?: Frame; created_by?: Array<Creator> };
   type RootKind = "jni_global" | "jni_local" | "java_frame" | "native_stack" | "sticky_class" | "thread_block" | "monitor_used" | "thread_object" | "interned_string" | "finalizing" | "debugger" | "reference_cleanup" | "vm_internal" | "jni_monitor" | "unknown";
-  type Rows = { rows: Array<Array<Value>>; columns: Array<string>; truncated: boolean; warnings: Array<string> };
+  type RowsAnswer = { schema: number; partial: boolean; warnings: Array<string>; rows: Array<Array<Value>>; columns: Array<string>; truncated: boolean };
   type Scalar = boolean | number | number | string | string;
   type ServedFile = { name: string; kind: FileKind; partial: boolean; warnings: Array<string>; recorded: Array<string> };
   type Share = { name: string; bytes: number; objects: number; samples: number };

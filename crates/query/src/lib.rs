@@ -33,6 +33,8 @@ pub struct Outcome {
     pub columns: Vec<String>,
     /// There are rows past the limit.
     pub truncated: bool,
+    /// They join the warnings of the answer.
+    #[serde(skip)]
     pub warnings: Vec<String>,
 }
 

@@ -158,8 +158,10 @@ async fn sql(
     request: Request,
 ) -> Reply {
     site.run(request, [file], move |heaps, task| {
-        let rows = heaps[0].inspect(task, |it| Ok(tenure_query::query(it, &sql, window)?))?;
-        Ok(encode(rows.result))
+        let mut rows = heaps[0].inspect(task, |it| Ok(tenure_query::query(it, &sql, window)?))?;
+        // The page shows those of the dump already.
+        rows.caveats.warnings = rows.result.outcome.warnings.clone();
+        Ok(encode(rows))
     })
     .await
 }

@@ -13,8 +13,9 @@ fn assert_deadlocked(result: &Value) {
     assert_says(&left["waiting_for"], &["ReentrantLock", right["id"].as_str().unwrap()]);
     assert_says(&right["waiting_for"], &["java.lang.StringBuilder", left["id"].as_str().unwrap()]);
     assert_says(&right["frames"][0], &["Subject.lambda$deadlock", "Subject.java"]);
-    let cycles = [json!([{"threads": ["left", "right"]}]), json!([{"threads": ["right", "left"]}])];
-    assert!(cycles.contains(&result["deadlocks"]), "{}", result["deadlocks"]);
+    let [deadlock] = &result["deadlocks"].as_array().unwrap()[..] else { panic!("{result}") };
+    let cycles = [json!(["left", "right"]), json!(["right", "left"])];
+    assert!(cycles.contains(&deadlock["threads"]), "{deadlock}");
 }
 
 #[test]
@@ -44,7 +45,8 @@ fn threads_has_states_for_every_method_and_for_a_core() {
     let Some(()) = desk.gcore(jvm.pid()) else { return };
     assert_deadlocked(&desk.json("threads core"));
     let threads = Served::start(&mut desk.tenure("serve core --port 0")).json("api/0/threads");
-    let left = threads["rows"].as_array().unwrap().iter().find(|it| it["name"] == "left").unwrap();
+    let left =
+        threads["threads"].as_array().unwrap().iter().find(|it| it["name"] == "left").unwrap();
     assert_eq!(left["state"], "WAITING");
     assert_deadlocked(&desk.json("threads core --stacks-only"));
 }

@@ -46,6 +46,8 @@ fn the_jvmti_table_has_the_numbers_of_each_jdk() {
     assert!(rows.len() > 20);
     for jdk in Jdk::all().iter().filter(|jdk| jdk.version > 8) {
         let header = std::fs::read_to_string(jdk.home.join("include/jvmti.h")).unwrap();
+        // The table of events, which is numbered in the same way, comes first.
+        let (_, header) = header.split_once("typedef struct jvmtiInterface_1_ {").unwrap();
         for (number, signature) in &rows {
             let (_, entry) = header.split_once(&format!("/*   {number} : ")).unwrap();
             let declaration = entry.split(';').next().unwrap();
