@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{Amount, Class, ClassIndex, ClassKind, Id, Object};
 
-use crate::jdk::{Role, is_box, is_string};
+use crate::jdk::Role;
+use crate::values::{is_box, is_string};
 use crate::{Inspector, Scalar};
 
 const MAX_CHARS: usize = 80;
@@ -20,9 +21,12 @@ pub struct Brief {
     pub kind: ObjectKind,
     pub shallow: u64,
     pub retained: u64,
-    /// Of a string, a box or an enum; a thread's name.
+    /// Of a string, a box, an enum, a date and so on; a thread's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Scalar>,
+    /// Of an object without a value: its first fields, or what a lambda captures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<String>,
     /// Of a collection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
@@ -71,16 +75,18 @@ impl ClassRow {
 impl Inspector<'_> {
     pub fn brief(&self, object: Object) -> Brief {
         let is_array = self.class(object).kind != ClassKind::Instance;
+        let value = match self.role(object) {
+            Role::Thread if self.shows_values() => Some(Scalar::Text(self.thread_name(object))),
+            _ => self.scalar(object, MAX_CHARS),
+        };
         Brief {
             id: self.heap.id(object),
             class: self.label(object),
             kind: self.kind(object),
             shallow: self.heap.shallow(object),
             retained: self.heap.retained(object),
-            value: match self.role(object) {
-                Role::Thread if self.shows_values() => Some(Scalar::Text(self.thread_name(object))),
-                _ => self.scalar(object, MAX_CHARS),
-            },
+            preview: value.is_none().then(|| self.preview(object)).flatten(),
+            value,
             size: self.size(object),
             length: is_array
                 .then(|| self.heap.array(object))
@@ -101,7 +107,7 @@ impl Inspector<'_> {
         }
     }
 
-    pub(crate) fn label(&self, object: Object) -> String {
+    pub fn label(&self, object: Object) -> String {
         match self.heap.as_class(object) {
             Some(class) => format!("class {}", self.heap.classes()[class].name),
             None => self.class(object).name.clone(),
@@ -109,7 +115,7 @@ impl Inspector<'_> {
     }
 
     /// The most bytes first.
-    pub(crate) fn class_rows(
+    pub fn class_rows(
         &self,
         amounts: impl IntoIterator<Item = (ClassIndex, Amount)>,
         limit: usize,

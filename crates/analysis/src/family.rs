@@ -18,7 +18,7 @@ pub struct Family {
 }
 
 impl Inspector<'_> {
-    pub(crate) fn family(&self, objects: &[Object]) -> Family {
+    pub fn family(&self, objects: &[Object]) -> Family {
         let classes = self.heap.classes();
         let present = self.by_class(objects.iter().map(|&object| (object, 0)));
         let mut names: Vec<_> = present.iter().map(|&(class, _)| &classes[class].name).collect();

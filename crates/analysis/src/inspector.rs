@@ -7,7 +7,9 @@ use tenure_heap::facts::ThreadState;
 use tenure_heap::{Class, Heap, Id, Object, Progress, Thread};
 use tenure_symbols::Search;
 
-use crate::jdk::{Role, Storage};
+use crate::application::Application;
+use crate::collections::Storage;
+use crate::jdk::Role;
 use crate::origins::Origins;
 
 /// How a heap is to be read. Clones share what has been worked out.
@@ -21,6 +23,14 @@ pub struct Settings {
     /// From the live process, where the dump lacks them.
     pub thread_states: Option<Arc<[ThreadState]>>,
     pub(crate) origins: Arc<OnceLock<Origins>>,
+    pub(crate) application: Arc<OnceLock<Application>>,
+}
+
+impl Settings {
+    /// Takes these packages for the application's, in place of those that the dump suggests.
+    pub fn set_application(&mut self, packages: &[String]) {
+        self.application = Arc::new(Application::of_packages(packages).into());
+    }
 }
 
 /// What every question starts from.
@@ -30,6 +40,7 @@ pub struct Inspector<'h> {
     pub(crate) settings: Settings,
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
+    pub(crate) has_reversed_fields: bool,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
 }
 
@@ -42,7 +53,10 @@ impl<'h> Inspector<'h> {
             let storage = Storage::of(class).or(inherited_storage);
             roles.push((Role::of(class, inherited_role, storage.is_some()), storage));
         }
-        Inspector { heap, progress, settings, roles, threads: OnceLock::new() }
+        // Older JVMs dump each class's fields backwards. `String` declares `value` first in every release.
+        let string = heap.classes().system("java.lang.String").map(|class| &class.fields);
+        let has_reversed_fields = string.and_then(|it| it.last()).is_some_and(|it| it.name == "value");
+        Inspector { heap, progress, settings, roles, has_reversed_fields, threads: OnceLock::new() }
     }
 
     /// The same with a shorter lifetime, which two heaps can then share.
@@ -54,12 +68,12 @@ impl<'h> Inspector<'h> {
         !self.settings.hides_values
     }
 
-    pub(crate) fn class(&self, object: Object) -> &'h Class {
+    pub fn class(&self, object: Object) -> &'h Class {
         &self.heap.classes()[self.heap.class_of(object)]
     }
 
     #[inline]
-    pub(crate) fn role(&self, object: Object) -> Role {
+    pub fn role(&self, object: Object) -> Role {
         match self.roles[self.heap.class_of(object).get()].0 {
             Role::Class if self.heap.as_class(object).is_none() => Role::Data,
             role => role,
@@ -67,7 +81,7 @@ impl<'h> Inspector<'h> {
     }
 
     #[inline]
-    pub(crate) fn is_plumbing(&self, object: Object) -> bool {
+    pub fn is_plumbing(&self, object: Object) -> bool {
         self.role(object) == Role::Plumbing
     }
 
@@ -76,7 +90,17 @@ impl<'h> Inspector<'h> {
         self.roles[self.heap.class_of(object).get()].1
     }
 
-    pub(crate) fn thread(&self, object: Object) -> Option<&'h Thread> {
+    /// Whether `size` and `entries` can read it.
+    pub fn is_collection(&self, object: Object) -> bool {
+        self.storage(object).is_some()
+    }
+
+    /// Whether it is a collection that another one does the work for.
+    pub fn is_wrapper(&self, object: Object) -> bool {
+        self.storage(object).is_some_and(Storage::is_wrapper)
+    }
+
+    pub fn thread(&self, object: Object) -> Option<&'h Thread> {
         let by_object = || {
             self.heap
                 .threads()
@@ -93,30 +117,30 @@ impl<'h> Inspector<'h> {
     }
 
     /// The object in an instance's field.
-    pub(crate) fn field(&self, object: Object, name: &str) -> Option<Object> {
+    pub fn field(&self, object: Object, name: &str) -> Option<Object> {
         self.heap.instance(object)?.object(name)
     }
 
     /// The object in a static field of one of the JDK's classes.
-    pub(crate) fn system_static(&self, class: &str, field: &str) -> Option<Object> {
+    pub fn system_static(&self, class: &str, field: &str) -> Option<Object> {
         self.heap.find(self.heap.classes().system(class)?.static_value(field)?.as_id()?)
     }
 
     /// Sorts the objects, and drops those that another of them dominates.
-    pub(crate) fn outermost(&self, mut objects: Vec<Object>) -> Vec<Object> {
+    pub fn outermost(&self, mut objects: Vec<Object>) -> Vec<Object> {
         objects.sort_unstable();
         objects.dedup_by(|later, earlier| self.heap.dominates(*earlier, *later));
         objects
     }
 
     /// Whether one of the objects, which are `outermost`, dominates this one.
-    pub(crate) fn is_under(&self, objects: &[Object], object: Object) -> bool {
+    pub fn is_under(&self, objects: &[Object], object: Object) -> bool {
         objects[..objects.partition_point(|&other| other <= object)]
             .last()
             .is_some_and(|&other| self.heap.dominates(other, object))
     }
 
-    pub(crate) fn retained_by(&self, objects: &[Object]) -> u64 {
+    pub fn retained_by(&self, objects: &[Object]) -> u64 {
         objects.iter().map(|&object| self.heap.retained(object)).sum()
     }
 }

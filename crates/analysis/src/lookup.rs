@@ -1,9 +1,9 @@
 //! Single values of an object, for queries.
 
-use tenure_heap::{Contents, Object, Value};
+use tenure_heap::{ClassKind, Contents, Object, Type, Value};
 
 use crate::jdk::Role;
-use crate::{Inspector, Scalar};
+use crate::{Entry, Inspector, Scalar};
 
 impl Inspector<'_> {
     /// An instance's field or a class's static.
@@ -24,7 +24,7 @@ impl Inspector<'_> {
         Scalar::of(value)
     }
 
-    /// The value of a string, a box or an enum; the name of a thread or a class.
+    /// The value of a string, a box, an enum, a date and so on; the name of a thread or a class.
     ///
     /// A text of more than `max_chars` characters is cut there, and ends in an ellipsis.
     pub fn value_of(&self, object: Object, max_chars: usize) -> Option<Scalar> {
@@ -44,12 +44,10 @@ impl Inspector<'_> {
         self.size(object).or_else(|| Some(self.heap.array(object)?.length_in_jvm().into()))
     }
 
-    /// The keys and values of a collection, or the elements of an object array. `None` is null.
-    pub fn pairs(&self, object: Object) -> impl Iterator<Item = (Option<Object>, Option<Object>)> {
-        let array = self.heap.array(object).filter(|it| it.element == tenure_heap::Type::Object);
-        let elements = array.into_iter().flat_map(|array| array.into_values());
-        let elements =
-            elements.map(|value| (None, value.as_id().and_then(|id| self.heap.find(id))));
-        elements.chain(self.entries(object).map(|entry| (entry.key, entry.value)))
+    /// The entries of a collection, or the elements of an object array.
+    pub fn pairs(&self, object: Object) -> impl Iterator<Item = Entry> {
+        let is_array = self.class(object).kind == ClassKind::Array(Type::Object);
+        let elements = self.slots(is_array.then_some(object)).map(Entry::element);
+        elements.chain(self.entries(object))
     }
 }

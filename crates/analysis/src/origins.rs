@@ -76,7 +76,7 @@ impl Inspector<'_> {
     }
 
     /// None of the objects may dominate another. None if the dump carries no samples.
-    pub(crate) fn allocated(&self, objects: &[Object], limit: usize) -> Option<Allocated> {
+    pub fn allocated(&self, objects: &[Object], limit: usize) -> Option<Allocated> {
         let origins = self.origins()?;
         let (heap, recording) = (self.heap, origins.stacks.recording());
         (recording.is_live() && recording.has(View::Alloc)).then_some(())?;
@@ -121,7 +121,7 @@ impl Inspector<'_> {
     }
 
     /// The stacks that made most of the global references to some objects. None without a ledger.
-    pub(crate) fn creators(&self, objects: &[Object]) -> Option<Vec<Creator>> {
+    pub fn creators(&self, objects: &[Object]) -> Option<Vec<Creator>> {
         let stacks = &self.origins()?.stacks;
         stacks.recording().has(View::References).then_some(())?;
         let mut all: Vec<_> = objects.iter().flat_map(|&it| self.heap.creators(it)).collect();

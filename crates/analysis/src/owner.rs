@@ -70,6 +70,11 @@ impl<'a, 'h> Owners<'a, 'h> {
 }
 
 impl Inspector<'_> {
+    /// The field or root that holds an object on its shortest path, looking through collections.
+    pub fn holder_name(&self, object: Object) -> String {
+        Owners::new(self).of(object).name
+    }
+
     #[inline]
     pub(crate) fn holds_for_another(&self, holder: Object, object: Object) -> bool {
         self.is_plumbing(holder) || self.is_same_kind(holder, object)
@@ -100,7 +105,7 @@ impl Inspector<'_> {
     }
 
     /// For a value that a `ClassValue` has computed, the static field that holds that `ClassValue`.
-    fn class_value_field(&self, entry: Object, via: Via) -> Option<String> {
+    pub fn class_value_field(&self, entry: Object, via: Via) -> Option<String> {
         if via != Via::Field("value") || self.class(entry).name != "java.lang.ClassValue$Entry" {
             return None;
         }

@@ -66,7 +66,7 @@ pub enum StepKind {
 
 /// How one object holds another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Via<'h> {
+pub enum Via<'h> {
     Field(&'h str),
     Static(&'h str),
     Element,
@@ -81,7 +81,7 @@ pub(crate) enum Via<'h> {
 
 impl<'h> Inspector<'h> {
     /// Every way in which `holder` holds `object`. There is at least one.
-    pub(crate) fn vias(&self, holder: Object, object: Object) -> Vec<Via<'h>> {
+    pub fn vias(&self, holder: Object, object: Object) -> Vec<Via<'h>> {
         let is_own_class = self.heap.as_class(object) == Some(self.heap.class_of(holder));
         let holds = |id: Option<Id>| id.is_some_and(|id| self.heap.find(id) == Some(object));
         let mut vias: Vec<Via> = match self.heap.contents(holder) {
@@ -127,12 +127,12 @@ impl<'h> Inspector<'h> {
             && loader.and_then(|id| self.heap.find(id)) == Some(holder)
     }
 
-    pub(crate) fn via(&self, holder: Object, object: Object) -> Via<'h> {
+    pub fn via(&self, holder: Object, object: Object) -> Via<'h> {
         self.vias(holder, object)[0]
     }
 
     /// The objects on the shortest path, from the root to `object`.
-    pub(crate) fn chain_to(&self, object: Object) -> Vec<Object> {
+    pub fn chain_to(&self, object: Object) -> Vec<Object> {
         let mut chain: Vec<_> =
             std::iter::successors(Some(object), |&object| self.heap.holder(object)).collect();
         chain.reverse();
@@ -144,7 +144,7 @@ impl<'h> Inspector<'h> {
         self.path_along(&self.chain_to(object))
     }
 
-    pub(crate) fn path_along(&self, mut chain: &[Object]) -> Path {
+    pub fn path_along(&self, mut chain: &[Object]) -> Path {
         let thread = self
             .thread(chain[0])
             .filter(|_| self.shows_values())
@@ -181,7 +181,7 @@ impl<'h> Inspector<'h> {
         Path { root, steps: std::iter::once(first).chain(steps).collect() }
     }
 
-    pub(crate) fn root_kind(&self, object: Object) -> RootKind {
+    pub fn root_kind(&self, object: Object) -> RootKind {
         let telling =
             |kind: &RootKind| matches!(kind, RootKind::ThreadObject | RootKind::StickyClass);
         self.heap
@@ -195,13 +195,13 @@ impl<'h> Inspector<'h> {
             })
     }
 
-    pub(crate) fn frame(&self, thread: Object, number: Option<u32>) -> Option<&'h Frame> {
+    pub fn frame(&self, thread: Object, number: Option<u32>) -> Option<&'h Frame> {
         self.heap.frames(self.thread(thread)?).nth(number? as usize)
     }
 
     /// Whether both are instances or arrays of one class.
     #[inline]
-    pub(crate) fn is_same_kind(&self, one: Object, other: Object) -> bool {
+    pub fn is_same_kind(&self, one: Object, other: Object) -> bool {
         self.heap.class_of(one) == self.heap.class_of(other) && self.heap.as_class(one).is_none()
     }
 
@@ -285,7 +285,7 @@ impl<'h> Via<'h> {
 
 impl Path {
     /// Hides the indexes, for a path that stands for many.
-    pub(crate) fn generalized(mut self) -> Path {
+    pub fn generalized(mut self) -> Path {
         self.steps
             .iter_mut()
             .filter(|step| step.via_kind == StepKind::Element)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
 
-use crate::jdk::Entry;
+use crate::collections::{Entry, Item};
 use crate::{Allocated, Brief, ClassRow, Inspector, Path, Question, Scalar, TargetError, Window};
 
 const MAX_CHARS: usize = 10_000;
@@ -82,8 +82,16 @@ pub struct Element {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum ShownEntry {
-    Pair { key: Option<Brief>, value: Option<Brief> },
-    Single { value: Option<Brief> },
+    Pair { key: Option<ShownItem>, value: Option<ShownItem> },
+    Single { value: Option<ShownItem> },
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ShownItem {
+    Object(Box<Brief>),
+    /// In a collection of primitives. The value is null where values are left out.
+    Primitive { value: Option<Scalar> },
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -154,14 +162,20 @@ impl Inspector<'_> {
         }
     }
 
-    pub(crate) fn shown_entries(&self, collection: Object, window: Window) -> Vec<ShownEntry> {
-        let is_map = self.storage(collection).is_some_and(|storage| storage.is_map);
-        let brief = |object: Option<Object>| object.map(|object| self.brief(object));
-        let shown = |Entry { key, value }| match is_map {
-            true => ShownEntry::Pair { key: brief(key), value: brief(value) },
-            false => ShownEntry::Single { value: brief(value) },
+    fn shown_entries(&self, collection: Object, window: Window) -> Vec<ShownEntry> {
+        window.of(self.entries(collection)).map(|entry| self.shown_entry(collection, entry)).collect()
+    }
+
+    pub fn shown_entry(&self, collection: Object, Entry { key, value }: Entry) -> ShownEntry {
+        let shown = |item| match item {
+            Item::Null => None,
+            Item::Object(object) => Some(ShownItem::Object(Box::new(self.brief(object)))),
+            Item::Primitive(it) => Some(ShownItem::Primitive { value: self.primitive_value(it) }),
         };
-        window.of(self.entries(collection)).map(shown).collect()
+        match self.storage(collection).is_some_and(|storage| storage.is_map) {
+            true => ShownEntry::Pair { key: shown(key), value: shown(value) },
+            false => ShownEntry::Single { value: shown(value) },
+        }
     }
 
     /// Each object once: the one on the shortest path first, garbage last. Also gives their number.

@@ -53,6 +53,8 @@ pub struct Summary {
     pub threads: u64,
     pub jvm_version: Option<String>,
     pub collector: Option<String>,
+    /// The packages that are taken for the application's own code. `""` is the default package.
+    pub application: Vec<String>,
 }
 
 impl Totals {
@@ -114,6 +116,7 @@ impl Inspector<'_> {
             threads: self.heap.threads().len() as u64,
             jvm_version: census.facts.jvm_version.clone().or_else(|| self.jvm_version()),
             collector: census.facts.collector.clone(),
+            application: self.application().packages().to_vec(),
             totals,
         }
     }
@@ -133,8 +136,8 @@ impl Inspector<'_> {
                 self.entries(self.system_static("java.lang.System", "props")?).take(MAX_PROPERTIES);
             text(
                 properties
-                    .find(|entry| text(entry.key).is_some_and(|key| key == "java.runtime.version"))?
-                    .value,
+                    .find(|entry| text(entry.key.object()).is_some_and(|key| key == "java.runtime.version"))?
+                    .value.object(),
             )
         };
         // A redacted dump has blanks here.

@@ -1,6 +1,6 @@
 //! What the user means by an id, a class name or `Class.staticField`.
 
-use tenure_heap::{ClassIndex, Id, Object};
+use tenure_heap::{Class, ClassIndex, Id, Object, Type};
 
 use crate::Inspector;
 
@@ -18,6 +18,8 @@ pub enum TargetError {
         "the static field {0} holds no object: it is null or a primitive; `tenure show` on its class prints the value"
     )]
     EmptyField(String),
+    #[error("this dump has no reference field named {name}; {}", suggest(similar))]
+    NoField { name: String, similar: Vec<String> },
 }
 
 fn suggest(similar: &[String]) -> String {
@@ -84,14 +86,48 @@ impl Inspector<'_> {
         })
     }
 
+    /// The reference field that `Class.field` names, with the id of each class that declares it.
+    pub(crate) fn declared_fields<'t>(&self, text: &'t str) -> Result<Vec<(Id, &'t str)>, TargetError> {
+        let (all, text) = (self.heap.classes(), text.trim());
+        let (class, field) = text.rsplit_once('.').unwrap_or((text, ""));
+        let references = |class: &Class| {
+            let fields = class.fields.iter().filter(|it| it.ty == Type::Object).map(|it| &it.name);
+            let statics = class.statics.iter().filter(|(_, value)| value.ty == Type::Object);
+            let names = fields.chain(statics.map(|(name, _)| name));
+            names.filter(|name| !name.starts_with('<')).cloned().collect::<Vec<_>>()
+        };
+        let classes = self.classes_called(class);
+        let declarer = |&it| all.lineage(it).find(|it| references(it).iter().any(|it| it == field));
+        let found: Vec<_> = classes.iter().filter_map(declarer).map(|it| (it.id, field)).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let similar = match classes.first().map(|&class| &all[class]) {
+            Some(class) => {
+                let names = references(class).into_iter().take(MAX_SUGGESTIONS);
+                names.map(|field| format!("{}.{field}", class.name)).collect()
+            }
+            None => self.similar(class, None),
+        };
+        Err(TargetError::NoField { name: text.to_owned(), similar })
+    }
+
     /// By its full name, or without its package if only one class is called so.
     fn classes_called(&self, name: &str) -> Vec<ClassIndex> {
         let classes = self.heap.classes();
         let exact: Vec<_> = classes.named(name).collect();
         let short = classes.iter().filter(|(_, class)| {
-            class.name.strip_suffix(name).is_some_and(|package| package.ends_with('.'))
+            class.name.strip_suffix(name).is_some_and(|package| package.ends_with(['.', '$']))
         });
-        let short: Vec<_> = short.map(|(index, _)| index).collect();
+        let mut short: Vec<_> = short.map(|(index, _)| index).collect();
+        // A top-level class is meant before a nested one, and the application's before any other.
+        let is_top_level = |class: &str| class[..class.len() - name.len()].ends_with('.');
+        let is_own = |class: &str| self.application().has_class(class);
+        for is_preferred in [&is_top_level as &dyn Fn(&str) -> bool, &is_own] {
+            if short.len() > 1 && short.iter().any(|&it| is_preferred(&classes[it].name)) {
+                short.retain(|&it| is_preferred(&classes[it].name));
+            }
+        }
         if exact.is_empty()
             && short.iter().all(|&class| classes[class].name == classes[short[0]].name)
         {

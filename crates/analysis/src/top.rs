@@ -25,6 +25,15 @@ pub struct TopQuestion {
     pub depth: usize,
     /// Adds what the target's objects retain together, which walks the whole graph.
     pub retained_set: bool,
+    /// Adds what would be freed if these fields were null, which walks the whole graph.
+    #[serde(skip)]
+    pub if_cleared: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Freed {
+    pub objects: u64,
+    pub bytes: u64,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -46,6 +55,9 @@ pub struct Top {
     /// What the target's objects retain together, if that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retained_set: Option<Amount>,
+    /// What would be freed if the named fields were null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freed: Option<Freed>,
     /// Who allocated `retained`, in a dump that carries samples.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocated: Option<Allocated>,
@@ -86,6 +98,8 @@ impl Inspector<'_> {
             Some(Target::Object(object)) => (vec![object], Vec::new()),
             Some(Target::Instances(classes)) => (heap.instances(&classes), classes),
         };
+        let fields = &question.if_cleared;
+        let freed = (!fields.is_empty()).then(|| self.freed_if_cleared(fields)).transpose()?;
         let target_count = targets.len() as u64;
         let retained_set =
             (question.retained_set && under.is_some()).then(|| heap.retained_set(&targets));
@@ -120,6 +134,7 @@ impl Inspector<'_> {
             more_classes: classes.len().saturating_sub(MAX_CLASSES) as u64,
             classes: classes.into_iter().take(MAX_CLASSES).collect(),
             retained_set,
+            freed: freed.map(|it| Freed { objects: it.count, bytes: it.bytes }),
             allocated: self.allocated(&outermost, MAX_SITES),
         })
     }

@@ -22,7 +22,7 @@ pub struct Unrooted {
 }
 
 impl Inspector<'_> {
-    pub(crate) fn unrooted(&self) -> Option<Unrooted> {
+    pub fn unrooted(&self) -> Option<Unrooted> {
         let (largest, found) = self.heap.unrooted()?;
         let total: Amount = found.contents.iter().map(|&(_, amount)| amount).sum();
         Some(Unrooted {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 use tenure_analysis::{
-    diff, histogram, instances, picture, report, show, threads, top, waste, why,
+    diff, histogram, instances, picture, show, threads, top, waste, why,
 };
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/answers.d.ts");
@@ -17,7 +17,7 @@ const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/answers.d.ts");
 struct Answers {
     files: Vec<crate::ServedFile>,
     progress: Option<crate::server::Stage>,
-    report: report::Report,
+    report: tenure_diagnosis::Report,
     histo: histogram::Histogram,
     instances: instances::Instances,
     picture: picture::Picture,

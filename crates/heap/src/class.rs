@@ -57,7 +57,7 @@ impl Class {
         self.name.contains("/0x")
     }
 
-    pub(crate) fn declares(&self, name: &str) -> bool {
+    pub fn declares(&self, name: &str) -> bool {
         self.fields.iter().any(|field| field.name == name)
     }
 }

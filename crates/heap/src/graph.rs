@@ -244,6 +244,15 @@ impl Heap {
 
     /// What becomes unreachable without all of these objects, themselves included. It walks the whole graph.
     pub fn retained_set(&self, objects: &[Object]) -> crate::Amount {
+        self.freed_without(objects, |_| |_: &Link| false)
+    }
+
+    /// As `retained_set`, also without the references of each object that `cuts` says are cut.
+    pub fn freed_without<Cut: Fn(&Link) -> bool>(
+        &self,
+        objects: &[Object],
+        cuts: impl Fn(Object) -> Cut,
+    ) -> crate::Amount {
         let mut seen = vec![false; self.reachable().len() + 1];
         objects
             .iter()
@@ -259,7 +268,9 @@ impl Heap {
                 !self.is_strongly_held(link.to)
                     || (self.is_strongly_held(object) && !link.strength.is_weak())
             };
-            let targets = self.references(object).filter(counts).map(|link| link.to);
+            let is_cut = cuts(object);
+            let links = self.references(object).filter(|link| counts(link) && !is_cut(link));
+            let targets = links.map(|link| link.to);
             stack
                 .extend(targets.filter(|target| !std::mem::replace(&mut seen[target.get()], true)));
         }

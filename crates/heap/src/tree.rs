@@ -147,6 +147,23 @@ impl Heap {
         }
     }
 
+    /// The object at this many bytes into all that is reachable, in the order of the objects.
+    pub fn object_at(&self, offset: u64) -> Object {
+        let end = self.subtree(Object::ROOT).end;
+        let (mut low, mut high) = (0, (end - 1) / SUM_STRIDE + 1);
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            *if self.columns.sums.get(middle) <= offset { &mut low } else { &mut high } = middle;
+        }
+        let mut passed = self.columns.sums.get(low);
+        let mut objects = (low * SUM_STRIDE..end).map(|place| Object(place as u32));
+        let found = objects.find(|&object| {
+            passed += self.shallow(object);
+            passed > offset
+        });
+        found.unwrap_or(Object(end as u32 - 1))
+    }
+
     /// The object itself, then all that it retains, each before what it dominates.
     pub fn retained_objects(
         &self,

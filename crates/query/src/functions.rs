@@ -103,6 +103,7 @@ fn class_of(call: &Call) -> Result<Value, Error> {
 fn text(call: &Call) -> Result<Value, Error> {
     Ok(match whole_value(call.inspector, call.object)? {
         number @ (Value::Integer(_) | Value::Real(_)) => Value::Text(number.to_string()),
+        Value::Null => call.inspector.preview(call.object).as_deref().into(),
         other => other,
     })
 }

@@ -1,6 +1,6 @@
 //! The large tables: the reachable objects, their references, and the entries of collections.
 
-use tenure_analysis::Inspector;
+use tenure_analysis::{Entry, Item, Inspector};
 use tenure_analysis::Reference;
 use tenure_heap::{Class, ClassIndex, Heap, Id, Object};
 
@@ -259,16 +259,20 @@ fn by_target<'a>(inspector: &'a Inspector<'a>, ids: &[Value]) -> Scan<'a> {
 struct EntryRow {
     collection: Object,
     position: u64,
-    pair: (Option<Object>, Option<Object>),
+    pair: Entry,
 }
 
 impl Row for EntryRow {
     fn cell(&self, inspector: &Inspector, column: usize) -> Value {
-        let &EntryRow { position, pair: (key, value), .. } = self;
+        let cell = |item| match item {
+            Item::Null => Value::Null,
+            Item::Object(object) => inspector.heap.id(object).into(),
+            Item::Primitive(value) => Inspector::primitive(value).into(),
+        };
         match column {
-            0 => position.into(),
-            1 => key.map(|key| inspector.heap.id(key)).into(),
-            _ => value.map(|value| inspector.heap.id(value)).into(),
+            0 => self.position.into(),
+            1 => cell(self.pair.key),
+            _ => cell(self.pair.value),
         }
     }
 

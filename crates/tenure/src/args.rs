@@ -21,6 +21,9 @@ const MIN_INTERVAL: Duration = Duration::from_millis(50);
 #[derive(Args)]
 #[command(next_help_heading = "Options for reading a heap")]
 pub struct HeapArgs {
+    /// Take this package for the application's own code; may be repeated [default: found in the dump]
+    #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
+    app: Vec<String>,
     /// Use Eclipse MAT's edges and size formula, and so get its figures
     #[arg(long)]
     like_mat: bool,
@@ -40,6 +43,7 @@ pub struct HeapArgs {
 impl HeapArgs {
     pub fn options(&self) -> HeapOptions {
         HeapOptions {
+            application: self.app.clone(),
             like_mat: self.like_mat,
             dump_index: self.dump_index,
             layout: self.layout,

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use tenure_analysis::histogram::{Grouping, HistogramQuestion};
 use tenure_analysis::picture::PictureQuestion;
-use tenure_analysis::report::ReportQuestion;
+use tenure_diagnosis::ReportQuestion;
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;

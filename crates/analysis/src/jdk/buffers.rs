@@ -29,15 +29,18 @@ impl Inspector<'_> {
         owner.is_some_and(|name| name.starts_with("jdk.internal.") || name.starts_with("sun."))
     }
 
-    /// Of the reachable buffers. Memory that several wrap counts once.
     pub(crate) fn direct_memory(&self) -> Amount {
+        self.direct_buffers().iter().map(|&(_, bytes)| Amount::one(bytes)).sum()
+    }
+
+    /// The reachable buffers with the bytes that each owns. Memory that several wrap counts once.
+    pub fn direct_buffers(&self) -> Vec<(Object, u64)> {
         let heap = self.heap;
         let classes = heap.classes().named(DIRECT_BUFFER);
         let classes: Vec<_> = classes.filter(|&it| heap.class_use(it).live.count > 0).collect();
         let buffers = if classes.is_empty() { Vec::new() } else { heap.instances(&classes) };
         let with_memory = |&it| Some((it, self.own_memory(it, &heap.instance(it)?)?));
-        let shares = shared_out(buffers.par_iter().filter_map(with_memory).collect());
-        shares.into_iter().map(|(_, bytes)| Amount { count: 1, bytes }).sum()
+        shared_out(buffers.par_iter().filter_map(with_memory).collect())
     }
 }
 

@@ -1,20 +1,15 @@
 //! What we know about the JDK's own classes.
 
 pub(crate) mod buffers;
-mod collections;
-mod storage;
-mod values;
 
 use tenure_heap::{Class, ClassKind, Id};
 
-pub(crate) use collections::Entry;
-pub(crate) use storage::Storage;
-pub use values::Scalar;
-pub(crate) use values::{is_box, is_string};
+use crate::collections::is_library_part;
+use crate::values::is_string;
 
 /// The part that an object plays when we say who holds what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
     /// An array, a collection, its nodes, a string or a reference: it holds things for its own holder.
     Plumbing,
     Class,
@@ -24,7 +19,7 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    pub fn of(class: &Class, inherited: Role, is_collection: bool) -> Role {
+    pub(crate) fn of(class: &Class, inherited: Role, is_collection: bool) -> Role {
         let name = class.name.as_str();
         match name {
             "java.lang.Class" => Role::Class,
@@ -33,6 +28,7 @@ impl Role {
             _ if matches!(inherited, Role::Loader | Role::Thread) => inherited,
             _ if class.kind != ClassKind::Instance => Role::Plumbing,
             _ if is_string(name) => Role::Plumbing,
+            _ if is_library_part(name) => Role::Plumbing,
             _ if class.loader != Id::NULL => Role::Data,
             _ if is_collection || is_node(name) => Role::Plumbing,
             _ => Role::Data,
@@ -54,7 +50,7 @@ fn is_node(name: &str) -> bool {
 }
 
 /// The JDK's own loaders live as long as the JVM, or hold one generated class each.
-pub(crate) fn is_builtin_loader(name: &str) -> bool {
+pub fn is_builtin_loader(name: &str) -> bool {
     ["jdk.internal.", "sun.misc.Launcher", "sun.reflect."]
         .iter()
         .any(|prefix| name.starts_with(prefix))

@@ -84,7 +84,7 @@ impl Question for WasteQuestion {
 
 impl Inspector<'_> {
     /// `limit` bounds each list.
-    pub(crate) fn waste(&self, limit: usize) -> Waste {
+    pub fn waste(&self, limit: usize) -> Waste {
         let mut ownership = Ownership::new(self);
         let sweeps =
             self.heap.visit("Looking for waste", self.progress, || Sweep::new(self, &ownership));

@@ -9,7 +9,8 @@ use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
 use super::ownership::Ownership;
 use crate::Inspector;
 use crate::jdk::buffers::DIRECT_BUFFER;
-use crate::jdk::{Storage, is_box};
+use crate::collections::Storage;
+use crate::values::is_box;
 
 /// Room for fewer entries than this is a default capacity, not waste.
 const MIN_SPARSE_CAPACITY: u64 = 32;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tenure_analysis::histogram::HistogramQuestion;
 use tenure_analysis::instances::InstancesQuestion;
 use tenure_analysis::picture::PictureQuestion;
-use tenure_analysis::report::ReportQuestion;
+use tenure_diagnosis::ReportQuestion;
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;

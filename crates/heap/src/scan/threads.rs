@@ -9,7 +9,7 @@ use tenure_hprof::{self as hprof, Id, RootKind};
 use super::Scan;
 use crate::class::source_form;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Frame {
     /// The class and the method: `java.lang.Thread.run`.
     pub function: String,

@@ -10,7 +10,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 use tenure_analysis::histogram::{Histogram, HistogramQuestion};
-use tenure_analysis::{Inspector, Question, Settings, Window, warnings};
+use tenure_analysis::{Application, Inspector, Question, Settings, Window, warnings};
 use tenure_heap::{Census, Heap, Options, Reach};
 
 pub use self::diff::compare;
@@ -67,6 +67,7 @@ impl Dump {
                 let inspector = Inspector::new(heap, self.settings(heap), &task.progress);
                 let result = work(&inspector)?;
                 let mut caveats = self.caveats(heap.census(), Some(heap.reach()));
+                caveats.warnings.extend(unknown_packages(heap, &self.reading.application));
                 if inspector.has_used_origins() {
                     caveats.warnings.extend(inspector.origin_warnings());
                 }
@@ -110,6 +111,9 @@ impl Dump {
             if heap.carried().is_some() {
                 settings.search = self.session.search(&self.reading.debug);
             }
+            if !self.reading.application.is_empty() {
+                settings.set_application(&self.reading.application);
+            }
             settings.hides_values = self.reading.hides_values;
             settings.thread_states = self.resolved.facts.clone().map(|facts| facts.threads.into());
             settings
@@ -128,4 +132,14 @@ impl Dump {
         }
         caveats
     }
+}
+
+/// A misspelt package would silently leave every suspect without an owner.
+fn unknown_packages(heap: &Heap, packages: &[String]) -> Vec<String> {
+    let is_unknown = |package: &&String| {
+        let application = Application::of_packages([package]);
+        !heap.classes().iter().any(|(_, class)| application.has_class(&class.name))
+    };
+    let warning = |package| format!("this dump has no class in {package}, which --app names");
+    packages.iter().filter(is_unknown).map(warning).collect()
 }

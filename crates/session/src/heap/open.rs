@@ -24,6 +24,8 @@ pub struct HeapOptions {
     pub max_memory: Option<u64>,
     /// Leaves the heap's strings, numbers and thread names out of every answer.
     pub hides_values: bool,
+    /// The application's packages, or none to have them found in the dump.
+    pub application: Vec<String>,
     /// Freezes a JVM briefly for the states of its threads, if its dump lacks them.
     pub needs_thread_states: bool,
     pub capture: CaptureOptions,

@@ -6,8 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_analysis::Window;
-use tenure_analysis::report::{Report, ReportQuestion};
-use tenure_analysis::suspects::{Kind, Suspect};
+use tenure_diagnosis::{Kind, Report, ReportQuestion, Suspect};
 
 use super::Dump;
 use crate::Answer;
@@ -42,7 +41,7 @@ fn next(report: &Report, dump: &Dump) -> Vec<String> {
             vec![dump.command("top", &[]), format!("{diff}    # what grows, with a later dump")]
         }
     };
-    if report.summary.has_large_buffers() {
+    if report.summary.has_large_buffers() && report.suspects.iter().all(|it| it.outside_heap == 0) {
         let why = dump.command("why", &["java.nio.DirectByteBuffer"]);
         commands.insert(0, format!("{why}    # who holds the direct buffers"));
     }
@@ -57,12 +56,25 @@ fn next(report: &Report, dump: &Dump) -> Vec<String> {
 /// The commands that tell more about it.
 fn next_for(suspect: &Suspect, dump: &Dump) -> Vec<String> {
     let id = suspect.id.to_string();
-    match (suspect.kind, &suspect.loaders) {
-        (_, Some(loaders)) => vec![dump.command("why", &[&loaders.class])],
-        (Kind::ThreadStack | Kind::FinalizerQueue, _) if suspect.path.root.inferred.is_none() => {
-            vec![dump.command("threads", &[])]
+    let command = |verb, arguments: &[&str], purpose| {
+        format!("{}    # {purpose}", dump.command(verb, arguments))
+    };
+    let threads = || command("threads", &[], "what the threads are doing");
+    let is_inferred = suspect.path.root.inferred.is_some();
+    let mut commands = match (suspect.kind, &suspect.loaders) {
+        (_, Some(loaders)) => return vec![command("why", &[&loaders.class], "what keeps each loader")],
+        (Kind::ManyThreads | Kind::FinalizerQueue, _) => return vec![threads()],
+        (Kind::DirectBuffers, _) => {
+            return vec![command("why", &["java.nio.DirectByteBuffer"], "who holds the buffers")];
         }
-        (Kind::JointlyHeld, _) => vec![dump.command("why", &[&id])],
-        _ => vec![dump.command("show", &[&id]), dump.command("top", &["--under", &id])],
+        (Kind::ThreadStack | Kind::ThreadLocal, _) if !is_inferred => vec![threads()],
+        _ => vec![command("why", &[&id], "every path to it")],
+    };
+    commands.insert(0, command("show", &[&id], "its entries or fields"));
+    if !suspect.freed_by.is_empty() {
+        let fields = suspect.freed_by.iter().map(String::as_str);
+        let arguments: Vec<_> = ["--if-cleared"].into_iter().chain(fields).collect();
+        commands.push(command("top", &arguments, "what a fix would free"));
     }
+    commands
 }

@@ -13,10 +13,12 @@ use super::Global;
 use super::dump::crash_text;
 use crate::args::{HeapArgs, SOURCE_HELP};
 use crate::output;
-use crate::text::{ALERT, Screen, bytes, counted, objects, percent};
+use crate::text::{ALERT, Screen, bytes, count, counted, objects, percent};
 
 const TEXT_THREADS: usize = 50;
-/// Text names the locals that retain this much; JSON has them all.
+/// A thread with its locals takes about 10 KB of JSON. The groups account for the others.
+const JSON_THREADS: usize = 1000;
+/// Text names the locals that retain this much or have a value; JSON has them all.
 const MIN_LOCAL: u64 = 1024;
 const MAX_LOCALS: usize = 3;
 
@@ -27,7 +29,7 @@ pub struct Threads {
     /// For a pid or a core: print stacks, states and locks, and take no dump
     #[arg(long)]
     stacks_only: bool,
-    /// List at most this many threads, those that retain most [default: 50, or all with --json]
+    /// List at most this many threads and groups, those that retain most [default: 50, or 1,000 with --json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]
@@ -47,7 +49,7 @@ impl Threads {
             });
         }
         let options = HeapOptions { needs_thread_states: true, ..options };
-        let window = Window::first(global.rows(self.limit, TEXT_THREADS));
+        let window = Window::first(self.limit.unwrap_or(if global.json { JSON_THREADS } else { TEXT_THREADS }));
         let answer = session.open_heap(&self.source, &options)?.ask(&ThreadsQuestion {}, window)?;
         output::print(global, &answer, |threads| text(threads, Screen::new(&answer.caveats)))
     }
@@ -67,19 +69,28 @@ fn text(all: &threads::Threads, mut screen: Screen) -> String {
             "{threads}, by what each alone holds of the {total} that are reachable"
         ));
     }
-    for thread in &all.threads {
-        let state = thread.state.as_ref().map(|state| format!(" {state}")).unwrap_or_default();
-        let memory = thread.memory.as_ref().zip(all.reachable_total).map(|(memory, total)| {
-            let in_locals = (memory.thread_locals >= MIN_LOCAL)
-                .then(|| format!(", {} of it in ThreadLocals", bytes(memory.thread_locals)));
-            let (size, share) = (bytes(memory.held.retained), percent(memory.held.retained, total));
-            format!(", {}, retains {size} ({share}){}", thread.id, in_locals.unwrap_or_default())
+    for group in &all.groups {
+        let thread = &group.example;
+        let state = group.state.as_ref().map(|state| format!(" {state}")).unwrap_or_default();
+        let memory = group.retained.zip(all.reachable_total).map(|(retained, total)| {
+            let size = format!("{} ({})", bytes(retained), percent(retained, total));
+            let in_locals = thread.memory.as_ref().map(|it| it.thread_locals).filter(|&it| it >= MIN_LOCAL);
+            let whose = if group.count > 1 { "the largest" } else { "it" };
+            let in_locals = in_locals.map(|it| format!(", {} of {whose} in ThreadLocals", bytes(it)));
+            match group.count {
+                1 => format!(", {}, retains {size}{}", thread.id, in_locals.unwrap_or_default()),
+                _ => format!(", retain {size}{}", in_locals.unwrap_or_default()),
+            }
         });
-        screen.heading(&format!("\"{}\"{state}{}", thread.name, memory.unwrap_or_default()));
+        let many = if group.count > 1 { format!("{} × ", count(group.count)) } else { String::new() };
+        screen.heading(&format!("{many}\"{}\"{state}{}", group.name, memory.unwrap_or_default()));
+        if group.count > 1 {
+            screen.line(&format!("  such as \"{}\" {}", thread.name, thread.id));
+        }
         thread.waiting_for.iter().for_each(|lock| screen.line(&format!("  {}", waiting(lock))));
-        stack(&mut screen, thread, usize::MAX);
+        stack(&mut screen, thread);
     }
-    screen.more(0, all.total, all.threads.len());
+    screen.more(0, all.total_groups, all.groups.len());
     screen.finish()
 }
 
@@ -88,13 +99,17 @@ fn waiting(lock: &AwaitedLock) -> String {
     format!("waits for {} {}{}", lock.class, lock.id, owner.unwrap_or_default())
 }
 
-/// The innermost frames, with the large things that they hold.
-pub fn stack(screen: &mut Screen, thread: &Thread, max_frames: usize) {
+/// The frames, with the large things and the values that they hold.
+fn stack(screen: &mut Screen, thread: &Thread) {
     let own = thread.memory.as_ref().map(|memory| &memory.held);
     let locals = |screen: &mut Screen, held: Option<&Locals>| {
         let locals = held.into_iter().flat_map(|held| &held.locals);
-        let large = locals.filter(|local| local.retained >= MIN_LOCAL && local.id != thread.id);
-        for local in large.take(MAX_LOCALS) {
+        let telling = locals.filter(|it| (it.retained >= MIN_LOCAL || it.value.is_some()) && it.id != thread.id);
+        for local in telling.take(MAX_LOCALS) {
+            if local.retained < MIN_LOCAL {
+                screen.line(&format!("       has {}", objects::value(Some(local))));
+                continue;
+            }
             // What it holds alone is part of its own size.
             let is_shared = own.is_some_and(|own| local.retained > own.retained);
             let verb = if is_shared { "shares" } else { "holds" };
@@ -105,10 +120,9 @@ pub fn stack(screen: &mut Screen, thread: &Thread, max_frames: usize) {
             ));
         }
     };
-    for frame in thread.frames.iter().take(max_frames) {
+    for frame in &thread.frames {
         screen.faint(&format!("  at {}", frame.frame));
         locals(screen, frame.held.as_ref());
     }
-    screen.more(2, thread.frames.len() as u64, max_frames);
     locals(screen, own);
 }

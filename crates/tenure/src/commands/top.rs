@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::Args;
 use tenure_analysis::Window;
-use tenure_analysis::top::{self, Branch, TopQuestion};
+use tenure_analysis::top::{self, Branch, Freed, TopQuestion};
+use tenure_words::listed;
 
 use super::Global;
 use crate::args::{DebugArgs, HeapArgs, SOURCE_HELP};
@@ -22,6 +23,9 @@ pub struct Top {
     /// Also tell what the target's objects retain together, which walks the whole heap
     #[arg(long, requires = "under")]
     retained_set: bool,
+    /// Tell what would be freed if these fields were null, in every instance; it walks the whole heap
+    #[arg(long, value_name = "Class.field", num_args = 1.., conflicts_with = "under")]
+    if_cleared: Vec<String>,
     /// Open the largest branches to this many levels
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=40))]
     depth: u8,
@@ -41,10 +45,24 @@ impl Top {
         let dump =
             global.session().open_heap_for(&self.source, under.unwrap_or_default(), &options)?;
         let (depth, retained_set) = (self.depth.into(), self.retained_set);
-        let question = TopQuestion { under: self.under.clone(), depth, retained_set };
+        let if_cleared = self.if_cleared.clone();
+        let question = TopQuestion { under: self.under.clone(), depth, retained_set, if_cleared };
         let answer = dump.ask(&question, Window::first(self.limit))?;
-        output::print(global, &answer, |top| text(top, under, Screen::new(&answer.caveats)))
+        output::print(global, &answer, |top| match &top.freed {
+            Some(freed) => cleared(freed, top.reachable_total, &self.if_cleared, Screen::new(&answer.caveats)),
+            None => text(top, under, Screen::new(&answer.caveats)),
+        })
     }
+}
+
+fn cleared(freed: &Freed, total: u64, fields: &[String], mut screen: Screen) -> String {
+    let (size, objects) = (bytes(freed.bytes), counted(freed.objects, "object", "objects"));
+    let share = format!("{} of {}", percent(freed.bytes, total), bytes(total));
+    screen.heading(&format!("Clearing {} would free {size} ({share}) in {objects}", listed(fields)));
+    if freed.objects == 0 {
+        screen.line("Either that is null already, or other paths keep what it holds; `tenure why` shows them.");
+    }
+    screen.finish()
 }
 
 fn text(top: &top::Top, under: Option<&str>, mut screen: Screen) -> String {

@@ -1,6 +1,6 @@
 //! Objects and paths in words, as every heap command prints them.
 
-use tenure_analysis::show::ShownEntry;
+use tenure_analysis::show::{ShownEntry, ShownItem};
 use tenure_analysis::{Brief, ClassRow, ObjectKind, Path, Scalar, Step, StepKind, Totals};
 use tenure_heap::Evidence;
 
@@ -36,16 +36,6 @@ fn via(step: &Step) -> String {
     }
 }
 
-pub fn scalar(value: &Scalar) -> String {
-    match value {
-        Scalar::Boolean(value) => value.to_string(),
-        Scalar::Integer(value) => value.to_string(),
-        Scalar::Number(value) => format!("{value:?}"),
-        Scalar::Text(text) => format!("\"{text}\""),
-        Scalar::Word(word) => word.clone(),
-    }
-}
-
 /// The class, with an array's length, a collection's size or a value.
 pub fn what(object: &Brief) -> String {
     let class = match (object.length, object.class.split_once("[]")) {
@@ -53,7 +43,7 @@ pub fn what(object: &Brief) -> String {
         _ => object.class.clone(),
     };
     match (&object.value, object.size) {
-        (Some(value), _) => format!("{class} {}", scalar(value)),
+        (Some(value), _) => format!("{class} {value}"),
         (_, Some(size)) => format!("{class} of {}", counted(size, "entry", "entries")),
         _ => class,
     }
@@ -63,23 +53,27 @@ pub fn object(object: &Brief) -> String {
     format!("{} {}", what(object), object.id)
 }
 
-/// A string or a box as its value alone, anything else with its id.
+/// A string or a box as its value alone, anything else with its first fields and its id.
 pub fn value(held: Option<&Brief>) -> String {
     match held {
         None => "null".to_owned(),
         Some(Brief { value: Some(value), kind: ObjectKind::Text | ObjectKind::Box, .. }) => {
-            scalar(value)
+            value.to_string()
         }
+        Some(Brief { preview: Some(preview), id, .. }) => format!("{preview} {id}"),
         Some(held) => object(held),
     }
 }
 
 pub fn entry(entry: &ShownEntry) -> String {
+    let item = |item: &Option<ShownItem>| match item {
+        None => value(None),
+        Some(ShownItem::Object(object)) => value(Some(object)),
+        Some(ShownItem::Primitive { value }) => value.as_ref().map_or("…".to_owned(), Scalar::to_string),
+    };
     match entry {
-        ShownEntry::Pair { key, value: held } => {
-            format!("{} → {}", value(key.as_ref()), value(held.as_ref()))
-        }
-        ShownEntry::Single { value: held } => value(held.as_ref()),
+        ShownEntry::Pair { key, value } => format!("{} → {}", item(key), item(value)),
+        ShownEntry::Single { value } => item(value),
     }
 }
 

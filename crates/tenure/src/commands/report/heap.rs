@@ -2,15 +2,15 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use tenure_analysis::{Summary, report};
+use tenure_analysis::Summary;
+use tenure_diagnosis::Report;
 use tenure_session::Caveats;
 use tenure_session::heap::HeapReport;
 
-use super::{suspect, unrooted, waste};
-use crate::commands::threads::stack;
+use super::{out_of_memory, suspect, unrooted, waste};
 use crate::text::{STRONG, Screen, Table, bytes, count, counted, objects, percent};
 
-const OUT_OF_MEMORY_FRAMES: usize = 8;
+const MAX_PACKAGES: usize = 5;
 
 pub fn text(answer: &HeapReport, caveats: &Caveats) -> String {
     let (report, mut screen) = (&answer.report, Screen::new(caveats));
@@ -21,21 +21,14 @@ pub fn text(answer: &HeapReport, caveats: &Caveats) -> String {
     screen.finish()
 }
 
-pub fn findings(screen: &mut Screen, report: &report::Report) {
+pub fn findings(screen: &mut Screen, report: &Report) {
     let total = report.summary.reachable_total;
     if let Some(crash) = &report.crash {
         let thread =
             crash.thread.as_ref().map(|name| format!(" in thread \"{name}\"")).unwrap_or_default();
         screen.heading(&format!("The process died of {}{thread}", crash.signal));
     }
-    if let Some(thread) = &report.out_of_memory {
-        screen.heading(&format!(
-            "Thread \"{}\" threw the OutOfMemoryError; it retains {}",
-            thread.name,
-            bytes(thread.memory.as_ref().map_or(0, |memory| memory.held.retained))
-        ));
-        stack(screen, thread, OUT_OF_MEMORY_FRAMES);
-    }
+    report.out_of_memory.iter().for_each(|failure| out_of_memory::describe(screen, failure));
     report.unrooted.iter().for_each(|found| unrooted::describe(screen, found));
     for (number, suspect) in report.suspects.iter().enumerate() {
         suspect::describe(screen, number + 1, suspect, total);
@@ -44,7 +37,7 @@ pub fn findings(screen: &mut Screen, report: &report::Report) {
         let more = counted(report.more_suspects, "suspect is", "suspects are");
         screen.heading(&format!("{more} not listed; raise --limit"));
     } else if report.suspects.is_empty() {
-        screen.heading("Nothing stands out: no holder and no group of like objects has a telling share of this heap.");
+        screen.heading("Nothing stands out: this heap looks healthy. No holder has a telling share of it.");
         screen.heading("Largest holders");
         let mut table = Table::new([">", ">", ""]).indented(2);
         report.largest_objects.iter().for_each(|object| {
@@ -123,4 +116,15 @@ pub fn summary(screen: &mut Screen, summary: &Summary) {
             .join(", "),
     );
     screen.faint(&objects::layout(&summary.totals));
+    screen.faint(&application(&summary.application));
+}
+
+fn application(packages: &[String]) -> String {
+    let names = packages.iter().map(|name| if name.is_empty() { "the default package" } else { name });
+    let names: Vec<_> = names.take(MAX_PACKAGES).collect();
+    match packages.len() - names.len() {
+        _ if names.is_empty() => "No code was taken for the application's; --app names it".to_owned(),
+        0 => format!("The application is {}; --app overrides that", names.join(", ")),
+        more => format!("The application is {} and {more} more; --app overrides that", names.join(", ")),
+    }
 }

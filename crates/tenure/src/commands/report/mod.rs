@@ -3,6 +3,7 @@
 mod file;
 mod heap;
 mod markdown;
+mod out_of_memory;
 mod recording;
 mod suspect;
 mod unrooted;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::Args;
 use tenure_analysis::Window;
-use tenure_analysis::report::ReportQuestion;
+use tenure_diagnosis::ReportQuestion;
 use tenure_files::{Access, Content, Destination};
 use tenure_session::UsageError;
 use tenure_session::files::file_name;

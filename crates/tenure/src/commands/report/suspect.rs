@@ -1,33 +1,75 @@
 //! A suspect, as a colleague would put it.
 
-use tenure_analysis::suspects::{Kind, Suspect};
+use tenure_analysis::names::{simple, simple_member};
+use tenure_analysis::show::{ShownEntry, ShownItem};
+use tenure_diagnosis::{FieldShare, Kind, Suspect};
 
-use crate::text::{Screen, bytes, objects, origins, percent};
+use crate::text::{Screen, bytes, count, origins, percent};
+
+const MAX_CLASSES: usize = 3;
+const MAX_FIELDS: usize = 2;
+const MAX_EXAMPLE_CHARS: usize = 104;
 
 pub fn describe(screen: &mut Screen, number: usize, suspect: &Suspect, total: u64) {
-    screen.heading(&format!(
-        "{number}. {} ({}): {}",
-        bytes(suspect.retained),
-        percent(suspect.retained, total),
-        suspect.headline
-    ));
-    suspect.remarks.iter().for_each(|remark| screen.line(&format!("   {remark}")));
-    screen.path(&suspect.path, 3, suspect.kind != Kind::ClassLoader);
-    if let Some(collection) = &suspect.collection {
-        screen.line(&format!(
-            "   {} {}",
-            if suspect.count > 1 { "piling up in, for one," } else { "piling up in" },
-            objects::object(collection)
-        ));
-        suspect
-            .samples
-            .iter()
-            .for_each(|entry| screen.faint(&format!("     {}", objects::entry(entry))));
+    let size = match suspect.kind {
+        Kind::DirectBuffers => format!("{} off-heap", bytes(suspect.outside_heap)),
+        _ => format!("{} ({})", bytes(suspect.retained), percent(suspect.retained, total)),
+    };
+    screen.heading(&format!("{number}. {size}: {}", suspect.headline));
+    for finding in &suspect.findings {
+        screen.line(&format!("   {}", finding.text));
+        screen.line(&format!("   {}", finding.advice));
     }
-    screen.line("   made of");
-    screen.add(objects::class_table(&suspect.contents, 5));
+    let fields = suspect.by_field.iter().take(MAX_FIELDS).map(|it| field(it, suspect.retained));
+    let entries = suspect.entries.filter(|&it| it > 1 && suspect.kind != Kind::DirectBuffers);
+    let each = entries.map(|entries| bytes(suspect.retained / entries));
+    let label = if each.is_some() { "each" } else { "bytes" };
+    row(screen, label, &each.into_iter().chain(fields).collect::<Vec<_>>().join(", "));
+    row(screen, "such as", &example(suspect));
+    if suspect.kind == Kind::ClassLoader {
+        screen.path(&suspect.path, 3, false);
+    } else {
+        row(screen, "held by", &suspect.route.join(" → "));
+        origins::creators(screen, suspect.path.root.created_by.as_deref(), 13);
+    }
+    let classes = suspect.contents.iter().take(MAX_CLASSES);
+    let classes = classes.map(|it| format!("{} in {} × {}", bytes(it.shallow), count(it.count), simple(&it.name)));
+    row(screen, "made of", &classes.collect::<Vec<_>>().join(", "));
     if let Some(allocated) = &suspect.allocated {
         screen.line(&format!("   allocated by {}", origins::basis(allocated)));
         origins::sites(screen, allocated, suspect.retained, 5);
+    }
+}
+
+pub fn row(screen: &mut Screen, label: &str, text: &str) {
+    if !text.is_empty() {
+        screen.line(&format!("   {label:9} {text}"));
+    }
+}
+
+/// The share is from samples, so it has no decimals.
+fn field(field: &FieldShare, whole: u64) -> String {
+    let share = field.retained as f64 / whole.max(1) as f64;
+    let objects = field.count.map(|it| format!(" ({} × {})", count(it), simple(&field.class)));
+    format!("{:.0}% in {}{}", share * 100.0, simple_member(&field.path), objects.unwrap_or_default())
+}
+
+/// A map's key often tells more than its value, so it comes first where it can be read.
+fn example(suspect: &Suspect) -> String {
+    let read = |item: &Option<ShownItem>| match item.as_ref()? {
+        ShownItem::Object(it) => it.value.as_ref().map(ToString::to_string).or(it.preview.clone()),
+        ShownItem::Primitive { value } => value.as_ref().map(ToString::to_string),
+    };
+    let example = match suspect.samples.first() {
+        Some(ShownEntry::Pair { key, value }) => {
+            let parts = [read(key), read(value).or(suspect.example.clone())];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" → ")
+        }
+        Some(ShownEntry::Single { value }) => suspect.example.clone().or(read(value)).unwrap_or_default(),
+        None => suspect.example.clone().unwrap_or_default(),
+    };
+    match example.char_indices().nth(MAX_EXAMPLE_CHARS) {
+        Some((end, _)) => format!("{}…", &example[..end]),
+        None => example,
     }
 }

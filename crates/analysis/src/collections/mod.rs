@@ -1,32 +1,70 @@
-//! Reads the JDK's collections as entries, without their nodes.
+//! Reads collections as entries, without their nodes: the JDK's, and those of common libraries.
+
+mod caffeine;
+mod eclipse;
+mod fastutil;
+mod guava;
+mod kotlin;
+mod scala;
+mod storage;
 
 use std::iter::{empty, successors};
 
 use rustc_hash::FxHashSet;
-use tenure_heap::{Instance, Object};
+use tenure_heap::{Instance, Object, Value};
 
-use super::storage::{Form, Names, Storage};
+use self::storage::{Form, Names};
+pub(crate) use self::storage::{Storage, is_library_part};
 use crate::Inspector;
 
 /// Wrappers of wrappers end here, even in a damaged heap.
 const MAX_WRAPPING_DEPTH: usize = 8;
 
-/// `None` is null. Only maps have keys.
+/// What a slot or a field holds.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
-    pub key: Option<Object>,
-    pub value: Option<Object>,
+pub enum Item {
+    Null,
+    Object(Object),
+    Primitive(Value),
+}
+
+impl From<Option<Object>> for Item {
+    fn from(object: Option<Object>) -> Item {
+        object.map_or(Item::Null, Item::Object)
+    }
+}
+
+impl Item {
+    pub fn object(self) -> Option<Object> {
+        if let Item::Object(object) = self { Some(object) } else { None }
+    }
+
+    fn integer(self) -> Option<i64> {
+        if let Item::Primitive(value) = self { value.as_integer() } else { None }
+    }
+
+    /// Whether it is what a new array is filled with.
+    fn is_zero(self) -> bool {
+        matches!(self, Item::Null | Item::Primitive(Value { bits: 0, .. }))
+    }
+}
+
+/// Only maps have keys.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub key: Item,
+    pub value: Item,
 }
 
 impl Entry {
-    fn element(value: Option<Object>) -> Entry {
-        Entry { key: None, value }
+    pub(crate) fn element(value: Item) -> Entry {
+        Entry { key: Item::Null, value }
     }
 
     fn of_node(node: &Instance) -> Entry {
         Entry {
-            key: object_in(node, &["key", "referent"]),
-            value: object_in(node, &["value", "val", "item", "element", "data"]),
+            key: object_in(node, &["key", "referent"]).into(),
+            value: object_in(node, &["value", "val", "item", "element", "data"]).into(),
         }
     }
 }
@@ -39,10 +77,16 @@ fn object_in(instance: &Instance, names: Names) -> Option<Object> {
 
 impl<'h> Inspector<'h> {
     /// How many entries a collection has.
-    pub(crate) fn size(&self, collection: Object) -> Option<u64> {
+    pub fn size(&self, collection: Object) -> Option<u64> {
         let (storage, instance) = self.unwrapped(collection)?;
         let counted = || self.stored_entries(storage, &instance).count() as u64;
         Some(self.stated_size(storage, &instance).unwrap_or_else(counted))
+    }
+
+    /// As `size`, but `None` where the entries would have to be counted one by one.
+    pub(crate) fn counted_size(&self, collection: Object) -> Option<u64> {
+        let (storage, instance) = self.unwrapped(collection)?;
+        self.stated_size(storage, &instance)
     }
 
     /// The size, if it can be told without visiting the entries.
@@ -57,6 +101,19 @@ impl<'h> Inspector<'h> {
         };
         let size = match storage.form {
             _ if is_redacted && is_blanked() => return None,
+            Form::Over(field, _) => {
+                let inner = instance.object(field)?;
+                let stated = self.heap.instance(inner)?;
+                match self.storage(inner).filter(|it| !it.is_wrapper()) {
+                    Some(storage) => return self.stated_size(storage, &stated),
+                    None => stated.integer("size")?,
+                }
+            }
+            Form::Segments => {
+                let segments = self.slots(instance.object("segments")).filter_map(Item::object);
+                let counts = segments.map(|segment| self.heap.instance(segment)?.integer("count"));
+                counts.sum::<Option<i64>>()?
+            }
             Form::Prefix { array } if storage.size.is_empty() => length(array)?,
             Form::Ring { array, .. } if storage.size.is_empty() => (instance.integer("tail")?
                 - instance.integer("head")?)
@@ -72,7 +129,7 @@ impl<'h> Inspector<'h> {
         u64::try_from(cells.filter_map(atomic).fold(size, i64::wrapping_add)).ok()
     }
 
-    pub(crate) fn entries(&self, collection: Object) -> Entries<'_> {
+    pub fn entries(&self, collection: Object) -> Entries<'_> {
         let Some((storage, instance)) = self.unwrapped(collection) else {
             return Box::new(empty());
         };
@@ -85,6 +142,10 @@ impl<'h> Inspector<'h> {
     fn unwrapped(&self, mut collection: Object) -> Option<(&'static Storage, Instance<'h>)> {
         for _ in 0..MAX_WRAPPING_DEPTH {
             let (storage, instance) = (self.storage(collection)?, self.heap.instance(collection)?);
+            // Redaction blanks the counters and bitmaps without which a library's entries cannot be found.
+            if self.heap.census().facts.redacted && is_library_part(&self.class(collection).name) {
+                return None;
+            }
             let Form::Wrapper { inner } = storage.form else { return Some((storage, instance)) };
             collection = object_in(&instance, inner)?;
         }
@@ -110,20 +171,16 @@ impl<'h> Inspector<'h> {
                 )
             }
             Form::Slots { array } => {
-                Box::new(slots(array).filter(Option::is_some).map(Entry::element))
+                Box::new(slots(array).filter(|slot| !slot.is_zero()).map(Entry::element))
             }
             Form::Pairs => {
-                let mut slots = slots(&["table"]);
-                let pairs = std::iter::from_fn(move || {
-                    Some(Entry { key: slots.next()?, value: slots.next()? })
-                });
-                Box::new(pairs.filter(|entry| entry.key.is_some()))
+                Box::new(self.alternating(instance.object("table")).filter(|it| !it.key.is_zero()))
             }
             Form::Enums => {
                 let pairs = slots(&["keyUniverse"]).zip(slots(&["vals"]));
                 Box::new(
                     pairs
-                        .filter(|(_, value)| value.is_some())
+                        .filter(|(_, value)| !value.is_zero())
                         .map(|(key, value)| Entry { key, value }),
                 )
             }
@@ -136,7 +193,7 @@ impl<'h> Inspector<'h> {
                     .skip(sentinel.into())
                     .map(|node| Entry::of_node(&node));
                 // Lock-free queues keep emptied nodes for a while.
-                Box::new(nodes.filter(move |entry| stated.is_some() || entry.value.is_some()))
+                Box::new(nodes.filter(move |entry| stated.is_some() || !entry.value.is_zero()))
             }
             Form::Linked => {
                 let header = instance.object("header");
@@ -147,25 +204,33 @@ impl<'h> Inspector<'h> {
             Form::Buckets => self.buckets(instance),
             Form::Segments => {
                 let segments =
-                    slots(&["segments"]).filter_map(|segment| self.heap.instance(segment?));
+                    slots(&["segments"]).filter_map(|segment| self.heap.instance(segment.object()?));
                 Box::new(segments.flat_map(|segment| self.buckets(&segment)))
             }
             Form::Tree => self.in_order(instance.object("root")),
             Form::Inline { fields } => {
                 Box::new(self.inline(instance, fields, storage.is_map).into_iter())
             }
+            Form::Read(read) | Form::Over(_, read) => read(self, instance),
             Form::Wrapper { .. } => Box::new(empty()),
         }
     }
 
-    /// The elements of an object array, nulls included.
-    fn slots(&self, array: Option<Object>) -> impl Iterator<Item = Option<Object>> + use<'h> {
+    pub(crate) fn item(&self, value: Value) -> Item {
+        value.as_id().map_or(Item::Primitive(value), |id| self.heap.find(id).into())
+    }
+
+    /// The elements of an array, nulls included.
+    pub(crate) fn slots(&self, array: Option<Object>) -> impl Iterator<Item = Item> + use<'h> {
         let heap = self.heap;
-        array
-            .and_then(|array| heap.array(array))
-            .into_iter()
-            .flat_map(|array| array.into_values())
-            .map(|value| heap.find(value.as_id()?))
+        let values = array.and_then(|it| heap.array(it)).into_iter().flat_map(|it| it.into_values());
+        values.map(|value| value.as_id().map_or(Item::Primitive(value), |id| heap.find(id).into()))
+    }
+
+    /// An array of keys and values in turn.
+    fn alternating(&self, array: Option<Object>) -> impl Iterator<Item = Entry> + use<'h> {
+        let mut slots = self.slots(array);
+        std::iter::from_fn(move || Some(Entry { key: slots.next()?, value: slots.next()? }))
     }
 
     fn chain(
@@ -183,12 +248,17 @@ impl<'h> Inspector<'h> {
     fn buckets(&self, map: &Instance) -> Entries<'_> {
         // While a ConcurrentHashMap grows, the bins that have moved are in its next table.
         let tables = [map.object("table"), map.object("nextTable")];
-        let bins = tables.into_iter().flat_map(|table| self.slots(table)).flatten();
+        // Guava's table is an `AtomicReferenceArray`.
+        let tables = tables.map(|table| table.map(|it| self.field(it, "array").unwrap_or(it)));
+        let bins = tables.into_iter().flat_map(|table| self.slots(table)).filter_map(Item::object);
         let nodes = bins.flat_map(|bin| self.chain(Some(bin), &["first", "next"]));
         // Its bookkeeping nodes have a negative hash and no key.
         let is_entry =
             |node: &Instance| node.field("val").is_none() || node.object("key").is_some();
-        Box::new(nodes.filter(is_entry).map(|node| Entry::of_node(&node)))
+        Box::new(nodes.filter(is_entry).map(|node| match node.object("valueReference") {
+            Some(it) => Entry { value: self.field(it, "referent").into(), ..Entry::of_node(&node) },
+            None => Entry::of_node(&node),
+        }))
     }
 
     fn in_order(&self, root: Option<Object>) -> Entries<'_> {
@@ -209,14 +279,14 @@ impl<'h> Inspector<'h> {
     fn inline(&self, instance: &Instance, fields: Names, is_map: bool) -> Vec<Entry> {
         let values: Vec<_> = fields.iter().map(|name| instance.object(name)).collect();
         match values[..] {
-            [key, value] if is_map => vec![Entry { key, value }],
+            [key, value] if is_map => vec![Entry { key: key.into(), value: value.into() }],
             [first, second]
                 if second.is_none()
                     || second == self.system_static("java.util.ImmutableCollections", "EMPTY") =>
             {
-                vec![Entry::element(first)]
+                vec![Entry::element(first.into())]
             }
-            _ => values.into_iter().map(Entry::element).collect(),
+            _ => values.into_iter().map(|value| Entry::element(value.into())).collect(),
         }
     }
 }

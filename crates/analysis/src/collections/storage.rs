@@ -1,8 +1,13 @@
-//! How each of the JDK's collections stores its entries. A list of names covers several releases.
+//! How each collection stores its entries. A list of names covers several releases.
 
-use tenure_heap::{Class, Id};
+use tenure_heap::{Class, Id, Instance};
+
+use super::{Entries, caffeine, eclipse, fastutil, guava, kotlin, scala};
+use crate::Inspector;
 
 pub(super) type Names = &'static [&'static str];
+
+type Reader = for<'a> fn(&'a Inspector, &Instance) -> Entries<'a>;
 
 pub(crate) struct Storage {
     pub(super) form: Form,
@@ -34,7 +39,7 @@ pub(super) enum Form {
     },
     /// A hash table of chained nodes.
     Buckets,
-    /// A `ConcurrentHashMap` up to JDK 7: an array of hash tables.
+    /// An array of hash tables, as in Guava's caches and a `ConcurrentHashMap` up to JDK 7.
     Segments,
     /// A `LinkedHashMap`, in its order.
     Linked,
@@ -49,9 +54,48 @@ pub(super) enum Form {
     Wrapper {
         inner: Names,
     },
+    /// A shape that has a reader of its own.
+    Read(Reader),
+    /// The same, where the object in this field knows the size.
+    Over(&'static str, Reader),
+}
+
+/// The packages of the collection libraries. A shaded copy has another prefix before them.
+const GUAVA: &str = "com.google.common.";
+const CAFFEINE: &str = "caffeine.cache.";
+const SCALA: &str = "scala.collection.";
+const KOTLIN: &str = "kotlin.collections.";
+const FASTUTIL: &str = "it.unimi.dsi.fastutil.";
+const ECLIPSE: &str = "org.eclipse.collections.impl.";
+
+/// Whether the class is a library's collection, or a part of one.
+pub(crate) fn is_library_part(class: &str) -> bool {
+    let of_guava = class.split_once(GUAVA).map(|(_, name)| name);
+    of_guava.is_some_and(|name| name.starts_with("collect.") || name.starts_with("cache.Local"))
+        || [CAFFEINE, SCALA, KOTLIN, FASTUTIL, ECLIPSE].iter().any(|it| class.contains(it))
+}
+
+fn of_library(class: &Class) -> Option<&'static Storage> {
+    let within = |package| class.name.split_once(package).map(|(_, name)| name);
+    let is_segmented = class.name.ends_with("util.collections.BoundedConcurrentHashMap");
+    (is_segmented.then_some(&guava::SEGMENTS))
+        .or_else(|| guava::storage(within(GUAVA)?))
+        .or_else(|| caffeine::storage(within(CAFFEINE)?))
+        .or_else(|| scala::storage(within(SCALA)?, class))
+        .or_else(|| kotlin::storage(within(KOTLIN)?))
+        .or_else(|| within(FASTUTIL).and_then(|_| fastutil::storage(class)))
+        .or_else(|| eclipse::storage(within(ECLIPSE)?, class))
 }
 
 impl Storage {
+    pub(super) const fn list(form: Form, size: Names) -> Storage {
+        Storage { form, size, is_map: false }
+    }
+
+    pub(super) const fn map(form: Form, size: Names) -> Storage {
+        Storage { form, size, is_map: true }
+    }
+
     pub fn of(class: &Class) -> Option<&'static Storage> {
         use Form::*;
         macro_rules! list {
@@ -61,7 +105,7 @@ impl Storage {
             ($form:expr $(, $size:literal)*) => { &Storage { form: $form, size: &[$($size),*], is_map: true } };
         }
         if class.loader != Id::NULL {
-            return None;
+            return of_library(class);
         }
         let name = class.name.strip_prefix("java.")?;
         Some(match name.strip_prefix("util.").unwrap_or(name).trim_start_matches("concurrent.") {
@@ -140,7 +184,7 @@ impl Storage {
     }
 
     pub fn is_wrapper(&self) -> bool {
-        matches!(self.form, Form::Wrapper { .. })
+        matches!(self.form, Form::Wrapper { .. } | Form::Over(..))
     }
 
     pub fn has_counter(&self) -> bool {
@@ -156,6 +200,7 @@ impl Storage {
         match self.form {
             Form::Prefix { array } | Form::Ring { array, .. } => array,
             Form::Buckets | Form::Linked | Form::Pairs => &["table"],
+            Form::Read(_) => &["value", "key", "table", "keysArray"],
             _ => &[],
         }
     }

@@ -1,12 +1,18 @@
-//! Strings, boxes, enums and primitives as values.
+//! Strings, boxes, enums, dates and primitives as values.
 //!
 //! An inspector without values gets none from here, except from the functions named `unfiltered_…`.
-//! What those return may be compared, and must not go into an answer.
+//! What those return may be compared, and must not go into an answer. Other crates cannot call them, and
+//! have [`HeapText`] in their place.
+
+mod formatted;
+mod heap_text;
+mod preview;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::{Array, ClassKind, Instance, Object, Type, Value};
 
+pub use self::heap_text::HeapText;
 use crate::Inspector;
 
 /// A value that needs no further explanation.
@@ -17,7 +23,7 @@ pub enum Scalar {
     Integer(i64),
     Number(f64),
     Text(String),
-    /// An enum constant, or a number that JSON lacks.
+    /// An enum constant, a number that JSON lacks, or a value such as a date or a UUID.
     Word(String),
 }
 
@@ -42,6 +48,19 @@ impl Scalar {
     }
 }
 
+/// Text is in quotes.
+impl std::fmt::Display for Scalar {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Scalar::Boolean(value) => write!(out, "{value}"),
+            Scalar::Integer(value) => write!(out, "{value}"),
+            Scalar::Number(value) => write!(out, "{value:?}"),
+            Scalar::Text(text) => write!(out, "\"{text}\""),
+            Scalar::Word(word) => write!(out, "{word}"),
+        }
+    }
+}
+
 pub(crate) fn is_box(class: &str) -> bool {
     let boxes = ["Boolean", "Byte", "Character", "Double", "Float", "Integer", "Long", "Short"];
     class.strip_prefix("java.lang.").is_some_and(|name| boxes.contains(&name))
@@ -52,7 +71,7 @@ pub(crate) fn is_string(class: &str) -> bool {
 }
 
 impl Inspector<'_> {
-    /// The value of a string, a box, an atomic number or an enum. Longer text ends in an ellipsis.
+    /// The value of a string, a box, an enum or one of the JDK's value classes. Longer text ends in an ellipsis.
     pub(crate) fn scalar(&self, object: Object, most_chars: usize) -> Option<Scalar> {
         let name = self.class(object).name.as_str();
         let is_atomic = name
@@ -60,11 +79,19 @@ impl Inspector<'_> {
             .is_some_and(|name| ["Integer", "Long"].contains(&name));
         if is_box(name) || is_atomic {
             self.primitive_value(self.heap.instance(object)?.field("value")?)
-        } else if self.heap.classes().extends(self.heap.class_of(object), "java.lang.Enum") {
-            self.text(self.field(object, "name")?, most_chars).map(Scalar::Word)
+        } else if !self.shows_values() {
+            None
+        } else if let Some(name) = self.enum_name(object) {
+            self.text(name, most_chars).map(Scalar::Word)
         } else {
-            self.text(object, most_chars).map(Scalar::Text)
+            let formatted = || self.formatted(object, most_chars).map(Scalar::Word);
+            self.text(object, most_chars).map(Scalar::Text).or_else(formatted)
         }
+    }
+
+    fn enum_name(&self, object: Object) -> Option<Object> {
+        let is_enum = self.heap.classes().extends(self.heap.class_of(object), "java.lang.Enum");
+        is_enum.then(|| self.field(object, "name"))?
     }
 
     /// `None` for a reference.
@@ -72,7 +99,7 @@ impl Inspector<'_> {
         Scalar::of(value).filter(|_| self.shows_values())
     }
 
-    /// The text of a `String`, a builder or a `char[]`.
+    /// The text of a `String`, a builder, a `char[]`, or a `byte[]` that holds text.
     pub(crate) fn text(&self, object: Object, most_chars: usize) -> Option<String> {
         self.shows_values().then(|| self.unfiltered_text(object, most_chars))?
     }
@@ -81,6 +108,9 @@ impl Inspector<'_> {
         let class = self.class(object);
         if class.kind == ClassKind::Array(Type::Char) {
             return Some(self.decode(&self.heap.array(object)?, None, most_chars));
+        }
+        if class.kind == ClassKind::Array(Type::Byte) {
+            return utf8(&self.heap.array(object)?, most_chars);
         }
         if !is_string(&class.name) {
             return None;
@@ -139,4 +169,25 @@ impl Inspector<'_> {
         let number = || Some(format!("#{}", self.heap.instance(thread)?.integer("tid")?));
         name.or_else(number).unwrap_or_else(|| self.heap.id(thread).to_string())
     }
+}
+
+/// `None` unless the bytes that are read are printable UTF-8.
+fn utf8(array: &Array, most_chars: usize) -> Option<String> {
+    const FIRST_LOOK: usize = 64;
+    let printable = |most_bytes: usize| {
+        let bytes = array.bytes(0..most_bytes);
+        let chunk = bytes.utf8_chunks().next()?;
+        let is_cut = bytes.len() < array.length as usize;
+        let is_whole = chunk.valid().len() + if is_cut { 3 } else { 0 } >= bytes.len();
+        let is_binary = |c: char| c.is_control() && !c.is_ascii_whitespace();
+        (is_whole && !chunk.valid().contains(is_binary)).then(|| (chunk.valid().to_owned(), is_cut))
+    };
+    // Most large arrays are binary, which their start shows without reading the rest.
+    printable(FIRST_LOOK)?;
+    let (text, is_cut) = printable(most_chars.saturating_mul(4).max(FIRST_LOOK))?;
+    Some(match text.char_indices().nth(most_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None if is_cut => format!("{text}…"),
+        None => text,
+    })
 }

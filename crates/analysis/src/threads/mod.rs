@@ -1,10 +1,13 @@
 //! Threads, their stacks, and what each frame holds.
 
+mod groups;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::facts::ThreadState;
 use tenure_heap::{Frame, Id, Object};
 
+pub use self::groups::ThreadGroup;
 use crate::{Brief, Deadlock, Inspector, Question, TargetError, Window};
 
 const MAX_LOCALS: usize = 20;
@@ -20,6 +23,10 @@ pub struct Threads {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reachable_total: Option<u64>,
     pub threads: Vec<Thread>,
+    /// How many groups there are. Every thread is in one.
+    pub total_groups: u64,
+    /// Those that retain most first, or without a heap the largest.
+    pub groups: Vec<ThreadGroup>,
     pub deadlocks: Vec<Deadlock>,
 }
 
@@ -83,21 +90,30 @@ impl AwaitedLock {
     }
 }
 
-impl Threads {
-    /// Of a process whose heap was not read. `stacks` has the frames of each of `states`.
-    pub fn of_stacks(states: &[ThreadState], stacks: Vec<Vec<Frame>>, window: Window) -> Threads {
-        let thread = |(state, frames): (&ThreadState, Vec<Frame>)| Thread {
+impl Thread {
+    fn of_stack(state: &ThreadState, all: &[ThreadState], frames: &[Frame]) -> Thread {
+        Thread {
             id: state.id,
             name: state.name.clone(),
             state: Some(state.state.clone()),
-            waiting_for: AwaitedLock::of(state, states),
-            frames: frames.into_iter().map(|frame| ThreadFrame { frame, held: None }).collect(),
+            waiting_for: AwaitedLock::of(state, all),
+            frames: frames.iter().map(|it| ThreadFrame { frame: it.clone(), held: None }).collect(),
             memory: None,
-        };
+        }
+    }
+}
+
+impl Threads {
+    /// Of a process whose heap was not read. `stacks` has the frames of each of `states`.
+    pub fn of_stacks(states: &[ThreadState], stacks: Vec<Vec<Frame>>, window: Window) -> Threads {
+        let thread = |(state, frames): (_, &Vec<_>)| Thread::of_stack(state, states, frames);
+        let (groups, total_groups) = groups::of_stacks(states, &stacks, window);
         Threads {
             total: states.len() as u64,
             reachable_total: None,
-            threads: window.of(states.iter().zip(stacks)).map(thread).collect(),
+            threads: window.of(states.iter().zip(&stacks)).map(thread).collect(),
+            total_groups,
+            groups,
             deadlocks: Deadlock::all(states),
         }
     }
@@ -110,7 +126,10 @@ impl Question for ThreadsQuestion {
         let heap = inspector.heap;
         let objects = heap.threads().iter().filter_map(|thread| heap.find(thread.id));
         let threads = window.of(heap.largest(objects, window.end()));
+        let (groups, total_groups) = inspector.thread_groups(window);
         Ok(Threads {
+            total_groups,
+            groups,
             total: heap.threads().len() as u64,
             reachable_total: Some(heap.reachable_total()),
             threads: threads.filter_map(|object| inspector.describe_thread(object)).collect(),
@@ -128,7 +147,7 @@ impl Inspector<'_> {
     }
 
     /// The thread whose `OutOfMemoryError` made the JVM write this dump.
-    pub(crate) fn out_of_memory_thread(&self) -> Option<Thread> {
+    pub fn out_of_memory_thread(&self) -> Option<Thread> {
         let thread =
             self.heap.threads().iter().find(|thread| self.heap.is_out_of_memory(thread))?;
         self.describe_thread(self.heap.find(thread.id)?)
@@ -194,7 +213,7 @@ impl Inspector<'_> {
     }
 
     /// From the JVM TI state bits that the thread object keeps.
-    fn dumped_state(&self, thread: Object) -> Option<&'static str> {
+    pub fn dumped_state(&self, thread: Object) -> Option<&'static str> {
         let status = self
             .heap
             .instance(self.field(thread, "holder").unwrap_or(thread))?

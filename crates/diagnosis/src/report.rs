@@ -2,13 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tenure_analysis::waste::Waste;
+use tenure_analysis::{Brief, ClassRow, Inspector, Question, Summary, TargetError, Unrooted, Window};
 use tenure_heap::Object;
 use tenure_heap::facts::Crash;
 
-use crate::suspects::Suspect;
-use crate::threads::Thread;
-use crate::waste::Waste;
-use crate::{Brief, ClassRow, Inspector, Question, Summary, TargetError, Unrooted, Window};
+use crate::{Diagnosis, OutOfMemory, Suspect};
 
 const MAX_ROWS: usize = 5;
 
@@ -25,7 +24,7 @@ pub struct Report {
     /// What ended the process of a core.
     pub crash: Option<Crash>,
     /// The thread that threw the `OutOfMemoryError`.
-    pub out_of_memory: Option<Thread>,
+    pub out_of_memory: Option<OutOfMemory>,
     pub suspects: Vec<Suspect>,
     /// The suspects past the limit. With none here either, nothing stands out.
     pub more_suspects: u64,
@@ -44,41 +43,26 @@ impl Question for ReportQuestion {
 
     /// The window's end bounds the suspects and each list of waste.
     fn answer(&self, inspector: &Inspector, window: Window) -> Result<Report, TargetError> {
-        Ok(inspector.report(window.end(), self.waste))
-    }
-}
-
-impl Inspector<'_> {
-    fn report(&self, limit: usize, with_waste: bool) -> Report {
-        let heap = self.heap;
-        let largest =
-            || heap.children_retaining(Object::ROOT, (heap.reachable_total() / 1000).max(1));
-        let mut suspects = self.suspects();
-        let more_suspects = suspects.len().saturating_sub(limit) as u64;
-        suspects.truncate(limit);
-        Report {
-            summary: self.summary(),
+        let (heap, diagnosis) = (inspector.heap, Diagnosis::new(inspector));
+        let out_of_memory = diagnosis.out_of_memory();
+        let mut suspects = diagnosis.suspects(out_of_memory.as_ref().map(|it| it.kind));
+        let more_suspects = suspects.len().saturating_sub(window.end()) as u64;
+        suspects.truncate(window.end());
+        let largest = heap.children_retaining(Object::ROOT, (heap.reachable_total() / 1000).max(1));
+        let classes = heap.classes().iter().map(|(class, _)| (class, heap.class_use(class).live));
+        Ok(Report {
+            summary: inspector.summary(),
             crash: heap.census().facts.crash.clone().map(|mut crash| {
-                crash.thread.take_if(|_| !self.shows_values());
+                crash.thread.take_if(|_| !inspector.shows_values());
                 crash
             }),
-            out_of_memory: self.out_of_memory_thread(),
+            out_of_memory,
             suspects,
             more_suspects,
-            unrooted: self.unrooted(),
-            largest_objects: largest()
-                .into_iter()
-                .take(MAX_ROWS)
-                .map(|object| self.brief(object))
-                .collect(),
-            largest_classes: self.class_rows(
-                heap.classes()
-                    .iter()
-                    .map(|(class, _)| (class, heap.class_use(class).live))
-                    .filter(|(_, live)| live.count > 0),
-                MAX_ROWS,
-            ),
-            waste: with_waste.then(|| self.waste(limit)),
-        }
+            unrooted: inspector.unrooted(),
+            largest_objects: largest.iter().take(MAX_ROWS).map(|&it| inspector.brief(it)).collect(),
+            largest_classes: inspector.class_rows(classes.filter(|it| it.1.count > 0), MAX_ROWS),
+            waste: self.waste.then(|| inspector.waste(window.end())),
+        })
     }
 }

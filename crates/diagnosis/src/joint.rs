@@ -1,0 +1,101 @@
+//! The other fields that hold a pile. The dominator tree cannot tell them.
+
+use itertools::Itertools;
+use tenure_analysis::Role;
+use tenure_heap::{Link, Object};
+
+use crate::Diagnosis;
+use crate::growth::{Field, Holder, Placed};
+use crate::owners::OwnerName;
+use crate::piles::Pile;
+use crate::samples::Chains;
+
+/// So many of a pile's entries are asked who holds them.
+const ASKED: usize = 32;
+const MAX_REFERRERS: usize = 32;
+const MAX_SHARERS: usize = 3;
+
+impl<'h> Diagnosis<'_, 'h> {
+    /// For all piles at once, since finding referrers reads the whole graph.
+    pub fn find_sharers(&self, piles: &mut [Pile<'_, 'h>], chains: &mut Chains) {
+        let asked = piles.iter().map(|it| (self.shared_entries(it), self.entrances(it))).collect_vec();
+        let objects = asked.iter().flat_map(|(entries, entrances)| entries.iter().chain(entrances));
+        let referrers = self.inspector.referrers_of(&objects.copied().collect_vec());
+        for (pile, (entries, entrances)) in piles.iter_mut().zip(asked) {
+            let links = |object: &Object| {
+                let is_outside = |link: &&Link| {
+                    !link.strength.is_weak()
+                        && self.heap.is_strongly_held(link.from)
+                        && !self.inspector.is_under(&pile.objects, link.from)
+                };
+                referrers.get(object).into_iter().flatten().filter(is_outside).take(MAX_REFERRERS)
+            };
+            let votes = entries.iter().flat_map(|entry| {
+                let fields = links(entry).flat_map(|link| self.sharing_fields(link, pile, chains));
+                fields.unique().collect_vec()
+            });
+            let votes = crate::ranked(votes).into_iter();
+            let mut sharers =
+                votes.filter(|&(_, votes)| 4 * votes >= entries.len()).map(|it| it.0).collect_vec();
+            let mut shared = None;
+            // Instance fields that share a service are its users, and the leak is not theirs.
+            for (&entrance, is_head) in entrances.iter().zip([true, false]) {
+                let fields = links(&entrance).flat_map(|link| self.direct_fields(link));
+                let fields = fields.filter(|it| it.is_own && (is_head || it.is_static));
+                let fields = fields.unique().collect_vec();
+                if sharers.is_empty() && (2..=MAX_SHARERS).contains(&fields.len()) {
+                    (sharers, shared) = (fields, Some(entrance));
+                }
+            }
+            let owner = pile.owner.as_ref().map(|owner| owner.name);
+            sharers.retain(|&it| Some(OwnerName::Field(it)) != owner && Holder::Field(it) != pile.holder);
+            sharers.truncate(MAX_SHARERS);
+            (pile.sharers, pile.shared) = (sharers, shared);
+        }
+    }
+
+    /// Entries that the heads do not dominate, if that is so for most.
+    fn shared_entries(&self, pile: &Pile) -> Vec<Object> {
+        if !matches!(pile.holder, Holder::Field(_) | Holder::Local(..)) {
+            return Vec::new();
+        }
+        let heads = self.inspector.outermost(pile.heads.clone());
+        let entry = |sample: &Placed| {
+            let (objects, last) = (&sample.chain.objects, sample.chain.last());
+            (!self.inspector.is_under(&heads, last)).then_some(())?;
+            objects[sample.growth..].iter().copied().find(|&it| self.heap.dominates(it, last))
+        };
+        let entries = pile.samples.iter().filter_map(entry).collect_vec();
+        let stride = entries.len().div_ceil(ASKED).max(1);
+        let is_most = 2 * entries.len() >= pile.samples.len();
+        entries.into_iter().step_by(stride).filter(|_| is_most).collect()
+    }
+
+    /// The head that the application's field holds, and the object that has the field.
+    fn entrances(&self, pile: &Pile) -> Vec<Object> {
+        let is_single = matches!(pile.holder, Holder::Field(field) if field.is_own);
+        let way = pile.owner.iter().filter(|_| is_single).flat_map(|it| it.way[..2].iter().rev());
+        way.copied().filter(|&it| self.inspector.role(it) != Role::Class).collect()
+    }
+
+    fn direct_fields(&self, link: &Link) -> Vec<Field<'h>> {
+        let vias = self.inspector.vias(link.from, link.to).into_iter();
+        vias.filter_map(|via| self.field_of(link.from, via)).collect()
+    }
+
+    /// The fields that keep an entry by this reference, unless it comes from the pile's own structure.
+    fn sharing_fields(&self, link: &Link, pile: &Pile, chains: &mut Chains) -> Vec<Field<'h>> {
+        let mut chain = chains.to(link.from);
+        let is_inside = chain.objects.iter().any(|it| pile.heads.binary_search(it).is_ok());
+        if is_inside || self.inspector.role(link.from) == Role::Thread {
+            return Vec::new();
+        }
+        chain.objects.push(link.to);
+        let first = self.first_place(&chain.objects).min(chain.objects.len() - 1);
+        let container = self.container(&chain, first, chain.objects.len() - 1);
+        match self.holder_above(&chain, first, container) {
+            (Holder::Field(field), _) => vec![field],
+            _ => Vec::new(),
+        }
+    }
+}

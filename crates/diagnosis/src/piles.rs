@@ -1,0 +1,103 @@
+//! Samples with one holder, and the objects that they stand for.
+
+use rustc_hash::FxHashMap;
+use tenure_heap::{ClassIndex, Object};
+
+use crate::Diagnosis;
+use crate::growth::{Field, Holder, Placed};
+use crate::owners::Owner;
+use crate::samples::{SAMPLES, Samples};
+
+/// A holder with fewer samples is neither a suspect nor a part of one that matters.
+const MIN_SAMPLES: usize = SAMPLES as usize / 128;
+
+pub struct Pile<'s, 'h> {
+    /// The holder that most of the samples have.
+    pub holder: Holder<'h>,
+    /// Those of `holder` come first.
+    pub samples: Vec<Placed<'s, 'h>>,
+    pub owner: Option<Owner<'h>>,
+    /// The objects that the holders hold. Sorted.
+    pub heads: Vec<Object>,
+    /// The heads, and what else is held by way of them. Sorted, and none dominates another.
+    pub objects: Vec<Object>,
+    /// Other fields that hold the same objects.
+    pub sharers: Vec<Field<'h>>,
+    /// The object that the sharers hold, where they do not hold the entries.
+    pub shared: Option<Object>,
+}
+
+impl<'s, 'h> Pile<'s, 'h> {
+    pub fn new(holder: Holder<'h>, samples: Vec<Placed<'s, 'h>>) -> Self {
+        let (heads, objects, sharers) = Default::default();
+        Pile { holder, samples, owner: None, heads, objects, sharers, shared: None }
+    }
+
+    /// The samples of the main holder.
+    pub fn main_samples(&self) -> impl Iterator<Item = &Placed<'s, 'h>> {
+        self.samples.iter().take_while(|sample| sample.holder == self.holder)
+    }
+
+    /// A sample in the container that has most.
+    pub fn example(&self) -> &Placed<'s, 'h> {
+        let container = |sample: &Placed| sample.chain.objects[sample.container];
+        let largest = crate::commonest(self.main_samples().map(container)).map(|(it, _)| it);
+        let found = self.main_samples().find(|sample| Some(container(sample)) == largest);
+        found.unwrap_or(&self.samples[0])
+    }
+
+    pub fn absorb(&mut self, mut other: Pile<'s, 'h>) {
+        self.samples.append(&mut other.samples);
+        self.heads.append(&mut other.heads);
+        self.heads.sort_unstable();
+        self.heads.dedup();
+        self.objects.append(&mut other.objects);
+    }
+}
+
+impl<'h> Diagnosis<'_, 'h> {
+    /// The largest first.
+    pub fn piles<'s>(&self, heap: &'s Samples, buffers: &'s Samples) -> Vec<Pile<'s, 'h>> {
+        let of_buffers = self.placed(buffers).into_iter().map(|it| Placed { is_buffer: true, ..it });
+        let (mut places, mut piles) = (FxHashMap::default(), Vec::<Pile>::new());
+        for sample in self.placed(heap).into_iter().chain(of_buffers) {
+            let place = *places.entry(sample.holder.clone()).or_insert(piles.len());
+            piles.extend((place == piles.len()).then(|| Pile::new(sample.holder.clone(), Vec::new())));
+            piles[place].samples.push(sample);
+        }
+        let is_counted = |it: &Holder| matches!(it, Holder::Threads(_) | Holder::Loaders(_));
+        piles.retain(|pile| pile.samples.len() >= MIN_SAMPLES || is_counted(&pile.holder));
+        piles.sort_by_key(|pile| std::cmp::Reverse(pile.samples.len()));
+        piles
+    }
+
+    /// Where a few of a collection's entries are large, their samples part later than the others'.
+    /// They follow the majority, or one leak would be two.
+    fn placed<'s>(&self, samples: &'s Samples) -> Vec<Placed<'s, 'h>> {
+        let place = |chain, end| self.place(chain, samples, end);
+        let mut placed: Vec<_> =
+            samples.chains.iter().filter_map(|chain| place(chain, chain.objects.len())).collect();
+        let holder_class = |sample: &Placed| {
+            let holder = sample.chain.holder(sample.head).filter(|&it| self.population(it) > 1)?;
+            let is_instance = matches!(sample.holder, Holder::Field(Field { is_static: false, .. }));
+            is_instance.then(|| self.heap.class_of(holder))
+        };
+        let inner: Vec<(ClassIndex, usize)> = crate::ranked(placed.iter().filter_map(holder_class));
+        for (class, inside) in inner.into_iter().filter(|&(_, samples)| samples >= MIN_SAMPLES) {
+            let is_entry = |&it: &Object| self.heap.class_of(it) == class;
+            let below = placed.iter().filter(|it| it.chain.objects[it.growth + 1..].iter().any(is_entry));
+            let outer: Vec<_> = below.map(|it| it.chain.objects[it.container]).collect();
+            let Some((container, outside)) = crate::commonest(outer) else { continue };
+            for sample in placed.iter_mut().filter(|it| holder_class(it) == Some(class)) {
+                let above = sample.chain.objects[..sample.head].iter().position(|&it| it == container);
+                if let Some(outer) = above.filter(|_| outside > inside) {
+                    let first = self.first_place(&sample.chain.objects[..=outer]);
+                    let (holder, head) = self.holder_above(sample.chain, first, outer);
+                    let growth = (sample.head - 2).max(outer);
+                    *sample = Placed { holder, head, container: outer, growth, ..*sample };
+                }
+            }
+        }
+        placed
+    }
+}
