@@ -121,7 +121,7 @@ impl<'h> Inspector<'h> {
     }
 
     /// Whether `object` is a class, and `holder` its loader.
-    pub(crate) fn defines(&self, holder: Object, object: Object) -> bool {
+    pub fn defines(&self, holder: Object, object: Object) -> bool {
         let loader = self.heap.as_class(object).map(|class| self.heap.classes()[class].loader);
         !self.heap.census().sizes.like_mat
             && loader.and_then(|id| self.heap.find(id)) == Some(holder)
@@ -291,31 +291,5 @@ impl Path {
             .filter(|step| step.via_kind == StepKind::Element)
             .for_each(|step| step.via = Via::Element.name().to_owned());
         self
-    }
-
-    /// Equal for like paths: the classes and fields from the last static field on, without links within a structure.
-    pub(crate) fn signature(&self) -> Vec<(String, String)> {
-        let start = self
-            .steps
-            .iter()
-            .rposition(|step| step.is_static)
-            .map_or(0, |field| field.saturating_sub(1));
-        let mut signature: Vec<_> = self
-            .clone()
-            .generalized()
-            .steps
-            .drain(start..)
-            .map(|step| (step.class, step.via))
-            .collect();
-        signature.dedup_by(|later, earlier| later.0 == earlier.0);
-        if let Some((_, via)) = signature.first_mut() {
-            let function = self.root.frame.as_ref().map(|frame| &frame.function);
-            *via = if start == 0 {
-                format!("{:?} {function:?}", self.root.kind)
-            } else {
-                String::new()
-            };
-        }
-        signature
     }
 }

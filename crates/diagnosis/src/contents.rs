@@ -82,7 +82,7 @@ impl<'h> Diagnosis<'_, 'h> {
             let own = plain.iter().copied().find(|it| self.is_own(*it) && !is_lambda(it));
             // The inner nodes of a library's tree or table are fewer than what they hold.
             let container = sample.chain.holder(sample.container).unwrap_or(below[0]);
-            let is_inner = |(place, &it): &(usize, &Object)| {
+            let is_inner = |&(place, &it): &(usize, &Object)| {
                 package(it) == package(container)
                     && plain.get(place + 1).is_some_and(|&next| 2 * count(next) >= 3 * count(it))
             };

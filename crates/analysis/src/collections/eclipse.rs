@@ -66,7 +66,7 @@ fn primitive_map<'a>(inspector: &'a Inspector, map: &Instance) -> Entries<'a> {
         Some(Entry { key, value: inspector.item(sentinels.field(value)?) })
     });
     let is_marker = |key: Item| match key {
-        Item::Primitive(Value { ty: Type::Float, bits }) if bits == 1f32.to_bits().into() => true,
+        Item::Primitive(Value { ty: Type::Float, bits }) if bits == u64::from(1f32.to_bits()) => true,
         Item::Primitive(Value { ty: Type::Double, bits }) if bits == 1f64.to_bits() => true,
         Item::Primitive(Value { bits, .. }) => bits <= 1,
         _ => true,

@@ -144,7 +144,7 @@ fn held_table<'a>(rows: impl Iterator<Item = (String, &'a Held)>) -> Table<3> {
 
 fn held(held: &Held) -> String {
     match (&held.object, &held.value) {
-        (None, Some(value)) => objects::scalar(value),
+        (None, Some(value)) => value.to_string(),
         (object, _) => objects::value(object.as_ref()),
     }
 }

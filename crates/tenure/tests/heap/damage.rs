@@ -6,7 +6,7 @@ use std::io::{Seek, SeekFrom, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::Value;
-use tenure_analysis::report::ReportQuestion;
+use tenure_diagnosis::ReportQuestion;
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::why::WhyQuestion;
