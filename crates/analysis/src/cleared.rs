@@ -14,8 +14,10 @@ impl Inspector<'_> {
         }
         let is_cleared = |class, field: &str| cleared.contains(&(class, field));
         let declares_one = |class| cleared.iter().any(|&(declarer, _)| declarer == class);
-        let is_affected: Vec<_> =
-            classes.iter().map(|(it, _)| classes.lineage(it).any(|it| declares_one(it.id))).collect();
+        let is_affected: Vec<_> = classes
+            .iter()
+            .map(|(it, _)| classes.lineage(it).any(|it| declares_one(it.id)))
+            .collect();
         // A reference stays if a field that is not cleared holds the same object.
         let cuts = |fields: &mut dyn Iterator<Item = (bool, Value)>, link: &Link| {
             let holding = fields.filter(|(_, value)| self.item(*value).object() == Some(link.to));
@@ -28,9 +30,10 @@ impl Inspector<'_> {
                 _ if link.strength == Strength::Local => false,
                 Some(Contents::Instance(instance)) => {
                     let fields = classes.fields(class).zip(instance.fields());
-                    let marked = |((by, _), (it, value)): ((&tenure_heap::Class, _), (&tenure_heap::Field, _))| {
-                        (is_cleared(by.id, &it.name), value)
-                    };
+                    let marked = |((by, _), (it, value)): (
+                        (&tenure_heap::Class, _),
+                        (&tenure_heap::Field, _),
+                    )| { (is_cleared(by.id, &it.name), value) };
                     cuts(&mut fields.map(marked), link)
                 }
                 Some(Contents::Class(_)) => {

@@ -55,7 +55,8 @@ impl<'h> Inspector<'h> {
         }
         // Older JVMs dump each class's fields backwards. `String` declares `value` first in every release.
         let string = heap.classes().system("java.lang.String").map(|class| &class.fields);
-        let has_reversed_fields = string.and_then(|it| it.last()).is_some_and(|it| it.name == "value");
+        let has_reversed_fields =
+            string.and_then(|it| it.last()).is_some_and(|it| it.name == "value");
         Inspector { heap, progress, settings, roles, has_reversed_fields, threads: OnceLock::new() }
     }
 

@@ -91,7 +91,9 @@ pub enum ShownEntry {
 pub enum ShownItem {
     Object(Box<Brief>),
     /// In a collection of primitives. The value is null where values are left out.
-    Primitive { value: Option<Scalar> },
+    Primitive {
+        value: Option<Scalar>,
+    },
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -163,7 +165,10 @@ impl Inspector<'_> {
     }
 
     fn shown_entries(&self, collection: Object, window: Window) -> Vec<ShownEntry> {
-        window.of(self.entries(collection)).map(|entry| self.shown_entry(collection, entry)).collect()
+        window
+            .of(self.entries(collection))
+            .map(|entry| self.shown_entry(collection, entry))
+            .collect()
     }
 
     pub fn shown_entry(&self, collection: Object, Entry { key, value }: Entry) -> ShownEntry {

@@ -136,8 +136,11 @@ impl Inspector<'_> {
                 self.entries(self.system_static("java.lang.System", "props")?).take(MAX_PROPERTIES);
             text(
                 properties
-                    .find(|entry| text(entry.key.object()).is_some_and(|key| key == "java.runtime.version"))?
-                    .value.object(),
+                    .find(|entry| {
+                        text(entry.key.object()).is_some_and(|key| key == "java.runtime.version")
+                    })?
+                    .value
+                    .object(),
             )
         };
         // A redacted dump has blanks here.

@@ -87,7 +87,10 @@ impl Inspector<'_> {
     }
 
     /// The reference field that `Class.field` names, with the id of each class that declares it.
-    pub(crate) fn declared_fields<'t>(&self, text: &'t str) -> Result<Vec<(Id, &'t str)>, TargetError> {
+    pub(crate) fn declared_fields<'t>(
+        &self,
+        text: &'t str,
+    ) -> Result<Vec<(Id, &'t str)>, TargetError> {
         let (all, text) = (self.heap.classes(), text.trim());
         let (class, field) = text.rsplit_once('.').unwrap_or((text, ""));
         let references = |class: &Class| {

@@ -36,25 +36,39 @@ impl Contents {
 impl<'h> Diagnosis<'_, 'h> {
     pub fn contents(&self, pile: &Pile<'_, 'h>) -> Contents {
         let by_class = self.heap.retained_by_class(&pile.objects);
-        let mut contents =
-            Contents { containers: Vec::new(), entries: None, is_stated: false, entry: None, by_class };
+        let mut contents = Contents {
+            containers: Vec::new(),
+            entries: None,
+            is_stated: false,
+            entry: None,
+            by_class,
+        };
         let samples = pile.main_samples().collect_vec();
         let found = samples.iter().map(|sample| self.collection(sample)).collect_vec();
-        let kind = commonest(found.iter().map(|&it| self.heap.class_of(it))).map(|(class, _)| class);
+        let kind =
+            commonest(found.iter().map(|&it| self.heap.class_of(it))).map(|(class, _)| class);
         let is_like = |&it: &Object| Some(self.heap.class_of(it)) == kind;
-        let mut containers = ranked(found.into_iter().filter(is_like)).into_iter().map(|it| it.0).collect_vec();
+        let mut containers =
+            ranked(found.into_iter().filter(is_like)).into_iter().map(|it| it.0).collect_vec();
         if pile.heads.binary_search(&containers[0]).is_ok() {
-            containers = containers.into_iter().chain(pile.heads.iter().copied().filter(is_like)).unique().collect();
+            containers = containers
+                .into_iter()
+                .chain(pile.heads.iter().copied().filter(is_like))
+                .unique()
+                .collect();
         }
         contents.entry = self.typical_entry(&samples, &contents);
         let stated: Option<u64> = containers.iter().map(|&it| self.inspector.size(it)).sum();
         let counted = contents.entry.map(|entry| contents.count(self.heap.class_of(entry)));
         let elements = || {
-            let is_array = self.inspector.class(containers[0]).kind == ClassKind::Array(Type::Object);
-            is_array.then(|| containers.iter().map(|&it| self.heap.elements(it).count() as u64).sum())
+            let is_array =
+                self.inspector.class(containers[0]).kind == ClassKind::Array(Type::Object);
+            is_array
+                .then(|| containers.iter().map(|&it| self.heap.elements(it).count() as u64).sum())
         };
         // A collection of a few entries only holds the structure that has the many.
-        let parting = samples.iter().filter_map(|it| it.chain.objects.get(it.growth + 1)).unique().count();
+        let parting =
+            samples.iter().filter_map(|it| it.chain.objects.get(it.growth + 1)).unique().count();
         let stated = stated.filter(|&size| 2 * size >= parting as u64 || counted.is_none());
         contents.is_stated = stated.is_some();
         contents.entries = stated.or(counted).or_else(elements);
@@ -64,10 +78,13 @@ impl<'h> Diagnosis<'_, 'h> {
     /// The innermost collection around the place where the paths part, with its wrappers.
     fn collection(&self, sample: &Placed) -> Object {
         let objects = &sample.chain.objects[sample.container..=sample.growth];
-        let is_cell = |at: usize| at > 0 && self.inspector.is_same_kind(objects[at - 1], objects[at]);
-        let inner = (0..objects.len()).rfind(|&at| self.inspector.is_collection(objects[at]) && !is_cell(at));
+        let is_cell =
+            |at: usize| at > 0 && self.inspector.is_same_kind(objects[at - 1], objects[at]);
+        let inner = (0..objects.len())
+            .rfind(|&at| self.inspector.is_collection(objects[at]) && !is_cell(at));
         let Some(inner) = inner else { return objects[0] };
-        let wrappers = objects[..inner].iter().rev().take_while(|&&it| self.inspector.is_wrapper(it));
+        let wrappers =
+            objects[..inner].iter().rev().take_while(|&&it| self.inspector.is_wrapper(it));
         objects[inner - wrappers.count()]
     }
 
@@ -87,19 +104,29 @@ impl<'h> Diagnosis<'_, 'h> {
                     && plain.get(place + 1).is_some_and(|&next| 2 * count(next) >= 3 * count(it))
             };
             let first = plain.iter().enumerate().find(|it| !is_inner(it)).map(|(_, &it)| it);
-            let text = || below.iter().copied().find(|&it| self.inspector.class(it).name == "java.lang.String");
-            let leaf = || Some(sample.chain.last()).filter(|_| sample.growth + 1 < sample.chain.objects.len());
+            let text = || {
+                below
+                    .iter()
+                    .copied()
+                    .find(|&it| self.inspector.class(it).name == "java.lang.String")
+            };
+            let leaf = || {
+                Some(sample.chain.last()).filter(|_| sample.growth + 1 < sample.chain.objects.len())
+            };
             let other = || text().or_else(leaf).filter(|&it| count(it) >= MIN_ENTRIES);
             Some((own.or(first).or_else(other)?, own.is_some(), first.is_some()))
         };
         let entries = samples.iter().filter_map(entry).collect_vec();
         // Samples in the nodes and keys never come by the entry, so a quarter of them is enough.
         let of_kind = |is_wanted: fn(bool, bool) -> bool| {
-            let wanted = entries.iter().filter(|&&(_, is_own, is_plain)| is_wanted(is_own, is_plain));
+            let wanted =
+                entries.iter().filter(|&&(_, is_own, is_plain)| is_wanted(is_own, is_plain));
             let class = commonest(wanted.map(|it| self.heap.class_of(it.0)));
             class.filter(|&(_, votes)| 4 * votes >= samples.len()).map(|(class, _)| class)
         };
-        let class = of_kind(|is_own, _| is_own).or(of_kind(|_, is_plain| is_plain)).or(of_kind(|_, _| true))?;
+        let class = of_kind(|is_own, _| is_own)
+            .or(of_kind(|_, is_plain| is_plain))
+            .or(of_kind(|_, _| true))?;
         let alike = entries.iter().map(|it| it.0).filter(|&it| self.heap.class_of(it) == class);
         let alike = alike.sorted_by_key(|&it| self.heap.retained(it)).collect_vec();
         Some(alike[alike.len() / 2])
@@ -107,15 +134,22 @@ impl<'h> Diagnosis<'_, 'h> {
 
     /// An estimate from the samples. A sample counts for the application's first field in its entry,
     /// or else for the first field of any other class.
-    pub fn by_field(&self, pile: &Pile<'_, 'h>, contents: &Contents, retained: u64) -> Vec<FieldShare> {
+    pub fn by_field(
+        &self,
+        pile: &Pile<'_, 'h>,
+        contents: &Contents,
+        retained: u64,
+    ) -> Vec<FieldShare> {
         let of_heap = pile.samples.iter().filter(|sample| !sample.is_buffer).collect_vec();
         let asked = of_heap.iter().step_by(of_heap.len().div_ceil(ASKED).max(1)).collect_vec();
         let is_loaders = matches!(pile.holder, Holder::Loaders(_));
-        let found = asked.iter().filter(|_| !is_loaders).filter_map(|it| self.field_in_entry(it, contents));
+        let found =
+            asked.iter().filter(|_| !is_loaders).filter_map(|it| self.field_in_entry(it, contents));
         let found = found.collect_vec();
         let share = |(field, samples): (Field<'h>, usize)| {
             let holding = found.iter().filter(|it| it.0 == field);
-            let classes = holding.map(|&(_, holder, held)| [holder, held].map(|it| self.heap.class_of(it)));
+            let classes =
+                holding.map(|&(_, holder, held)| [holder, held].map(|it| self.heap.class_of(it)));
             let ([holder, held], _) = commonest(classes)?;
             let count = contents.count(held);
             Some(FieldShare {
@@ -127,23 +161,34 @@ impl<'h> Diagnosis<'_, 'h> {
             })
         };
         let fields = ranked(found.iter().map(|it| it.0)).into_iter();
-        fields.filter(|&(_, samples)| 20 * samples >= asked.len()).take(MAX_FIELDS).filter_map(share).collect()
+        fields
+            .filter(|&(_, samples)| 20 * samples >= asked.len())
+            .take(MAX_FIELDS)
+            .filter_map(share)
+            .collect()
     }
 
     /// With the object that has the field, and the one in it.
-    fn field_in_entry(&self, sample: &Placed, contents: &Contents) -> Option<(Field<'h>, Object, Object)> {
+    fn field_in_entry(
+        &self,
+        sample: &Placed,
+        contents: &Contents,
+    ) -> Option<(Field<'h>, Object, Object)> {
         let (chain, entry_class) = (sample.chain, contents.entry.map(|it| self.heap.class_of(it)));
         let links = (sample.growth + 1..chain.objects.len()).filter_map(|place| {
             let (holder, held) = (chain.holder(place)?, chain.objects[place]);
-            let is_link = chain.objects[place..].iter().any(|&it| self.inspector.is_same_kind(holder, it));
+            let is_link =
+                chain.objects[place..].iter().any(|&it| self.inspector.is_same_kind(holder, it));
             (!self.inspector.is_plumbing(holder) && !is_link).then_some((holder, held))
         });
         let links = links.collect_vec();
         let named = |&(holder, held): &(Object, Object)| {
-            let field = self.field(holder, held).filter(|it| !names::is_synthetic_field(it.name))?;
+            let field =
+                self.field(holder, held).filter(|it| !names::is_synthetic_field(it.name))?;
             Some((field, holder, held))
         };
-        let own = links.iter().filter(|it| self.is_own(it.0)).filter_map(named).find(|it| it.0.is_own);
+        let own =
+            links.iter().filter(|it| self.is_own(it.0)).filter_map(named).find(|it| it.0.is_own);
         let entry = links.iter().position(|it| Some(self.heap.class_of(it.0)) == entry_class);
         own.or_else(|| links[entry.unwrap_or(0)..].iter().find_map(named))
     }

@@ -55,7 +55,8 @@ impl<'h> Diagnosis<'_, 'h> {
             ),
         };
         let holder = inspector.holder_name(container);
-        let queue = || heap.instance(inspector.system_static(FINALIZER, "queue")?)?.integer("queueLength");
+        let queue =
+            || heap.instance(inspector.system_static(FINALIZER, "queue")?)?.integer("queueLength");
         let is_finalizer = pile.holder == Holder::Finalizer;
         let mut suspect = Suspect {
             kind: self.kind(pile, &way, &contents, outside_heap > retained),
@@ -66,7 +67,11 @@ impl<'h> Diagnosis<'_, 'h> {
             by_field: self.by_field(pile, &contents, retained),
             example: contents.entry.and_then(|entry| self.example(entry)),
             route: self.route(pile, &way, &path.root),
-            id: heap.id(if main.contains(&container) { container } else { heap.largest(main.iter().copied(), 1)[0] }),
+            id: heap.id(if main.contains(&container) {
+                container
+            } else {
+                heap.largest(main.iter().copied(), 1)[0]
+            }),
             family: inspector.family(&main),
             count: main.len() as u64,
             retained,
@@ -92,17 +97,23 @@ impl<'h> Diagnosis<'_, 'h> {
         let headline = headline.unwrap_or_else(|| wording::headline(&evidence));
         let is_by_design = verdicts.iter().any(|(_, verdict)| verdict.is_by_design);
         suspect.headline = wording::fitted(headline);
-        suspect.findings = verdicts.into_iter().map(|(rule, verdict)| verdict.finding(rule)).collect();
+        suspect.findings =
+            verdicts.into_iter().map(|(rule, verdict)| verdict.finding(rule)).collect();
         let is_own = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN)
             || contents.entry.is_some_and(|entry| self.is_own(entry))
-            || matches!(pile.holder, Holder::Root(RootKind::JniGlobal, _) | Holder::ThreadLocal(_) | Holder::Inferred(_));
+            || matches!(
+                pile.holder,
+                Holder::Root(RootKind::JniGlobal, _) | Holder::ThreadLocal(_) | Holder::Inferred(_)
+            );
         Described { suspect, is_own, is_by_design }
     }
 
     /// From a root to the container, through the owner.
     fn way(&self, pile: &Pile, container: Object) -> Vec<Object> {
         let shortest = self.inspector.chain_to(container);
-        let Some(owner) = pile.owner.as_ref().filter(|it| !shortest.windows(2).any(|pair| *pair == it.way[..2])) else {
+        let Some(owner) =
+            pile.owner.as_ref().filter(|it| !shortest.windows(2).any(|pair| *pair == it.way[..2]))
+        else {
             return shortest;
         };
         let mut way = self.inspector.chain_to(owner.way[0]);
@@ -110,7 +121,8 @@ impl<'h> Diagnosis<'_, 'h> {
         if way.iter().any(|it| owner.way[1..].contains(it) || *it == container) {
             let threads = self.heap.threads().iter().filter_map(|thread| self.heap.find(thread.id));
             let locals = threads.flat_map(|thread| self.heap.references(thread));
-            let holding = locals.filter(|it| it.strength == Strength::Local && it.to == owner.way[0]);
+            let holding =
+                locals.filter(|it| it.strength == Strength::Local && it.to == owner.way[0]);
             let is_in_pile = |thread: Object| thread == way[0];
             let Some(local) = holding.min_by_key(|it| is_in_pile(it.from)) else { return shortest };
             way = vec![local.from, local.to];
@@ -126,7 +138,9 @@ impl<'h> Diagnosis<'_, 'h> {
         let containers = self.inspector.outermost(contents.containers.clone());
         if let Holder::Threads(family) = pile.holder {
             return self.families.all[family].threads.clone();
-        } else if pile.sharers.iter().all(|it| !it.is_own) || 2 * self.inspector.retained_by(&containers) >= retained {
+        } else if pile.sharers.iter().all(|it| !it.is_own)
+            || 2 * self.inspector.retained_by(&containers) >= retained
+        {
             return containers;
         }
         let is_entry = |&it: &Object| self.inspector.role(it) == Role::Data;
@@ -136,7 +150,8 @@ impl<'h> Diagnosis<'_, 'h> {
 
     fn kind(&self, pile: &Pile, way: &[Object], contents: &Contents, is_outside: bool) -> Kind {
         let is_local = matches!(*way, [thread, local, ..] if matches!(self.via(thread, local), Via::Local(..)));
-        let has_field = pile.owner.as_ref().is_some_and(|it| matches!(it.name, OwnerName::Field(_)));
+        let has_field =
+            pile.owner.as_ref().is_some_and(|it| matches!(it.name, OwnerName::Field(_)));
         match pile.holder {
             Holder::Loaders(_) => Kind::ClassLoader,
             Holder::Finalizer => Kind::FinalizerQueue,
@@ -164,11 +179,15 @@ impl<'h> Diagnosis<'_, 'h> {
     fn freed_by(&self, pile: &Pile) -> Vec<String> {
         let Some(owner) = pile.owner.as_ref() else { return Vec::new() };
         let OwnerName::Field(field) = owner.name else { return Vec::new() };
-        let is_held = |it: &&crate::growth::Placed| self.heap.dominates(owner.way[0], it.chain.last());
+        let is_held =
+            |it: &&crate::growth::Placed| self.heap.dominates(owner.way[0], it.chain.last());
         let is_alone = 2 * pile.samples.iter().filter(is_held).count() >= pile.samples.len();
         let is_plain = matches!(pile.holder, Holder::Field(_));
         let fields = std::iter::once(&field).chain(&pile.sharers);
-        fields.filter(|_| is_plain && (is_alone || !pile.sharers.is_empty())).map(ToString::to_string).collect()
+        fields
+            .filter(|_| is_plain && (is_alone || !pile.sharers.is_empty()))
+            .map(ToString::to_string)
+            .collect()
     }
 
     fn example(&self, entry: Object) -> Option<String> {
@@ -179,14 +198,17 @@ impl<'h> Diagnosis<'_, 'h> {
     fn typical_entries(&self, collection: Object) -> Vec<ShownEntry> {
         let size = |item: Item| item.object().map_or(0, |it| self.heap.retained(it));
         let entries = self.inspector.entries(collection).take(ENTRIES_WEIGHED);
-        let entries = entries.sorted_by_key(|entry| size(entry.key) + size(entry.value)).collect_vec();
-        let middle = entries.iter().skip(entries.len().saturating_sub(MAX_SAMPLES) / 2).take(MAX_SAMPLES);
+        let entries =
+            entries.sorted_by_key(|entry| size(entry.key) + size(entry.value)).collect_vec();
+        let middle =
+            entries.iter().skip(entries.len().saturating_sub(MAX_SAMPLES) / 2).take(MAX_SAMPLES);
         middle.map(|&entry| self.inspector.shown_entry(collection, entry)).collect()
     }
 
     fn is_mostly_weakly_held(&self, pile: &Pile) -> bool {
         let is_weak = |chain: &[Object]| {
-            self.heap.inferred_root(chain[0]).is_none() && !self.heap.is_strongly_held(chain[chain.len() - 1])
+            self.heap.inferred_root(chain[0]).is_none()
+                && !self.heap.is_strongly_held(chain[chain.len() - 1])
         };
         let weak = pile.samples.iter().filter(|sample| is_weak(&sample.chain.objects)).count();
         !self.heap.reach().roots_guessed && 2 * weak > pile.samples.len()

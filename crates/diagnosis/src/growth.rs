@@ -125,8 +125,10 @@ impl<'h> Diagnosis<'_, 'h> {
     pub fn container(&self, chain: &Chain, first: usize, mut place: usize) -> usize {
         let objects = &chain.objects;
         let is_node = |at: usize| {
-            let near = at.saturating_sub(MAX_PERIOD).max(first)..(at + MAX_PERIOD + 1).min(objects.len());
-            let is_alike = |other| other != at && self.inspector.is_same_kind(objects[at], objects[other]);
+            let near =
+                at.saturating_sub(MAX_PERIOD).max(first)..(at + MAX_PERIOD + 1).min(objects.len());
+            let is_alike =
+                |other| other != at && self.inspector.is_same_kind(objects[at], objects[other]);
             self.inspector.role(objects[at]) == Role::Data && near.into_iter().any(is_alike)
         };
         while place > first
@@ -140,7 +142,12 @@ impl<'h> Diagnosis<'_, 'h> {
     }
 
     /// The application's nearest field, or else whatever is nearest, with the place of what it holds.
-    pub fn holder_above(&self, chain: &Chain, first: usize, container: usize) -> (Holder<'h>, usize) {
+    pub fn holder_above(
+        &self,
+        chain: &Chain,
+        first: usize,
+        container: usize,
+    ) -> (Holder<'h>, usize) {
         let objects = &chain.objects;
         let is_near = |&place: &usize| self.distance(&objects[place..container]) <= MAX_DISTANCE;
         let places = || (first..=container).rev();
@@ -159,12 +166,15 @@ impl<'h> Diagnosis<'_, 'h> {
                 let is_local = matches!(self.via(holder, held), Via::Local(..));
                 is_local.then(|| Holder::Local(function, self.heap.class_of(held)))
             };
-            let declared = self.field(holder, held).filter(|it| !names::is_synthetic_field(it.name));
+            let declared =
+                self.field(holder, held).filter(|it| !names::is_synthetic_field(it.name));
             Some((declared.map(Holder::Field).or_else(local)?, place))
         });
         let root = objects[0];
         let kind = || Holder::Root(self.inspector.root_kind(root), self.heap.class_of(root));
-        nearest.unwrap_or_else(|| (self.heap.inferred_root(root).map_or_else(kind, Holder::Inferred), 0))
+        nearest.unwrap_or_else(|| {
+            (self.heap.inferred_root(root).map_or_else(kind, Holder::Inferred), 0)
+        })
     }
 
     /// How many classes other than collections these objects have.
@@ -205,7 +215,9 @@ impl<'h> Diagnosis<'_, 'h> {
         };
         let outermost = numbers.iter().copied().max()?;
         let own = numbers.iter().copied().filter(is_own).max();
-        frames.get(own.or_else(|| (outermost..frames.len()).find(is_own)).unwrap_or(outermost)).copied()
+        frames
+            .get(own.or_else(|| (outermost..frames.len()).find(is_own)).unwrap_or(outermost))
+            .copied()
     }
 
     /// The `ThreadLocal` or `ClassValue` that an entry of their maps belongs to.
@@ -224,7 +236,8 @@ impl<'h> Diagnosis<'_, 'h> {
 fn growth(objects: &[Object], first: usize, samples: &Samples) -> usize {
     let last = objects.len() - 1;
     let own_hits = samples.hits(objects[last]).max(1);
-    let gathering = |spread| (first..last).rfind(|&at| samples.hits(objects[at]) >= spread * own_hits);
+    let gathering =
+        |spread| (first..last).rfind(|&at| samples.hits(objects[at]) >= spread * own_hits);
     let alone = if own_hits >= MIN_HITS_OF_LARGE { last } else { first };
     MIN_SPREADS.into_iter().find_map(gathering).unwrap_or(alone)
 }

@@ -18,7 +18,8 @@ const MAX_SHARERS: usize = 3;
 impl<'h> Diagnosis<'_, 'h> {
     /// For all piles at once, since finding referrers reads the whole graph.
     pub fn find_sharers(&self, piles: &mut [Pile<'_, 'h>], chains: &mut Chains) {
-        let asked = piles.iter().map(|it| (self.shared_entries(it), self.entrances(it))).collect_vec();
+        let asked =
+            piles.iter().map(|it| (self.shared_entries(it), self.entrances(it))).collect_vec();
         let objects = asked.iter().flat_map(|(entries, entrances)| entries.iter().chain(entrances));
         let referrers = self.inspector.referrers_of(&objects.copied().collect_vec());
         for (pile, (entries, entrances)) in piles.iter_mut().zip(asked) {
@@ -48,7 +49,9 @@ impl<'h> Diagnosis<'_, 'h> {
                 }
             }
             let owner = pile.owner.as_ref().map(|owner| owner.name);
-            sharers.retain(|&it| Some(OwnerName::Field(it)) != owner && Holder::Field(it) != pile.holder);
+            sharers.retain(|&it| {
+                Some(OwnerName::Field(it)) != owner && Holder::Field(it) != pile.holder
+            });
             sharers.truncate(MAX_SHARERS);
             (pile.sharers, pile.shared) = (sharers, shared);
         }

@@ -31,13 +31,17 @@ pub struct Loaders<'h> {
 impl<'h> Loaders<'h> {
     pub fn new(inspector: &Inspector<'h>) -> Self {
         let heap = inspector.heap;
-        let is_custom = |&it: &Object| heap.is_reachable(it) && !is_builtin_loader(&inspector.class(it).name);
+        let is_custom =
+            |&it: &Object| heap.is_reachable(it) && !is_builtin_loader(&inspector.class(it).name);
         let classes = heap.classes().iter();
-        let defined = classes.filter_map(|(index, it)| Some((heap.find(it.loader).filter(is_custom)?, index)));
+        let defined = classes
+            .filter_map(|(index, it)| Some((heap.find(it.loader).filter(is_custom)?, index)));
         let by_loader = defined.into_group_map().into_iter().sorted();
         let by_kind = by_loader.into_group_map_by(|&(loader, _)| &inspector.class(loader).name);
-        let families = by_kind.into_iter().sorted().filter_map(|(_, it)| stale(inspector, it)).collect_vec();
-        let (mut of_class, mut of_loader) = (vec![None; heap.classes().iter().len()], FxHashMap::default());
+        let families =
+            by_kind.into_iter().sorted().filter_map(|(_, it)| stale(inspector, it)).collect_vec();
+        let (mut of_class, mut of_loader) =
+            (vec![None; heap.classes().iter().len()], FxHashMap::default());
         for (number, family) in families.iter().enumerate() {
             for (loader, classes) in &family.loaders {
                 of_loader.insert(*loader, number);
@@ -70,7 +74,10 @@ impl<'h> Loaders<'h> {
         found.into_iter().flat_map(|it| self.parts_of(it)).take(MAX_CLASSES_OF_SMALL).collect()
     }
 
-    fn parts_of(&self, (loader, classes): &(Object, Vec<ClassIndex>)) -> impl Iterator<Item = Object> {
+    fn parts_of(
+        &self,
+        (loader, classes): &(Object, Vec<ClassIndex>),
+    ) -> impl Iterator<Item = Object> {
         let classes = classes.iter().map(|&class| self.heap.class_object(class));
         std::iter::once(*loader).chain(classes).filter(|&it| self.heap.is_reachable(it))
     }
@@ -92,7 +99,10 @@ impl Family<'_> {
     }
 }
 
-fn stale<'h>(inspector: &Inspector<'h>, mut loaders: Vec<(Object, Vec<ClassIndex>)>) -> Option<Family<'h>> {
+fn stale<'h>(
+    inspector: &Inspector<'h>,
+    mut loaders: Vec<(Object, Vec<ClassIndex>)>,
+) -> Option<Family<'h>> {
     let heap = inspector.heap;
     let name = |class: &ClassIndex| heap.classes()[*class].name.as_str();
     let copies = loaders.iter().flat_map(|(_, classes)| classes).map(name).counts();
@@ -101,7 +111,8 @@ fn stale<'h>(inspector: &Inspector<'h>, mut loaders: Vec<(Object, Vec<ClassIndex
     // A loader in use is held by threads and frames, so that nothing dominates it.
     let is_widely_held = |loader: Object| heap.dominator(loader) == Some(Object::ROOT);
     let is_pinned = |loader: Object| {
-        heap.holder(loader).is_some_and(|it| inspector.role(it) == Role::Class) && !is_widely_held(loader)
+        heap.holder(loader).is_some_and(|it| inspector.role(it) == Role::Class)
+            && !is_widely_held(loader)
     };
     // Modules with their own loaders share a few classes; a copy shares most of them.
     let is_copy = |classes: &[ClassIndex]| {
@@ -111,7 +122,9 @@ fn stale<'h>(inspector: &Inspector<'h>, mut loaders: Vec<(Object, Vec<ClassIndex
     // Tomcat's loaders say whether their application runs.
     let state = |loader| inspector.heap_text(inspector.field(loader, "state")?, 16);
     if !are_many {
-        loaders.retain(|&(it, _)| !state(it).is_some_and(|state| state.satisfies(|it| it == "STARTED")));
+        loaders.retain(|&(it, _)| {
+            !state(it).is_some_and(|state| state.satisfies(|it| it == "STARTED"))
+        });
         // A lone copy that no single object holds is the one in use.
         if let Ok(current) = loaders.iter().positions(|it| is_widely_held(it.0)).exactly_one()
             && loaders.len() > 1
@@ -120,6 +133,7 @@ fn stale<'h>(inspector: &Inspector<'h>, mut loaders: Vec<(Object, Vec<ClassIndex
         }
     }
     let names = loaders.iter().flat_map(|(_, classes)| classes).map(name);
-    let duplicate = names.filter(|it| copies[it] > 1).min_by_key(|&it| (usize::MAX - copies[it], it));
+    let duplicate =
+        names.filter(|it| copies[it] > 1).min_by_key(|&it| (usize::MAX - copies[it], it));
     (!loaders.is_empty()).then_some(Family { loaders, duplicate })
 }

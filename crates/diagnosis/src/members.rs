@@ -18,9 +18,12 @@ pub const MAX_PILES: usize = NOBODY as usize - 1;
 impl Diagnosis<'_, '_> {
     /// An object belongs to the pile of the nearest head on its shortest path.
     pub fn find_members(&self, piles: &mut [Pile]) {
-        piles.iter_mut().for_each(|pile| pile.objects = self.inspector.outermost(pile.heads.clone()));
+        piles
+            .iter_mut()
+            .for_each(|pile| pile.objects = self.inspector.outermost(pile.heads.clone()));
         let outside = piles.iter().flat_map(|pile| {
-            let is_outside = |it: &&Placed| !self.inspector.is_under(&pile.objects, it.chain.last());
+            let is_outside =
+                |it: &&Placed| !self.inspector.is_under(&pile.objects, it.chain.last());
             pile.samples.iter().filter(is_outside)
         });
         let parents = outside.map(|sample| self.parent(sample)).sorted().dedup().collect_vec();
@@ -36,13 +39,18 @@ impl Diagnosis<'_, '_> {
             let label = self.label(child, &mut labels, &mut way);
             piles.get_mut(usize::from(label) - 1).into_iter().for_each(|it| it.objects.push(child));
         }
-        piles.iter_mut().for_each(|it| it.objects = self.inspector.outermost(std::mem::take(&mut it.objects)));
+        piles
+            .iter_mut()
+            .for_each(|it| it.objects = self.inspector.outermost(std::mem::take(&mut it.objects)));
     }
 
     /// The nearest dominator of the sample that is above its head.
     pub fn parent(&self, sample: &Placed) -> Object {
         let above = sample.chain.objects[..sample.head].iter().rev();
-        above.copied().find(|&it| self.heap.dominates(it, sample.chain.last())).unwrap_or(Object::ROOT)
+        above
+            .copied()
+            .find(|&it| self.heap.dominates(it, sample.chain.last()))
+            .unwrap_or(Object::ROOT)
     }
 
     /// A class or a loader serves everyone, whoever happens to be nearest to it.

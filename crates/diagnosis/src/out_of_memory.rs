@@ -54,12 +54,15 @@ impl Diagnosis<'_, '_> {
     /// The JVM dumps before it makes the error, so the dump has no message to read.
     fn memory_kind(&self, thread: Object) -> MemoryKind {
         let frames = self.inspector.thread(thread).into_iter().flat_map(|it| self.heap.frames(it));
-        let by_frame = frames.take(THROWING_FRAMES).find_map(|frame| match frame.function.as_str() {
-            "java.nio.Bits.reserveMemory" => Some(MemoryKind::Direct),
-            "java.lang.Thread.start0" => Some(MemoryKind::Threads),
-            function if frame.native && function.contains(".define") => Some(MemoryKind::Metaspace),
-            _ => None,
-        });
+        let by_frame =
+            frames.take(THROWING_FRAMES).find_map(|frame| match frame.function.as_str() {
+                "java.nio.Bits.reserveMemory" => Some(MemoryKind::Direct),
+                "java.lang.Thread.start0" => Some(MemoryKind::Threads),
+                function if frame.native && function.contains(".define") => {
+                    Some(MemoryKind::Metaspace)
+                }
+                _ => None,
+            });
         let has_many_loaders = self.loaders.families.iter().any(|family| family.is_numerous());
         match (by_frame, self.had_room()) {
             (Some(MemoryKind::Metaspace), Some(false)) => MemoryKind::Heap,
@@ -75,14 +78,16 @@ impl Diagnosis<'_, '_> {
     /// The JDK keeps that size as its limit on direct memory, unless an option set another.
     fn had_room(&self) -> Option<bool> {
         let classes = self.heap.classes();
-        let vm = classes.system("jdk.internal.misc.VM").or_else(|| classes.system("sun.misc.VM"))?;
+        let vm =
+            classes.system("jdk.internal.misc.VM").or_else(|| classes.system("sun.misc.VM"))?;
         let properties = self.heap.find(vm.static_value("savedProps")?.as_id()?)?;
         let is = |item: tenure_analysis::Item, wanted: &str| {
             let text = item.object().and_then(|it| self.inspector.heap_text(it, 64));
             text.is_some_and(|text| text.satisfies(|it| it == wanted))
         };
         let mut entries = self.inspector.entries(properties);
-        let is_set = entries.any(|it| is(it.key, "sun.nio.MaxDirectMemorySize") && !is(it.value, "-1"));
+        let is_set =
+            entries.any(|it| is(it.key, "sun.nio.MaxDirectMemorySize") && !is(it.value, "-1"));
         let largest = u64::try_from(vm.static_value("directMemory")?.as_integer()?).ok();
         Some(self.heap.reachable_total() < largest.filter(|&size| size > 0 && !is_set)? / 3)
     }

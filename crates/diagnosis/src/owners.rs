@@ -92,7 +92,8 @@ impl<'h> Diagnosis<'_, 'h> {
     }
 
     fn start_search(&self, pile: &Pile<'_, 'h>) -> Search<'h> {
-        let mut search = Search { visited: Default::default(), frontier: Vec::new(), found: Vec::new() };
+        let mut search =
+            Search { visited: Default::default(), frontier: Vec::new(), found: Vec::new() };
         let example = pile.example();
         let (chain, container) = (example.chain, example.chain.objects[example.container]);
         let way = chain.objects[example.head.saturating_sub(1)..=example.container].to_vec();
@@ -152,7 +153,8 @@ impl<'h> Diagnosis<'_, 'h> {
             }
             search.visited.insert(from, (distance, Some(to)));
             search.frontier.push(from);
-            let Some(holder) = self.heap.holder(from).filter(|_| self.heap.is_strongly_held(from)) else {
+            let Some(holder) = self.heap.holder(from).filter(|_| self.heap.is_strongly_held(from))
+            else {
                 return;
             };
             (from, to) = (holder, from);
@@ -184,9 +186,11 @@ impl<'h> Diagnosis<'_, 'h> {
         // Where only stacks hold it, a method is the owner however far it is.
         let is_on_stack = self.first_place(chain) == 0
             && matches!(chain[..], [thread, local, ..] if matches!(self.via(thread, local), Via::Local(..)));
-        let near = methods.into_iter().filter(|it| is_on_stack || it.distance <= MAX_DISTANCE_OF_LOCAL);
+        let near =
+            methods.into_iter().filter(|it| is_on_stack || it.distance <= MAX_DISTANCE_OF_LOCAL);
         // The variable that the application made is further out than those of the library it calls.
-        let method = near.max_by_key(|owner| (self.is_local_of_own(owner), std::cmp::Reverse(owner.distance)));
+        let method = near
+            .max_by_key(|owner| (self.is_local_of_own(owner), std::cmp::Reverse(owner.distance)));
         nearest.into_iter().next().filter(|_| !is_service).or(method)
     }
 
@@ -194,7 +198,8 @@ impl<'h> Diagnosis<'_, 'h> {
     fn is_local_of_own(&self, owner: &Owner) -> bool {
         let (thread, id) = (owner.way[0], self.heap.id(owner.way[1]));
         let locals = self.inspector.thread(thread).into_iter().flat_map(|thread| &thread.locals);
-        let mut frames = locals.filter(|it| it.1 == id).filter_map(|it| self.inspector.frame(thread, it.2));
+        let mut frames =
+            locals.filter(|it| it.1 == id).filter_map(|it| self.inspector.frame(thread, it.2));
         frames.any(|frame| self.inspector.application().has_frame(frame))
     }
 }

@@ -58,11 +58,14 @@ impl<'s, 'h> Pile<'s, 'h> {
 impl<'h> Diagnosis<'_, 'h> {
     /// The largest first.
     pub fn piles<'s>(&self, heap: &'s Samples, buffers: &'s Samples) -> Vec<Pile<'s, 'h>> {
-        let of_buffers = self.placed(buffers).into_iter().map(|it| Placed { is_buffer: true, ..it });
+        let of_buffers =
+            self.placed(buffers).into_iter().map(|it| Placed { is_buffer: true, ..it });
         let (mut places, mut piles) = (FxHashMap::default(), Vec::<Pile>::new());
         for sample in self.placed(heap).into_iter().chain(of_buffers) {
             let place = *places.entry(sample.holder.clone()).or_insert(piles.len());
-            piles.extend((place == piles.len()).then(|| Pile::new(sample.holder.clone(), Vec::new())));
+            piles.extend(
+                (place == piles.len()).then(|| Pile::new(sample.holder.clone(), Vec::new())),
+            );
             piles[place].samples.push(sample);
         }
         let is_counted = |it: &Holder| matches!(it, Holder::Threads(_) | Holder::Loaders(_));
@@ -79,17 +82,20 @@ impl<'h> Diagnosis<'_, 'h> {
             samples.chains.iter().filter_map(|chain| place(chain, chain.objects.len())).collect();
         let holder_class = |sample: &Placed| {
             let holder = sample.chain.holder(sample.head).filter(|&it| self.population(it) > 1)?;
-            let is_instance = matches!(sample.holder, Holder::Field(Field { is_static: false, .. }));
+            let is_instance =
+                matches!(sample.holder, Holder::Field(Field { is_static: false, .. }));
             is_instance.then(|| self.heap.class_of(holder))
         };
         let inner: Vec<(ClassIndex, usize)> = crate::ranked(placed.iter().filter_map(holder_class));
         for (class, inside) in inner.into_iter().filter(|&(_, samples)| samples >= MIN_SAMPLES) {
             let is_entry = |&it: &Object| self.heap.class_of(it) == class;
-            let below = placed.iter().filter(|it| it.chain.objects[it.growth + 1..].iter().any(is_entry));
+            let below =
+                placed.iter().filter(|it| it.chain.objects[it.growth + 1..].iter().any(is_entry));
             let outer: Vec<_> = below.map(|it| it.chain.objects[it.container]).collect();
             let Some((container, outside)) = crate::commonest(outer) else { continue };
             for sample in placed.iter_mut().filter(|it| holder_class(it) == Some(class)) {
-                let above = sample.chain.objects[..sample.head].iter().position(|&it| it == container);
+                let above =
+                    sample.chain.objects[..sample.head].iter().position(|&it| it == container);
                 if let Some(outer) = above.filter(|_| outside > inside) {
                     let first = self.first_place(&sample.chain.objects[..=outer]);
                     let (holder, head) = self.holder_above(sample.chain, first, outer);

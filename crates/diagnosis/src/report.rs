@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_analysis::waste::Waste;
-use tenure_analysis::{Brief, ClassRow, Inspector, Question, Summary, TargetError, Unrooted, Window};
+use tenure_analysis::{
+    Brief, ClassRow, Inspector, Question, Summary, TargetError, Unrooted, Window,
+};
 use tenure_heap::Object;
 use tenure_heap::facts::Crash;
 

@@ -39,7 +39,8 @@ impl Diagnosis<'_, '_> {
         let (inspector, mut work) = (self.inspector, Work::default());
         let locals = inspector.thread(thread).filter(|_| inspector.shows_values()).into_iter();
         let locals = locals.flat_map(|it| &it.locals).sorted_by_key(|&&(_, _, frame)| frame);
-        let mut pending: VecDeque<_> = locals.filter_map(|it| Some((self.heap.find(it.1)?, 0))).collect();
+        let mut pending: VecDeque<_> =
+            locals.filter_map(|it| Some((self.heap.find(it.1)?, 0))).collect();
         let mut seen = FxHashSet::default();
         while let Some((object, depth)) = pending.pop_front().filter(|_| seen.len() < MAX_VISITED) {
             let role = inspector.role(object);
@@ -48,13 +49,15 @@ impl Diagnosis<'_, '_> {
             }
             work.request = work.request.or_else(|| self.request(object));
             if inspector.class(object).name == "java.lang.String" {
-                let text = || inspector.heap_text(object, MAX_CHARS).filter(|it| it.satisfies(is_sql));
+                let text =
+                    || inspector.heap_text(object, MAX_CHARS).filter(|it| it.satisfies(is_sql));
                 work.sql = work.sql.or_else(|| Some(text()?.shown()?.split_whitespace().join(" ")));
                 continue;
             }
             // A collection has other statements and requests, such as a cache's.
             let is_opened = depth < MAX_DEPTH && role == Role::Data;
-            let links = self.heap.references(object).take(if is_opened { MAX_REFERENCES } else { 0 });
+            let links =
+                self.heap.references(object).take(if is_opened { MAX_REFERENCES } else { 0 });
             pending.extend(links.map(|link| (link.to, depth + 1)));
         }
         work
@@ -62,7 +65,8 @@ impl Diagnosis<'_, '_> {
 
     fn request(&self, object: Object) -> Option<String> {
         let class = self.heap.class_of(object);
-        let &(_, path, query) = REQUESTS.iter().find(|it| self.heap.classes().extends(class, it.0))?;
+        let &(_, path, query) =
+            REQUESTS.iter().find(|it| self.heap.classes().extends(class, it.0))?;
         let part = |name| {
             let text = self.request_text(self.inspector.field(object, name)?)?;
             text.shown().filter(|it| !it.is_empty()).map(str::to_owned)
@@ -84,10 +88,18 @@ impl Diagnosis<'_, '_> {
 
 fn is_sql(text: &str) -> bool {
     let words = text.split_whitespace().map(str::to_ascii_lowercase).collect_vec();
-    let pairs = [("select", "from"), ("with", "select"), ("insert", "into"), ("update", "set"), ("delete", "from"), ("merge", "into")];
+    let pairs = [
+        ("select", "from"),
+        ("with", "select"),
+        ("insert", "into"),
+        ("update", "set"),
+        ("delete", "from"),
+        ("merge", "into"),
+    ];
     // A long list of columns puts `from` past the end of what was read.
     let is_cut_list = text.ends_with('…') && text.contains(',');
     pairs.iter().any(|&(verb, keyword)| {
-        words.first().is_some_and(|it| it == verb) && (is_cut_list || words.iter().any(|it| it == keyword))
+        words.first().is_some_and(|it| it == verb)
+            && (is_cut_list || words.iter().any(|it| it == keyword))
     })
 }

@@ -103,6 +103,7 @@ fn offsets(total: u64) -> impl Iterator<Item = u64> {
     let parts = if total == 0 { 0 } else { SAMPLES };
     (0..parts).map(move |part| {
         let fraction = u128::from((part as u32).wrapping_mul(0x9e37_79b9));
-        ((((u128::from(part) << 32) + fraction) * u128::from(total) / u128::from(SAMPLES)) >> 32) as u64
+        ((((u128::from(part) << 32) + fraction) * u128::from(total) / u128::from(SAMPLES)) >> 32)
+            as u64
     })
 }

@@ -42,27 +42,34 @@ impl<'h> Diagnosis<'_, 'h> {
     pub fn suspects(&self, failure: Option<MemoryKind>) -> Vec<Suspect> {
         let (total, mut chains) = (self.heap.reachable_total(), Chains::new(self.heap));
         let least = (total / MIN_PART).max(MIN_BYTES.min(total / 4 * 3)).max(FLOOR);
-        let least_outside = if failure == Some(MemoryKind::Direct) { 1 } else { least.max(MIN_OUTSIDE_HEAP) };
+        let least_outside =
+            if failure == Some(MemoryKind::Direct) { 1 } else { least.max(MIN_OUTSIDE_HEAP) };
         let buffers = self.inspector.direct_buffers();
         let outside = |objects: &[Object]| {
-            let inside = buffers.iter().filter(|&&(buffer, _)| self.inspector.is_under(objects, buffer));
+            let inside =
+                buffers.iter().filter(|&&(buffer, _)| self.inspector.is_under(objects, buffer));
             inside.fold(0u64, |sum, &(_, bytes)| sum.saturating_add(bytes))
         };
         let sampled = if outside(&[Object::ROOT]) >= least_outside { &buffers[..] } else { &[] };
-        let samples = [Samples::of_heap(self.heap, &mut chains), Samples::of_buffers(sampled, &mut chains)];
+        let samples =
+            [Samples::of_heap(self.heap, &mut chains), Samples::of_buffers(sampled, &mut chains)];
         let numerous = self.numerous(&mut chains);
 
         let mut piles = self.piles(&samples[0], &samples[1]);
         for (holder, chain) in &numerous {
             if !piles.iter().any(|pile| pile.holder == *holder) {
                 let sample = self.place(chain, &samples[0], chain.objects.len());
-                piles.extend(sample.map(|it| Pile::new(holder.clone(), vec![Placed { holder: holder.clone(), ..it }])));
+                piles.extend(sample.map(|it| {
+                    Pile::new(holder.clone(), vec![Placed { holder: holder.clone(), ..it }])
+                }));
             }
         }
         let is_numerous = |pile: &Pile| numerous.iter().any(|(holder, _)| *holder == pile.holder);
         self.find_owners(&mut piles);
         let mut piles = self.merge_by_owner(piles);
-        piles.retain(|pile| pile.samples.len() as u64 >= SAMPLES / MIN_PART / 3 || is_numerous(pile));
+        piles.retain(|pile| {
+            pile.samples.len() as u64 >= SAMPLES / MIN_PART / 3 || is_numerous(pile)
+        });
         piles.truncate(MAX_PILES);
         self.find_members(&mut piles);
         self.find_sharers(&mut piles, &mut chains);
@@ -76,9 +83,12 @@ impl<'h> Diagnosis<'_, 'h> {
         self.separate(&mut piles);
         piles.retain(|pile| !pile.objects.is_empty() && stands_out(pile));
 
-        let described = piles.iter().map(|pile| (pile, self.describe(pile, outside(&pile.objects))));
-        let kept = described.filter(|(pile, it)| failure.is_some() || is_numerous(pile) || is_unusual(it, total));
-        let ordered = kept.sorted_by_key(|(pile, it)| Reverse(self.urgency(pile, &it.suspect, failure)));
+        let described =
+            piles.iter().map(|pile| (pile, self.describe(pile, outside(&pile.objects))));
+        let kept = described
+            .filter(|(pile, it)| failure.is_some() || is_numerous(pile) || is_unusual(it, total));
+        let ordered =
+            kept.sorted_by_key(|(pile, it)| Reverse(self.urgency(pile, &it.suspect, failure)));
         ordered.map(|(_, described)| described.suspect).collect()
     }
 
@@ -87,7 +97,8 @@ impl<'h> Diagnosis<'_, 'h> {
         let threads = self.families.all.iter().enumerate();
         let threads = threads.map(|(number, family)| (Holder::Threads(number), family.threads[0]));
         let loaders = self.loaders.families.iter().enumerate().filter(|(_, it)| it.is_numerous());
-        let loaders = loaders.map(|(number, it)| (Holder::Loaders(number), it.loaders[it.loaders.len() / 2].0));
+        let loaders = loaders
+            .map(|(number, it)| (Holder::Loaders(number), it.loaders[it.loaders.len() / 2].0));
         threads.chain(loaders).map(|(holder, object)| (holder, chains.to(object))).collect()
     }
 
@@ -97,7 +108,8 @@ impl<'h> Diagnosis<'_, 'h> {
         for mut pile in piles {
             let example = pile.example();
             let is_plain = matches!(pile.holder, Holder::Field(_) | Holder::Local(..));
-            let parent = example.chain.holder(example.head).filter(|&it| self.heap.as_class(it).is_none());
+            let parent =
+                example.chain.holder(example.head).filter(|&it| self.heap.as_class(it).is_none());
             let key = match (&pile.owner, &pile.holder, parent) {
                 (Some(owner), ..) if is_plain => {
                     let is_method = matches!(owner.name, OwnerName::Method(_));
@@ -123,12 +135,14 @@ impl<'h> Diagnosis<'_, 'h> {
     fn merge_sharers<'s>(&self, piles: Vec<Pile<'s, 'h>>) -> Vec<Pile<'s, 'h>> {
         let shares = |pile: &Pile<'s, 'h>, with: &Pile<'s, 'h>| {
             let owner = with.owner.as_ref().map(|owner| owner.name);
-            let is_its = |&it| Holder::Field(it) == with.holder || Some(OwnerName::Field(it)) == owner;
+            let is_its =
+                |&it| Holder::Field(it) == with.holder || Some(OwnerName::Field(it)) == owner;
             pile.shared.is_none() && pile.sharers.iter().any(is_its)
         };
         let mut merged: Vec<Pile> = Vec::new();
         for pile in piles {
-            let Some(larger) = merged.iter_mut().find(|it| shares(it, &pile) || shares(&pile, it)) else {
+            let Some(larger) = merged.iter_mut().find(|it| shares(it, &pile) || shares(&pile, it))
+            else {
                 merged.push(pile);
                 continue;
             };
@@ -144,7 +158,8 @@ impl<'h> Diagnosis<'_, 'h> {
     /// In a partial dump, an `int[]` that nothing refers to is most likely the collector's filler.
     fn is_filler(&self, pile: &Pile) -> bool {
         let object = pile.example().chain.objects[0];
-        self.inspector.class(object).kind == ClassKind::Array(Type::Int) && !self.heap.is_strongly_held(object)
+        self.inspector.class(object).kind == ClassKind::Array(Type::Int)
+            && !self.heap.is_strongly_held(object)
     }
 
     /// First what explains the error, and then what costs the process most.
@@ -172,6 +187,10 @@ fn is_unusual(described: &Described, total: u64) -> bool {
     match (is_by_design, suspect.kind) {
         (true, _) => suspect.retained >= MIN_BYTES_OF_BOUNDED,
         (_, Kind::DirectBuffers) => true,
-        _ => is_own || !suspect.findings.is_empty() || suspect.retained >= MIN_BYTES_OF_LIBRARY.min(total / 2),
+        _ => {
+            is_own
+                || !suspect.findings.is_empty()
+                || suspect.retained >= MIN_BYTES_OF_LIBRARY.min(total / 2)
+        }
     }
 }

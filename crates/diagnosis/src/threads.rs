@@ -35,7 +35,8 @@ impl<'h> Families<'h> {
             return families;
         }
         let function = |thread| own_frame(inspector, thread).map(|frame| &frame.function);
-        let keyed = inspector.name_patterns().into_iter().map(|(it, name)| ((name, function(it)), it));
+        let keyed =
+            inspector.name_patterns().into_iter().map(|(it, name)| ((name, function(it)), it));
         for ((name, _), threads) in keyed.into_group_map().into_iter().sorted() {
             let asked = &threads[..threads.len().min(ASKED)];
             let receivers = asked.iter().map(|&it| receivers(inspector, it)).collect_vec();
@@ -43,7 +44,9 @@ impl<'h> Families<'h> {
             let is_one_pool = shared.is_some_and(|(_, threads)| 2 * threads > asked.len());
             let frames = asked.iter().filter_map(|&it| own_frame(inspector, it));
             let frame = crate::commonest(frames).map(|(frame, _)| frame);
-            if threads.len() < if is_one_pool && frame.is_none() { MIN_IDLE_WORKERS } else { MIN_THREADS } {
+            if threads.len()
+                < if is_one_pool && frame.is_none() { MIN_IDLE_WORKERS } else { MIN_THREADS }
+            {
                 continue;
             }
             let own = receivers[0].iter().map(|&it| inspector.class(it).name.as_str());
@@ -70,10 +73,13 @@ pub fn own_frame<'h>(inspector: &Inspector<'h>, thread: Object) -> Option<&'h Fr
 /// The objects whose methods the outermost frames run, the outermost first: the thread's task or pool.
 fn receivers(inspector: &Inspector, object: Object) -> Vec<Object> {
     const OUTERMOST_FRAMES: usize = 5;
-    let (heap, Some(thread)) = (inspector.heap, inspector.thread(object)) else { return Vec::new() };
+    let (heap, Some(thread)) = (inspector.heap, inspector.thread(object)) else {
+        return Vec::new();
+    };
     let depth = heap.frames(thread).len();
     let outer = thread.locals.iter().filter_map(|&(_, id, frame)| Some((frame?, heap.find(id)?)));
-    let outer = outer.filter(|&(frame, it)| it != object && frame as usize + OUTERMOST_FRAMES >= depth);
+    let outer =
+        outer.filter(|&(frame, it)| it != object && frame as usize + OUTERMOST_FRAMES >= depth);
     let is_receiver = |&(frame, it): &(u32, Object)| {
         let class = inspector.frame(object, Some(frame)).map(|it| names::package(&it.function));
         class.is_some_and(|class| heap.classes().extends(heap.class_of(it), class))
@@ -83,7 +89,8 @@ fn receivers(inspector: &Inspector, object: Object) -> Vec<Object> {
 
 /// `MailService.smtp (App.java:8)`
 pub fn place(frame: &Frame) -> String {
-    let source = frame.file.as_ref().zip(frame.line).map(|(file, line)| format!(" ({file}:{line})"));
+    let source =
+        frame.file.as_ref().zip(frame.line).map(|(file, line)| format!(" ({file}:{line})"));
     names::simple_member(&frame.function) + &source.unwrap_or_default()
 }
 
@@ -100,7 +107,8 @@ pub fn activity(inspector: &Inspector, thread: Object) -> &'static str {
 
 /// `all 4 workers are asleep in MailService.smtp (App.java:8)`, if any is in the application's code.
 pub fn doing(inspector: &Inspector, workers: &[Object]) -> Option<String> {
-    let at = workers.iter().filter_map(|&it| Some((activity(inspector, it), own_frame(inspector, it)?)));
+    let at =
+        workers.iter().filter_map(|&it| Some((activity(inspector, it), own_frame(inspector, it)?)));
     let ((activity, frame), alike) = crate::commonest(at)?;
     let who = match (alike as u64, workers.len() as u64) {
         (1, 1) => "its only worker is".to_owned(),

@@ -18,7 +18,9 @@ const MAX_HEADLINE_CHARS: usize = 92;
 
 pub fn fitted(headline: String) -> String {
     match headline.char_indices().nth(MAX_HEADLINE_CHARS - 1) {
-        Some((end, _)) if headline.chars().count() > MAX_HEADLINE_CHARS => format!("{}…", &headline[..end]),
+        Some((end, _)) if headline.chars().count() > MAX_HEADLINE_CHARS => {
+            format!("{}…", &headline[..end])
+        }
         _ => headline,
     }
 }
@@ -58,14 +60,22 @@ pub fn headline(evidence: &Evidence) -> String {
         return of_threads(diagnosis, family);
     } else if let Some(loaders) = &suspect.loaders {
         let (copies, class) = (count(loaders.count), simple(&loaders.class));
-        let by = if pile.owner.is_some() { subject } else { suspect.route.last().map_or(subject, |it| it) };
+        let by = if pile.owner.is_some() {
+            subject
+        } else {
+            suspect.route.last().map_or(subject, |it| it)
+        };
         let classes = format!(", with {}", counted(loaders.classes, "class", "classes"));
         return extended(format!("{by} keeps {copies} × {class}"), [Some(classes)]);
     }
     let several = contents.containers.len() as u64;
     let what = match (suspect.entries, contents.entry) {
-        _ if suspect.kind == Kind::DirectBuffers => format!("{} of direct buffers", bytes(suspect.outside_heap)),
-        (Some(entries), Some(entry)) if !contents.is_stated => format!("{} × {}", count(entries), class(entry)),
+        _ if suspect.kind == Kind::DirectBuffers => {
+            format!("{} of direct buffers", bytes(suspect.outside_heap))
+        }
+        (Some(entries), Some(entry)) if !contents.is_stated => {
+            format!("{} × {}", count(entries), class(entry))
+        }
         (Some(entries), _) => counted(entries, "entry", "entries"),
         (None, _) if several > 1 => format!("{} × {}", count(several), class(container)),
         (None, _) => format!("one {}", class(container)),
@@ -90,12 +100,18 @@ pub fn headline(evidence: &Evidence) -> String {
         }
         _ => {
             let is_spread = several > 1 && contents.is_stated;
-            (format!("{subject} has {what}"), is_spread.then(|| format!(" in {} × {}", count(several), class(container))))
+            (
+                format!("{subject} has {what}"),
+                is_spread.then(|| format!(" in {} × {}", count(several), class(container))),
+            )
         }
     };
-    let largest = suspect.by_field.first().filter(|it| it.is_own && 2 * it.retained >= suspect.retained);
+    let largest =
+        suspect.by_field.first().filter(|it| it.is_own && 2 * it.retained >= suspect.retained);
     let mostly = largest.map(|field| format!(", mostly in {}", simple_member(&field.path)));
-    let of_class = contents.entry.filter(|&it| contents.is_stated && mostly.is_none() && !diagnosis.inspector.is_plumbing(it));
+    let of_class = contents.entry.filter(|&it| {
+        contents.is_stated && mostly.is_none() && !diagnosis.inspector.is_plumbing(it)
+    });
     extended(start, [spread, mostly, of_class.map(|entry| format!(" with {}", class(entry)))])
 }
 
@@ -103,11 +119,15 @@ fn of_threads(diagnosis: &Diagnosis, family: usize) -> String {
     let family = &diagnosis.families.all[family];
     let kind = if family.is_virtual { "virtual threads" } else { "threads" };
     let threads = format!("{} {kind}", count(family.threads.len() as u64));
-    let name = family.name.shown().filter(|name| *name != "#").map(|name| format!(" named \"{name}\""));
+    let name =
+        family.name.shown().filter(|name| *name != "#").map(|name| format!(" named \"{name}\""));
     match family.frame {
         Some(frame) => {
             let activity = activity(diagnosis.inspector, family.threads[0]);
-            extended(format!("{threads} are {activity} in {}", place(frame)), [name.map(|it| format!(",{it}"))])
+            extended(
+                format!("{threads} are {activity} in {}", place(frame)),
+                [name.map(|it| format!(",{it}"))],
+            )
         }
         None => {
             let runs = family.runs.map(|class| format!(", each with its own {}", simple(class)));
@@ -137,7 +157,10 @@ impl<'h> Diagnosis<'_, 'h> {
             _ if first > 0 => None,
             [thread, local, ..] if matches!(self.via(thread, local), Via::Local(..)) => {
                 let frame = self.frame_holding(thread, local);
-                Some(frame.map_or(root.description.clone(), |it| format!("a local of {}", place(it))))
+                Some(
+                    frame
+                        .map_or(root.description.clone(), |it| format!("a local of {}", place(it))),
+                )
             }
             _ => Some(root.description.clone()),
         };

@@ -5,9 +5,7 @@ use std::fs;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
-use tenure_analysis::{
-    diff, histogram, instances, picture, show, threads, top, waste, why,
-};
+use tenure_analysis::{diff, histogram, instances, picture, show, threads, top, waste, why};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/answers.d.ts");
 

@@ -1,7 +1,7 @@
 //! The large tables: the reachable objects, their references, and the entries of collections.
 
-use tenure_analysis::{Entry, Item, Inspector};
 use tenure_analysis::Reference;
+use tenure_analysis::{Entry, Inspector, Item};
 use tenure_heap::{Class, ClassIndex, Heap, Id, Object};
 
 use crate::Value;

@@ -5,13 +5,13 @@ use std::{fs, io};
 
 use tenure_analysis::histogram::{Grouping, HistogramQuestion};
 use tenure_analysis::picture::PictureQuestion;
-use tenure_diagnosis::ReportQuestion;
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;
 use tenure_analysis::why::WhyQuestion;
 use tenure_analysis::{Inspector, Question, Settings, Window, diff, warnings};
 use tenure_capture::{CoreDump, HprofFile, Job, Output};
+use tenure_diagnosis::ReportQuestion;
 use tenure_heap::{Cancel, Census, Error, Heap, Object, Options};
 use tenure_recording::carried;
 use tenure_testkit::corpus;

@@ -67,11 +67,13 @@ impl Inspector<'_> {
         let is_main_jar = |names: &[&str]| {
             main.is_some_and(|main| names.contains(&main)) && !names.iter().any(|it| is_library(it))
         };
-        let own = by_location.iter().filter(|(at, names)| is_own_location(at) || is_main_jar(names));
+        let own =
+            by_location.iter().filter(|(at, names)| is_own_location(at) || is_main_jar(names));
         let own = own.flat_map(|(_, names)| names).copied().filter(|name| !is_library(name));
         let mut found: Vec<_> = own.chain(main).collect();
         if found.is_empty() {
-            found = classes.iter().map(|it| it.name.as_str()).filter(|it| !is_library(it)).collect();
+            found =
+                classes.iter().map(|it| it.name.as_str()).filter(|it| !is_library(it)).collect();
         }
         Application::of_packages(found.into_iter().map(root_package))
     }
@@ -90,7 +92,8 @@ impl Inspector<'_> {
 
     /// The URL that the classes of a protection domain were loaded from.
     fn location(&self, domain: Id) -> Option<String> {
-        let url: Object = self.field(self.field(self.heap.find(domain)?, "codesource")?, "location")?;
+        let url: Object =
+            self.field(self.field(self.heap.find(domain)?, "codesource")?, "location")?;
         self.formatted(url, MAX_LOCATION_CHARS)
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::names;
 
-const JDK: &str = "java javax jdk sun com.sun org.w3c org.xml org.ietf com.oracle org.graalvm tenure";
+const JDK: &str =
+    "java javax jdk sun com.sun org.w3c org.xml org.ietf com.oracle org.graalvm tenure";
 
 const LIBRARIES: &str = "akka brave ch.qos clojure com.alibaba com.amazonaws com.azure com.ctc \
     com.datastax com.esotericsoftware com.fasterxml com.github.benmanes com.google com.hazelcast \

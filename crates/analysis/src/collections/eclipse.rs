@@ -49,7 +49,8 @@ fn set<'a>(inspector: &'a Inspector, set: &Instance) -> Entries<'a> {
     let elements = slots.flat_map(move |slot| {
         let buckets = inspector.chain(Some(slot).filter(|&it| is_bucket(it)), &["three"]);
         let buckets = buckets.take_while(|it| it.field("zero").is_some());
-        let held = buckets.flat_map(|it| ["zero", "one", "two", "three"].map(|name| it.object(name)));
+        let held =
+            buckets.flat_map(|it| ["zero", "one", "two", "three"].map(|name| it.object(name)));
         held.flatten().chain([slot]).filter(move |&it| !is_bucket(it))
     });
     Box::new(elements.map(move |it| Entry::element(Some(it).filter(|_| Some(it) != null).into())))
@@ -66,7 +67,9 @@ fn primitive_map<'a>(inspector: &'a Inspector, map: &Instance) -> Entries<'a> {
         Some(Entry { key, value: inspector.item(sentinels.field(value)?) })
     });
     let is_marker = |key: Item| match key {
-        Item::Primitive(Value { ty: Type::Float, bits }) if bits == u64::from(1f32.to_bits()) => true,
+        Item::Primitive(Value { ty: Type::Float, bits }) if bits == u64::from(1f32.to_bits()) => {
+            true
+        }
         Item::Primitive(Value { ty: Type::Double, bits }) if bits == 1f64.to_bits() => true,
         Item::Primitive(Value { bits, .. }) => bits <= 1,
         _ => true,

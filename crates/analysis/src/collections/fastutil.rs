@@ -29,7 +29,8 @@ fn map<'a>(inspector: &'a Inspector, map: &Instance) -> Entries<'a> {
     let has_last = flags.any(|name| map.field(name).is_some_and(|flag| flag.bits != 0));
     let values = inspector.slots(map.object("value")).chain(std::iter::repeat(Item::Null));
     let slots = inspector.slots(map.object("key")).zip(values).enumerate();
-    let used = slots.filter(move |(place, (key, _))| !key.is_zero() || (has_last && *place == last));
+    let used =
+        slots.filter(move |(place, (key, _))| !key.is_zero() || (has_last && *place == last));
     Box::new(used.map(|(_, (key, value))| Entry { key, value }))
 }
 

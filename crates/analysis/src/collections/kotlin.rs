@@ -14,7 +14,9 @@ pub(super) fn storage(name: &str) -> Option<&'static Storage> {
         }
         "builders.ListBuilder" => &const { Storage::list(Form::Read(list), &["length"]) },
         "builders.MapBuilder" => &const { Storage::map(Form::Read(map), &["size"]) },
-        "builders.SetBuilder" => &const { Storage::list(Form::Wrapper { inner: &["backing"] }, &[]) },
+        "builders.SetBuilder" => {
+            &const { Storage::list(Form::Wrapper { inner: &["backing"] }, &[]) }
+        }
         "EmptyList" | "EmptySet" => &const { Storage::list(Form::Inline { fields: &[] }, &[]) },
         "EmptyMap" => &const { Storage::map(Form::Inline { fields: &[] }, &[]) },
         _ => return None,

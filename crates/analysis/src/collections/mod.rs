@@ -203,8 +203,8 @@ impl<'h> Inspector<'h> {
             }
             Form::Buckets => self.buckets(instance),
             Form::Segments => {
-                let segments =
-                    slots(&["segments"]).filter_map(|segment| self.heap.instance(segment.object()?));
+                let segments = slots(&["segments"])
+                    .filter_map(|segment| self.heap.instance(segment.object()?));
                 Box::new(segments.flat_map(|segment| self.buckets(&segment)))
             }
             Form::Tree => self.in_order(instance.object("root")),
@@ -223,7 +223,8 @@ impl<'h> Inspector<'h> {
     /// The elements of an array, nulls included.
     pub(crate) fn slots(&self, array: Option<Object>) -> impl Iterator<Item = Item> + use<'h> {
         let heap = self.heap;
-        let values = array.and_then(|it| heap.array(it)).into_iter().flat_map(|it| it.into_values());
+        let values =
+            array.and_then(|it| heap.array(it)).into_iter().flat_map(|it| it.into_values());
         values.map(|value| value.as_id().map_or(Item::Primitive(value), |id| heap.find(id).into()))
     }
 

@@ -132,10 +132,12 @@ fn small_set<'a>(inspector: &'a Inspector, set: &Instance) -> Entries<'a> {
 
 fn mutable_map<'a>(inspector: &'a Inspector, map: &Instance) -> Entries<'a> {
     let bins = inspector.slots(private(inspector, map, "table").and_then(Item::object));
-    Box::new(bins.flat_map(|bin| inspector.chain(bin.object(), &["_next"])).map(|node| Entry {
-        key: node.object("_key").into(),
-        value: node.object("_value").into(),
-    }))
+    Box::new(
+        bins.flat_map(|bin| inspector.chain(bin.object(), &["_next"])).map(|node| Entry {
+            key: node.object("_key").into(),
+            value: node.object("_value").into(),
+        }),
+    )
 }
 
 fn mutable_set<'a>(inspector: &'a Inspector, set: &Instance) -> Entries<'a> {

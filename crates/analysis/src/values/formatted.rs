@@ -32,7 +32,8 @@ fn reader(class: &str) -> Option<Reader> {
         "java.time.OffsetDateTime" | "java.time.ZonedDateTime" => |inspector, it, _| {
             let seconds = inspector.heap.instance(it.object("offset")?)?.integer("totalSeconds")?;
             let offset = FixedOffset::east_opt(seconds.try_into().ok()?)?;
-            let local = inspector.formatted_as(it.object("dateTime")?, "java.time.LocalDateTime")?;
+            let local =
+                inspector.formatted_as(it.object("dateTime")?, "java.time.LocalDateTime")?;
             Some(format!("{local}{offset}"))
         },
         "java.time.Duration" => |_, it, _| {
@@ -50,7 +51,8 @@ fn reader(class: &str) -> Option<Reader> {
             Some(Ipv4Addr::from(holder.integer("address")? as u32).to_string())
         },
         "java.net.Inet6Address" => |inspector, it, _| {
-            let array = inspector.heap.array(inspector.field(it.object("holder6")?, "ipaddress")?)?;
+            let array =
+                inspector.heap.array(inspector.field(it.object("holder6")?, "ipaddress")?)?;
             Some(Ipv6Addr::from(<[u8; 16]>::try_from(array.bytes(0..16)).ok()?).to_string())
         },
         "java.net.InetSocketAddress" => socket_address,

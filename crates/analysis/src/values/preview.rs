@@ -25,7 +25,9 @@ impl Inspector<'_> {
         let wrapped = |value: Value| {
             let held = self.item(value).object().filter(|_| wrappers > 0);
             let opened = held.filter(|&it| self.scalar(it, 1).is_none());
-            opened.and_then(|it| self.preview_within(it, wrappers - 1)).unwrap_or_else(|| self.word(value))
+            opened
+                .and_then(|it| self.preview_within(it, wrappers - 1))
+                .unwrap_or_else(|| self.word(value))
         };
         if class == "java.util.Optional" {
             let value = instance.field("value")?;
@@ -43,7 +45,8 @@ impl Inspector<'_> {
             format!("{}({}{more})", names::simple(class), captures.join(", "))
         } else {
             let declared = shown.filter(|(name, _)| !names::is_synthetic_field(name));
-            let fields: Vec<_> = declared.map(|(name, it)| format!("{name}={}", self.word(it))).collect();
+            let fields: Vec<_> =
+                declared.map(|(name, it)| format!("{name}={}", self.word(it))).collect();
             format!("{}{{{}{more}}}", names::simple(class), fields.join(", "))
         })
     }

@@ -8,8 +8,8 @@ use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
 
 use super::ownership::Ownership;
 use crate::Inspector;
-use crate::jdk::buffers::DIRECT_BUFFER;
 use crate::collections::Storage;
+use crate::jdk::buffers::DIRECT_BUFFER;
 use crate::values::is_box;
 
 /// Room for fewer entries than this is a default capacity, not waste.

@@ -17,8 +17,16 @@ impl Rule for Caffeine {
         // Caffeine generates a class for each set of options, which has only their fields.
         let cache = evidence.around("caffeine.cache.BoundedLocalCache")?;
         let is_bounded = evidence.inspector.field_value(cache, "maximum").is_some();
-        let bound = if is_bounded { Some(evidence.number(cache, "maximum")?.try_into().ok()?) } else { None };
+        let bound = if is_bounded {
+            Some(evidence.number(cache, "maximum")?.try_into().ok()?)
+        } else {
+            None
+        };
         let lifetimes = ["expiresAfterWriteNanos", "expiresAfterAccessNanos"];
-        Some(cache_verdict("Caffeine", bound, lifetimes.iter().find_map(|name| evidence.number(cache, name))))
+        Some(cache_verdict(
+            "Caffeine",
+            bound,
+            lifetimes.iter().find_map(|name| evidence.number(cache, name)),
+        ))
     }
 }

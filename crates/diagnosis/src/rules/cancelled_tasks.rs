@@ -18,7 +18,10 @@ impl Rule for CancelledTasks {
         let text = format!(
             "{cancelled} of {asked} sampled tasks are cancelled, and stay in the queue until their time has come."
         );
-        Some(Verdict::new(text, advice).headed(format!("{subject} has {tasks} scheduled tasks, {most} cancelled")))
+        Some(
+            Verdict::new(text, advice)
+                .headed(format!("{subject} has {tasks} scheduled tasks, {most} cancelled")),
+        )
     }
 }
 
@@ -34,7 +37,8 @@ pub(super) fn sampled(evidence: &Evidence) -> Option<(usize, usize, &'static str
         ),
         ("java.util.TaskQueue", "java.util.TimerTask", 3, "Call Timer.purge() after cancelling."),
     ];
-    let (_, task, least, advice) = schedulers.into_iter().find(|it| evidence.around(it.0).is_some())?;
+    let (_, task, least, advice) =
+        schedulers.into_iter().find(|it| evidence.around(it.0).is_some())?;
     let tasks = evidence.sampled(task);
     let cancelled = tasks.iter().filter(|&&it| evidence.number(it, "state") >= Some(least)).count();
     (2 * cancelled > tasks.len()).then_some((cancelled, tasks.len(), advice))

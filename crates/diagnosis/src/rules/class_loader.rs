@@ -4,8 +4,8 @@ use tenure_analysis::Role;
 use tenure_analysis::names::simple;
 use tenure_words::counted;
 
-use crate::growth::THREAD_LOCAL_ENTRY;
 use super::{Evidence, Rule, Verdict};
+use crate::growth::THREAD_LOCAL_ENTRY;
 
 const MAX_ABOVE: usize = 5;
 
@@ -24,24 +24,52 @@ impl Rule for ClassLoader {
             let mut near = above.iter().rev().take(MAX_ABOVE);
             near.any(|&it| inspector.label(it).trim_start_matches("class ") == class)
         };
-        let by_thread = above.last().copied().or(Some(pin)).is_some_and(|it| inspector.role(it) == Role::Thread);
+        let by_thread = above
+            .last()
+            .copied()
+            .or(Some(pin))
+            .is_some_and(|it| inspector.role(it) == Role::Thread);
         let name = simple(inspector.label(pin).trim_start_matches("class "));
         let (cause, advice) = if passes(THREAD_LOCAL_ENTRY) {
-            (format!("a {name} in a ThreadLocal"), "Call remove() on it before its application stops.")
+            (
+                format!("a {name} in a ThreadLocal"),
+                "Call remove() on it before its application stops.",
+            )
         } else if passes("java.sql.DriverManager") {
-            (format!("the JDBC driver {name}"), "Call DriverManager.deregisterDriver when its application stops.")
+            (
+                format!("the JDBC driver {name}"),
+                "Call DriverManager.deregisterDriver when its application stops.",
+            )
         } else if passes("java.lang.ApplicationShutdownHooks") {
-            ("a shutdown hook".to_owned(), "Call Runtime.removeShutdownHook when its application stops.")
+            (
+                "a shutdown hook".to_owned(),
+                "Call Runtime.removeShutdownHook when its application stops.",
+            )
         } else if by_thread {
-            ("a thread that still runs".to_owned(), "Stop the threads of an application when it stops.")
+            (
+                "a thread that still runs".to_owned(),
+                "Stop the threads of an application when it stops.",
+            )
         } else if loaders.duplicate.is_none() && loaders.count > 1 {
-            (format!("a reference to {name}"), "Compile each script or template once, and reuse its class.")
+            (
+                format!("a reference to {name}"),
+                "Compile each script or template once, and reuse its class.",
+            )
         } else {
-            (format!("a reference to {name}"), "Remove that reference when its application or plugin stops.")
+            (
+                format!("a reference to {name}"),
+                "Remove that reference when its application or plugin stops.",
+            )
         };
-        let copies = loaders.duplicate.as_ref().map(|class| format!(", with copies of {class}")).unwrap_or_default();
+        let copies = loaders
+            .duplicate
+            .as_ref()
+            .map(|class| format!(", with copies of {class}"))
+            .unwrap_or_default();
         let classes = counted(loaders.classes, "class stays", "classes stay");
-        Some(Verdict::new(format!("{classes} in Metaspace{copies}. One loader is kept by {cause}."), advice))
+        Some(Verdict::new(
+            format!("{classes} in Metaspace{copies}. One loader is kept by {cause}."),
+            advice,
+        ))
     }
 }
-

@@ -3,8 +3,8 @@
 use tenure_analysis::names::{simple, simple_member};
 use tenure_words::count;
 
-use crate::growth::Holder;
 use super::{Evidence, Rule, Verdict};
+use crate::growth::Holder;
 
 const MIN_COPIES: u64 = 20;
 /// What a thread runs, and the object that the application made to start it.
@@ -40,11 +40,14 @@ impl Rule for ClientPerCall {
         if let Holder::Threads(family) = evidence.pile.holder {
             let family = &evidence.diagnosis.families.all[family];
             let runs = family.runs.filter(|_| !family.is_virtual)?;
-            let maker = MAKERS.iter().find(|(task, _)| runs.ends_with(task)).map(|&(_, maker)| maker);
+            let maker =
+                MAKERS.iter().find(|(task, _)| runs.ends_with(task)).map(|&(_, maker)| maker);
             (maker.is_some() || family.frame.is_none()).then_some(())?;
             let maker = maker.map_or_else(|| simple(runs), str::to_owned);
             return Some(Verdict::new(
-                format!("Each thread belongs to its own {maker}, so one is made again and again, and stays."),
+                format!(
+                    "Each thread belongs to its own {maker}, so one is made again and again, and stays."
+                ),
                 "Make one and share it, or close each when its work is done.",
             ));
         }
@@ -58,6 +61,3 @@ impl Rule for ClientPerCall {
         ))
     }
 }
-
-
-

@@ -2,8 +2,8 @@
 
 use tenure_words::counted;
 
-use crate::growth::Holder;
 use super::{Evidence, Rule, Verdict};
+use crate::growth::Holder;
 
 pub struct DeleteOnExit;
 

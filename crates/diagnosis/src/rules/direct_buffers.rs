@@ -2,8 +2,8 @@
 
 use tenure_words::bytes;
 
-use crate::Kind;
 use super::{Evidence, Rule, Verdict};
+use crate::Kind;
 
 pub struct DirectBuffers;
 
@@ -19,9 +19,19 @@ impl Rule for DirectBuffers {
             "Its buffers own {} outside the heap, which is freed only after they are collected.",
             bytes(evidence.suspect.outside_heap)
         );
-        Some(match evidence.sampled("sun.nio.ch.Util$BufferCache").is_empty() && evidence.around("sun.nio.ch.Util$BufferCache").is_none() {
-            true => Verdict::new(text, "Let go of each buffer when its work is done, or reuse a few."),
-            false => Verdict::new(text, "The JDK keeps these for each thread's I/O; -Djdk.nio.maxCachedBufferSize bounds them."),
-        })
+        Some(
+            match evidence.sampled("sun.nio.ch.Util$BufferCache").is_empty()
+                && evidence.around("sun.nio.ch.Util$BufferCache").is_none()
+            {
+                true => Verdict::new(
+                    text,
+                    "Let go of each buffer when its work is done, or reuse a few.",
+                ),
+                false => Verdict::new(
+                    text,
+                    "The JDK keeps these for each thread's I/O; -Djdk.nio.maxCachedBufferSize bounds them.",
+                ),
+            },
+        )
     }
 }

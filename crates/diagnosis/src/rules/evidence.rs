@@ -35,7 +35,15 @@ impl<'e, 'h> Evidence<'e, 'h> {
         way: &'e [Object],
         subject: &'e str,
     ) -> Self {
-        Evidence { diagnosis, inspector: diagnosis.inspector, pile, suspect, contents, way, subject }
+        Evidence {
+            diagnosis,
+            inspector: diagnosis.inspector,
+            pile,
+            suspect,
+            contents,
+            way,
+            subject,
+        }
     }
 
     pub fn container(&self) -> Object {
@@ -51,7 +59,8 @@ impl<'e, 'h> Evidence<'e, 'h> {
     /// The nearest object of the class that is the container, wraps it, or holds it.
     pub fn around(&self, class: &str) -> Option<Object> {
         let example = self.pile.example();
-        let inside = example.chain.objects[example.container..=example.growth].iter().take(MAX_ABOVE);
+        let inside =
+            example.chain.objects[example.container..=example.growth].iter().take(MAX_ABOVE);
         let above = self.way.iter().rev().take(MAX_ABOVE);
         inside.chain(above).copied().find(|&it| self.is(it, class))
     }

@@ -2,8 +2,8 @@
 
 use tenure_words::{count, counted};
 
-use crate::threads::doing;
 use super::{Evidence, Rule, Verdict};
+use crate::threads::doing;
 
 pub struct Executor;
 
@@ -21,8 +21,11 @@ impl Rule for Executor {
                 "A scheduled task stays until it has run, and a periodic one until it is cancelled.",
                 "Cancel each task when its work is over, or schedule one task for all.",
             );
-            let headline = format!("{subject} has {}", counted(tasks, "scheduled task", "scheduled tasks"));
-            return super::cancelled_tasks::sampled(evidence).is_none().then(|| verdict.headed(headline));
+            let headline =
+                format!("{subject} has {}", counted(tasks, "scheduled task", "scheduled tasks"));
+            return super::cancelled_tasks::sampled(evidence)
+                .is_none()
+                .then(|| verdict.headed(headline));
         }
         let array = || evidence.inspector.size_of(evidence.field(queue, "items")?);
         let bound = evidence.number(queue, "capacity").map(|it| it as u64).or_else(array);
@@ -30,11 +33,21 @@ impl Rule for Executor {
             Some(bound) => (format!("Its queue takes {}", count(bound)), "Lower the bound"),
             None => ("Its queue has no bound".to_owned(), "Bound the queue"),
         };
-        let workers = evidence.field(pool, "workers").into_iter().flat_map(|it| evidence.inspector.entries(it));
-        let threads: Vec<_> = workers.filter_map(|it| evidence.field(it.value.object()?, "thread")).collect();
-        let doing = doing(evidence.inspector, &threads).map(|it| format!(", and {it}")).unwrap_or_default();
-        let verdict =
-            Verdict::new(format!("{state}{doing}."), format!("{advice}, or find why the workers are slow."));
-        Some(verdict.headed(format!("{subject} has {}", counted(tasks, "queued task", "queued tasks"))))
+        let workers = evidence
+            .field(pool, "workers")
+            .into_iter()
+            .flat_map(|it| evidence.inspector.entries(it));
+        let threads: Vec<_> =
+            workers.filter_map(|it| evidence.field(it.value.object()?, "thread")).collect();
+        let doing =
+            doing(evidence.inspector, &threads).map(|it| format!(", and {it}")).unwrap_or_default();
+        let verdict = Verdict::new(
+            format!("{state}{doing}."),
+            format!("{advice}, or find why the workers are slow."),
+        );
+        Some(
+            verdict
+                .headed(format!("{subject} has {}", counted(tasks, "queued task", "queued tasks"))),
+        )
     }
 }

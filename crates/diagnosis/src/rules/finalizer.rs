@@ -2,8 +2,8 @@
 
 use tenure_words::count;
 
-use crate::Kind;
 use super::{Evidence, Rule, Verdict};
+use crate::Kind;
 
 pub struct Finalizer;
 
@@ -15,7 +15,9 @@ impl Rule for Finalizer {
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         (evidence.suspect.kind == Kind::FinalizerQueue).then_some(())?;
         let text = match evidence.suspect.finalizer_backlog {
-            Some(0) | None => "An object with a finalize() method stays until that has run.".to_owned(),
+            Some(0) | None => {
+                "An object with a finalize() method stays until that has run.".to_owned()
+            }
             Some(backlog) => format!(
                 "{} are queued: the Finalizer thread is blocked, or slower than they are made.",
                 count(backlog)

@@ -24,7 +24,11 @@ impl Rule for Futures {
                 "This CompletableFuture has not completed, so it keeps every callback that was added to it.",
                 "Add no callback for each request to a future that lives long; keep listeners that can be removed.",
             );
-            return Some(verdict.headed(format!("{} has {} callbacks waiting", evidence.subject, count(dependents))));
+            return Some(verdict.headed(format!(
+                "{} has {} callbacks waiting",
+                evidence.subject,
+                count(dependents)
+            )));
         }
         let (futures, entries) = (evidence.sampled(FUTURE), evidence.suspect.entries?);
         let open = futures.iter().filter(|it| is_open(it)).count();
@@ -32,10 +36,12 @@ impl Rule for Futures {
         let is_queued = evidence.around("java.util.concurrent.ThreadPoolExecutor").is_some();
         (is_per_entry && !is_queued && 10 * open >= 9 * futures.len()).then(|| {
             Verdict::new(
-                format!("{open} of {} sampled CompletableFutures in it have not completed.", futures.len()),
+                format!(
+                    "{open} of {} sampled CompletableFutures in it have not completed.",
+                    futures.len()
+                ),
                 "Give each a timeout (orTimeout), and remove its entry however it ends.",
             )
         })
     }
 }
-

@@ -16,15 +16,24 @@ impl Rule for Guava {
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         let cache = evidence.around("common.cache.LocalCache")?;
         let lifetimes = ["expireAfterWriteNanos", "expireAfterAccessNanos"];
-        let lifetime = lifetimes.iter().filter_map(|name| evidence.number(cache, name)).find(|&it| it > 0);
+        let lifetime =
+            lifetimes.iter().filter_map(|name| evidence.number(cache, name)).find(|&it| it > 0);
         Some(cache_verdict("Guava", evidence.number(cache, "maxWeight")?.try_into().ok(), lifetime))
     }
 }
 
-pub(super) fn cache_verdict(library: &str, bound: Option<u64>, lifetime_nanos: Option<i64>) -> Verdict {
+pub(super) fn cache_verdict(
+    library: &str,
+    bound: Option<u64>,
+    lifetime_nanos: Option<i64>,
+) -> Verdict {
     if let Some(bound) = bound {
         let text = format!("This {library} cache is bounded at {}.", count(bound));
-        return Verdict::new(text, "If that takes too much, lower the bound, or weigh the entries.").by_design();
+        return Verdict::new(
+            text,
+            "If that takes too much, lower the bound, or weigh the entries.",
+        )
+        .by_design();
     }
     let expiry = match lifetime_nanos {
         Some(nanos) => {

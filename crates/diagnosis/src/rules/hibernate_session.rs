@@ -3,8 +3,8 @@
 use tenure_analysis::names::simple;
 use tenure_words::counted;
 
-use crate::wording::extended;
 use super::{Evidence, Rule, Verdict};
+use crate::wording::extended;
 
 pub struct HibernateSession;
 
@@ -15,7 +15,10 @@ impl Rule for HibernateSession {
 
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         let context = evidence.around("org.hibernate.engine.internal.StatefulPersistenceContext");
-        let of_session = || evidence.field(evidence.around("org.hibernate.internal.SessionImpl")?, "persistenceContext");
+        let of_session = || {
+            evidence
+                .field(evidence.around("org.hibernate.internal.SessionImpl")?, "persistenceContext")
+        };
         let by_key = evidence.field(context.or_else(of_session)?, "entitiesByKey")?;
         let entities = counted(evidence.inspector.size(by_key)?, "entity", "entities");
         let entity = evidence.contents.entry.filter(|&it| evidence.diagnosis.is_own(it));
@@ -24,6 +27,9 @@ impl Rule for HibernateSession {
             "A session keeps each entity that it loaded or saved, with a snapshot; flush() lets go of none.",
             "Call clear() after each flush(), or use a StatelessSession for batch work.",
         );
-        Some(verdict.headed(extended(format!("{} has a Hibernate session with {entities}", evidence.subject), [class])))
+        Some(verdict.headed(extended(
+            format!("{} has a Hibernate session with {entities}", evidence.subject),
+            [class],
+        )))
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tenure_words::counted;
 
-use crate::commonest;
 use super::{Evidence, Rule, Verdict};
+use crate::commonest;
 
 const ASKED: usize = 100;
 
@@ -19,27 +19,41 @@ impl Rule for HttpSessions {
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         let managers = ["catalina.session.ManagerBase", "session.DefaultSessionCache"];
         let manager = managers.into_iter().find_map(|class| evidence.around(class))?;
-        let map = ["sessions", "_sessions"].into_iter().find_map(|name| evidence.field(manager, name))?;
+        let map =
+            ["sessions", "_sessions"].into_iter().find_map(|name| evidence.field(manager, name))?;
         let all = evidence.inspector.size(map)?;
         let entries = evidence.inspector.entries(map).take(ASKED);
         let sessions: Vec<_> = entries.filter_map(|entry| entry.value.object()).collect();
         let timeout = |&session: &_| {
-            let of_jetty = || Some(evidence.number(evidence.field(session, "_sessionData")?, "_maxInactiveMs")? / 1000);
+            let of_jetty = || {
+                Some(
+                    evidence.number(evidence.field(session, "_sessionData")?, "_maxInactiveMs")?
+                        / 1000,
+                )
+            };
             evidence.number(session, "maxInactiveInterval").or_else(of_jetty)
         };
         let lifetime = match commonest(sessions.iter().filter_map(timeout))? {
             (..=0, _) => "They never time out".to_owned(),
             (seconds, _) => {
-                format!("They time out after {}", humantime::format_duration(Duration::from_secs(seconds as u64)))
+                format!(
+                    "They time out after {}",
+                    humantime::format_duration(Duration::from_secs(seconds as u64))
+                )
             }
         };
         let unused = sessions.iter().filter(|&&it| evidence.number(it, "isNew") == Some(1)).count();
-        let unused = (2 * unused > sessions.len()).then_some(", and no client came back to most of them");
+        let unused =
+            (2 * unused > sessions.len()).then_some(", and no client came back to most of them");
         let verdict = Verdict::new(
             format!("{lifetime}{}.", unused.unwrap_or_default()),
             "Shorten the timeout, keep less in a session, and make none for clients without cookies.",
         );
-        Some(verdict.headed(format!("the server keeps {}", counted(all, "HTTP session", "HTTP sessions"))))
+        Some(
+            verdict.headed(format!(
+                "the server keeps {}",
+                counted(all, "HTTP session", "HTTP sessions")
+            )),
+        )
     }
 }
-

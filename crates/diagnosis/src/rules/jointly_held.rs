@@ -3,8 +3,8 @@
 use tenure_analysis::names::{simple, simple_member};
 use tenure_words::listed;
 
-use crate::Kind;
 use super::{Evidence, Rule, Verdict};
+use crate::Kind;
 
 pub struct JointlyHeld;
 

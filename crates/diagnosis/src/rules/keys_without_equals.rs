@@ -21,15 +21,22 @@ impl Rule for KeysWithoutEquals {
         let (table, heap) = (evidence.container(), evidence.inspector.heap);
         let is_any = |classes: &[&str]| classes.iter().any(|class| evidence.is(table, class));
         let is_set = is_any(&["java.util.HashSet", "ConcurrentHashMap$KeySetView"]);
-        let is_map = is_any(&["java.util.HashMap", "java.util.concurrent.ConcurrentHashMap", "java.util.Hashtable"]);
+        let is_map = is_any(&[
+            "java.util.HashMap",
+            "java.util.concurrent.ConcurrentHashMap",
+            "java.util.Hashtable",
+        ]);
         ((is_set || is_map) && !heap.census().facts.redacted).then_some(())?;
         let entries = evidence.inspector.entries(table).take(ASKED);
-        let keys = entries.filter_map(|it| if is_set { it.value } else { it.key }.object()).collect_vec();
+        let keys =
+            entries.filter_map(|it| if is_set { it.value } else { it.key }.object()).collect_vec();
         let (&first, class) = keys.first().map(|key| (key, evidence.inspector.label(*key)))?;
         // A set of listeners or sessions is meant to tell them apart by identity.
         let is_array = heap.array(first).is_some();
-        (is_array || (is_map && evidence.diagnosis.is_own(first) && !is_lambda(&class))).then_some(())?;
-        let contents: Vec<_> = keys.iter().map(|&key| contents(evidence, key)).collect::<Option<_>>()?;
+        (is_array || (is_map && evidence.diagnosis.is_own(first) && !is_lambda(&class)))
+            .then_some(())?;
+        let contents: Vec<_> =
+            keys.iter().map(|&key| contents(evidence, key)).collect::<Option<_>>()?;
         let repeats = keys.len() - contents.iter().unique().count();
         (10 * repeats >= keys.len()).then(|| {
             let (class, asked) = (simple(&class), keys.len());
@@ -41,7 +48,6 @@ impl Rule for KeysWithoutEquals {
         })
     }
 }
-
 
 #[derive(PartialEq, Eq, Hash)]
 enum Part {
@@ -58,8 +64,10 @@ fn contents(evidence: &Evidence, key: Object) -> Option<Vec<Part>> {
         Contents::Class(_) => return None,
     };
     let part = |value: &tenure_heap::Value| {
-        let text = value.as_id().and_then(|id| evidence.inspector.heap_text(heap.find(id)?, MAX_LENGTH));
-        text.filter(|it| !it.satisfies(|it| it.ends_with('…'))).map_or(Part::Bits(value.bits), Part::Text)
+        let text =
+            value.as_id().and_then(|id| evidence.inspector.heap_text(heap.find(id)?, MAX_LENGTH));
+        text.filter(|it| !it.satisfies(|it| it.ends_with('…')))
+            .map_or(Part::Bits(value.bits), Part::Text)
     };
     (1..=MAX_LENGTH).contains(&values.len()).then(|| values.iter().map(part).collect())
 }

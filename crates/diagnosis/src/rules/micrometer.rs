@@ -6,9 +6,9 @@ use tenure_analysis::HeapText;
 use tenure_heap::Object;
 use tenure_words::count;
 
+use super::{Evidence, Rule, Verdict};
 use crate::commonest;
 use crate::wording::extended;
-use super::{Evidence, Rule, Verdict};
 
 const ASKED: usize = 200;
 const MIN_SERIES: usize = 1000;
@@ -33,7 +33,9 @@ impl Rule for Micrometer {
         // A literal is one object, which the graph finds in every id without reading them.
         let series = match alike.iter().map(|&id| evidence.field(id, "name")).all_equal_value() {
             Ok(Some(literal)) => {
-                let has_name = |&&id: &&Object| evidence.inspector.heap.references(id).any(|it| it.to == literal);
+                let has_name = |&&id: &&Object| {
+                    evidence.inspector.heap.references(id).any(|it| it.to == literal)
+                };
                 count(ids.iter().filter(has_name).count() as u64)
             }
             _ => format!("about {}", count((ids.len() * alike.len() / named.len()) as u64)),
@@ -41,14 +43,16 @@ impl Rule for Micrometer {
         let meter = name.shown().map_or("one meter".to_owned(), |name| format!("the meter {name}"));
         let tag = tag.shown().map_or("One tag".to_owned(), |tag| format!("The tag {tag}"));
         let verdict = Verdict::new(
-            format!("{tag} has {values} values in {} sampled series, and each series stays for good.", alike.len()),
+            format!(
+                "{tag} has {values} values in {} sampled series, and each series stays for good.",
+                alike.len()
+            ),
             "Drop the tag or bound its values; MeterFilter.maximumAllowableTags enforces a limit.",
         );
         let owner = evidence.pile.owner.as_ref().map(|_| format!(" in {}", evidence.subject));
         Some(verdict.headed(extended(format!("{meter} has {series} series"), [owner])))
     }
 }
-
 
 /// The keys of the registry's map.
 fn ids(evidence: &Evidence, map: Object) -> Vec<Object> {
@@ -67,7 +71,10 @@ fn ids(evidence: &Evidence, map: Object) -> Vec<Object> {
 
 fn tags(evidence: &Evidence, id: Object) -> Vec<(HeapText, HeapText)> {
     let tags = evidence.field(id, "tags");
-    let array = tags.and_then(|tags| ["tags", "sortedSet"].into_iter().find_map(|name| evidence.field(tags, name)));
+    let array = tags.and_then(|tags| {
+        ["tags", "sortedSet"].into_iter().find_map(|name| evidence.field(tags, name))
+    });
     let tags = array.into_iter().flat_map(|array| evidence.inspector.heap.elements(array));
-    tags.filter_map(|tag| Some((evidence.text(tag, "key")?, evidence.text(tag, "value")?))).collect()
+    tags.filter_map(|tag| Some((evidence.text(tag, "key")?, evidence.text(tag, "value")?)))
+        .collect()
 }

@@ -2,8 +2,8 @@
 
 use tenure_words::{bytes, counted, percent};
 
-use crate::Kind;
 use super::{Evidence, Rule, Verdict};
+use crate::Kind;
 
 pub struct Netty;
 
@@ -17,22 +17,31 @@ impl Rule for Netty {
         let class = heap.class_of(chunk(evidence)?);
         let is_direct = evidence.suspect.kind == Kind::DirectBuffers;
         let is_like = |&it: &_| {
-            evidence.field(it, "memory").is_some_and(|memory| heap.array(memory).is_none() == is_direct)
+            evidence
+                .field(it, "memory")
+                .is_some_and(|memory| heap.array(memory).is_none() == is_direct)
         };
         let (mut chunks, mut size, mut free) = (0, 0, 0);
         for chunk in heap.instances(&[class]).into_iter().filter(is_like) {
             let number = |name| u64::try_from(evidence.number(chunk, name)?).ok();
-            (chunks, size, free) = (chunks + 1, size + number("chunkSize")?, free + number("freeBytes")?);
+            (chunks, size, free) =
+                (chunks + 1, size + number("chunkSize")?, free + number("freeBytes")?);
         }
         let (used, chunks) = (size.checked_sub(free)?, counted(chunks, "chunk", "chunks"));
         let memory = if is_direct { "direct memory" } else { "the heap" };
-        let headline = format!("Netty's pool has {} of {memory}, {} in use", bytes(size), percent(used, size));
-        let text = format!("Of its {chunks}, {} are handed out and {} are free.", bytes(used), bytes(free));
+        let headline =
+            format!("Netty's pool has {} of {memory}, {} in use", bytes(size), percent(used, size));
+        let text = format!(
+            "Of its {chunks}, {} are handed out and {} are free.",
+            bytes(used),
+            bytes(free)
+        );
         Some(if used > free {
             let advice = "Look for a ByteBuf that is not released; -Dio.netty.leakDetection.level=paranoid shows where.";
             Verdict::new(text, advice).headed(headline)
         } else {
-            let advice = "It keeps free chunks; -Dio.netty.allocator.numDirectArenas lowers their number.";
+            let advice =
+                "It keeps free chunks; -Dio.netty.allocator.numDirectArenas lowers their number.";
             Verdict::new(text, advice).headed(headline).by_design()
         })
     }

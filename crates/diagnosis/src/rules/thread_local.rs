@@ -1,9 +1,10 @@
 //! The values of a `ThreadLocal`, among them the diagnostic context (MDC) of a logger.
 
-use crate::growth::Holder;
 use super::{Evidence, Rule, Verdict};
+use crate::growth::Holder;
 
-const CONTEXTS: [&str; 4] = ["MDCAdapter", "ThreadContextMap", "log4j.MDC", "logmanager.ThreadLocalMDC"];
+const CONTEXTS: [&str; 4] =
+    ["MDCAdapter", "ThreadContextMap", "log4j.MDC", "logmanager.ThreadLocalMDC"];
 
 pub struct ThreadLocal;
 
@@ -31,4 +32,3 @@ impl Rule for ThreadLocal {
         })
     }
 }
-

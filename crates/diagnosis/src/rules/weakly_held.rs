@@ -1,7 +1,7 @@
 //! What the collector can free when it needs room.
 
-use crate::Kind;
 use super::{Evidence, Rule, Verdict};
+use crate::Kind;
 
 pub struct WeaklyHeld;
 

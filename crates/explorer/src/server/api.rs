@@ -14,13 +14,13 @@ use serde::{Deserialize, Serialize};
 use tenure_analysis::histogram::HistogramQuestion;
 use tenure_analysis::instances::InstancesQuestion;
 use tenure_analysis::picture::PictureQuestion;
-use tenure_diagnosis::ReportQuestion;
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;
 use tenure_analysis::waste::WasteQuestion;
 use tenure_analysis::why::WhyQuestion;
 use tenure_analysis::{Question, Window};
+use tenure_diagnosis::ReportQuestion;
 use tenure_session::files::{Content, OpenFile};
 use tenure_session::heap::{self, Dump, Task};
 

@@ -62,7 +62,9 @@ fn next_for(suspect: &Suspect, dump: &Dump) -> Vec<String> {
     let threads = || command("threads", &[], "what the threads are doing");
     let is_inferred = suspect.path.root.inferred.is_some();
     let mut commands = match (suspect.kind, &suspect.loaders) {
-        (_, Some(loaders)) => return vec![command("why", &[&loaders.class], "what keeps each loader")],
+        (_, Some(loaders)) => {
+            return vec![command("why", &[&loaders.class], "what keeps each loader")];
+        }
         (Kind::ManyThreads | Kind::FinalizerQueue, _) => return vec![threads()],
         (Kind::DirectBuffers, _) => {
             return vec![command("why", &["java.nio.DirectByteBuffer"], "who holds the buffers")];

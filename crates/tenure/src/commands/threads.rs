@@ -49,7 +49,11 @@ impl Threads {
             });
         }
         let options = HeapOptions { needs_thread_states: true, ..options };
-        let window = Window::first(self.limit.unwrap_or(if global.json { JSON_THREADS } else { TEXT_THREADS }));
+        let window = Window::first(self.limit.unwrap_or(if global.json {
+            JSON_THREADS
+        } else {
+            TEXT_THREADS
+        }));
         let answer = session.open_heap(&self.source, &options)?.ask(&ThreadsQuestion {}, window)?;
         output::print(global, &answer, |threads| text(threads, Screen::new(&answer.caveats)))
     }
@@ -74,15 +78,18 @@ fn text(all: &threads::Threads, mut screen: Screen) -> String {
         let state = group.state.as_ref().map(|state| format!(" {state}")).unwrap_or_default();
         let memory = group.retained.zip(all.reachable_total).map(|(retained, total)| {
             let size = format!("{} ({})", bytes(retained), percent(retained, total));
-            let in_locals = thread.memory.as_ref().map(|it| it.thread_locals).filter(|&it| it >= MIN_LOCAL);
+            let in_locals =
+                thread.memory.as_ref().map(|it| it.thread_locals).filter(|&it| it >= MIN_LOCAL);
             let whose = if group.count > 1 { "the largest" } else { "it" };
-            let in_locals = in_locals.map(|it| format!(", {} of {whose} in ThreadLocals", bytes(it)));
+            let in_locals =
+                in_locals.map(|it| format!(", {} of {whose} in ThreadLocals", bytes(it)));
             match group.count {
                 1 => format!(", {}, retains {size}{}", thread.id, in_locals.unwrap_or_default()),
                 _ => format!(", retain {size}{}", in_locals.unwrap_or_default()),
             }
         });
-        let many = if group.count > 1 { format!("{} × ", count(group.count)) } else { String::new() };
+        let many =
+            if group.count > 1 { format!("{} × ", count(group.count)) } else { String::new() };
         screen.heading(&format!("{many}\"{}\"{state}{}", group.name, memory.unwrap_or_default()));
         if group.count > 1 {
             screen.line(&format!("  such as \"{}\" {}", thread.name, thread.id));
@@ -104,7 +111,8 @@ fn stack(screen: &mut Screen, thread: &Thread) {
     let own = thread.memory.as_ref().map(|memory| &memory.held);
     let locals = |screen: &mut Screen, held: Option<&Locals>| {
         let locals = held.into_iter().flat_map(|held| &held.locals);
-        let telling = locals.filter(|it| (it.retained >= MIN_LOCAL || it.value.is_some()) && it.id != thread.id);
+        let telling = locals
+            .filter(|it| (it.retained >= MIN_LOCAL || it.value.is_some()) && it.id != thread.id);
         for local in telling.take(MAX_LOCALS) {
             if local.retained < MIN_LOCAL {
                 screen.line(&format!("       has {}", objects::value(Some(local))));

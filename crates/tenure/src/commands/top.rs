@@ -49,7 +49,9 @@ impl Top {
         let question = TopQuestion { under: self.under.clone(), depth, retained_set, if_cleared };
         let answer = dump.ask(&question, Window::first(self.limit))?;
         output::print(global, &answer, |top| match &top.freed {
-            Some(freed) => cleared(freed, top.reachable_total, &self.if_cleared, Screen::new(&answer.caveats)),
+            Some(freed) => {
+                cleared(freed, top.reachable_total, &self.if_cleared, Screen::new(&answer.caveats))
+            }
             None => text(top, under, Screen::new(&answer.caveats)),
         })
     }
@@ -58,7 +60,8 @@ impl Top {
 fn cleared(freed: &Freed, total: u64, fields: &[String], mut screen: Screen) -> String {
     let (size, objects) = (bytes(freed.bytes), counted(freed.objects, "object", "objects"));
     let share = format!("{} of {}", percent(freed.bytes, total), bytes(total));
-    screen.heading(&format!("Clearing {} would free {size} ({share}) in {objects}", listed(fields)));
+    screen
+        .heading(&format!("Clearing {} would free {size} ({share}) in {objects}", listed(fields)));
     if freed.objects == 0 {
         screen.line("Either that is null already, or other paths keep what it holds; `tenure why` shows them.");
     }

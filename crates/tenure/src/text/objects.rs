@@ -69,7 +69,9 @@ pub fn entry(entry: &ShownEntry) -> String {
     let item = |item: &Option<ShownItem>| match item {
         None => value(None),
         Some(ShownItem::Object(object)) => value(Some(object)),
-        Some(ShownItem::Primitive { value }) => value.as_ref().map_or("…".to_owned(), Scalar::to_string),
+        Some(ShownItem::Primitive { value }) => {
+            value.as_ref().map_or("…".to_owned(), Scalar::to_string)
+        }
     };
     match entry {
         ShownEntry::Pair { key, value } => format!("{} → {}", item(key), item(value)),

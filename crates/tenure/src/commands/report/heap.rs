@@ -37,7 +37,9 @@ pub fn findings(screen: &mut Screen, report: &Report) {
         let more = counted(report.more_suspects, "suspect is", "suspects are");
         screen.heading(&format!("{more} not listed; raise --limit"));
     } else if report.suspects.is_empty() {
-        screen.heading("Nothing stands out: this heap looks healthy. No holder has a telling share of it.");
+        screen.heading(
+            "Nothing stands out: this heap looks healthy. No holder has a telling share of it.",
+        );
         screen.heading("Largest holders");
         let mut table = Table::new([">", ">", ""]).indented(2);
         report.largest_objects.iter().for_each(|object| {
@@ -120,11 +122,16 @@ pub fn summary(screen: &mut Screen, summary: &Summary) {
 }
 
 fn application(packages: &[String]) -> String {
-    let names = packages.iter().map(|name| if name.is_empty() { "the default package" } else { name });
+    let names =
+        packages.iter().map(|name| if name.is_empty() { "the default package" } else { name });
     let names: Vec<_> = names.take(MAX_PACKAGES).collect();
     match packages.len() - names.len() {
-        _ if names.is_empty() => "No code was taken for the application's; --app names it".to_owned(),
+        _ if names.is_empty() => {
+            "No code was taken for the application's; --app names it".to_owned()
+        }
         0 => format!("The application is {}; --app overrides that", names.join(", ")),
-        more => format!("The application is {} and {more} more; --app overrides that", names.join(", ")),
+        more => {
+            format!("The application is {} and {more} more; --app overrides that", names.join(", "))
+        }
     }
 }

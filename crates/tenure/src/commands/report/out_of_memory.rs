@@ -18,7 +18,9 @@ pub fn describe(screen: &mut Screen, failure: &OutOfMemory) {
     let thread = &failure.thread;
     let retained = bytes(thread.memory.as_ref().map_or(0, |memory| memory.held.retained));
     let name = &thread.name;
-    screen.heading(&format!("Thread \"{name}\" threw the OutOfMemoryError: {kind}. It retains {retained}"));
+    screen.heading(&format!(
+        "Thread \"{name}\" threw the OutOfMemoryError: {kind}. It retains {retained}"
+    ));
     // The first frame is the error's constructor.
     let frames = thread.frames.iter().skip(1).map(|it| &it.frame);
     let own = &failure.application_frames;

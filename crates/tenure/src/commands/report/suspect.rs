@@ -33,7 +33,8 @@ pub fn describe(screen: &mut Screen, number: usize, suspect: &Suspect, total: u6
         origins::creators(screen, suspect.path.root.created_by.as_deref(), 13);
     }
     let classes = suspect.contents.iter().take(MAX_CLASSES);
-    let classes = classes.map(|it| format!("{} in {} × {}", bytes(it.shallow), count(it.count), simple(&it.name)));
+    let classes = classes
+        .map(|it| format!("{} in {} × {}", bytes(it.shallow), count(it.count), simple(&it.name)));
     row(screen, "made of", &classes.collect::<Vec<_>>().join(", "));
     if let Some(allocated) = &suspect.allocated {
         screen.line(&format!("   allocated by {}", origins::basis(allocated)));
@@ -51,7 +52,12 @@ pub fn row(screen: &mut Screen, label: &str, text: &str) {
 fn field(field: &FieldShare, whole: u64) -> String {
     let share = field.retained as f64 / whole.max(1) as f64;
     let objects = field.count.map(|it| format!(" ({} × {})", count(it), simple(&field.class)));
-    format!("{:.0}% in {}{}", share * 100.0, simple_member(&field.path), objects.unwrap_or_default())
+    format!(
+        "{:.0}% in {}{}",
+        share * 100.0,
+        simple_member(&field.path),
+        objects.unwrap_or_default()
+    )
 }
 
 /// A map's key often tells more than its value, so it comes first where it can be read.
@@ -65,7 +71,9 @@ fn example(suspect: &Suspect) -> String {
             let parts = [read(key), read(value).or(suspect.example.clone())];
             parts.into_iter().flatten().collect::<Vec<_>>().join(" → ")
         }
-        Some(ShownEntry::Single { value }) => suspect.example.clone().or(read(value)).unwrap_or_default(),
+        Some(ShownEntry::Single { value }) => {
+            suspect.example.clone().or(read(value)).unwrap_or_default()
+        }
         None => suspect.example.clone().unwrap_or_default(),
     };
     match example.char_indices().nth(MAX_EXAMPLE_CHARS) {
