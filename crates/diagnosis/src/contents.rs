@@ -12,6 +12,8 @@ use crate::{Diagnosis, FieldShare, commonest, ranked};
 const MIN_ENTRIES: u64 = 4;
 /// So many samples are asked which field they lie in.
 const ASKED: usize = 256;
+/// With fewer, the shares would be guesses.
+const MIN_ASKED: usize = 64;
 const MAX_FIELDS: usize = 4;
 
 pub struct Contents {
@@ -44,13 +46,19 @@ impl<'h> Diagnosis<'_, 'h> {
             by_class,
         };
         let samples = pile.main_samples().collect_vec();
-        let found = samples.iter().map(|sample| self.collection(sample)).collect_vec();
-        let kind =
-            commonest(found.iter().map(|&it| self.heap.class_of(it))).map(|(class, _)| class);
-        let is_like = |&it: &Object| Some(self.heap.class_of(it)) == kind;
-        let mut containers =
-            ranked(found.into_iter().filter(is_like)).into_iter().map(|it| it.0).collect_vec();
-        if pile.heads.binary_search(&containers[0]).is_ok() {
+        let found = samples.iter().map(|sample| self.collection(pile, sample)).collect_vec();
+        // Like containers are of one class, in one field.
+        let kind = |(sample, &found): (&&Placed, &Object)| {
+            let place = sample.container.min(sample.chain.objects.iter().position(|&it| it == found).unwrap_or(0));
+            let holder = sample.chain.holder(place).filter(|_| matches!(pile.holder, Holder::Field(_)));
+            (self.heap.class_of(found), holder.and_then(|it| self.field(it, sample.chain.objects[place])))
+        };
+        let kinds = samples.iter().zip(&found).map(kind).collect_vec();
+        let main = commonest(kinds.iter().copied()).map(|(kind, _)| kind);
+        let alike = found.iter().zip(&kinds).filter(|(_, kind)| Some(**kind) == main);
+        let mut containers = ranked(alike.map(|(&it, _)| it)).into_iter().map(|it| it.0).collect_vec();
+        let is_like = |&it: &Object| Some(self.heap.class_of(it)) == main.map(|(class, _)| class);
+        if containers.len() > 1 && pile.heads.binary_search(&containers[0]).is_ok() {
             containers = containers
                 .into_iter()
                 .chain(pile.heads.iter().copied().filter(is_like))
@@ -76,13 +84,18 @@ impl<'h> Diagnosis<'_, 'h> {
     }
 
     /// The innermost collection around the place where the paths part, with its wrappers.
-    fn collection(&self, sample: &Placed) -> Object {
-        let objects = &sample.chain.objects[sample.container..=sample.growth];
+    ///
+    /// The shortest path may enter it in the middle, by a running method's variable. The owner's does not.
+    fn collection(&self, pile: &Pile, sample: &Placed) -> Object {
+        let inside = &sample.chain.objects[sample.container..=sample.growth];
+        let way = pile.owner.as_ref().and_then(|owner| owner.way.strip_suffix(&inside[..1])).unwrap_or_default();
+        let above = way.iter().rev().take_while(|&&it| self.inspector.is_plumbing(it)).count();
+        let objects = [&way[way.len() - above..], inside].concat();
         let is_cell =
             |at: usize| at > 0 && self.inspector.is_same_kind(objects[at - 1], objects[at]);
         let inner = (0..objects.len())
             .rfind(|&at| self.inspector.is_collection(objects[at]) && !is_cell(at));
-        let Some(inner) = inner else { return objects[0] };
+        let Some(inner) = inner else { return inside[0] };
         let wrappers =
             objects[..inner].iter().rev().take_while(|&&it| self.inspector.is_wrapper(it));
         objects[inner - wrappers.count()]
@@ -96,7 +109,7 @@ impl<'h> Diagnosis<'_, 'h> {
             let many = below.iter().copied().filter(|&it| count(it) >= MIN_ENTRIES);
             let plain = many.filter(|&it| self.inspector.role(it) == Role::Data).collect_vec();
             let is_lambda = |&it: &Object| names::is_lambda(&self.inspector.class(it).name);
-            let own = plain.iter().copied().find(|it| self.is_own(*it) && !is_lambda(it));
+            let own = plain.iter().copied().filter(|&it| self.is_own(it)).min_by_key(is_lambda);
             // The inner nodes of a library's tree or table are fewer than what they hold.
             let container = sample.chain.holder(sample.container).unwrap_or(below[0]);
             let is_inner = |&(place, &it): &(usize, &Object)| {
@@ -140,11 +153,12 @@ impl<'h> Diagnosis<'_, 'h> {
         contents: &Contents,
         retained: u64,
     ) -> Vec<FieldShare> {
-        let of_heap = pile.samples.iter().filter(|sample| !sample.is_buffer).collect_vec();
+        let is_member = |it: &&Placed| !it.is_buffer && self.inspector.is_under(&pile.objects, it.chain.last());
+        let of_heap = pile.samples.iter().filter(is_member).collect_vec();
         let asked = of_heap.iter().step_by(of_heap.len().div_ceil(ASKED).max(1)).collect_vec();
-        let is_loaders = matches!(pile.holder, Holder::Loaders(_));
+        let is_telling = asked.len() >= MIN_ASKED && !matches!(pile.holder, Holder::Loaders(_));
         let found =
-            asked.iter().filter(|_| !is_loaders).filter_map(|it| self.field_in_entry(it, contents));
+            asked.iter().filter(|_| is_telling).filter_map(|it| self.field_in_entry(it, contents));
         let found = found.collect_vec();
         let share = |(field, samples): (Field<'h>, usize)| {
             let holding = found.iter().filter(|it| it.0 == field);

@@ -18,18 +18,18 @@ const MAX_SITES: usize = 3;
 /// The samples are those of middling size among so many entries.
 const ENTRIES_WEIGHED: usize = 99;
 /// An owner further than so many library classes may only lead to a framework's own tables.
-const MAX_DISTANCE_OF_OWN: usize = 1;
+pub const MAX_DISTANCE_OF_OWN: usize = 1;
 
 pub struct Described {
     pub suspect: Suspect,
-    /// The application fills it, and not a framework by itself.
+    /// The application fills it, or a rule knows it for a leak: it is no framework's own table.
     pub is_own: bool,
     /// A rule knows that it is bounded, or meant to be this large.
     pub is_by_design: bool,
 }
 
 impl<'h> Diagnosis<'_, 'h> {
-    pub fn describe(&self, pile: &Pile<'_, 'h>, outside_heap: u64) -> Described {
+    pub fn describe(&self, pile: &Pile<'_, 'h>, outside_heap: u64, least_outside: u64) -> Described {
         let (inspector, heap) = (self.inspector, self.heap);
         let (retained, contents) = (inspector.retained_by(&pile.objects), self.contents(pile));
         let (container, way) = (contents.containers[0], self.way(pile, contents.containers[0]));
@@ -57,15 +57,16 @@ impl<'h> Diagnosis<'_, 'h> {
         let holder = inspector.holder_name(container);
         let queue =
             || heap.instance(inspector.system_static(FINALIZER, "queue")?)?.integer("queueLength");
-        let is_finalizer = pile.holder == Holder::Finalizer;
+        let is_data = !matches!(pile.holder, Holder::Threads(_) | Holder::Loaders(_));
+let is_finalizer = pile.holder == Holder::Finalizer;
         let mut suspect = Suspect {
-            kind: self.kind(pile, &way, &contents, outside_heap > retained),
+            kind: self.kind(pile, &way, &contents, outside_heap >= least_outside.max(retained)),
             headline: String::new(),
             owner,
             entries,
             findings: Vec::new(),
             by_field: self.by_field(pile, &contents, retained),
-            example: contents.entry.and_then(|entry| self.example(entry)),
+            example: contents.entry.filter(|&it| is_data || self.is_own(it)).and_then(|it| self.example(it)),
             route: self.route(pile, &way, &path.root),
             id: heap.id(if main.contains(&container) {
                 container
@@ -94,17 +95,21 @@ impl<'h> Diagnosis<'_, 'h> {
         let evidence = Evidence::new(self, pile, &suspect, &contents, &way, &subject);
         let verdicts = rules::apply(&evidence);
         let headline = verdicts.iter().find_map(|(_, verdict)| verdict.headline.clone());
-        let headline = headline.unwrap_or_else(|| wording::headline(&evidence));
+        let is_known = headline.is_some();
+let headline = headline.unwrap_or_else(|| wording::headline(&evidence));
         let is_by_design = verdicts.iter().any(|(_, verdict)| verdict.is_by_design);
         suspect.headline = wording::fitted(headline);
+        suspect.entries = verdicts.iter().find_map(|(_, verdict)| verdict.entries).or(suspect.entries);
+        if suspect.kind == Kind::DirectBuffers {
+            suspect.by_field.clear();
+        }
         suspect.findings =
             verdicts.into_iter().map(|(rule, verdict)| verdict.finding(rule)).collect();
-        let is_own = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN)
+        let is_own = is_known || pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN)
             || contents.entry.is_some_and(|entry| self.is_own(entry))
             || matches!(
                 pile.holder,
-                Holder::Root(RootKind::JniGlobal, _) | Holder::ThreadLocal(_) | Holder::Inferred(_)
-            );
+                Holder::Root(RootKind::JniGlobal, _) | Holder::Inferred(InferredRoot::VirtualThread) | Holder::Loaders(_) | Holder::Finalizer);
         Described { suspect, is_own, is_by_design }
     }
 

@@ -133,12 +133,18 @@ impl<'h> Diagnosis<'_, 'h> {
         };
         while place > first
             && (chain.gap == Some(place)
-                || self.inspector.is_plumbing(objects[place - 1])
+                || self.is_storage(objects[place - 1], objects[place])
                 || is_node(place - 1))
         {
             place -= 1;
         }
         place
+    }
+
+    /// Whether one holds the other as a part of a collection. A subclass of one may have fields of its own.
+    fn is_storage(&self, holder: Object, object: Object) -> bool {
+        let is_inherited = || self.field(holder, object).is_some_and(|it| it.class.starts_with("java."));
+        self.inspector.is_plumbing(holder) || (self.inspector.is_collection(holder) && is_inherited())
     }
 
     /// The application's nearest field, or else whatever is nearest, with the place of what it holds.
@@ -158,7 +164,7 @@ impl<'h> Diagnosis<'_, 'h> {
         if let Some((field, place)) = own {
             return (Holder::Field(field), place);
         }
-        let nearest = places().find_map(|place| {
+        let mut nearest = places().filter_map(|place| {
             let holder = chain.holder(place).filter(|&it| !self.inspector.is_plumbing(it))?;
             let held = objects[place];
             let local = || {
@@ -170,6 +176,13 @@ impl<'h> Diagnosis<'_, 'h> {
                 self.field(holder, held).filter(|it| !names::is_synthetic_field(it.name));
             Some((declared.map(Holder::Field).or_else(local)?, place))
         });
+        // A bare array or node is the inside of a library's own container, so the field above that says more.
+        let (inner, outer) = (nearest.next(), nearest.next());
+        let is_bare = !self.inspector.is_collection(objects[container]);
+        let is_just_above = |it: &(Holder, usize)| {
+            is_bare && matches!(it.0, Holder::Field(_)) && self.distance(&objects[it.1..container]) == 1
+        };
+        let nearest = outer.filter(is_just_above).or(inner);
         let root = objects[0];
         let kind = || Holder::Root(self.inspector.root_kind(root), self.heap.class_of(root));
         nearest.unwrap_or_else(|| {

@@ -1,6 +1,7 @@
 //! The other fields that hold a pile. The dominator tree cannot tell them.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use tenure_analysis::Role;
 use tenure_heap::{Link, Object};
 
@@ -22,6 +23,11 @@ impl<'h> Diagnosis<'_, 'h> {
             piles.iter().map(|it| (self.shared_entries(it), self.entrances(it))).collect_vec();
         let objects = asked.iter().flat_map(|(entries, entrances)| entries.iter().chain(entrances));
         let referrers = self.inspector.referrers_of(&objects.copied().collect_vec());
+        let fields = piles.iter().filter_map(|pile| match pile.owner.as_ref()?.name {
+            OwnerName::Field(field) => Some(pile.heads.iter().map(move |&head| (head, field))),
+            OwnerName::Method(_) => None,
+        });
+        let owners: FxHashMap<_, _> = fields.flatten().collect();
         for (pile, (entries, entrances)) in piles.iter_mut().zip(asked) {
             let links = |object: &Object| {
                 let is_outside = |link: &&Link| {
@@ -32,7 +38,7 @@ impl<'h> Diagnosis<'_, 'h> {
                 referrers.get(object).into_iter().flatten().filter(is_outside).take(MAX_REFERRERS)
             };
             let votes = entries.iter().flat_map(|entry| {
-                let fields = links(entry).flat_map(|link| self.sharing_fields(link, pile, chains));
+                let fields = links(entry).flat_map(|link| self.sharing_fields(link, pile, &owners, chains));
                 fields.unique().collect_vec()
             });
             let votes = crate::ranked(votes).into_iter();
@@ -87,11 +93,16 @@ impl<'h> Diagnosis<'_, 'h> {
     }
 
     /// The fields that keep an entry by this reference, unless it comes from the pile's own structure.
-    fn sharing_fields(&self, link: &Link, pile: &Pile, chains: &mut Chains) -> Vec<Field<'h>> {
+    ///
+    /// `owners` has the field that owns each head of the other piles.
+    fn sharing_fields(&self, link: &Link, pile: &Pile, owners: &FxHashMap<Object, Field<'h>>, chains: &mut Chains) -> Vec<Field<'h>> {
         let mut chain = chains.to(link.from);
         let is_inside = chain.objects.iter().any(|it| pile.heads.binary_search(it).is_ok());
         if is_inside || self.inspector.role(link.from) == Role::Thread {
             return Vec::new();
+        }
+        if let Some(&owner) = chain.objects.iter().rev().find_map(|it| owners.get(it)) {
+            return vec![owner];
         }
         chain.objects.push(link.to);
         let first = self.first_place(&chain.objects).min(chain.objects.len() - 1);

@@ -137,7 +137,8 @@ impl<'h> Diagnosis<'_, 'h> {
     fn step_back(&self, search: &mut Search<'h>, mut from: Object, mut to: Object) {
         while !search.visited.contains_key(&from) && search.visited.len() < MAX_VISITED {
             let (distance, role) = (search.visited[&to].0, self.inspector.role(from));
-            let is_entry = role == Role::Data && self.population(from) > MAX_POPULATION;
+            let is_common = role == Role::Data && self.population(from) > MAX_POPULATION;
+let is_entry = is_common && self.heap.holder(to) != Some(from);
             if is_entry || self.loaders.first_stale(&[from]).is_some() {
                 return;
             }

@@ -1,6 +1,6 @@
 //! Samples with one holder, and the objects that they stand for.
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 use tenure_heap::{ClassIndex, Object};
 
 use crate::Diagnosis;
@@ -16,6 +16,8 @@ pub struct Pile<'s, 'h> {
     pub holder: Holder<'h>,
     /// Those of `holder` come first.
     pub samples: Vec<Placed<'s, 'h>>,
+    /// The place of a sample in the container that has most, or in a typical class loader.
+    example: usize,
     pub owner: Option<Owner<'h>>,
     /// The objects that the holders hold. Sorted.
     pub heads: Vec<Object>,
@@ -29,8 +31,14 @@ pub struct Pile<'s, 'h> {
 
 impl<'s, 'h> Pile<'s, 'h> {
     pub fn new(holder: Holder<'h>, samples: Vec<Placed<'s, 'h>>) -> Self {
+        let container = |sample: &Placed| sample.chain.objects[sample.container];
+        let largest = crate::commonest(samples.iter().map(container)).map(|(it, _)| it);
+        let example = match holder {
+            Holder::Loaders(_) => samples.len() / 2,
+            _ => samples.iter().position(|sample| Some(container(sample)) == largest).unwrap_or(0),
+        };
         let (heads, objects, sharers) = Default::default();
-        Pile { holder, samples, owner: None, heads, objects, sharers, shared: None }
+        Pile { holder, samples, example, owner: None, heads, objects, sharers, shared: None }
     }
 
     /// The samples of the main holder.
@@ -38,12 +46,8 @@ impl<'s, 'h> Pile<'s, 'h> {
         self.samples.iter().take_while(|sample| sample.holder == self.holder)
     }
 
-    /// A sample in the container that has most.
     pub fn example(&self) -> &Placed<'s, 'h> {
-        let container = |sample: &Placed| sample.chain.objects[sample.container];
-        let largest = crate::commonest(self.main_samples().map(container)).map(|(it, _)| it);
-        let found = self.main_samples().find(|sample| Some(container(sample)) == largest);
-        found.unwrap_or(&self.samples[0])
+        &self.samples[self.example]
     }
 
     pub fn absorb(&mut self, mut other: Pile<'s, 'h>) {
@@ -60,14 +64,13 @@ impl<'h> Diagnosis<'_, 'h> {
     pub fn piles<'s>(&self, heap: &'s Samples, buffers: &'s Samples) -> Vec<Pile<'s, 'h>> {
         let of_buffers =
             self.placed(buffers).into_iter().map(|it| Placed { is_buffer: true, ..it });
-        let (mut places, mut piles) = (FxHashMap::default(), Vec::<Pile>::new());
-        for sample in self.placed(heap).into_iter().chain(of_buffers) {
-            let place = *places.entry(sample.holder.clone()).or_insert(piles.len());
-            piles.extend(
-                (place == piles.len()).then(|| Pile::new(sample.holder.clone(), Vec::new())),
-            );
-            piles[place].samples.push(sample);
-        }
+        let all = self.placed(heap).into_iter().chain(of_buffers).enumerate();
+        let groups = all.into_group_map_by(|(_, sample)| sample.holder.clone()).into_iter();
+        let groups = groups.sorted_by_key(|(_, samples)| samples[0].0);
+        let pile = |(holder, samples): (_, Vec<(usize, _)>)| {
+            Pile::new(holder, samples.into_iter().map(|(_, sample)| sample).collect())
+        };
+        let mut piles = groups.map(pile).collect_vec();
         let is_counted = |it: &Holder| matches!(it, Holder::Threads(_) | Holder::Loaders(_));
         piles.retain(|pile| pile.samples.len() >= MIN_SAMPLES || is_counted(&pile.holder));
         piles.sort_by_key(|pile| std::cmp::Reverse(pile.samples.len()));

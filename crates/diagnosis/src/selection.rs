@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tenure_heap::{ClassKind, Object, Type};
+use tenure_heap::{ClassIndex, ClassKind, Object, Type};
 
-use crate::describe::Described;
+use crate::describe::{Described, MAX_DISTANCE_OF_OWN};
 use crate::growth::{Holder, Placed};
 use crate::members::MAX_PILES;
 use crate::owners::OwnerName;
@@ -32,8 +32,8 @@ const BYTES_PER_CLASS: u64 = 4 << 10;
 #[derive(PartialEq)]
 enum Key<'h> {
     Owner(OwnerName<'h>, Option<Object>),
-    /// The fields of one object of a library.
-    Parts(Object),
+    /// The fields of one class of a library.
+    Parts(ClassIndex),
     Holder(Holder<'h>),
 }
 
@@ -84,7 +84,7 @@ impl<'h> Diagnosis<'_, 'h> {
         piles.retain(|pile| !pile.objects.is_empty() && stands_out(pile));
 
         let described =
-            piles.iter().map(|pile| (pile, self.describe(pile, outside(&pile.objects))));
+            piles.iter().map(|pile| (pile, self.describe(pile, outside(&pile.objects), least_outside)));
         let kept = described
             .filter(|(pile, it)| failure.is_some() || is_numerous(pile) || is_unusual(it, total));
         let ordered =
@@ -115,7 +115,7 @@ impl<'h> Diagnosis<'_, 'h> {
                     let is_method = matches!(owner.name, OwnerName::Method(_));
                     Key::Owner(owner.name, is_method.then(|| owner.way[1]))
                 }
-                (_, Holder::Field(_), Some(parent)) => Key::Parts(parent),
+                (_, Holder::Field(_), Some(parent)) => Key::Parts(self.heap.class_of(parent)),
                 _ => Key::Holder(pile.holder.clone()),
             };
             pile.heads = self.heads(&pile);
@@ -146,10 +146,14 @@ impl<'h> Diagnosis<'_, 'h> {
                 merged.push(pile);
                 continue;
             };
-            if let (Holder::Field(field), false) = (&pile.holder, shares(larger, &pile)) {
-                larger.sharers.push(*field);
+            // What a library keeps for the entries of the application's own collection is theirs.
+            let distance = |it: &Pile| it.owner.as_ref().map_or(usize::MAX, |owner| owner.distance);
+            let is_far = distance(larger) > MAX_DISTANCE_OF_OWN;
+            let other = if is_far && distance(&pile) < distance(larger) { std::mem::replace(larger, pile) } else { pile };
+            if let (Some(OwnerName::Field(field)), false) = (other.owner.as_ref().map(|it| it.name), is_far) {
+                larger.sharers.extend((!larger.sharers.contains(&field)).then_some(field));
             }
-            larger.absorb(pile);
+            larger.absorb(other);
             larger.objects = self.inspector.outermost(std::mem::take(&mut larger.objects));
         }
         merged
@@ -188,9 +192,7 @@ fn is_unusual(described: &Described, total: u64) -> bool {
         (true, _) => suspect.retained >= MIN_BYTES_OF_BOUNDED,
         (_, Kind::DirectBuffers) => true,
         _ => {
-            is_own
-                || !suspect.findings.is_empty()
-                || suspect.retained >= MIN_BYTES_OF_LIBRARY.min(total / 2)
+            is_own || suspect.retained >= MIN_BYTES_OF_LIBRARY.min(total / 2)
         }
     }
 }

@@ -112,7 +112,7 @@ pub fn headline(evidence: &Evidence) -> String {
     let of_class = contents.entry.filter(|&it| {
         contents.is_stated && mostly.is_none() && !diagnosis.inspector.is_plumbing(it)
     });
-    extended(start, [spread, mostly, of_class.map(|entry| format!(" with {}", class(entry)))])
+    extended(start, [spread, mostly, of_class.map(|entry| format!(" of {}", class(entry)))])
 }
 
 fn of_threads(diagnosis: &Diagnosis, family: usize) -> String {
@@ -147,7 +147,7 @@ impl<'h> Diagnosis<'_, 'h> {
         let links = links.filter(|pair| !self.inspector.is_plumbing(pair[0]));
         let fields = links.filter_map(|pair| self.field(pair[0], pair[1])).dedup().collect_vec();
         let is_telling = |&(place, field): &(usize, &crate::growth::Field)| {
-            field.is_own || field.is_static || place + 1 == fields.len()
+            field.is_own || field.is_static || place + 1 == fields.len() || pile.holder == Holder::Field(*field)
         };
         let steps = fields.iter().enumerate().filter(is_telling).map(|(_, field)| {
             let name = simple_member(&field.to_string());

@@ -67,17 +67,18 @@ const SCALA: &str = "scala.collection.";
 const KOTLIN: &str = "kotlin.collections.";
 const FASTUTIL: &str = "it.unimi.dsi.fastutil.";
 const ECLIPSE: &str = "org.eclipse.collections.impl.";
+const HIBERNATE_MAP: &str = "org.hibernate.internal.util.collections.BoundedConcurrentHashMap";
 
 /// Whether the class is a library's collection, or a part of one.
 pub(crate) fn is_library_part(class: &str) -> bool {
     let of_guava = class.split_once(GUAVA).map(|(_, name)| name);
     of_guava.is_some_and(|name| name.starts_with("collect.") || name.starts_with("cache.Local"))
-        || [CAFFEINE, SCALA, KOTLIN, FASTUTIL, ECLIPSE].iter().any(|it| class.contains(it))
+        || [CAFFEINE, SCALA, KOTLIN, FASTUTIL, ECLIPSE, HIBERNATE_MAP].iter().any(|it| class.contains(it))
 }
 
 fn of_library(class: &Class) -> Option<&'static Storage> {
     let within = |package| class.name.split_once(package).map(|(_, name)| name);
-    let is_segmented = class.name.ends_with("util.collections.BoundedConcurrentHashMap");
+    let is_segmented = class.name.ends_with(HIBERNATE_MAP);
     (is_segmented.then_some(&guava::SEGMENTS))
         .or_else(|| guava::storage(within(GUAVA)?))
         .or_else(|| caffeine::storage(within(CAFFEINE)?))

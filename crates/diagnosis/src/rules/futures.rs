@@ -24,7 +24,7 @@ impl Rule for Futures {
                 "This CompletableFuture has not completed, so it keeps every callback that was added to it.",
                 "Add no callback for each request to a future that lives long; keep listeners that can be removed.",
             );
-            return Some(verdict.headed(format!(
+            return Some(verdict.counting(dependents).headed(format!(
                 "{} has {} callbacks waiting",
                 evidence.subject,
                 count(dependents)

@@ -20,14 +20,15 @@ impl Rule for HibernateSession {
                 .field(evidence.around("org.hibernate.internal.SessionImpl")?, "persistenceContext")
         };
         let by_key = evidence.field(context.or_else(of_session)?, "entitiesByKey")?;
-        let entities = counted(evidence.inspector.size(by_key)?, "entity", "entities");
+        let size = evidence.inspector.size(by_key)?;
+let entities = counted(size, "entity", "entities");
         let entity = evidence.contents.entry.filter(|&it| evidence.diagnosis.is_own(it));
         let class = entity.map(|it| format!(", such as {}", simple(&evidence.inspector.label(it))));
         let verdict = Verdict::new(
             "A session keeps each entity that it loaded or saved, with a snapshot; flush() lets go of none.",
             "Call clear() after each flush(), or use a StatelessSession for batch work.",
         );
-        Some(verdict.headed(extended(
+        Some(verdict.counting(size).headed(extended(
             format!("{} has a Hibernate session with {entities}", evidence.subject),
             [class],
         )))

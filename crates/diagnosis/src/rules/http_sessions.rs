@@ -50,7 +50,7 @@ impl Rule for HttpSessions {
             "Shorten the timeout, keep less in a session, and make none for clients without cookies.",
         );
         Some(
-            verdict.headed(format!(
+            verdict.counting(all).headed(format!(
                 "the server keeps {}",
                 counted(all, "HTTP session", "HTTP sessions")
             )),

@@ -30,12 +30,8 @@ impl Rule for Netty {
         let (used, chunks) = (size.checked_sub(free)?, counted(chunks, "chunk", "chunks"));
         let memory = if is_direct { "direct memory" } else { "the heap" };
         let headline =
-            format!("Netty's pool has {} of {memory}, {} in use", bytes(size), percent(used, size));
-        let text = format!(
-            "Of its {chunks}, {} are handed out and {} are free.",
-            bytes(used),
-            bytes(free)
-        );
+            format!("Netty's pool has {chunks} of {memory}, {} in use", percent(used, size));
+        let text = format!("{} are handed out, and {} are free.", bytes(used), bytes(free));
         Some(if used > free {
             let advice = "Look for a ByteBuf that is not released; -Dio.netty.leakDetection.level=paranoid shows where.";
             Verdict::new(text, advice).headed(headline)

@@ -1,6 +1,7 @@
 //! The values of a `ThreadLocal`, among them the diagnostic context (MDC) of a logger.
 
 use super::{Evidence, Rule, Verdict};
+use crate::Kind;
 use crate::growth::Holder;
 
 const CONTEXTS: [&str; 4] =
@@ -15,7 +16,8 @@ impl Rule for ThreadLocal {
 
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         let Holder::ThreadLocal(field) = evidence.pile.holder else { return None };
-        let is_context = |class: &str| CONTEXTS.iter().any(|it| class.ends_with(it));
+        (evidence.suspect.kind == Kind::ThreadLocal).then_some(())?;
+let is_context = |class: &str| CONTEXTS.iter().any(|it| class.ends_with(it));
         Some(match field {
             Some(field) if is_context(field.class) => Verdict::new(
                 "This is the logging context (MDC), which keeps each key until it is removed or its thread ends.",
