@@ -1,6 +1,6 @@
 //! A heap, seen with knowledge of the JDK.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use tenure_heap::facts::ThreadState;
@@ -41,6 +41,8 @@ pub struct Inspector<'h> {
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
     pub(crate) has_reversed_fields: bool,
+/// The sizes of those that had to be counted.
+pub(crate) long_lists: Mutex<FxHashMap<Object, u64>>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
 }
 
@@ -57,7 +59,7 @@ impl<'h> Inspector<'h> {
         let string = heap.classes().system("java.lang.String").map(|class| &class.fields);
         let has_reversed_fields =
             string.and_then(|it| it.last()).is_some_and(|it| it.name == "value");
-        Inspector { heap, progress, settings, roles, has_reversed_fields, threads: OnceLock::new() }
+        Inspector { heap, progress, settings, roles, has_reversed_fields, long_lists: Mutex::default(), threads: OnceLock::new() }
     }
 
     /// The same with a shorter lifetime, which two heaps can then share.

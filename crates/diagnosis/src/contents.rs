@@ -49,14 +49,21 @@ impl<'h> Diagnosis<'_, 'h> {
         let found = samples.iter().map(|sample| self.collection(pile, sample)).collect_vec();
         // Like containers are of one class, in one field.
         let kind = |(sample, &found): (&&Placed, &Object)| {
-            let place = sample.container.min(sample.chain.objects.iter().position(|&it| it == found).unwrap_or(0));
-            let holder = sample.chain.holder(place).filter(|_| matches!(pile.holder, Holder::Field(_)));
-            (self.heap.class_of(found), holder.and_then(|it| self.field(it, sample.chain.objects[place])))
+            let place = sample
+                .container
+                .min(sample.chain.objects.iter().position(|&it| it == found).unwrap_or(0));
+            let holder =
+                sample.chain.holder(place).filter(|_| matches!(pile.holder, Holder::Field(_)));
+            (
+                self.heap.class_of(found),
+                holder.and_then(|it| self.field(it, sample.chain.objects[place])),
+            )
         };
         let kinds = samples.iter().zip(&found).map(kind).collect_vec();
         let main = commonest(kinds.iter().copied()).map(|(kind, _)| kind);
         let alike = found.iter().zip(&kinds).filter(|(_, kind)| Some(**kind) == main);
-        let mut containers = ranked(alike.map(|(&it, _)| it)).into_iter().map(|it| it.0).collect_vec();
+        let mut containers =
+            ranked(alike.map(|(&it, _)| it)).into_iter().map(|it| it.0).collect_vec();
         let is_like = |&it: &Object| Some(self.heap.class_of(it)) == main.map(|(class, _)| class);
         if containers.len() > 1 && pile.heads.binary_search(&containers[0]).is_ok() {
             containers = containers
@@ -88,7 +95,11 @@ impl<'h> Diagnosis<'_, 'h> {
     /// The shortest path may enter it in the middle, by a running method's variable. The owner's does not.
     fn collection(&self, pile: &Pile, sample: &Placed) -> Object {
         let inside = &sample.chain.objects[sample.container..=sample.growth];
-        let way = pile.owner.as_ref().and_then(|owner| owner.way.strip_suffix(&inside[..1])).unwrap_or_default();
+        let way = pile
+            .owner
+            .as_ref()
+            .and_then(|owner| owner.way.strip_suffix(&inside[..1]))
+            .unwrap_or_default();
         let above = way.iter().rev().take_while(|&&it| self.inspector.is_plumbing(it)).count();
         let objects = [&way[way.len() - above..], inside].concat();
         let is_cell =
@@ -113,8 +124,9 @@ impl<'h> Diagnosis<'_, 'h> {
             // The inner nodes of a library's tree or table are fewer than what they hold.
             let container = sample.chain.holder(sample.container).unwrap_or(below[0]);
             let is_inner = |&(place, &it): &(usize, &Object)| {
-                package(it) == package(container)
-                    && plain.get(place + 1).is_some_and(|&next| 2 * count(next) >= 3 * count(it))
+                let is_tree = self.inspector.role(below[0]) == Role::Data;
+                let mut later = plain[place + 1..].iter().take(if is_tree { usize::MAX } else { 1 });
+                package(it) == package(container) && later.any(|&next| 2 * count(next) >= 3 * count(it))
             };
             let first = plain.iter().enumerate().find(|it| !is_inner(it)).map(|(_, &it)| it);
             let text = || {
@@ -153,7 +165,8 @@ impl<'h> Diagnosis<'_, 'h> {
         contents: &Contents,
         retained: u64,
     ) -> Vec<FieldShare> {
-        let is_member = |it: &&Placed| !it.is_buffer && self.inspector.is_under(&pile.objects, it.chain.last());
+        let is_member =
+            |it: &&Placed| !it.is_buffer && self.inspector.is_under(&pile.objects, it.chain.last());
         let of_heap = pile.samples.iter().filter(is_member).collect_vec();
         let asked = of_heap.iter().step_by(of_heap.len().div_ceil(ASKED).max(1)).collect_vec();
         let is_telling = asked.len() >= MIN_ASKED && !matches!(pile.holder, Holder::Loaders(_));

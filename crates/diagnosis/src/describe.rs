@@ -22,14 +22,28 @@ pub const MAX_DISTANCE_OF_OWN: usize = 1;
 
 pub struct Described {
     pub suspect: Suspect,
-    /// The application fills it, or a rule knows it for a leak: it is no framework's own table.
-    pub is_own: bool,
+    pub origin: Origin,
+}
+
+/// Why a pile is there, as far as that can be told.
+#[derive(Clone, Copy)]
+pub enum Origin {
     /// A rule knows that it is bounded, or meant to be this large.
-    pub is_by_design: bool,
+    ByDesign,
+    KnownLeak,
+    /// It is the application's own collection, or is full of its objects.
+    Application,
+    /// It may be a framework's own table.
+    Library,
 }
 
 impl<'h> Diagnosis<'_, 'h> {
-    pub fn describe(&self, pile: &Pile<'_, 'h>, outside_heap: u64, least_outside: u64) -> Described {
+    pub fn describe(
+        &self,
+        pile: &Pile<'_, 'h>,
+        outside_heap: u64,
+        least_outside: u64,
+    ) -> Described {
         let (inspector, heap) = (self.inspector, self.heap);
         let (retained, contents) = (inspector.retained_by(&pile.objects), self.contents(pile));
         let (container, way) = (contents.containers[0], self.way(pile, contents.containers[0]));
@@ -58,7 +72,7 @@ impl<'h> Diagnosis<'_, 'h> {
         let queue =
             || heap.instance(inspector.system_static(FINALIZER, "queue")?)?.integer("queueLength");
         let is_data = !matches!(pile.holder, Holder::Threads(_) | Holder::Loaders(_));
-let is_finalizer = pile.holder == Holder::Finalizer;
+        let is_finalizer = pile.holder == Holder::Finalizer;
         let mut suspect = Suspect {
             kind: self.kind(pile, &way, &contents, outside_heap >= least_outside.max(retained)),
             headline: String::new(),
@@ -66,7 +80,10 @@ let is_finalizer = pile.holder == Holder::Finalizer;
             entries,
             findings: Vec::new(),
             by_field: self.by_field(pile, &contents, retained),
-            example: contents.entry.filter(|&it| is_data || self.is_own(it)).and_then(|it| self.example(it)),
+            example: contents
+                .entry
+                .filter(|&it| is_data || self.is_own(it))
+                .and_then(|it| self.example(it)),
             route: self.route(pile, &way, &path.root),
             id: heap.id(if main.contains(&container) {
                 container
@@ -96,21 +113,28 @@ let is_finalizer = pile.holder == Holder::Finalizer;
         let verdicts = rules::apply(&evidence);
         let headline = verdicts.iter().find_map(|(_, verdict)| verdict.headline.clone());
         let is_known = headline.is_some();
-let headline = headline.unwrap_or_else(|| wording::headline(&evidence));
+        let headline = headline.unwrap_or_else(|| wording::headline(&evidence));
         let is_by_design = verdicts.iter().any(|(_, verdict)| verdict.is_by_design);
         suspect.headline = wording::fitted(headline);
-        suspect.entries = verdicts.iter().find_map(|(_, verdict)| verdict.entries).or(suspect.entries);
+        suspect.entries =
+            verdicts.iter().find_map(|(_, verdict)| verdict.entries).or(suspect.entries);
         if suspect.kind == Kind::DirectBuffers {
             suspect.by_field.clear();
         }
         suspect.findings =
             verdicts.into_iter().map(|(rule, verdict)| verdict.finding(rule)).collect();
-        let is_own = is_known || pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN)
-            || contents.entry.is_some_and(|entry| self.is_own(entry))
-            || matches!(
-                pile.holder,
-                Holder::Root(RootKind::JniGlobal, _) | Holder::Inferred(InferredRoot::VirtualThread) | Holder::Loaders(_) | Holder::Finalizer);
-        Described { suspect, is_own, is_by_design }
+        let is_near = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN);
+        let origin = match pile.holder {
+            _ if is_by_design => Origin::ByDesign,
+            _ if is_known => Origin::KnownLeak,
+            Holder::Loaders(_) | Holder::Finalizer => Origin::KnownLeak,
+            Holder::Root(RootKind::JniGlobal, _) | Holder::Inferred(InferredRoot::VirtualThread) => {
+                Origin::Application
+            }
+            _ if is_near || contents.entry.is_some_and(|it| self.is_own(it)) => Origin::Application,
+            _ => Origin::Library,
+        };
+        Described { suspect, origin }
     }
 
     /// From a root to the container, through the owner.
@@ -188,9 +212,10 @@ let headline = headline.unwrap_or_else(|| wording::headline(&evidence));
             |it: &&crate::growth::Placed| self.heap.dominates(owner.way[0], it.chain.last());
         let is_alone = 2 * pile.samples.iter().filter(is_held).count() >= pile.samples.len();
         let is_plain = matches!(pile.holder, Holder::Field(_));
+let is_own = pile.sharers.iter().all(|field| field.is_own);
         let fields = std::iter::once(&field).chain(&pile.sharers);
         fields
-            .filter(|_| is_plain && (is_alone || !pile.sharers.is_empty()))
+            .filter(|_| is_plain && is_own && (is_alone || !pile.sharers.is_empty()))
             .map(ToString::to_string)
             .collect()
     }

@@ -143,8 +143,10 @@ impl<'h> Diagnosis<'_, 'h> {
 
     /// Whether one holds the other as a part of a collection. A subclass of one may have fields of its own.
     fn is_storage(&self, holder: Object, object: Object) -> bool {
-        let is_inherited = || self.field(holder, object).is_some_and(|it| it.class.starts_with("java."));
-        self.inspector.is_plumbing(holder) || (self.inspector.is_collection(holder) && is_inherited())
+        let is_inherited =
+            || self.field(holder, object).is_some_and(|it| it.class.starts_with("java."));
+        self.inspector.is_plumbing(holder)
+            || (self.inspector.is_collection(holder) && is_inherited())
     }
 
     /// The application's nearest field, or else whatever is nearest, with the place of what it holds.
@@ -180,7 +182,9 @@ impl<'h> Diagnosis<'_, 'h> {
         let (inner, outer) = (nearest.next(), nearest.next());
         let is_bare = !self.inspector.is_collection(objects[container]);
         let is_just_above = |it: &(Holder, usize)| {
-            is_bare && matches!(it.0, Holder::Field(_)) && self.distance(&objects[it.1..container]) == 1
+            is_bare
+                && matches!(it.0, Holder::Field(_))
+                && self.distance(&objects[it.1..container]) == 1
         };
         let nearest = outer.filter(is_just_above).or(inner);
         let root = objects[0];

@@ -38,7 +38,8 @@ impl<'h> Diagnosis<'_, 'h> {
                 referrers.get(object).into_iter().flatten().filter(is_outside).take(MAX_REFERRERS)
             };
             let votes = entries.iter().flat_map(|entry| {
-                let fields = links(entry).flat_map(|link| self.sharing_fields(link, pile, &owners, chains));
+                let fields =
+                    links(entry).flat_map(|link| self.sharing_fields(link, pile, &owners, chains));
                 fields.unique().collect_vec()
             });
             let votes = crate::ranked(votes).into_iter();
@@ -95,7 +96,13 @@ impl<'h> Diagnosis<'_, 'h> {
     /// The fields that keep an entry by this reference, unless it comes from the pile's own structure.
     ///
     /// `owners` has the field that owns each head of the other piles.
-    fn sharing_fields(&self, link: &Link, pile: &Pile, owners: &FxHashMap<Object, Field<'h>>, chains: &mut Chains) -> Vec<Field<'h>> {
+    fn sharing_fields(
+        &self,
+        link: &Link,
+        pile: &Pile,
+        owners: &FxHashMap<Object, Field<'h>>,
+        chains: &mut Chains,
+    ) -> Vec<Field<'h>> {
         let mut chain = chains.to(link.from);
         let is_inside = chain.objects.iter().any(|it| pile.heads.binary_search(it).is_ok());
         if is_inside || self.inspector.role(link.from) == Role::Thread {

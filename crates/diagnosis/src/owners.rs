@@ -9,7 +9,7 @@ use tenure_analysis::{Role, Via};
 use tenure_heap::{Link, Object};
 
 use crate::Diagnosis;
-use crate::growth::{Field, Holder, MAX_DISTANCE};
+use crate::growth::{Field, Holder, MAX_DISTANCE, Placed};
 use crate::piles::Pile;
 
 /// Each round reads the whole graph.
@@ -87,7 +87,7 @@ impl<'h> Diagnosis<'_, 'h> {
             }
         }
         for (pile, search) in piles.iter_mut().zip(searches) {
-            pile.owner = self.best_owner(pile, search.found);
+            pile.owner = self.best_owner(pile, search.found).or_else(|| self.far_owner(pile));
         }
     }
 
@@ -138,7 +138,7 @@ impl<'h> Diagnosis<'_, 'h> {
         while !search.visited.contains_key(&from) && search.visited.len() < MAX_VISITED {
             let (distance, role) = (search.visited[&to].0, self.inspector.role(from));
             let is_common = role == Role::Data && self.population(from) > MAX_POPULATION;
-let is_entry = is_common && self.heap.holder(to) != Some(from);
+            let is_entry = is_common && self.heap.holder(to) != Some(from);
             if is_entry || self.loaders.first_stale(&[from]).is_some() {
                 return;
             }
@@ -193,6 +193,19 @@ let is_entry = is_common && self.heap.holder(to) != Some(from);
         let method = near
             .max_by_key(|owner| (self.is_local_of_own(owner), std::cmp::Reverse(owner.distance)));
         nearest.into_iter().next().filter(|_| !is_service).or(method)
+    }
+
+    /// The application's last field on the shortest path, however far it is.
+    fn far_owner(&self, pile: &Pile<'_, 'h>) -> Option<Owner<'h>> {
+        let Placed { chain, container, .. } = *pile.example();
+        matches!(pile.holder, Holder::Field(_)).then_some(())?;
+        (self.first_place(&chain.objects)..=container).rev().find_map(|place| {
+            let holder = chain.holder(place).filter(|&it| self.is_own(it))?;
+            let field = self.field(holder, chain.objects[place]).filter(|field| field.is_own)?;
+            let distance = self.distance(&chain.objects[place..container]);
+            let way = chain.objects[place - 1..=container].to_vec();
+            (distance > MAX_DISTANCE).then_some(Owner { name: OwnerName::Field(field), way, distance })
+        })
     }
 
     /// Whether the method has the variable itself, and not just a library method that it called.

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use tenure_heap::{ClassIndex, ClassKind, Object, Type};
 
-use crate::describe::{Described, MAX_DISTANCE_OF_OWN};
-use crate::growth::{Holder, Placed};
+use crate::describe::{Described, MAX_DISTANCE_OF_OWN, Origin};
+use crate::growth::{Holder, MAX_DISTANCE, Placed};
 use crate::members::MAX_PILES;
 use crate::owners::OwnerName;
 use crate::piles::Pile;
@@ -83,10 +83,11 @@ impl<'h> Diagnosis<'_, 'h> {
         self.separate(&mut piles);
         piles.retain(|pile| !pile.objects.is_empty() && stands_out(pile));
 
-        let described =
-            piles.iter().map(|pile| (pile, self.describe(pile, outside(&pile.objects), least_outside)));
+        let described = piles
+            .iter()
+            .map(|pile| (pile, self.describe(pile, outside(&pile.objects), least_outside)));
         let kept = described
-            .filter(|(pile, it)| failure.is_some() || is_numerous(pile) || is_unusual(it, total));
+            .filter(|(pile, it)| failure.is_some() || is_numerous(pile) || is_unusual(pile, it, total));
         let ordered =
             kept.sorted_by_key(|(pile, it)| Reverse(self.urgency(pile, &it.suspect, failure)));
         ordered.map(|(_, described)| described.suspect).collect()
@@ -107,7 +108,9 @@ impl<'h> Diagnosis<'_, 'h> {
         let mut merged: Vec<(Key, Pile)> = Vec::new();
         for mut pile in piles {
             let example = pile.example();
-            let is_plain = matches!(pile.holder, Holder::Field(_) | Holder::Local(..));
+            // A far owner leads to much else, which is no part of this leak.
+            let is_near = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE);
+            let is_plain = is_near && matches!(pile.holder, Holder::Field(_) | Holder::Local(..));
             let parent =
                 example.chain.holder(example.head).filter(|&it| self.heap.as_class(it).is_none());
             let key = match (&pile.owner, &pile.holder, parent) {
@@ -149,8 +152,14 @@ impl<'h> Diagnosis<'_, 'h> {
             // What a library keeps for the entries of the application's own collection is theirs.
             let distance = |it: &Pile| it.owner.as_ref().map_or(usize::MAX, |owner| owner.distance);
             let is_far = distance(larger) > MAX_DISTANCE_OF_OWN;
-            let other = if is_far && distance(&pile) < distance(larger) { std::mem::replace(larger, pile) } else { pile };
-            if let (Some(OwnerName::Field(field)), false) = (other.owner.as_ref().map(|it| it.name), is_far) {
+            let other = if is_far && distance(&pile) < distance(larger) {
+                std::mem::replace(larger, pile)
+            } else {
+                pile
+            };
+            if let (Some(OwnerName::Field(field)), false) =
+                (other.owner.as_ref().map(|it| it.name), is_far)
+            {
                 larger.sharers.extend((!larger.sharers.contains(&field)).then_some(field));
             }
             larger.absorb(other);
@@ -186,13 +195,14 @@ impl<'h> Diagnosis<'_, 'h> {
 }
 
 /// Whether a healthy service would not have it.
-fn is_unusual(described: &Described, total: u64) -> bool {
-    let &Described { ref suspect, is_own, is_by_design } = described;
-    match (is_by_design, suspect.kind) {
-        (true, _) => suspect.retained >= MIN_BYTES_OF_BOUNDED,
-        (_, Kind::DirectBuffers) => true,
-        _ => {
-            is_own || suspect.retained >= MIN_BYTES_OF_LIBRARY.min(total / 2)
-        }
+fn is_unusual(pile: &Pile, described: &Described, total: u64) -> bool {
+    let suspect = &described.suspect;
+    // A framework's many small tables add up under the field that holds its context; a leak has one large part.
+    let largest_part = (total / SAMPLES + 1) * pile.main_samples().count() as u64;
+    match (described.origin, suspect.kind) {
+        (Origin::ByDesign, _) => suspect.retained >= MIN_BYTES_OF_BOUNDED,
+        (Origin::KnownLeak, _) | (_, Kind::DirectBuffers) => true,
+        (Origin::Application, _) if 3 * largest_part >= suspect.retained => true,
+        _ => suspect.retained >= MIN_BYTES_OF_LIBRARY || 2 * largest_part >= total,
     }
 }

@@ -6,7 +6,7 @@ use tenure_analysis::{Role, Root, Via};
 use tenure_heap::{InferredRoot, Object, RootKind};
 use tenure_words::{bytes, count, counted, listed};
 
-use crate::growth::Holder;
+use crate::growth::{Holder, MAX_DISTANCE};
 use crate::owners::OwnerName;
 use crate::piles::Pile;
 use crate::rules::Evidence;
@@ -100,10 +100,11 @@ pub fn headline(evidence: &Evidence) -> String {
         }
         _ => {
             let is_spread = several > 1 && contents.is_stated;
+            let is_far = pile.owner.as_ref().is_some_and(|owner| owner.distance > MAX_DISTANCE);
+            let inner = suspect.route.last().filter(|_| is_far).map(|field| format!(" in {field}"));
             (
                 format!("{subject} has {what}"),
-                is_spread.then(|| format!(" in {} × {}", count(several), class(container))),
-            )
+                is_spread.then(|| format!(" in {} × {}", count(several), class(container))).or(inner))
         }
     };
     let largest =
@@ -147,7 +148,10 @@ impl<'h> Diagnosis<'_, 'h> {
         let links = links.filter(|pair| !self.inspector.is_plumbing(pair[0]));
         let fields = links.filter_map(|pair| self.field(pair[0], pair[1])).dedup().collect_vec();
         let is_telling = |&(place, field): &(usize, &crate::growth::Field)| {
-            field.is_own || field.is_static || place + 1 == fields.len() || pile.holder == Holder::Field(*field)
+            field.is_own
+                || field.is_static
+                || place + 1 == fields.len()
+                || pile.holder == Holder::Field(*field)
         };
         let steps = fields.iter().enumerate().filter(is_telling).map(|(_, field)| {
             let name = simple_member(&field.to_string());

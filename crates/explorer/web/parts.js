@@ -80,14 +80,22 @@ export function literal(value, isText) {
 /** @param {Pick<Brief, "id" | "class"> & Partial<Brief> | null | undefined} object */
 export function objectLink(object) {
   if (!object) return h("span", "code faint", "null");
-  const { id, kind, value, size, length } = object;
+  const { id, kind, value, preview, size, length } = object;
   const name = length === undefined ? object.class : object.class.replace("[]", `[${length}]`);
   const label = kind === "class" ? [h("span", "keyword", "class "), qualified(classNameOf(object))] : qualified(name);
   const linked = link(urlOf("object", { id }), "code name", h("span", "", label));
   linked.title = visible(`${name} ${id}`);
   const isText = kind === "text" || kind === "thread" || kind === "array";
-  const detail = value !== undefined ? literal(value, isText) : size !== undefined && h("span", "faint", counted(size, "entry", "entries"));
+  const detail = value !== undefined ? literal(value, isText) : size !== undefined ? h("span", "faint", counted(size, "entry", "entries")) : preview && h("span", "code faint", preview.replace(/^[^{([]*/, ""));
   return [linked, detail && h("span", "detail", " ", detail)];
+}
+
+/**
+ * A collection's key or value, which may be a primitive.
+ * @param {Api.ShownItem | null | undefined} item
+ */
+export function itemLink(item) {
+  return !item || "id" in item ? objectLink(item) : literal(item.value ?? "…", true);
 }
 
 /**

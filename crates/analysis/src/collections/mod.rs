@@ -9,6 +9,7 @@ mod scala;
 mod storage;
 
 use std::iter::{empty, successors};
+use std::sync::PoisonError;
 
 use rustc_hash::FxHashSet;
 use tenure_heap::{Instance, Object, Value};
@@ -19,6 +20,7 @@ use crate::Inspector;
 
 /// Wrappers of wrappers end here, even in a damaged heap.
 const MAX_WRAPPING_DEPTH: usize = 8;
+const MIN_LONG_LIST: u64 = 1000;
 
 /// What a slot or a field holds.
 #[derive(Clone, Copy)]
@@ -79,7 +81,14 @@ impl<'h> Inspector<'h> {
     /// How many entries a collection has.
     pub fn size(&self, collection: Object) -> Option<u64> {
         let (storage, instance) = self.unwrapped(collection)?;
-        let counted = || self.stored_entries(storage, &instance).count() as u64;
+        // Counting reads every node, and one answer may ask for the same long list several times.
+        let counted = || {
+            let known = || self.long_lists.lock().unwrap_or_else(PoisonError::into_inner);
+            let remembered = known().get(&collection).copied();
+            let size = remembered.unwrap_or_else(|| self.stored_entries(storage, &instance).count() as u64);
+            known().extend((size >= MIN_LONG_LIST).then_some((collection, size)));
+            size
+        };
         Some(self.stated_size(storage, &instance).unwrap_or_else(counted))
     }
 

@@ -73,7 +73,9 @@ const HIBERNATE_MAP: &str = "org.hibernate.internal.util.collections.BoundedConc
 pub(crate) fn is_library_part(class: &str) -> bool {
     let of_guava = class.split_once(GUAVA).map(|(_, name)| name);
     of_guava.is_some_and(|name| name.starts_with("collect.") || name.starts_with("cache.Local"))
-        || [CAFFEINE, SCALA, KOTLIN, FASTUTIL, ECLIPSE, HIBERNATE_MAP].iter().any(|it| class.contains(it))
+        || [CAFFEINE, SCALA, KOTLIN, FASTUTIL, ECLIPSE, HIBERNATE_MAP]
+            .iter()
+            .any(|it| class.contains(it))
 }
 
 fn of_library(class: &Class) -> Option<&'static Storage> {

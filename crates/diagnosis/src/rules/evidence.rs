@@ -62,7 +62,7 @@ impl<'e, 'h> Evidence<'e, 'h> {
         let inside =
             example.chain.objects[example.container..=example.growth].iter().take(MAX_ABOVE);
         let owners = self.pile.owner.as_ref().map_or(&[][..], |owner| &owner.way);
-let above = [self.way, owners].into_iter().flat_map(|way| way.iter().rev().take(MAX_ABOVE));
+        let above = [self.way, owners].into_iter().flat_map(|way| way.iter().rev().take(MAX_ABOVE));
         inside.chain(above).copied().find(|&it| self.is(it, class))
     }
 

@@ -21,7 +21,7 @@ impl Rule for HibernateSession {
         };
         let by_key = evidence.field(context.or_else(of_session)?, "entitiesByKey")?;
         let size = evidence.inspector.size(by_key)?;
-let entities = counted(size, "entity", "entities");
+        let entities = counted(size, "entity", "entities");
         let entity = evidence.contents.entry.filter(|&it| evidence.diagnosis.is_own(it));
         let class = entity.map(|it| format!(", such as {}", simple(&evidence.inspector.label(it))));
         let verdict = Verdict::new(

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tenure_analysis::names::simple;
 use tenure_words::counted;
 
 use super::{Evidence, Rule, Verdict};
@@ -50,10 +51,7 @@ impl Rule for HttpSessions {
             "Shorten the timeout, keep less in a session, and make none for clients without cookies.",
         );
         Some(
-            verdict.counting(all).headed(format!(
-                "the server keeps {}",
-                counted(all, "HTTP session", "HTTP sessions")
-            )),
+            verdict.counting(all).headed(format!("the server's {} keeps {}", simple(&evidence.inspector.label(manager)), counted(all, "HTTP session", "HTTP sessions"))),
         )
     }
 }

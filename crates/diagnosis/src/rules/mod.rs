@@ -65,15 +65,22 @@ const RULES: [&dyn Rule; 22] = [
 pub struct Verdict {
     pub headline: Option<String>,
     /// Where the rule knows better what to count.
-pub entries: Option<u64>,
-text: String, advice: String,
+    pub entries: Option<u64>,
+    text: String,
+    advice: String,
     /// It is bounded, or meant to be this large.
     pub is_by_design: bool,
 }
 
 impl Verdict {
     fn new(text: impl Into<String>, advice: impl Into<String>) -> Verdict {
-        Verdict { headline: None, entries: None, text: text.into(), advice: advice.into(), is_by_design: false }
+        Verdict {
+            headline: None,
+            entries: None,
+            text: text.into(),
+            advice: advice.into(),
+            is_by_design: false,
+        }
     }
 
     fn headed(self, headline: String) -> Verdict {
@@ -81,10 +88,10 @@ impl Verdict {
     }
 
     fn counting(self, entries: u64) -> Verdict {
-Verdict { entries: Some(entries), ..self }
-}
+        Verdict { entries: Some(entries), ..self }
+    }
 
-fn by_design(self) -> Verdict {
+    fn by_design(self) -> Verdict {
         Verdict { is_by_design: true, ..self }
     }
 

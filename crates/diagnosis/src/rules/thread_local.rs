@@ -17,7 +17,7 @@ impl Rule for ThreadLocal {
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         let Holder::ThreadLocal(field) = evidence.pile.holder else { return None };
         (evidence.suspect.kind == Kind::ThreadLocal).then_some(())?;
-let is_context = |class: &str| CONTEXTS.iter().any(|it| class.ends_with(it));
+        let is_context = |class: &str| CONTEXTS.iter().any(|it| class.ends_with(it));
         Some(match field {
             Some(field) if is_context(field.class) => Verdict::new(
                 "This is the logging context (MDC), which keeps each key until it is removed or its thread ends.",

@@ -3,7 +3,7 @@
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted, percent, plain } from "../format.js";
-import { ID_COLUMN, choices, classLink, classNameOf, classTable, figureStrip, heading, idLink, link, literal, objectLink, pathList, section } from "../parts.js";
+import { ID_COLUMN, choices, classLink, classNameOf, classTable, figureStrip, heading, idLink, itemLink, link, literal, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
 import { allocationSites } from "../stacks.js";
 import { amount, pageAt, pageOf, pagedTable, sizeColumn } from "../table.js";
@@ -47,13 +47,13 @@ function fieldsPanel({ fields }, query) {
  */
 async function membersPanel({ id, size, non_null: nonNull, elements_by_class: classes = [] }, { offset }) {
   const { entries, elements = [] } = await ask("show", { target: id, offset });
-  /** @typedef {{ index: number, key?: Brief | null, object?: Brief | null, value?: Scalar | null }} Member */
+  /** @typedef {{ index: number, key?: Api.ShownItem | null, object?: Brief | null, value?: Scalar | null }} Member */
   /** @type {Member[]} */
-  const rows = entries?.map(({ value, ...key }, place) => ({ index: Number(offset ?? 0) + place, object: value, ...key })) ?? elements;
+  const rows = entries?.map(({ value, ...key }, place) => ({ index: Number(offset ?? 0) + place, ...(!value || "id" in value ? { object: value } : value), ...key })) ?? elements;
   /** @type {Column<Member>[]} */
   const columns = [
     { title: "Index", style: "index", cell: ({ index }) => count(index) },
-    ...(rows.some(({ key }) => key !== undefined) ? [{ title: "Key", cell: (/** @type {Member} */ row) => objectLink(row.key) }] : []),
+    ...(rows.some(({ key }) => key !== undefined) ? [{ title: "Key", cell: (/** @type {Member} */ row) => itemLink(row.key) }] : []),
     { title: "Value", cell: ({ object, value = null }) => (object || value === null ? objectLink(object) : literal(value, true)) },
     ...(rows.some(({ object }) => object) ? heldColumns((/** @type {Member} */ row) => row.object) : []),
   ];

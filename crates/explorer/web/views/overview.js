@@ -3,11 +3,12 @@
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, capitalized, count, counted, percent } from "../format.js";
-import { classTable, figureStrip, heading, link, notice, objectLink, pathList, section } from "../parts.js";
+import { classTable, figureStrip, frameLine, heading, itemLink, link, notice, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
 import { allocationSites } from "../stacks.js";
 import { shareColumns, table } from "../table.js";
 import { threadList } from "./threads.js";
+import { holderLink } from "./waste.js";
 
 /** What every share of the heap is taken from. */
 export async function heapBytes() {
@@ -49,7 +50,22 @@ function shareBand(suspects, whole) {
 
 /** @param {Api.ShownEntry} entry */
 function sampleLine(entry) {
-  return h("div", "sample entry", "key" in entry && [objectLink(entry.key), " → "], objectLink(entry.value));
+  return h("div", "sample entry", "key" in entry && [itemLink(entry.key), " → "], itemLink(entry.value));
+}
+
+/** @param {Suspect} suspect */
+function entryLines({ entries, retained, by_field: fields, example, outside_heap: outside }) {
+  const each = entries !== null && entries > 1 && outside < retained && h("div", "sample", `${bytes(Math.floor(retained / entries))} each`);
+  const shares = fields.map((field) => h("div", "sample", `${Math.round((100 * field.retained) / retained)}% in `, holderLink(field.path), field.count !== null && h("span", "faint", ` ${count(field.count)} × ${field.class}`)));
+  const lines = [each, ...shares, example && h("div", "sample code literal", example)];
+  return lines.some(Boolean) && [h("h4", "", "Its entries"), lines];
+}
+
+/** @param {Api.OutOfMemory} failure */
+function failureLines({ kind, application_frames: frames, request, sql }) {
+  const causes = { heap: "The heap was full.", metaspace: "Metaspace was full.", direct: "Direct memory was used up.", threads: "No more threads could start.", unknown: "The heap had room, so it was a huge array or Metaspace." };
+  const work = [["Request ", request], ["SQL ", sql]].map(([label, text]) => text && h("div", "sample", label, h("span", "code literal", text)));
+  return [h("p", "remark", causes[kind]), work, frames.map((frame) => h("div", "line", frameLine(frame)))];
 }
 
 /**
@@ -58,13 +74,13 @@ function sampleLine(entry) {
  * @param {number} whole
  */
 function suspectCard(suspect, place, whole) {
-  const { id, headline, remarks, retained, collection } = suspect;
+  const { id, headline, findings, retained, collection } = suspect;
   const title = h(
     "div",
     "card-head",
     h("span", `badge hue${place % 6}`, `${place + 1}`),
     h("h3", "", capitalized(headline)),
-    h("span", "card-figure", bytes(retained), h("span", "faint", percent(retained, whole))),
+    h("span", "card-figure", suspect.kind === "direct_buffers" ? [bytes(suspect.outside_heap), h("span", "faint", "off-heap")] : [bytes(retained), h("span", "faint", percent(retained, whole))]),
   );
   const actions = [link(urlOf("object", { id }), "action", "Inspect"), link(urlOf("dominators", { id }), "action", "What it retains"), link(urlOf("object", { id, tab: "paths" }), "action", "Other paths")];
   const piling = collection && [h("h4", "", "Piling up in"), h("div", "sample", objectLink(collection)), suspect.samples.map(sampleLine)];
@@ -72,8 +88,8 @@ function suspectCard(suspect, place, whole) {
     "article",
     "card",
     title,
-    remarks.length > 0 && h("p", "remark", remarks.join(" ")),
-    h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", h("h4", "", "Made of"), classTable(suspect.contents, retained))),
+    findings.map(({ text, advice }) => h("p", "remark", text, " ", h("strong", "", advice))),
+    h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", entryLines(suspect), h("h4", "", "Made of"), classTable(suspect.contents, retained))),
     suspect.allocated && [h("h4", "", "Allocated by"), allocationSites(suspect.allocated, retained)],
     h("p", "actions", joined(actions, "")),
   );
@@ -98,17 +114,17 @@ export async function overviewView(file) {
   /** @type {Column<Brief>[]} */
   const holders = [{ cell: objectLink }, ...shareColumns(null, (/** @type {Brief} */ row) => row.retained, whole)];
   return [
-    heading(file.name, summary.jvm_version && `Java ${summary.jvm_version}`, summary.collector, dumped && `dumped ${dumped} UTC`, summary.like_mat && "Eclipse MAT's figures"),
+    heading(file.name, summary.jvm_version && `Java ${summary.jvm_version}`, summary.collector, dumped && `dumped ${dumped} UTC`, summary.like_mat && "Eclipse MAT's figures", summary.application.length > 0 && `the application is ${summary.application.map((name) => name || "the default package").join(", ")}`),
     totals(summary),
     crash && notice(`The process died of ${crash.signal}${crash.thread ? ` in thread "${crash.thread}"` : ""}.`),
     unrooted && section("No root leads here", unrootedCard(unrooted)),
     section(
       "Suspects",
-      suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", "Nothing stands out: no holder and no group of like objects has a telling share of this heap."),
+      suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", "Nothing stands out: this heap looks healthy. No holder has a telling share of it."),
       suspects.map((suspect, place) => suspectCard(suspect, place, whole)),
       more > 0 && h("p", "pager", `${counted(more, "smaller suspect")} not listed`),
     ),
-    thrower && section("The thread that ran out of memory", threadList([thrower], whole)),
+    thrower && section("The thread that ran out of memory", failureLines(thrower), threadList([thrower], whole)),
     h("div", "halves", section("Largest holders", table(holders, largest.largest_objects)), section("Largest classes", classTable(largest.largest_classes, whole))),
   ];
 }

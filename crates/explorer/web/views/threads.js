@@ -2,7 +2,7 @@
 
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
-import { bytes, counted } from "../format.js";
+import { bytes, count, counted } from "../format.js";
 import { disclosure, frameLine, heading, idLink, objectLink } from "../parts.js";
 import { measured } from "../stacks.js";
 import { amount, pageAt, pager } from "../table.js";
@@ -34,9 +34,17 @@ export function threadList(threads, whole) {
   });
 }
 
+/**
+ * A group as its largest thread, under the name and the size of all.
+ * @param {Api.ThreadGroup} group
+ */
+function standIn({ count: members, name, retained, example }) {
+  return members === 1 ? example : { ...example, name: `${count(members)} × ${name}`, retained };
+}
+
 /** @param {Query} query */
 export async function threadsView({ offset }) {
-  const [{ threads, total }, whole] = await Promise.all([ask("threads", { offset }), heapBytes()]);
-  const page = pageAt(threads, total, offset);
-  return [heading("Threads", counted(page.total, "thread"), "by what they retain, with the local variables of each frame"), threadList(page.rows, whole), pager(page)];
+  const [{ groups, total, total_groups: totalGroups }, whole] = await Promise.all([ask("threads", { offset }), heapBytes()]);
+  const page = pageAt(groups.map(standIn), totalGroups, offset);
+  return [heading("Threads", counted(total, "thread"), "like ones together, by what they retain, with the local variables of each frame"), threadList(page.rows, whole), pager(page)];
 }

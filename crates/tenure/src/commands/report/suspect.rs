@@ -33,8 +33,14 @@ pub fn describe(screen: &mut Screen, number: usize, suspect: &Suspect, total: u6
         origins::creators(screen, suspect.path.root.created_by.as_deref(), 13);
     }
     let classes = suspect.contents.iter().take(MAX_CLASSES);
-    let classes = classes
-        .map(|it| format!("{} in {} × {}", bytes(it.shallow), count(it.count), it.name.rsplit('.').next().unwrap_or_default()));
+    let classes = classes.map(|it| {
+        format!(
+            "{} in {} × {}",
+            bytes(it.shallow),
+            count(it.count),
+            it.name.rsplit('.').next().unwrap_or_default()
+        )
+    });
     row(screen, "made of", &classes.collect::<Vec<_>>().join(", "));
     if let Some(allocated) = &suspect.allocated {
         screen.line(&format!("   allocated by {}", origins::basis(allocated)));
@@ -52,8 +58,11 @@ pub fn row(screen: &mut Screen, label: &str, text: &str) {
 fn field(field: &FieldShare, whole: u64) -> String {
     let share = field.retained as f64 / whole.max(1) as f64;
     // The JDK's strings and arrays are in every heap, so their number says nothing.
-let is_common = field.class.starts_with("java.") || field.class.ends_with("[]");
-let objects = field.count.filter(|_| !is_common).map(|it| format!(" ({} × {})", count(it), simple(&field.class)));
+    let is_common = field.class.starts_with("java.") || field.class.ends_with("[]");
+    let objects = field
+        .count
+        .filter(|_| !is_common)
+        .map(|it| format!(" ({} × {})", count(it), simple(&field.class)));
     format!(
         "{:.0}% in {}{}",
         share * 100.0,
