@@ -41,8 +41,8 @@ pub struct Inspector<'h> {
     /// By class.
     roles: Vec<(Role, Option<&'static Storage>)>,
     pub(crate) has_reversed_fields: bool,
-/// The sizes of those that had to be counted.
-pub(crate) long_lists: Mutex<FxHashMap<Object, u64>>,
+    /// The sizes of those that had to be counted.
+    pub(crate) long_lists: Mutex<FxHashMap<Object, u64>>,
     threads: OnceLock<FxHashMap<Object, &'h Thread>>,
 }
 
@@ -59,7 +59,15 @@ impl<'h> Inspector<'h> {
         let string = heap.classes().system("java.lang.String").map(|class| &class.fields);
         let has_reversed_fields =
             string.and_then(|it| it.last()).is_some_and(|it| it.name == "value");
-        Inspector { heap, progress, settings, roles, has_reversed_fields, long_lists: Mutex::default(), threads: OnceLock::new() }
+        Inspector {
+            heap,
+            progress,
+            settings,
+            roles,
+            has_reversed_fields,
+            long_lists: Mutex::default(),
+            threads: OnceLock::new(),
+        }
     }
 
     /// The same with a shorter lifetime, which two heaps can then share.

@@ -125,8 +125,10 @@ impl<'h> Diagnosis<'_, 'h> {
             let container = sample.chain.holder(sample.container).unwrap_or(below[0]);
             let is_inner = |&(place, &it): &(usize, &Object)| {
                 let is_tree = self.inspector.role(below[0]) == Role::Data;
-                let mut later = plain[place + 1..].iter().take(if is_tree { usize::MAX } else { 1 });
-                package(it) == package(container) && later.any(|&next| 2 * count(next) >= 3 * count(it))
+                let mut later =
+                    plain[place + 1..].iter().take(if is_tree { usize::MAX } else { 1 });
+                package(it) == package(container)
+                    && later.any(|&next| 2 * count(next) >= 3 * count(it))
             };
             let first = plain.iter().enumerate().find(|it| !is_inner(it)).map(|(_, &it)| it);
             let text = || {

@@ -123,14 +123,14 @@ impl<'h> Diagnosis<'_, 'h> {
         }
         suspect.findings =
             verdicts.into_iter().map(|(rule, verdict)| verdict.finding(rule)).collect();
-        let is_near = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN);
+        let is_near =
+            pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE_OF_OWN);
         let origin = match pile.holder {
             _ if is_by_design => Origin::ByDesign,
             _ if is_known => Origin::KnownLeak,
             Holder::Loaders(_) | Holder::Finalizer => Origin::KnownLeak,
-            Holder::Root(RootKind::JniGlobal, _) | Holder::Inferred(InferredRoot::VirtualThread) => {
-                Origin::Application
-            }
+            Holder::Root(RootKind::JniGlobal, _)
+            | Holder::Inferred(InferredRoot::VirtualThread) => Origin::Application,
             _ if is_near || contents.entry.is_some_and(|it| self.is_own(it)) => Origin::Application,
             _ => Origin::Library,
         };
@@ -187,7 +187,9 @@ impl<'h> Diagnosis<'_, 'h> {
             Holder::Threads(_) => Kind::ManyThreads,
             _ if is_outside => Kind::DirectBuffers,
             Holder::ThreadLocal(_) => Kind::ThreadLocal,
-            Holder::Inferred(InferredRoot::VirtualThread) => Kind::ThreadStack,
+            _ if self.heap.inferred_root(way[0]) == Some(InferredRoot::VirtualThread) => {
+                Kind::ThreadStack
+            }
             _ if has_field && pile.sharers.iter().any(|field| field.is_own) => Kind::JointlyHeld,
             _ if is_local && self.first_place(way) == 0 => Kind::ThreadStack,
             _ if contents.containers.len() > 1 => Kind::ManyInstances,
@@ -212,7 +214,7 @@ impl<'h> Diagnosis<'_, 'h> {
             |it: &&crate::growth::Placed| self.heap.dominates(owner.way[0], it.chain.last());
         let is_alone = 2 * pile.samples.iter().filter(is_held).count() >= pile.samples.len();
         let is_plain = matches!(pile.holder, Holder::Field(_));
-let is_own = pile.sharers.iter().all(|field| field.is_own);
+        let is_own = pile.sharers.iter().all(|field| field.is_own);
         let fields = std::iter::once(&field).chain(&pile.sharers);
         fields
             .filter(|_| is_plain && is_own && (is_alone || !pile.sharers.is_empty()))

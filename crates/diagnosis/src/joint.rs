@@ -18,7 +18,9 @@ const MAX_SHARERS: usize = 3;
 
 impl<'h> Diagnosis<'_, 'h> {
     /// For all piles at once, since finding referrers reads the whole graph.
-    pub fn find_sharers(&self, piles: &mut [Pile<'_, 'h>], chains: &mut Chains) {
+    ///
+    /// The collection of each of the application's sharers becomes a head. Tells whether any did.
+    pub fn find_sharers(&self, piles: &mut [Pile<'_, 'h>], chains: &mut Chains) -> bool {
         let asked =
             piles.iter().map(|it| (self.shared_entries(it), self.entrances(it))).collect_vec();
         let objects = asked.iter().flat_map(|(entries, entrances)| entries.iter().chain(entrances));
@@ -28,6 +30,7 @@ impl<'h> Diagnosis<'_, 'h> {
             OwnerName::Method(_) => None,
         });
         let owners: FxHashMap<_, _> = fields.flatten().collect();
+        let mut has_new_heads = false;
         for (pile, (entries, entrances)) in piles.iter_mut().zip(asked) {
             let links = |object: &Object| {
                 let is_outside = |link: &&Link| {
@@ -39,12 +42,20 @@ impl<'h> Diagnosis<'_, 'h> {
             };
             let votes = entries.iter().flat_map(|entry| {
                 let fields =
-                    links(entry).flat_map(|link| self.sharing_fields(link, pile, &owners, chains));
+                    links(entry).filter_map(|link| self.sharing_field(link, pile, &owners, chains));
                 fields.unique().collect_vec()
             });
-            let votes = crate::ranked(votes).into_iter();
-            let mut sharers =
-                votes.filter(|&(_, votes)| 4 * votes >= entries.len()).map(|it| it.0).collect_vec();
+            let votes = votes.collect_vec();
+            let fields = crate::ranked(votes.iter().map(|&(field, _)| field)).into_iter();
+            let mut sharers = fields
+                .filter(|&(_, votes)| 4 * votes >= entries.len())
+                .map(|it| it.0)
+                .collect_vec();
+            // A field of each of many objects has no one collection.
+            let heads =
+                crate::ranked(votes).into_iter().filter(|&(_, votes)| 4 * votes >= entries.len());
+            let heads =
+                heads.filter_map(|((field, head), _)| head.filter(|_| field.is_own)).collect_vec();
             let mut shared = None;
             // Instance fields that share a service are its users, and the leak is not theirs.
             for (&entrance, is_head) in entrances.iter().zip([true, false]) {
@@ -61,7 +72,10 @@ impl<'h> Diagnosis<'_, 'h> {
             });
             sharers.truncate(MAX_SHARERS);
             (pile.sharers, pile.shared) = (sharers, shared);
+            has_new_heads |= !heads.is_empty();
+            pile.heads = pile.heads.iter().copied().chain(heads).sorted().dedup().collect();
         }
+        has_new_heads
     }
 
     /// Entries that the heads do not dominate, if that is so for most.
@@ -93,30 +107,31 @@ impl<'h> Diagnosis<'_, 'h> {
         vias.filter_map(|via| self.field_of(link.from, via)).collect()
     }
 
-    /// The fields that keep an entry by this reference, unless it comes from the pile's own structure.
+    /// The field that keeps an entry by this reference, unless that comes from the pile's own structure.
+    /// Where that field has no pile, it also gives what the field holds.
     ///
     /// `owners` has the field that owns each head of the other piles.
-    fn sharing_fields(
+    fn sharing_field(
         &self,
         link: &Link,
         pile: &Pile,
         owners: &FxHashMap<Object, Field<'h>>,
         chains: &mut Chains,
-    ) -> Vec<Field<'h>> {
+    ) -> Option<(Field<'h>, Option<Object>)> {
         let mut chain = chains.to(link.from);
         let is_inside = chain.objects.iter().any(|it| pile.heads.binary_search(it).is_ok());
         if is_inside || self.inspector.role(link.from) == Role::Thread {
-            return Vec::new();
+            return None;
         }
         if let Some(&owner) = chain.objects.iter().rev().find_map(|it| owners.get(it)) {
-            return vec![owner];
+            return Some((owner, None));
         }
         chain.objects.push(link.to);
         let first = self.first_place(&chain.objects).min(chain.objects.len() - 1);
         let container = self.container(&chain, first, chain.objects.len() - 1);
         match self.holder_above(&chain, first, container) {
-            (Holder::Field(field), _) => vec![field],
-            _ => Vec::new(),
+            (Holder::Field(field), head) => Some((field, Some(chain.objects[head]))),
+            _ => None,
         }
     }
 }

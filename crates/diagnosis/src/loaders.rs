@@ -127,10 +127,11 @@ fn stale<'h>(
         });
         // The one in use is a lone copy that no single object holds, and that is not held as the others are.
         let held_by = |loader: Object| heap.holder(loader).map(|it| heap.class_of(it));
-        let usual = crate::commonest(loaders.iter().map(|it| held_by(it.0))).map(|(class, _)| class);
+        let usual =
+            crate::commonest(loaders.iter().map(|it| held_by(it.0))).map(|(class, _)| class);
         if let Ok(current) = loaders.iter().positions(|it| is_widely_held(it.0)).exactly_one()
             && loaders.len() > 1
-&& (loaders.len() == 2 || Some(held_by(loaders[current].0)) != usual)
+            && (loaders.len() == 2 || Some(held_by(loaders[current].0)) != usual)
         {
             loaders.remove(current);
         }

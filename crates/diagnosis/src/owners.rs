@@ -204,7 +204,11 @@ impl<'h> Diagnosis<'_, 'h> {
             let field = self.field(holder, chain.objects[place]).filter(|field| field.is_own)?;
             let distance = self.distance(&chain.objects[place..container]);
             let way = chain.objects[place - 1..=container].to_vec();
-            (distance > MAX_DISTANCE).then_some(Owner { name: OwnerName::Field(field), way, distance })
+            (distance > MAX_DISTANCE).then_some(Owner {
+                name: OwnerName::Field(field),
+                way,
+                distance,
+            })
         })
     }
 

@@ -102,7 +102,7 @@ impl<'h> Diagnosis<'_, 'h> {
                 if let Some(outer) = above.filter(|_| outside > inside) {
                     let first = self.first_place(&sample.chain.objects[..=outer]);
                     let (holder, head) = self.holder_above(sample.chain, first, outer);
-                    let growth = (sample.head - 2).max(outer);
+                    let growth = sample.head.saturating_sub(2).max(outer);
                     *sample = Placed { holder, head, container: outer, growth, ..*sample };
                 }
             }

@@ -72,7 +72,9 @@ impl<'h> Diagnosis<'_, 'h> {
         });
         piles.truncate(MAX_PILES);
         self.find_members(&mut piles);
-        self.find_sharers(&mut piles, &mut chains);
+        if self.find_sharers(&mut piles, &mut chains) {
+            self.find_members(&mut piles);
+        }
         let mut piles = self.merge_sharers(piles);
         let stands_out = |pile: &Pile| {
             is_numerous(pile)
@@ -86,8 +88,9 @@ impl<'h> Diagnosis<'_, 'h> {
         let described = piles
             .iter()
             .map(|pile| (pile, self.describe(pile, outside(&pile.objects), least_outside)));
-        let kept = described
-            .filter(|(pile, it)| failure.is_some() || is_numerous(pile) || is_unusual(pile, it, total));
+        let kept = described.filter(|(pile, it)| {
+            failure.is_some() || is_numerous(pile) || is_unusual(pile, it, total)
+        });
         let ordered =
             kept.sorted_by_key(|(pile, it)| Reverse(self.urgency(pile, &it.suspect, failure)));
         ordered.map(|(_, described)| described.suspect).collect()

@@ -50,8 +50,10 @@ impl<'h> Families<'h> {
                 continue;
             }
             let own = receivers[0].iter().map(|&it| inspector.class(it).name.as_str());
-            let subclass = Some(inspector.class(threads[0]).name.as_str()).filter(|&it| it != "java.lang.Thread");
-            let runs = own.min_by_key(|class| class.contains('$')).or(subclass).filter(|_| !is_one_pool);
+            let subclass = Some(inspector.class(threads[0]).name.as_str())
+                .filter(|&it| it != "java.lang.Thread");
+            let runs =
+                own.min_by_key(|class| class.contains('$')).or(subclass).filter(|_| !is_one_pool);
             let class = inspector.heap.class_of(threads[0]);
             let is_virtual = inspector.heap.classes().extends(class, "java.lang.BaseVirtualThread");
             families.of_thread.extend(threads.iter().map(|&it| (it, families.all.len())));

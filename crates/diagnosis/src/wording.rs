@@ -104,7 +104,10 @@ pub fn headline(evidence: &Evidence) -> String {
             let inner = suspect.route.last().filter(|_| is_far).map(|field| format!(" in {field}"));
             (
                 format!("{subject} has {what}"),
-                is_spread.then(|| format!(" in {} × {}", count(several), class(container))).or(inner))
+                is_spread
+                    .then(|| format!(" in {} × {}", count(several), class(container)))
+                    .or(inner),
+            )
         }
     };
     let largest =

@@ -5,6 +5,7 @@
 mod guest;
 mod jdk;
 mod jvm;
+pub mod model;
 mod native;
 pub mod tiny;
 mod tools;
@@ -17,7 +18,8 @@ pub use guest::in_guest;
 pub use jdk::Jdk;
 pub use jvm::Jvm;
 pub use tools::{
-    cargo_tool, conda_packages, debian_package, fetched, maven_jar, prepared, program,
+    cargo_tool, conda_packages, debian_package, fetched, maven_class_path, maven_jar, prepared,
+    program,
 };
 
 /// The top of the checkout.

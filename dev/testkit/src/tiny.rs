@@ -8,7 +8,7 @@ pub const OBJECT: Id = Id(0x100);
 pub const OBJECT_ARRAY: Id = Id(0x108);
 
 pub struct Tiny {
-    writer: Writer<Vec<u8>>,
+    pub(crate) writer: Writer<Vec<u8>>,
     pub segment: Segment,
     id_size: IdSize,
     names: u32,
@@ -30,8 +30,7 @@ impl Tiny {
 
     /// A class whose fields and statics are all references.
     pub fn class(&mut self, mut class: Class, name: &str, fields: &[&str], statics: &[(&str, Id)]) {
-        let name = self.name(name);
-        self.writer.load_class(self.names, class.id, name).unwrap();
+        self.load_class(class.id, name);
         class.fields =
             fields.iter().map(|name| Field { name: self.name(name), ty: Type::Object }).collect();
         class.statics = statics
@@ -68,7 +67,14 @@ impl Tiny {
         self.writer.finish().unwrap()
     }
 
-    fn name(&mut self, text: &str) -> Id {
+    /// Gives the class's serial number.
+    pub(crate) fn load_class(&mut self, class: Id, name: &str) -> u32 {
+        let name = self.name(name);
+        self.writer.load_class(self.names, class, name).unwrap();
+        self.names
+    }
+
+    pub(crate) fn name(&mut self, text: &str) -> Id {
         self.names += 1;
         self.writer.string(Id(self.names.into()), text.as_bytes()).unwrap();
         Id(self.names.into())

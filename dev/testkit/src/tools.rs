@@ -89,11 +89,44 @@ pub(crate) fn conda_create(prefix: &Path, arguments: &[&str]) -> bool {
     fs::remove_dir(prefix).is_ok() && succeeds(create.arg("-p").arg(prefix))
 }
 
+/// Maven does not lock its repository.
+static MAVEN: Mutex<()> = Mutex::new(());
+
+/// These jars from Maven Central, each named `group:artifact:version`, and all that they depend on.
+pub fn maven_class_path(libraries: &[&str]) -> Option<Vec<PathBuf>> {
+    if libraries.is_empty() {
+        return Some(Vec::new());
+    }
+    let named = |coordinates: &str| {
+        let parts = ["groupId", "artifactId", "version"].iter().zip(coordinates.split(':'));
+        parts.map(|(tag, value)| format!("<{tag}>{value}</{tag}>")).collect::<String>()
+    };
+    let dependency = |library: &&str| format!("<dependency>{}</dependency>", named(library));
+    let project = format!(
+        "<project><modelVersion>4.0.0</modelVersion>{}<dependencies>{}</dependencies></project>",
+        named("test:libraries:1"),
+        libraries.iter().map(dependency).collect::<String>()
+    );
+    let folder = fetched(&format!("libraries-{:016x}", hash_of(libraries)), |folder| {
+        let _alone = MAVEN.lock();
+        let arguments =
+            ["-q", "--update-snapshots", "dependency:copy-dependencies", "-DoutputDirectory=jars"];
+        fs::write(folder.join("pom.xml"), &project).is_ok()
+            && succeeds(Command::new("mvn").current_dir(folder).args(arguments))
+    });
+    let jars = folder.and_then(|folder| fs::read_dir(folder.join("jars")).ok());
+    let mut jars: Vec<_> = jars
+        .or_else(|| skip(&format!("{libraries:?} from Maven")))?
+        .flatten()
+        .map(|jar| jar.path())
+        .collect();
+    jars.sort();
+    Some(jars)
+}
+
 /// A jar from Maven Central, named `group:artifact:version`.
 pub fn maven_jar(coordinates: &str) -> Option<PathBuf> {
     fetched(&coordinates.replace(':', "-"), |folder| {
-        // Maven does not lock its repository.
-        static MAVEN: Mutex<()> = Mutex::new(());
         let _alone = MAVEN.lock();
         succeeds(Command::new("mvn").current_dir(folder).args([
             "-q",

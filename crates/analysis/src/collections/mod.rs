@@ -85,7 +85,8 @@ impl<'h> Inspector<'h> {
         let counted = || {
             let known = || self.long_lists.lock().unwrap_or_else(PoisonError::into_inner);
             let remembered = known().get(&collection).copied();
-            let size = remembered.unwrap_or_else(|| self.stored_entries(storage, &instance).count() as u64);
+            let size = remembered
+                .unwrap_or_else(|| self.stored_entries(storage, &instance).count() as u64);
             known().extend((size >= MIN_LONG_LIST).then_some((collection, size)));
             size
         };

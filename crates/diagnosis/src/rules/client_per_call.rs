@@ -44,10 +44,16 @@ impl Rule for ClientPerCall {
                 MAKERS.iter().find(|(task, _)| runs.ends_with(task)).map(|&(_, maker)| maker);
             (maker.is_some() || family.frame.is_none()).then_some(())?;
             let maker = maker.map_or_else(|| simple(runs), str::to_owned);
-            let (classes, threads) = (evidence.inspector.heap.classes(), family.threads.len() as u64);
-            let each = evidence.contents.by_class.iter().filter(|(_, amount)| amount.count >= threads);
-            let own = each.map(|&(class, _)| &classes[class].name).find(|it| evidence.inspector.application().has_class(it));
-            let own = own.map(|class| format!(" They keep the application's {}.", simple(class))).unwrap_or_default();
+            let (classes, threads) =
+                (evidence.inspector.heap.classes(), family.threads.len() as u64);
+            let each =
+                evidence.contents.by_class.iter().filter(|(_, amount)| amount.count >= threads);
+            let own = each
+                .map(|&(class, _)| &classes[class].name)
+                .find(|it| evidence.inspector.application().has_class(it));
+            let own = own
+                .map(|class| format!(" They keep the application's {}.", simple(class)))
+                .unwrap_or_default();
             return Some(Verdict::new(
                 format!(
                     "Each thread belongs to its own {maker}, so one is made again and again, and stays.{own}"

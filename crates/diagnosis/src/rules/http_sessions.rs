@@ -50,8 +50,10 @@ impl Rule for HttpSessions {
             format!("{lifetime}{}.", unused.unwrap_or_default()),
             "Shorten the timeout, keep less in a session, and make none for clients without cookies.",
         );
-        Some(
-            verdict.counting(all).headed(format!("the server's {} keeps {}", simple(&evidence.inspector.label(manager)), counted(all, "HTTP session", "HTTP sessions"))),
-        )
+        Some(verdict.counting(all).headed(format!(
+            "the server's {} keeps {}",
+            simple(&evidence.inspector.label(manager)),
+            counted(all, "HTTP session", "HTTP sessions")
+        )))
     }
 }

@@ -136,5 +136,5 @@ fn h2_fills_the_heap_with_a_table() {
     target.run("15000");
     let text = stdout_of(&mut desk.tenure(&format!("report {}", target.pid())));
     let line = at_in("field", "Orders.log", "Orders.java", "request");
-    assert!(text.contains("org.h2.mvstore") && text.contains(&line), "{text}");
+    assert!(text.contains("MVMap.root has 20,000 × DefaultRow") && text.contains(&line), "{text}");
 }
