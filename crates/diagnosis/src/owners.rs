@@ -9,7 +9,7 @@ use tenure_analysis::{Role, Via};
 use tenure_heap::{Link, Object};
 
 use crate::Diagnosis;
-use crate::growth::{Field, Holder, MAX_DISTANCE, Placed};
+use crate::growth::{Field, Holder, MAX_DISTANCE, Placed, THREAD_LOCAL_ENTRY};
 use crate::piles::Pile;
 
 /// Each round reads the whole graph.
@@ -53,6 +53,8 @@ struct Search<'h> {
     visited: FxHashMap<Object, (usize, Option<Object>)>,
     frontier: Vec<Object>,
     found: Vec<Owner<'h>>,
+    /// A `ThreadLocal` keeps a loader even if it holds little, but is not the owner of data that it shares.
+    is_of_loaders: bool,
 }
 
 impl Search<'_> {
@@ -92,8 +94,9 @@ impl<'h> Diagnosis<'_, 'h> {
     }
 
     fn start_search(&self, pile: &Pile<'_, 'h>) -> Search<'h> {
-        let mut search =
-            Search { visited: Default::default(), frontier: Vec::new(), found: Vec::new() };
+        let (visited, frontier, found) = Default::default();
+        let is_of_loaders = matches!(pile.holder, Holder::Loaders(_));
+        let mut search = Search { visited, frontier, found, is_of_loaders };
         let example = pile.example();
         let (chain, container) = (example.chain, example.chain.objects[example.container]);
         let way = chain.objects[example.head.saturating_sub(1)..=example.container].to_vec();
@@ -142,7 +145,14 @@ impl<'h> Diagnosis<'_, 'h> {
             if is_entry || self.loaders.first_stale(&[from]).is_some() {
                 return;
             }
-            let names = self.own_names(from, to);
+            let mut names = self.own_names(from, to);
+            if search.is_of_loaders
+                && self.inspector.class(from).name == THREAD_LOCAL_ENTRY
+                && let Holder::ThreadLocal(Some(field @ Field { is_own: true, .. })) =
+                    self.slot(from)
+            {
+                names.push(OwnerName::Field(field));
+            }
             let way = || search.way(from, to);
             let owners = names.into_iter().map(|name| Owner { name, way: way(), distance });
             let owners = owners.collect_vec();

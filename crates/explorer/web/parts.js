@@ -80,22 +80,25 @@ export function literal(value, isText) {
 /** @param {Pick<Brief, "id" | "class"> & Partial<Brief> | null | undefined} object */
 export function objectLink(object) {
   if (!object) return h("span", "code faint", "null");
-  const { id, kind, value, preview, size, length } = object;
+  const { id, kind, value, size, length } = object;
   const name = length === undefined ? object.class : object.class.replace("[]", `[${length}]`);
   const label = kind === "class" ? [h("span", "keyword", "class "), qualified(classNameOf(object))] : qualified(name);
   const linked = link(urlOf("object", { id }), "code name", h("span", "", label));
   linked.title = visible(`${name} ${id}`);
   const isText = kind === "text" || kind === "thread" || kind === "array";
-  const detail = value !== undefined ? literal(value, isText) : size !== undefined ? h("span", "faint", counted(size, "entry", "entries")) : preview && h("span", "code faint", preview.replace(/^[^{([]*/, ""));
+  const detail = value !== undefined ? literal(value, isText) : size !== undefined && h("span", "faint", counted(size, "entry", "entries"));
   return [linked, detail && h("span", "detail", " ", detail)];
 }
 
 /**
- * A collection's key or value, which may be a primitive.
+ * A collection's key or value: a primitive, or an object with its first fields.
  * @param {Api.ShownItem | null | undefined} item
  */
 export function itemLink(item) {
-  return !item || "id" in item ? objectLink(item) : literal(item.value ?? "…", true);
+  if (item && !("id" in item)) return literal(item.value ?? "…", true);
+  // The link has the class's name, with which a preview starts.
+  const fields = item?.preview?.replace(/^[^{([]*/, "");
+  return [objectLink(item), fields && h("span", "detail code faint", " ", fields)];
 }
 
 /**

@@ -2,7 +2,7 @@
 
 mod packages;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use tenure_heap::{Class, ClassKind, Frame, Id, Object};
@@ -55,22 +55,16 @@ impl Inspector<'_> {
         let classes: Vec<_> =
             classes.filter(|it| it.kind == ClassKind::Instance && !is_jdk(&it.name)).collect();
         let main = self.main_class().filter(|&name| !is_jdk(name) && !is_launcher(name));
-        let (mut locations, mut by_location) = (FxHashMap::default(), BTreeMap::<_, Vec<_>>::new());
-        for class in &classes {
+        let mut is_own_domain = FxHashMap::default();
+        let is_own = |class: &&&Class| {
             let domain = class.static_value("<protection_domain>").and_then(|it| it.as_id());
-            let location = locations.entry(domain).or_insert_with(|| self.location(domain?));
-            if let Some(location) = location {
-                by_location.entry(location.clone()).or_default().push(class.name.as_str());
-            }
-        }
-        // A jar with libraries shaded into it has some that we do not know, so only the main class counts.
-        let is_main_jar = |names: &[&str]| {
-            main.is_some_and(|main| names.contains(&main)) && !names.iter().any(|it| is_library(it))
+            let is_own =
+                || domain.and_then(|it| self.location(it)).is_some_and(|it| is_own_location(&it));
+            *is_own_domain.entry(domain).or_insert_with(is_own) && !is_library(&class.name)
         };
-        let own =
-            by_location.iter().filter(|(at, names)| is_own_location(at) || is_main_jar(names));
-        let own = own.flat_map(|(_, names)| names).copied().filter(|name| !is_library(name));
-        let mut found: Vec<_> = own.chain(main).collect();
+        // Of the main class's jar only its own package counts, since libraries may be shaded into it.
+        let mut found: Vec<_> =
+            classes.iter().filter(is_own).map(|it| it.name.as_str()).chain(main).collect();
         if found.is_empty() {
             found =
                 classes.iter().map(|it| it.name.as_str()).filter(|it| !is_library(it)).collect();

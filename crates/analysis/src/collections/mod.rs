@@ -251,7 +251,9 @@ impl<'h> Inspector<'h> {
     ) -> impl Iterator<Item = Instance<'h>> + use<'h> {
         let (heap, mut seen) = (self.heap, FxHashSet::default());
         let nodes = successors(first.and_then(|first| heap.instance(first)), move |node| {
-            heap.instance(object_in(node, next)?)
+            // A library's node may extend `WeakReference`, whose own `next` it hides.
+            let own = |name: &&str| node.fields().find(|(field, _)| field.name == *name)?.1.as_id();
+            heap.instance(next.iter().find_map(|name| heap.find(own(name)?))?)
         });
         nodes.take_while(move |node| seen.insert(node.id))
     }

@@ -214,6 +214,9 @@ impl Inspector<'_> {
 
     /// From the JVM TI state bits that the thread object keeps.
     pub fn dumped_state(&self, thread: Object) -> Option<&'static str> {
+        if let Some(state) = self.virtual_thread_state(thread) {
+            return Some(state);
+        }
         let status = self
             .heap
             .instance(self.field(thread, "holder").unwrap_or(thread))?
@@ -226,5 +229,20 @@ impl Inspector<'_> {
             (0x2, "TERMINATED"),
         ];
         states.into_iter().find(|(bit, _)| status & bit != 0).map(|(_, state)| state)
+    }
+
+    /// The numbers change from release to release, so they are looked up in the class's constants.
+    fn virtual_thread_state(&self, thread: Object) -> Option<&'static str> {
+        let class = Some(self.class(thread)).filter(|it| it.name == "java.lang.VirtualThread")?;
+        let number = self.heap.instance(thread)?.integer("state")?;
+        let states: [(&[&str], _); 4] = [
+            (&["PARKED", "PINNED", "WAIT"], "WAITING"),
+            (&["TIMED_PARKED", "TIMED_PINNED", "TIMED_WAIT"], "TIMED_WAITING"),
+            (&["BLOCKED"], "BLOCKED"),
+            (&["RUNNING", "RUNNABLE", "STARTED", "UNPARKED", "UNBLOCKED", "YIELDED"], "RUNNABLE"),
+        ];
+        let is_state =
+            |name: &&str| class.static_value(name).and_then(|it| it.as_integer()) == Some(number);
+        states.into_iter().find(|(names, _)| names.iter().any(is_state)).map(|(_, state)| state)
     }
 }

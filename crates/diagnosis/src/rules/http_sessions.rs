@@ -43,11 +43,8 @@ impl Rule for HttpSessions {
                 )
             }
         };
-        let unused = sessions.iter().filter(|&&it| evidence.number(it, "isNew") == Some(1)).count();
-        let unused =
-            (2 * unused > sessions.len()).then_some(", and no client came back to most of them");
         let verdict = Verdict::new(
-            format!("{lifetime}{}.", unused.unwrap_or_default()),
+            format!("{lifetime}."),
             "Shorten the timeout, keep less in a session, and make none for clients without cookies.",
         );
         Some(verdict.counting(all).headed(format!(

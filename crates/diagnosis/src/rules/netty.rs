@@ -45,6 +45,11 @@ impl Rule for Netty {
 
 /// A chunk that the pile's bytes lie in.
 pub(super) fn chunk(evidence: &Evidence) -> Option<tenure_heap::Object> {
-    let example = &evidence.pile.example().chain.objects;
-    example.iter().rev().take(2).copied().find(|&it| evidence.is(it, "netty.buffer.PoolChunk"))
+    let is_direct = evidence.suspect.kind == Kind::DirectBuffers;
+    let samples = evidence.pile.samples.iter().filter(|sample| sample.is_buffer == is_direct);
+    let holders =
+        samples.filter_map(|it| it.chain.holder(it.chain.objects.len() - 1)).collect::<Vec<_>>();
+    let chunks: Vec<_> =
+        holders.iter().filter(|&&it| evidence.is(it, "netty.buffer.PoolChunk")).collect();
+    chunks.first().filter(|_| 2 * chunks.len() > holders.len()).map(|&&chunk| chunk)
 }

@@ -35,7 +35,7 @@ function fieldsPanel({ fields }, query) {
   /** @type {Column<Shown["fields"][0]>[]} */
   const columns = [
     { title: "Field", style: "field", cell: ({ name }) => h("span", "code", name) },
-    { title: "Value", cell: ({ object, value }) => (object || value === null ? objectLink(object) : literal(value, true)) },
+    { title: "Value", cell: ({ object, value }) => (object || value === null ? itemLink(object) : literal(value, true)) },
     ...heldColumns((/** @type {Shown["fields"][0]} */ row) => row.object),
   ];
   return pagedTable(columns, pageOf(fields, query));

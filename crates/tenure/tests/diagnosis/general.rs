@@ -11,7 +11,7 @@ fn the_collection_that_grows_is_named() {
         ("few-tenants", "Tenant.events has 40,000 entries in 5 × ArrayList"),
         ("many-tenants", "Mistakes.TENANTS has 2,000 entries, mostly in Tenant.events"),
         ("uneven-tenants", "Mistakes.TENANTS has 1,601 entries, mostly in Tenant.events"),
-        ("subclass", "Mistakes.RECENT has 40,000 entries, mostly in Details.data"),
+        ("subclass", "Mistakes.RECENT has 40,000 entries of Details"),
     ] {
         let suspect = program.run(kind).only_suspect(headline, &[]);
         assert_eq!(rules(&suspect), [""; 0]);

@@ -117,7 +117,7 @@ fn thread_local() {
 #[test]
 fn http_sessions() {
     let Some(program) = Program::new("WebShop", 21, &[SPRING_BOOT]) else { return };
-    let screen = ["They time out after 30m, and no client came back"];
+    let screen = ["They time out after 30m."];
     let suspect = program.run("/cart").only_suspect("keeps 400 HTTP sessions", &screen);
     assert_eq!(rules(&suspect), ["http_sessions"]);
 }
