@@ -129,21 +129,21 @@ impl Loaded<'_> {
         start..start.wrapping_add(header.p_memsz)
     }
 
-    /// The memory from an address of the file to the end of its segment, for as long as it is loaded.
-    pub fn from(&self, address: u64) -> Option<&'static [u8]> {
+    /// The memory from an address of the file to the end of its segment.
+    pub fn memory_from(&self, address: u64) -> Option<&[u8]> {
         let start = self.bias.wrapping_add(address);
         let segment = self.segments(libc::PF_R).find(|range| range.contains(&start))?;
-        // SAFETY: the loader has mapped it.
+        // SAFETY: the loader has mapped it, and its lock keeps it so while `self` exists.
         Some(unsafe {
             std::slice::from_raw_parts(start as *const u8, (segment.end - start) as usize)
         })
     }
 
-    pub fn content(&self, header: &Elf64_Phdr) -> Option<&'static [u8]> {
-        self.from(header.p_vaddr)?.get(..header.p_memsz as usize)
+    pub fn content(&self, header: &Elf64_Phdr) -> Option<&[u8]> {
+        self.memory_from(header.p_vaddr)?.get(..header.p_memsz as usize)
     }
 
-    pub fn build_id(&self) -> Option<&'static [u8]> {
+    pub fn build_id(&self) -> Option<&[u8]> {
         const GNU_BUILD_ID: usize = 3;
         self.of_type(libc::PT_NOTE).find_map(|header| {
             let mut notes = self.content(header)?;

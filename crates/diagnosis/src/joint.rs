@@ -15,6 +15,8 @@ use crate::samples::Chains;
 const ASKED: usize = 32;
 const MAX_REFERRERS: usize = 32;
 const MAX_SHARERS: usize = 3;
+/// A smaller part of a pile changes little about what a fix frees.
+const MIN_SHARE: f64 = 0.15;
 
 impl<'h> Diagnosis<'_, 'h> {
     /// For all piles at once, since finding referrers reads the whole graph.
@@ -23,7 +25,8 @@ impl<'h> Diagnosis<'_, 'h> {
     pub fn find_sharers(&self, piles: &mut [Pile<'_, 'h>], chains: &mut Chains) -> bool {
         let asked =
             piles.iter().map(|it| (self.shared_entries(it), self.entrances(it))).collect_vec();
-        let objects = asked.iter().flat_map(|(entries, entrances)| entries.iter().chain(entrances));
+        let objects =
+            asked.iter().flat_map(|((entries, _), entrances)| entries.iter().chain(entrances));
         let referrers = self.inspector.referrers_of(&objects.copied().collect_vec());
         let fields = piles.iter().filter_map(|pile| match pile.owner.as_ref()?.name {
             OwnerName::Field(field) => Some(pile.heads.iter().map(move |&head| (head, field))),
@@ -31,7 +34,7 @@ impl<'h> Diagnosis<'_, 'h> {
         });
         let owners: FxHashMap<_, _> = fields.flatten().collect();
         let mut has_new_heads = false;
-        for (pile, (entries, entrances)) in piles.iter_mut().zip(asked) {
+        for (pile, ((entries, share), entrances)) in piles.iter_mut().zip(asked) {
             let links = |object: &Object| {
                 let is_outside = |link: &&Link| {
                     !link.strength.is_weak()
@@ -51,11 +54,17 @@ impl<'h> Diagnosis<'_, 'h> {
                 .filter(|&(_, votes)| 4 * votes >= entries.len())
                 .map(|it| it.0)
                 .collect_vec();
+            let mut partly_shared = None;
+            if share < 0.5 {
+                partly_shared =
+                    sharers.drain(..).find(|field| field.is_own).map(|field| (field, share));
+            }
             // A field of each of many objects has no one collection.
             let heads =
                 crate::ranked(votes).into_iter().filter(|&(_, votes)| 4 * votes >= entries.len());
-            let heads =
-                heads.filter_map(|((field, head), _)| head.filter(|_| field.is_own)).collect_vec();
+            let heads = heads
+                .filter_map(|((field, head), _)| head.filter(|_| field.is_own && share >= 0.5))
+                .collect_vec();
             let mut shared = None;
             // Instance fields that share a service are its users, and the leak is not theirs.
             for (&entrance, is_head) in entrances.iter().zip([true, false]) {
@@ -72,16 +81,18 @@ impl<'h> Diagnosis<'_, 'h> {
             });
             sharers.truncate(MAX_SHARERS);
             (pile.sharers, pile.shared) = (sharers, shared);
+            pile.partly_shared =
+                partly_shared.filter(|&(it, _)| Some(OwnerName::Field(it)) != owner);
             has_new_heads |= !heads.is_empty();
             pile.heads = pile.heads.iter().copied().chain(heads).sorted().dedup().collect();
         }
         has_new_heads
     }
 
-    /// Entries that the heads do not dominate, if that is so for most.
-    fn shared_entries(&self, pile: &Pile) -> Vec<Object> {
+    /// Some entries that the heads do not dominate, and the share of the bytes that such entries have.
+    fn shared_entries(&self, pile: &Pile) -> (Vec<Object>, f64) {
         if !matches!(pile.holder, Holder::Field(_) | Holder::Local(..)) {
-            return Vec::new();
+            return (Vec::new(), 0.0);
         }
         let heads = self.inspector.outermost(pile.heads.clone());
         let entry = |sample: &Placed| {
@@ -91,8 +102,8 @@ impl<'h> Diagnosis<'_, 'h> {
         };
         let entries = pile.samples.iter().filter_map(entry).collect_vec();
         let stride = entries.len().div_ceil(ASKED).max(1);
-        let is_most = 2 * entries.len() >= pile.samples.len();
-        entries.into_iter().step_by(stride).filter(|_| is_most).collect()
+        let share = entries.len() as f64 / pile.samples.len() as f64;
+        (entries.into_iter().step_by(stride).filter(|_| share >= MIN_SHARE).collect(), share)
     }
 
     /// The head that the application's field holds, and the object that has the field.

@@ -3,8 +3,12 @@
 //! A head does not dominate its whole structure when a running method points into it, or when the
 //! entries have a second holder. The rest then hangs beside it in the dominator tree.
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
 use itertools::Itertools;
-use tenure_analysis::Role;
+use rayon::prelude::*;
+use tenure_analysis::{Inspector, Role};
 use tenure_heap::Object;
 
 use crate::Diagnosis;
@@ -14,6 +18,41 @@ use crate::piles::Pile;
 const UNKNOWN: u8 = 0;
 const NOBODY: u8 = u8::MAX;
 pub const MAX_PILES: usize = NOBODY as usize - 1;
+
+/// Tells the pile of an object, as one more than its number.
+struct Labels<'a, 'h> {
+    inspector: &'a Inspector<'h>,
+    /// Sorted.
+    heads: Vec<(Object, u8)>,
+    /// By object. The nodes of a long list share most of their way up.
+    known: Vec<AtomicU8>,
+}
+
+impl Labels<'_, '_> {
+    fn of(&self, mut object: Object, way: &mut Vec<Object>) -> u8 {
+        let heap = self.inspector.heap;
+        let label = loop {
+            let before =
+                self.heads[..self.heads.partition_point(|&(head, _)| head <= object)].last();
+            if let Some(&(_, label)) = before.filter(|&&(head, _)| heap.dominates(head, object)) {
+                break label;
+            }
+            match self.known[object.get()].load(Relaxed) {
+                UNKNOWN => way.push(object),
+                label => break label,
+            }
+            // A class or a loader serves everyone, whoever happens to be nearest to it.
+            let is_shared = matches!(self.inspector.role(object), Role::Class | Role::Loader);
+            match heap.holder(object).filter(|_| !is_shared) {
+                Some(holder) => object = holder,
+                None => break NOBODY,
+            }
+        };
+        // A walk of one step is not worth a page of memory.
+        way.drain(..).skip(1).for_each(|passed| self.known[passed.get()].store(label, Relaxed));
+        label
+    }
+}
 
 impl Diagnosis<'_, '_> {
     /// An object belongs to the pile of the nearest head on its shortest path.
@@ -30,13 +69,20 @@ impl Diagnosis<'_, '_> {
         if parents.is_empty() {
             return;
         }
-        let mut labels = vec![UNKNOWN; self.heap.reachable().len() + 1];
-        for (number, pile) in piles.iter().enumerate().rev() {
-            pile.heads.iter().for_each(|head| labels[head.get()] = number as u8 + 1);
-        }
-        let mut way = Vec::new();
-        for child in parents.into_iter().flat_map(|parent| self.heap.children(parent)) {
-            let label = self.label(child, &mut labels, &mut way);
+        let numbered = piles
+            .iter()
+            .zip(1..)
+            .flat_map(|(pile, label)| pile.heads.iter().map(move |&it| (it, label)));
+        let labels = Labels {
+            inspector: self.inspector,
+            heads: numbered.sorted().dedup_by(|one, other| one.0 == other.0).collect(),
+            known: bytemuck::zeroed_vec(self.heap.reachable().len() + 1),
+        };
+        let children =
+            parents.into_iter().flat_map(|parent| self.heap.children(parent)).collect_vec();
+        let found: Vec<_> =
+            children.par_iter().map_init(Vec::new, |way, &it| labels.of(it, way)).collect();
+        for (child, label) in children.into_iter().zip(found) {
             piles.get_mut(usize::from(label) - 1).into_iter().for_each(|it| it.objects.push(child));
         }
         piles
@@ -51,23 +97,6 @@ impl Diagnosis<'_, '_> {
             .copied()
             .find(|&it| self.heap.dominates(it, sample.chain.last()))
             .unwrap_or(Object::ROOT)
-    }
-
-    /// A class or a loader serves everyone, whoever happens to be nearest to it.
-    fn label(&self, mut object: Object, labels: &mut [u8], way: &mut Vec<Object>) -> u8 {
-        let label = loop {
-            if labels[object.get()] != UNKNOWN {
-                break labels[object.get()];
-            }
-            way.push(object);
-            let is_shared = matches!(self.inspector.role(object), Role::Class | Role::Loader);
-            match self.heap.holder(object).filter(|_| !is_shared) {
-                Some(holder) => object = holder,
-                None => break NOBODY,
-            }
-        };
-        way.drain(..).for_each(|passed| labels[passed.get()] = label);
-        label
     }
 
     /// Takes the objects of inner piles out of those around them, so that no byte counts twice.

@@ -27,6 +27,8 @@ pub struct Pile<'s, 'h> {
     pub sharers: Vec<Field<'h>>,
     /// The object that the sharers hold, where they do not hold the entries.
     pub shared: Option<Object>,
+    /// A field of the application that also holds under half of the bytes, with about that share.
+    pub partly_shared: Option<(Field<'h>, f64)>,
 }
 
 impl<'s, 'h> Pile<'s, 'h> {
@@ -38,7 +40,17 @@ impl<'s, 'h> Pile<'s, 'h> {
             _ => samples.iter().position(|sample| Some(container(sample)) == largest).unwrap_or(0),
         };
         let (heads, objects, sharers) = Default::default();
-        Pile { holder, samples, example, owner: None, heads, objects, sharers, shared: None }
+        Pile {
+            holder,
+            samples,
+            example,
+            owner: None,
+            heads,
+            objects,
+            sharers,
+            shared: None,
+            partly_shared: None,
+        }
     }
 
     /// The samples of the main holder.

@@ -58,7 +58,7 @@ impl Outstanding {
         true
     }
 
-    /// False if the book does not have it.
+    /// False if it is not outstanding.
     pub fn remove(&self, key: u64) -> bool {
         self.pages.of(key).remove(key)
     }

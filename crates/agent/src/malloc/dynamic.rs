@@ -66,7 +66,8 @@ pub fn slots<'a>(file: &'a Loaded) -> Option<impl Iterator<Item = Slot<'a>>> {
         entries.find(|entry| word(*entry, 0) == tag).map(|entry| word(entry, 1))
     };
     // glibc adds the bias to these addresses, unless the section is read-only.
-    let table = |tag| value(tag).and_then(|at| file.from(at.checked_sub(file.bias).unwrap_or(at)));
+    let table =
+        |tag| value(tag).and_then(|at| file.memory_from(at.checked_sub(file.bias).unwrap_or(at)));
     let relocations = |tag, size| {
         let bytes = table(tag).zip(value(size)).and_then(|(all, size)| all.get(..size as usize));
         bytes.unwrap_or_default().as_chunks::<RELOCATION_SIZE>().0.iter()

@@ -1,4 +1,5 @@
 //! The loaded ELF files, and their unwind tables.
+#![allow(unsafe_code, reason = "keeps the tables past the loader's lock")]
 
 use std::ops::Range;
 
@@ -107,7 +108,12 @@ impl UnwindTables {
         let &[1, 0x1b, _, _, a, b, c, d, ..] = index else { return None };
         let distance = i32::from_le_bytes([a, b, c, d]);
         let start = (header.p_vaddr + 4).wrapping_add_signed(distance.into());
-        Some(UnwindTables { index: (header.p_vaddr, index), rules: (start, file.from(start)?) })
+        let [index, rules] = [index, file.memory_from(start)?].map(|table| {
+            // SAFETY: a file's tables are read only to unwind a frame of its code on the current stack,
+            // and a file cannot be unloaded while its code runs.
+            unsafe { std::slice::from_raw_parts(table.as_ptr(), table.len()) }
+        });
+        Some(UnwindTables { index: (header.p_vaddr, index), rules: (start, rules) })
     }
 
     fn sections(self) -> ExplicitModuleSectionInfo<&'static [u8]> {

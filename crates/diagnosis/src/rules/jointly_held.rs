@@ -14,6 +14,16 @@ impl Rule for JointlyHeld {
     }
 
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
+        if let Some((field, share)) = evidence.pile.partly_shared {
+            return Some(Verdict::new(
+                format!(
+                    "About {:.0}% of it has other holders too, such as {}.",
+                    share * 100.0,
+                    simple_member(&field.to_string())
+                ),
+                "That part is freed only when they let go of it as well.",
+            ));
+        }
         let suspect = Some(evidence.suspect).filter(|it| it.kind == Kind::JointlyHeld)?;
         let fields: Vec<_> = suspect.held_by.iter().map(|field| simple_member(field)).collect();
         let what = suspect.shared.as_ref().map_or("entries".to_owned(), |it| simple(&it.class));
