@@ -111,6 +111,10 @@ impl<'h> Inspector<'h> {
         self.storage(object).is_some_and(Storage::is_wrapper)
     }
 
+    pub fn is_multimap(&self, object: Object) -> bool {
+        self.storage(object).is_some_and(Storage::is_multimap)
+    }
+
     pub fn thread(&self, object: Object) -> Option<&'h Thread> {
         let by_object = || {
             self.heap

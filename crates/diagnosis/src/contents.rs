@@ -15,6 +15,7 @@ const ASKED: usize = 256;
 /// With fewer, the shares would be guesses.
 const MIN_ASKED: usize = 64;
 const MAX_FIELDS: usize = 4;
+const MAX_INNER: usize = 20_000;
 
 pub struct Contents {
     /// The collections or linked structures that grow, the largest first.
@@ -72,6 +73,15 @@ impl<'h> Diagnosis<'_, 'h> {
                 .unique()
                 .collect();
         }
+        let around =
+            samples.iter().find(|it| it.chain.objects.contains(&containers[0])).and_then(|it| {
+                let above =
+                    it.chain.objects[it.container..].iter().take_while(|&&it| it != containers[0]);
+                above.copied().filter(|&it| self.inspector.is_collection(it)).last()
+            });
+        if let Some(outer) = around {
+            containers = self.inner_collections(outer, containers[0]).unwrap_or(vec![outer]);
+        }
         contents.entry = self.typical_entry(&samples, &contents);
         let stated: Option<u64> = containers.iter().map(|&it| self.inspector.size(it)).sum();
         let counted = contents.entry.map(|entry| contents.count(self.heap.class_of(entry)));
@@ -102,6 +112,9 @@ impl<'h> Diagnosis<'_, 'h> {
             .unwrap_or_default();
         let above = way.iter().rev().take_while(|&&it| self.inspector.is_plumbing(it)).count();
         let objects = [&way[way.len() - above..], inside].concat();
+        if let Some(&multimap) = objects.iter().find(|&&it| self.inspector.is_multimap(it)) {
+            return multimap;
+        }
         let is_cell =
             |at: usize| at > 0 && self.inspector.is_same_kind(objects[at - 1], objects[at]);
         let inner = (0..objects.len())
@@ -110,6 +123,25 @@ impl<'h> Diagnosis<'_, 'h> {
         let wrappers =
             objects[..inner].iter().rev().take_while(|&&it| self.inspector.is_wrapper(it));
         objects[inner - wrappers.count()]
+    }
+
+    /// All the collections of one class in another, that one first. `None` if they are too many to read.
+    fn inner_collections(&self, outer: Object, largest: Object) -> Option<Vec<Object>> {
+        let (mut pending, mut found) = (vec![outer], vec![largest]);
+        while let Some(part) = pending.pop() {
+            let held = self.heap.references(part).map(|link| link.to);
+            for held in held.filter(|&it| self.heap.holder(it) == Some(part)).dedup() {
+                match self.inspector.is_collection(held) {
+                    true if held != largest && self.inspector.is_same_kind(held, largest) => {
+                        found.push(held)
+                    }
+                    false if self.inspector.is_plumbing(held) => pending.push(held),
+                    _ => {}
+                }
+            }
+            (found.len() <= MAX_INNER).then_some(())?;
+        }
+        Some(found.into_iter().unique().collect())
     }
 
     fn typical_entry(&self, samples: &[&Placed], contents: &Contents) -> Option<Object> {
@@ -141,7 +173,10 @@ impl<'h> Diagnosis<'_, 'h> {
                 Some(sample.chain.last()).filter(|_| sample.growth + 1 < sample.chain.objects.len())
             };
             let other = || text().or_else(leaf).filter(|&it| count(it) >= MIN_ENTRIES);
-            Some((own.or(first).or_else(other)?, own.is_some(), first.is_some()))
+            // Every path into a linked structure passes its first node, which is often a sentinel.
+            let found = own.or(first).or_else(other)?;
+            let last = below.iter().copied().rfind(|&it| self.inspector.is_same_kind(it, found));
+            Some((last.unwrap_or(found), own.is_some(), first.is_some()))
         };
         let entries = samples.iter().filter_map(entry).collect_vec();
         // Samples in the nodes and keys never come by the entry, so a quarter of them is enough.

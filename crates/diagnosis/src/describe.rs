@@ -82,6 +82,7 @@ impl<'h> Diagnosis<'_, 'h> {
             by_field: self.by_field(pile, &contents, retained),
             example: contents
                 .entry
+                .or(contents.entries.is_none().then_some(container))
                 .filter(|&it| is_data || self.is_own(it))
                 .and_then(|it| self.example(it)),
             route: self.route(pile, &way, &path.root),
@@ -210,12 +211,14 @@ impl<'h> Diagnosis<'_, 'h> {
     fn freed_by(&self, pile: &Pile) -> Vec<String> {
         let Some(owner) = pile.owner.as_ref() else { return Vec::new() };
         let OwnerName::Field(field) = owner.name else { return Vec::new() };
-        let is_held =
-            |it: &&crate::growth::Placed| self.heap.dominates(owner.way[0], it.chain.last());
+        let is_held = |it: &&crate::growth::Placed| {
+            let holds = |place: usize| self.heap.dominates(owner.way[place], it.chain.last());
+            holds(0) && (holds(1) || !pile.other_ends.is_empty())
+        };
         let is_alone = 2 * pile.samples.iter().filter(is_held).count() >= pile.samples.len();
         let is_plain = matches!(pile.holder, Holder::Field(_));
         let is_own = pile.sharers.iter().all(|field| field.is_own);
-        let fields = std::iter::once(&field).chain(&pile.sharers);
+        let fields = std::iter::once(&field).chain(&pile.other_ends).chain(&pile.sharers).unique();
         fields
             .filter(|_| is_plain && is_own && (is_alone || !pile.sharers.is_empty()))
             .map(ToString::to_string)

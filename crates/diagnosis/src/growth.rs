@@ -58,6 +58,17 @@ pub enum Holder<'h> {
     Finalizer,
 }
 
+impl Holder<'_> {
+    /// Whether it is only the nearest reference, so that the owner may be found by another.
+    /// JDK 8 lists each locked object as a root.
+    pub fn is_plain(&self) -> bool {
+        matches!(
+            self,
+            Holder::Field(_) | Holder::Local(..) | Holder::Root(RootKind::MonitorUsed, _)
+        )
+    }
+}
+
 /// A sample with its holder. The places are in its chain, in this order.
 #[derive(Clone)]
 pub struct Placed<'s, 'h> {
@@ -159,11 +170,15 @@ impl<'h> Diagnosis<'_, 'h> {
         let objects = &chain.objects;
         let is_near = |&place: &usize| self.distance(&objects[place..container]) <= MAX_DISTANCE;
         let places = || (first..=container).rev();
-        let own = places().take_while(is_near).find_map(|place| {
+        let own_at = |place: usize| {
             let holder = chain.holder(place).filter(|&it| self.is_own(it))?;
             Some((self.field(holder, objects[place]).filter(|field| field.is_own)?, place))
-        });
-        if let Some((field, place)) = own {
+        };
+        if let Some((field, place)) = places().take_while(is_near).find_map(own_at) {
+            // Where a class serves as a container in several fields, those tell its instances apart.
+            let is_reused = place > first && self.population(objects[place - 1]) > 1;
+            let (field, place) =
+                is_reused.then(|| own_at(place - 1)).flatten().unwrap_or((field, place));
             return (Holder::Field(field), place);
         }
         let mut nearest = places().filter_map(|place| {

@@ -5,11 +5,12 @@ use tenure_analysis::Role;
 use tenure_heap::{Object, Strength};
 
 use crate::Diagnosis;
-use crate::growth::{CLASS_VALUE_ENTRY, FINALIZER, Holder, THREAD_LOCAL_ENTRY};
+use crate::growth::{CLASS_VALUE_ENTRY, FINALIZER, Field, Holder, THREAD_LOCAL_ENTRY};
 use crate::piles::Pile;
 
 /// Of a class with more instances, those that samples came by are exceptions, and the others small.
 const MAX_INSTANCES: u64 = 5000;
+const MIN_PART_OF_SEPARATE: u64 = 100;
 
 impl<'h> Diagnosis<'_, 'h> {
     /// Sorted.
@@ -43,6 +44,26 @@ impl<'h> Diagnosis<'_, 'h> {
         heads.sort_unstable();
         heads.dedup();
         heads
+    }
+
+    /// The fields beside the owner's that point at a node of the same structure, with those nodes.
+    pub fn other_ends(&self, pile: &Pile<'_, 'h>) -> Vec<(Field<'h>, Object)> {
+        let (example, Some(owner)) = (pile.example(), &pile.owner) else { return Vec::new() };
+        let is_linked = |&node: &Object| {
+            self.inspector.role(node) == Role::Data
+                && self.heap.references(node).any(|link| self.inspector.is_same_kind(node, link.to))
+        };
+        let nodes = example.chain.objects[example.container..].iter().copied().filter(is_linked);
+        let classes = nodes.map(|node| self.heap.class_of(node)).unique().collect_vec();
+        let beside = self.heap.references(owner.way[0]).map(|link| link.to);
+        let ends =
+            beside.filter(|&it| it != owner.way[1] && classes.contains(&self.heap.class_of(it)));
+        // A separate list of the same nodes retains them itself.
+        let ends = ends.filter(|&it| {
+            self.heap.retained(it) < self.heap.reachable_total() / MIN_PART_OF_SEPARATE
+        });
+        ends.filter_map(|it| Some((self.field(owner.way[0], it).filter(|field| field.is_own)?, it)))
+            .collect()
     }
 
     pub fn instances_of(&self, class: &str) -> Vec<Object> {

@@ -91,7 +91,7 @@ impl<'h> Diagnosis<'_, 'h> {
 
     /// Some entries that the heads do not dominate, and the share of the bytes that such entries have.
     fn shared_entries(&self, pile: &Pile) -> (Vec<Object>, f64) {
-        if !matches!(pile.holder, Holder::Field(_) | Holder::Local(..)) {
+        if !pile.holder.is_plain() {
             return (Vec::new(), 0.0);
         }
         let heads = self.inspector.outermost(pile.heads.clone());

@@ -18,7 +18,9 @@ pub enum MemoryKind {
     Metaspace,
     Direct,
     Threads,
-    /// The heap had room, so it was Metaspace or one very large array.
+    /// The heap had room, so it was one of these.
+    HugeArrayOrMetaspace,
+    /// Neither the frames nor the size of the heap tell.
     Unknown,
 }
 
@@ -68,8 +70,9 @@ impl Diagnosis<'_, '_> {
             (Some(MemoryKind::Metaspace), Some(false)) => MemoryKind::Heap,
             (Some(kind), _) => kind,
             (None, Some(true)) if has_many_loaders => MemoryKind::Metaspace,
-            (None, Some(true)) => MemoryKind::Unknown,
-            (None, _) => MemoryKind::Heap,
+            (None, Some(true)) => MemoryKind::HugeArrayOrMetaspace,
+            (None, Some(false)) => MemoryKind::Heap,
+            (None, None) => MemoryKind::Unknown,
         }
     }
 

@@ -112,7 +112,7 @@ impl<'h> Diagnosis<'_, 'h> {
                 search.found.extend(name.map(|name| Owner { name, way, distance }));
                 Vec::new()
             }
-            Holder::Field(_) | Holder::Local(..) => vec![container],
+            _ if pile.holder.is_plain() => vec![container],
             Holder::Loaders(_) => {
                 let parts = self.loaders.parts_around(&chain.objects[example.head..]);
                 std::iter::once(container).chain(parts).unique().collect()
@@ -190,7 +190,13 @@ impl<'h> Diagnosis<'_, 'h> {
     fn best_owner(&self, pile: &Pile, found: Vec<Owner<'h>>) -> Option<Owner<'h>> {
         let (fields, methods): (Vec<_>, Vec<_>) =
             found.into_iter().partition(|owner| matches!(owner.name, OwnerName::Field(_)));
-        let nearest = fields.into_iter().min_set_by_key(|owner| owner.distance);
+        // A bean's field for its context only points back at what holds the bean.
+        let points_back = |owner: &Owner| {
+            let holders = std::iter::successors(Some(owner.way[0]), |&it| self.heap.holder(it));
+            owner.distance > 1 && holders.take(MAX_VISITED).any(|it| it == owner.way[1])
+        };
+        let nearest =
+            fields.into_iter().filter(|it| !points_back(it)).min_set_by_key(|owner| owner.distance);
         let is_service = nearest.first().is_some_and(|owner| owner.distance > 1)
             && nearest.iter().map(|owner| owner.name).unique().count() >= MIN_FIELDS_OF_SERVICE;
         let chain = &pile.example().chain.objects;

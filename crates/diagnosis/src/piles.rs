@@ -23,6 +23,8 @@ pub struct Pile<'s, 'h> {
     pub heads: Vec<Object>,
     /// The heads, and what else is held by way of them. Sorted, and none dominates another.
     pub objects: Vec<Object>,
+    /// The owner's other fields into the same linked structure.
+    pub other_ends: Vec<Field<'h>>,
     /// Other fields that hold the same objects.
     pub sharers: Vec<Field<'h>>,
     /// The object that the sharers hold, where they do not hold the entries.
@@ -39,7 +41,7 @@ impl<'s, 'h> Pile<'s, 'h> {
             Holder::Loaders(_) => samples.len() / 2,
             _ => samples.iter().position(|sample| Some(container(sample)) == largest).unwrap_or(0),
         };
-        let (heads, objects, sharers) = Default::default();
+        let (heads, objects, other_ends, sharers) = Default::default();
         Pile {
             holder,
             samples,
@@ -47,6 +49,7 @@ impl<'s, 'h> Pile<'s, 'h> {
             owner: None,
             heads,
             objects,
+            other_ends,
             sharers,
             shared: None,
             partly_shared: None,

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
+use tenure_analysis::Role;
 use tenure_heap::{ClassIndex, ClassKind, Object, Type};
 
 use crate::describe::{Described, MAX_DISTANCE_OF_OWN, Origin};
@@ -32,6 +33,8 @@ const BYTES_PER_CLASS: u64 = 4 << 10;
 #[derive(PartialEq)]
 enum Key<'h> {
     Owner(OwnerName<'h>, Option<Object>),
+    /// The fields of one object that lead into one linked structure, as its head and its tail do.
+    Ends(Object, ClassIndex),
     /// The fields of one class of a library.
     Parts(ClassIndex),
     Holder(Holder<'h>),
@@ -113,10 +116,17 @@ impl<'h> Diagnosis<'_, 'h> {
             let example = pile.example();
             // A far owner leads to much else, which is no part of this leak.
             let is_near = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE);
-            let is_plain = is_near && matches!(pile.holder, Holder::Field(_) | Holder::Local(..));
+            let is_plain = is_near && pile.holder.is_plain();
             let parent =
                 example.chain.holder(example.head).filter(|&it| self.heap.as_class(it).is_none());
+            let head = example.chain.objects[example.head];
+            let is_node = example.head == example.container
+                && self.inspector.role(head) == Role::Data
+                && !self.heap.dominates(head, example.chain.last());
             let key = match (&pile.owner, &pile.holder, parent) {
+                (Some(owner), Holder::Field(_), _) if is_node && owner.way[1] == head => {
+                    Key::Ends(owner.way[0], self.heap.class_of(head))
+                }
                 (Some(owner), ..) if is_plain => {
                     let is_method = matches!(owner.name, OwnerName::Method(_));
                     Key::Owner(owner.name, is_method.then(|| owner.way[1]))
@@ -125,6 +135,10 @@ impl<'h> Diagnosis<'_, 'h> {
                 _ => Key::Holder(pile.holder.clone()),
             };
             pile.heads = self.heads(&pile);
+            for (field, node) in self.other_ends(&pile) {
+                pile.heads.push(node);
+                pile.other_ends.push(field);
+            }
             pile.heads.extend(pile.owner.iter().filter(|_| is_plain).flat_map(|it| &it.way[1..]));
             pile.heads.sort_unstable();
             pile.heads.dedup();
@@ -184,7 +198,7 @@ impl<'h> Diagnosis<'_, 'h> {
             Some(MemoryKind::Metaspace) => suspect.kind == Kind::ClassLoader,
             Some(MemoryKind::Direct) => suspect.kind == Kind::DirectBuffers,
             Some(MemoryKind::Threads) => suspect.kind == Kind::ManyThreads,
-            Some(MemoryKind::Heap) => suspect.share >= 0.5,
+            Some(MemoryKind::Heap | MemoryKind::Unknown) => suspect.share >= 0.5,
             _ => false,
         };
         let elsewhere = match pile.holder {

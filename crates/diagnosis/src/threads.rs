@@ -44,9 +44,12 @@ impl<'h> Families<'h> {
             let is_one_pool = shared.is_some_and(|(_, threads)| 2 * threads > asked.len());
             let frames = asked.iter().filter_map(|&it| own_frame(inspector, it));
             let frame = crate::commonest(frames).map(|(frame, _)| frame);
-            if threads.len()
-                < if is_one_pool && frame.is_none() { MIN_IDLE_WORKERS } else { MIN_THREADS }
-            {
+            let blockers = asked.iter().filter(|&&it| takes_from_queue(inspector, it));
+            let queue =
+                crate::commonest(blockers.filter_map(|&it| inspector.field(it, "parkBlocker")));
+            let is_one_queue = queue.is_some_and(|(_, threads)| 2 * threads > asked.len());
+            let is_idle = is_one_queue || (is_one_pool && frame.is_none());
+            if threads.len() < if is_idle { MIN_IDLE_WORKERS } else { MIN_THREADS } {
                 continue;
             }
             let own = receivers[0].iter().map(|&it| inspector.class(it).name.as_str());
@@ -65,6 +68,17 @@ impl<'h> Families<'h> {
     pub fn of(&self, thread: Object) -> Option<usize> {
         self.of_thread.get(&thread).copied()
     }
+}
+
+/// Whether the thread waits for work.
+fn takes_from_queue(inspector: &Inspector, thread: Object) -> bool {
+    let mut frames = inspector.thread(thread).into_iter().flat_map(|it| inspector.heap.frames(it));
+    frames.any(|frame| {
+        frame.function.starts_with("java.util.concurrent.")
+            && ["Queue.take", "Queue.poll", "Deque.takeFirst"]
+                .iter()
+                .any(|it| frame.function.ends_with(it))
+    })
 }
 
 /// The application's innermost frame.

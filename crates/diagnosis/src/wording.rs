@@ -7,7 +7,7 @@ use tenure_heap::{InferredRoot, Object, RootKind};
 use tenure_words::{bytes, count, counted, listed};
 
 use crate::growth::{Holder, MAX_DISTANCE};
-use crate::owners::OwnerName;
+use crate::owners::{Owner, OwnerName};
 use crate::piles::Pile;
 use crate::rules::Evidence;
 use crate::threads::{activity, place};
@@ -78,7 +78,10 @@ pub fn headline(evidence: &Evidence) -> String {
         }
         (Some(entries), _) => counted(entries, "entry", "entries"),
         (None, _) if several > 1 => format!("{} × {}", count(several), class(container)),
-        (None, _) => format!("one {}", class(container)),
+        (None, _) => match diagnosis.inspector.size_of(container) {
+            Some(length) => format!("one {} of {} elements", class(container), count(length)),
+            None => format!("one {}", class(container)),
+        },
     };
     let own_sharers = pile.sharers.iter().filter(|field| field.is_own);
     let (start, spread) = match pile.holder {
@@ -100,7 +103,9 @@ pub fn headline(evidence: &Evidence) -> String {
         }
         _ => {
             let is_spread = several > 1 && contents.is_stated;
-            let is_far = pile.owner.as_ref().is_some_and(|owner| owner.distance > MAX_DISTANCE);
+            let is_wrapped = |owner: &Owner| owner.distance > 0 && diagnosis.is_own(owner.way[1]);
+            let is_far =
+                pile.owner.as_ref().is_some_and(|it| it.distance > MAX_DISTANCE || is_wrapped(it));
             let inner = suspect.route.last().filter(|_| is_far).map(|field| format!(" in {field}"));
             (
                 format!("{subject} has {what}"),

@@ -40,7 +40,7 @@ declare namespace Api {
   type LeakedLoaders = { class: string; count: number; classes: number; duplicate: string | null };
   type Ledger = { recorded: boolean; global_ref_count: number; weak_ref_count: number; global_refs: Array<Holding>; older_refs: OlderReferences; copy_bytes: number; copies: Array<Holding>; pins: Array<PinSite>; moves: Array<Movement>; untracked: number };
   type LoadedClass = { id: Id; loader: Brief | null };
-  type MemoryKind = "heap" | "metaspace" | "direct" | "threads" | "unknown";
+  type MemoryKind = "heap" | "metaspace" | "direct" | "threads" | "huge_array_or_metaspace" | "unknown";
   type MergedPath = { root: Root; steps: Array<Step>; count: number; retained: number };
   type Movement = { held_by: Holder; class: string | null; collections: number; moves: number; stack: Array<Frame2> };
   type NativeMemory = { recorded: boolean; allocated_bytes: number; samples: number; unfreed_bytes: number; leaks: Array<Leak>; callers: Array<Share> };

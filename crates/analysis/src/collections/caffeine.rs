@@ -25,7 +25,7 @@ pub(super) fn storage(name: &str) -> Option<&'static Storage> {
 
 /// The map's values are nodes, which hold a weak key or a soft value through a reference.
 fn nodes<'a>(inspector: &'a Inspector, cache: &Instance) -> Entries<'a> {
-    let data = cache.object("data").into_iter().flat_map(|data| inspector.entries(data));
+    let data = cache.object("data").into_iter().flat_map(|data| inspector.inner_entries(data));
     let plain = |item: Item| match item.object() {
         Some(it) if inspector.class(it).name.contains("caffeine.cache.References$") => {
             inspector.field(it, "referent").into()

@@ -15,7 +15,9 @@ pub(super) fn storage(name: &str, class: &Class) -> Option<&'static Storage> {
         _ if name.starts_with("list.mutable.") && declares(&["items", "size"]) => {
             &const { Storage::list(Form::Prefix { array: &["items"] }, &["size"]) }
         }
-        _ if declares(&["keys", "values", "occupiedWithData", "sentinelValues"]) => {
+        _ if declares(&["occupiedWithData", "sentinelValues"])
+            && (declares(&["keys", "values"]) || declares(&["keysValues"])) =>
+        {
             &const { Storage::map(Form::Read(primitive_map), &[]) }
         }
         _ => return None,
@@ -75,6 +77,9 @@ fn primitive_map<'a>(inspector: &'a Inspector, map: &Instance) -> Entries<'a> {
         _ => true,
     };
     let slots = inspector.slots(map.object("keys")).zip(inspector.slots(map.object("values")));
+    // Where keys and values have one type, they take turns in one array.
+    let slots =
+        slots.chain(inspector.alternating(map.object("keysValues")).map(|it| (it.key, it.value)));
     let used = slots.filter(move |&(key, _)| !is_marker(key));
     Box::new(apart.into_iter().flatten().chain(used.map(|(key, value)| Entry { key, value })))
 }

@@ -13,7 +13,7 @@ pub(super) fn storage(name: &str) -> Option<&'static Storage> {
         "cache.LocalCache$LocalManualCache" => {
             &const { Storage::map(Form::Wrapper { inner: &["localCache"] }, &[]) }
         }
-        "AbstractMapBasedMultimap" => &const { Storage::map(Form::Read(pairs), &["totalSize"]) },
+        "AbstractMapBasedMultimap" => &const { Storage::map(Form::Multimap, &["totalSize"]) },
         "RegularImmutableList" | "RegularImmutableSet" => {
             &const { Storage::list(Form::Prefix { array: &["array", "elements"] }, &[]) }
         }
@@ -33,11 +33,10 @@ pub(super) fn storage(name: &str) -> Option<&'static Storage> {
 
 pub(super) const SEGMENTS: Storage = Storage::map(Form::Segments, &[]);
 
-/// A multimap has an entry for each value of each key.
-fn pairs<'a>(inspector: &'a Inspector, multimap: &Instance) -> Entries<'a> {
-    let keys = multimap.object("map").into_iter().flat_map(|map| inspector.entries(map));
+pub(super) fn pairs<'a>(inspector: &'a Inspector, multimap: &Instance) -> Entries<'a> {
+    let keys = multimap.object("map").into_iter().flat_map(|map| inspector.inner_entries(map));
     Box::new(keys.flat_map(move |Entry { key, value }| {
-        let values = value.object().into_iter().flat_map(|values| inspector.entries(values));
+        let values = value.object().into_iter().flat_map(|values| inspector.inner_entries(values));
         values.map(move |Entry { value, .. }| Entry { key, value })
     }))
 }

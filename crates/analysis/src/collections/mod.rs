@@ -149,6 +149,14 @@ impl<'h> Inspector<'h> {
         if keys_only { Box::new(entries.map(|entry| Entry::element(entry.key))) } else { entries }
     }
 
+    /// For a collection that is built on others. Those may not be, or a damaged heap could lead in a circle.
+    fn inner_entries(&self, collection: Object) -> Entries<'_> {
+        match self.unwrapped(collection).map(|(storage, _)| &storage.form) {
+            Some(Form::Multimap | Form::Over(..)) => Box::new(empty()),
+            _ => self.entries(collection),
+        }
+    }
+
     fn unwrapped(&self, mut collection: Object) -> Option<(&'static Storage, Instance<'h>)> {
         for _ in 0..MAX_WRAPPING_DEPTH {
             let (storage, instance) = (self.storage(collection)?, self.heap.instance(collection)?);
@@ -221,6 +229,7 @@ impl<'h> Inspector<'h> {
             Form::Inline { fields } => {
                 Box::new(self.inline(instance, fields, storage.is_map).into_iter())
             }
+            Form::Multimap => guava::pairs(self, instance),
             Form::Read(read) | Form::Over(_, read) => read(self, instance),
             Form::Wrapper { .. } => Box::new(empty()),
         }

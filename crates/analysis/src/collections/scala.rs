@@ -98,7 +98,7 @@ fn trie<'a>(inspector: &'a Inspector, collection: &Instance, is_map: bool) -> En
         };
         let content = node.object("content");
         let Some(bits) = node.integer("dataMap") else {
-            let colliding = content.into_iter().flat_map(|vector| inspector.entries(vector));
+            let colliding = content.into_iter().flat_map(|vector| inspector.inner_entries(vector));
             let pair = |Entry { value, .. }| {
                 let part = |name| value.object().and_then(|it| inspector.field(it, name)).into();
                 Entry { key: part("_1"), value: part("_2") }

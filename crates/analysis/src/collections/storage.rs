@@ -54,6 +54,8 @@ pub(super) enum Form {
     Wrapper {
         inner: Names,
     },
+    /// A map of collections, which has an entry for each value of each key.
+    Multimap,
     /// A shape that has a reader of its own.
     Read(Reader),
     /// The same, where the object in this field knows the size.
@@ -188,6 +190,10 @@ impl Storage {
 
     pub fn is_wrapper(&self) -> bool {
         matches!(self.form, Form::Wrapper { .. } | Form::Over(..))
+    }
+
+    pub fn is_multimap(&self) -> bool {
+        matches!(self.form, Form::Multimap)
     }
 
     pub fn has_counter(&self) -> bool {

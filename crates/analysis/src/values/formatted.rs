@@ -20,7 +20,7 @@ fn reader(class: &str) -> Option<Reader> {
         "java.math.BigInteger" => |inspector, it, _| Some(integer(inspector, it)?.to_string()),
         "java.math.BigDecimal" => |inspector, it, _| decimal(inspector, it),
         "java.util.Date" | "java.sql.Date" | "java.sql.Time" | "java.sql.Timestamp" => {
-            |_, it, _| legacy_date(it)
+            |inspector, it, _| legacy_date(inspector, it)
         }
         "java.time.Instant" => |_, it, _| instant(it.integer("seconds")?, it.integer("nanos")?),
         "java.time.LocalDate" => |_, it, _| date(it),
@@ -110,10 +110,11 @@ fn decimal(inspector: &Inspector, it: &Instance) -> Option<String> {
     })
 }
 
-/// A `Date` that has been changed keeps its time in a calendar, which is not read.
-fn legacy_date(it: &Instance) -> Option<String> {
-    let calendar = it.object("cdate");
-    let millis = it.integer("fastTime").filter(|&millis| millis != 0 || calendar.is_none())?;
+/// A setter changes only the calendar, which is not read, until a getter brings the time up to date.
+fn legacy_date(inspector: &Inspector, it: &Instance) -> Option<String> {
+    let calendar = it.object("cdate").and_then(|calendar| inspector.heap.instance(calendar));
+    let is_current = calendar.is_none_or(|calendar| calendar.integer("normalized") == Some(1));
+    let millis = it.integer("fastTime").filter(|_| is_current)?;
     let nanos = it.integer("nanos").unwrap_or(millis.rem_euclid(1000) * 1_000_000);
     instant(millis.div_euclid(1000), nanos)
 }

@@ -36,7 +36,12 @@ impl Rule for BlockedThreads {
         };
         let &(_, thread) = blockers.iter().find(|it| it.0 == blocker)?;
         // A synchronizer does its waiting in a nested class.
-        let class = evidence.inspector.class(blocker).name.split('$').next().map(simple)?;
+        let name = &evidence.inspector.class(blocker).name;
+        let class = if name.ends_with("$ConditionObject") {
+            "Condition".to_owned()
+        } else {
+            name.split('$').next().map(simple)?
+        };
         let field = field_with(evidence, thread, blocker).map(|field| format!(", {field}"));
         Some(Verdict::new(
             format!("They wait for one {class}{}.", field.unwrap_or_default()),

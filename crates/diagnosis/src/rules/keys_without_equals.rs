@@ -35,6 +35,8 @@ impl Rule for KeysWithoutEquals {
         let is_array = heap.array(first).is_some();
         (is_array || (is_map && evidence.diagnosis.is_own(first) && !is_lambda(&class)))
             .then_some(())?;
+        // A key that only the table holds can never be looked up by its identity.
+        keys.iter().all(|&key| heap.dominates(table, key)).then_some(())?;
         let contents: Vec<_> =
             keys.iter().map(|&key| contents(evidence, key)).collect::<Option<_>>()?;
         let repeats = keys.len() - contents.iter().unique().count();

@@ -63,7 +63,7 @@ function entryLines({ entries, retained, by_field: fields, example, outside_heap
 
 /** @param {Api.OutOfMemory} failure */
 function failureLines({ kind, application_frames: frames, request, sql }) {
-  const causes = { heap: "The heap was full.", metaspace: "Metaspace was full.", direct: "Direct memory was used up.", threads: "No more threads could start.", unknown: "The heap had room, so it was a huge array or Metaspace." };
+  const causes = { heap: "The heap was full.", metaspace: "Metaspace was full.", direct: "Direct memory was used up.", threads: "No more threads could start.", huge_array_or_metaspace: "The heap had room, so it was a huge array or Metaspace.", unknown: "The dump does not tell which memory ran out." };
   const work = [["Request ", request], ["SQL ", sql]].map(([label, text]) => text && h("div", "sample", label, h("span", "code literal", text)));
   return [h("p", "remark", causes[kind]), work, frames.map((frame) => h("div", "line", frameLine(frame)))];
 }
@@ -120,7 +120,7 @@ export async function overviewView(file) {
     unrooted && section("No root leads here", unrootedCard(unrooted)),
     section(
       "Suspects",
-      suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", "Nothing stands out: this heap looks healthy. No holder has a telling share of it."),
+      suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", `Nothing stands out${thrower || unrooted ? " among what is reachable" : ": this heap looks healthy"}. No holder has a telling share of it.`),
       suspects.map((suspect, place) => suspectCard(suspect, place, whole)),
       more > 0 && h("p", "pager", `${counted(more, "smaller suspect")} not listed`),
     ),

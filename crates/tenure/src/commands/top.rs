@@ -62,8 +62,8 @@ fn cleared(freed: &Freed, total: u64, fields: &[String], mut screen: Screen) -> 
     let share = format!("{} of {}", percent(freed.bytes, total), bytes(total));
     screen
         .heading(&format!("Clearing {} would free {size} ({share}) in {objects}", listed(fields)));
-    if freed.objects == 0 {
-        screen.line("Either that is null already, or other paths keep what it holds; `tenure why` shows them.");
+    if freed.bytes < total / 100 {
+        screen.line("What other fields, threads or running methods also hold is not freed; `tenure why` shows them.");
     }
     screen.finish()
 }

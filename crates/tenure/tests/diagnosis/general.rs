@@ -11,6 +11,8 @@ fn the_collection_that_grows_is_named() {
         ("few-tenants", "Tenant.events has 40,000 entries in 5 × ArrayList"),
         ("many-tenants", "Mistakes.TENANTS has 2,000 entries, mostly in Tenant.events"),
         ("uneven-tenants", "Mistakes.TENANTS has 1,601 entries, mostly in Tenant.events"),
+        ("lists", "Mistakes.BY_DAY has 40,000 entries in 5,007 × ArrayList"),
+        ("linked", " has 40,001 × Node"),
         ("subclass", "Mistakes.RECENT has 40,000 entries of Details"),
     ] {
         let suspect = program.run(kind).only_suspect(headline, &[]);
@@ -75,4 +77,29 @@ fn clearing_fields_frees_what_the_jvm_then_frees() {
         run.tenure(&["top", "heap.hprof", "--if-cleared", "Indexes.byID"]).output().unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success() && message.contains("com.example.Indexes.byId"), "{message}");
+}
+
+#[test]
+fn one_class_of_container_in_two_fields_is_two_suspects() {
+    let Some(program) = Program::new("Mistakes", 17, &[]) else { return };
+    let screen = ["Mistakes.BILLED has 10,000 entries in Bag.items"];
+    program.run("bags").first_suspect("Mistakes.SENT has 30,000 entries in Bag.items", &screen);
+}
+
+#[test]
+fn a_locked_collection_keeps_its_owner_on_jdk_8() {
+    let Some(program) = Program::new("Batch", 8, &[]) else { return };
+    program.run("").only_suspect("Batch.ROWS has 20,000 entries", &[]);
+}
+
+#[test]
+fn a_huge_array_is_not_called_a_full_heap() {
+    let Some(program) = Program::new("Batch", 21, &[]) else { return };
+    for (options, kind) in
+        [(&[][..], "huge_array_or_metaspace"), (&["-XX:MaxDirectMemorySize=9m"], "unknown")]
+    {
+        let run = program.run_with(options, "huge");
+        assert_eq!(run.report()["out_of_memory"]["kind"], kind);
+        assert!(!stdout_of(&mut run.tenure(&["report", "heap.hprof"])).contains("healthy"));
+    }
 }

@@ -159,6 +159,7 @@ fn client_per_call() {
         );
     }
     program.run("shared").assert_healthy();
+    program.run("consumers").assert_healthy();
 }
 
 #[test]
@@ -208,6 +209,8 @@ fn keys_without_equals() {
     let suspect =
         program.run("keys").only_suspect("Mistakes.BY_KEY has 40,000", &["Give Key equals()"]);
     assert_eq!(rules(&suspect), ["keys_without_equals"]);
+    let by_identity = program.run("identity").first_suspect("Mistakes.BY_KEY", &[]);
+    assert!(!rules(&by_identity).contains(&"keys_without_equals"), "{by_identity:#}");
 }
 
 #[test]

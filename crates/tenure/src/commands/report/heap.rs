@@ -37,9 +37,14 @@ pub fn findings(screen: &mut Screen, report: &Report) {
         let more = counted(report.more_suspects, "suspect is", "suspects are");
         screen.heading(&format!("{more} not listed; raise --limit"));
     } else if report.suspects.is_empty() {
-        screen.heading(
-            "Nothing stands out: this heap looks healthy. No holder has a telling share of it.",
-        );
+        screen.heading(match report.out_of_memory.is_none() && report.unrooted.is_none() {
+            true => {
+                "Nothing stands out: this heap looks healthy. No holder has a telling share of it."
+            }
+            false => {
+                "Nothing stands out among what is reachable: no holder has a telling share of it."
+            }
+        });
         screen.heading("Largest holders");
         let mut table = Table::new([">", ">", ""]).indented(2);
         report.largest_objects.iter().for_each(|object| {

@@ -13,7 +13,10 @@ pub fn describe(screen: &mut Screen, failure: &OutOfMemory) {
         MemoryKind::Metaspace => "Metaspace was full",
         MemoryKind::Direct => "direct memory was used up",
         MemoryKind::Threads => "no more threads could start",
-        MemoryKind::Unknown => "the heap had room, so it was a huge array or Metaspace",
+        MemoryKind::HugeArrayOrMetaspace => {
+            "the heap had room, so it was a huge array or Metaspace"
+        }
+        MemoryKind::Unknown => "the dump does not tell which memory ran out",
     };
     let thread = &failure.thread;
     let retained = bytes(thread.memory.as_ref().map_or(0, |memory| memory.held.retained));

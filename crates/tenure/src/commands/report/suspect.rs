@@ -74,7 +74,12 @@ fn field(field: &FieldShare, whole: u64) -> String {
 /// A map's key often tells more than its value, so it comes first where it can be read.
 fn example(suspect: &Suspect) -> String {
     let read = |item: &Option<ShownItem>| match item.as_ref()? {
-        ShownItem::Object(it) => it.value.as_ref().map(ToString::to_string).or(it.preview.clone()),
+        ShownItem::Object(it) => it
+            .value
+            .as_ref()
+            .map(ToString::to_string)
+            .or(it.preview.clone())
+            .or_else(|| Some(format!("{}({})", simple(&it.class), count(it.size?)))),
         ShownItem::Primitive { value } => value.as_ref().map(ToString::to_string),
     };
     let example = match suspect.samples.first() {
