@@ -21,8 +21,9 @@ pub struct Slot(pub u32);
 
 /// At the default interval, these stand for 100 GB.
 const MAX_FOLLOWED: usize = 200_000;
-/// The most samples of JDK 8 in one tick.
-const SPARES: usize = 4096;
+/// JDK 8 drops a sample that finds no spare handle, so there are enough for this much allocation in a tick.
+const BYTES_PER_TICK: usize = 256 << 20;
+const SPARES: std::ops::RangeInclusive<usize> = 4096..=65_536;
 /// A concurrent collector clears references between its pauses.
 const CONCURRENT_SWEEP: Duration = Duration::from_millis(500);
 
@@ -143,7 +144,9 @@ impl Survivors {
             self.sweep(context, jni);
         }
         if self.vm.java == 8 {
-            let missing = SPARES - lock(&self.state).spares.len();
+            let samples = BYTES_PER_TICK / context.settings.interval.max(1) as usize;
+            let missing =
+                samples.clamp(*SPARES.start(), *SPARES.end()) - lock(&self.state).spares.len();
             let fresh = jni.new_spare_weaks(missing);
             lock(&self.state).spares.extend(fresh);
         }

@@ -38,6 +38,7 @@ impl Program {
     fn new(name: &'static str, version: u32, libraries: &[&str]) -> Option<Program> {
         let (jdk, folder) = (Jdk::get(version)?, TempDir::new().unwrap());
         let program = Program { jdk, folder, name, libraries: maven_class_path(libraries)? };
+        std::fs::create_dir(program.classes()).unwrap();
         let mut javac = program.jdk.tool("javac");
         javac.args(["-J-XX:TieredStopAtLevel=1", "-g", "-proc:none", "-d"]).arg(program.classes());
         let sources = [name, "Heap"].map(|name| fixture(&format!("leaks/{name}.java")));
