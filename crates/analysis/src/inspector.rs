@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use tenure_heap::facts::ThreadState;
-use tenure_heap::{Class, Heap, Id, Object, Progress, Thread};
+use tenure_heap::{Class, ClassIndex, Heap, Id, Object, Progress, Thread};
 use tenure_symbols::Search;
 
 use crate::application::Application;
@@ -99,6 +99,12 @@ impl<'h> Inspector<'h> {
     #[inline]
     pub(crate) fn storage(&self, object: Object) -> Option<&'static Storage> {
         self.roles[self.heap.class_of(object).get()].1
+    }
+
+    /// As `role` and `storage`, for the instances of a class.
+    #[inline]
+    pub(crate) fn of_instances(&self, class: ClassIndex) -> (Role, Option<&'static Storage>) {
+        self.roles[class.get()]
     }
 
     /// Whether `size` and `entries` can read it.

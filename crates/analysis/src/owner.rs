@@ -6,6 +6,8 @@ use tenure_heap::Object;
 use crate::Inspector;
 use crate::path::Via;
 
+const MEMO_STRIDE: usize = 8;
+
 /// A field such as `com.example.Cache.entries`, or else a root in words.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Owner {
@@ -47,25 +49,28 @@ impl<'a, 'h> Owners<'a, 'h> {
 
     /// The collection or the head of the list that the object is part of, which the owner holds directly.
     pub fn outermost(&mut self, object: Object) -> Object {
-        let (mut way, mut current) = (Vec::new(), object);
-        let outermost = loop {
-            if let Some(&known) = self.outermost.get(&current) {
-                break known;
+        self.outermost_with_holder(object).0
+    }
+
+    pub fn outermost_with_holder(&mut self, object: Object) -> (Object, Option<Object>) {
+        let (heap, mut current, mut marks) = (self.inspector.heap, object, Vec::new());
+        // Most walks end within a few steps, and need no memory. Of a long one every so many are enough.
+        let (mut steps, is_long) = (0usize, |steps| steps >= MEMO_STRIDE);
+        let found = loop {
+            if let Some(&known) = is_long(steps).then(|| self.outermost.get(&current)).flatten() {
+                break (known, heap.holder(known));
             }
-            match self
-                .inspector
-                .heap
-                .holder(current)
-                .filter(|&holder| self.inspector.holds_for_another(holder, current))
-            {
-                Some(holder) => way.push(std::mem::replace(&mut current, holder)),
-                None => break current,
+            marks.extend((is_long(steps) && steps.is_multiple_of(MEMO_STRIDE)).then_some(current));
+            match heap.holder(current) {
+                Some(holder) if self.inspector.holds_for_another(holder, current) => {
+                    current = holder
+                }
+                holder => break (current, holder),
             }
+            steps += 1;
         };
-        // Every so many is enough to keep later walks short.
-        self.outermost
-            .extend(way.into_iter().skip(15).step_by(16).map(|passed| (passed, outermost)));
-        outermost
+        self.outermost.extend(marks.into_iter().map(|passed| (passed, found.0)));
+        found
     }
 }
 

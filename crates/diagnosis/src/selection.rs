@@ -75,6 +75,8 @@ impl<'h> Diagnosis<'_, 'h> {
         });
         piles.truncate(MAX_PILES);
         self.find_members(&mut piles);
+        // Each step reads other columns of the index, which together would pass the peak of building it.
+        self.heap.release_memory();
         if self.find_sharers(&mut piles, &mut chains) {
             self.find_members(&mut piles);
         }

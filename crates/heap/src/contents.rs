@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rustc_hash::FxHashMap;
 use tenure_hprof::read::{self, Progress, Record, Records, read_id, read_value};
 use tenure_hprof::{Id, Type, Value};
 
+use crate::field_table::FieldTable;
 use crate::graph::Node;
 use crate::{ClassIndex, Error, Field, Heap, Object, interrupt};
 
@@ -21,6 +23,7 @@ pub enum Contents<'a> {
 pub struct Instance<'a> {
     pub id: Id,
     pub class: ClassIndex,
+    node: Node,
     heap: &'a Heap,
     data: std::borrow::Cow<'a, [u8]>,
 }
@@ -62,9 +65,24 @@ impl<'a> Instance<'a> {
 
     /// Where the name repeats, the nearest of the JDK's own, since an application's subclass may hide it.
     pub fn field(&self, name: &str) -> Option<Value> {
-        let declarers = self.heap.classes().fields(self.class).map(|(class, _)| class);
-        let named = self.fields().zip(declarers).filter(|((field, _), _)| field.name == name);
-        named.min_by_key(|(_, class)| class.loader != Id::NULL).map(|((_, value), _)| value)
+        let slot = self.table().by_precedence.iter().find(|slot| *slot.name == *name)?;
+        read_value(self.data.get(slot.offset..)?, slot.ty, self.heap.census().id_size)
+    }
+
+    /// For each object whose shortest path comes from this one: the place of its field in `fields`, and
+    /// its [place in the file](Heap::place_in_file).
+    pub fn held_objects(&self) -> impl Iterator<Item = (usize, usize)> {
+        let (heap, id_size) = (self.heap, self.heap.census().id_size);
+        self.table().references.iter().filter_map(move |&(offset, place)| {
+            let held = heap
+                .find_node(read_value(self.data.get(offset..)?, Type::Object, id_size)?.as_id()?)?;
+            (heap.columns.holders.get(held.get()) == self.node).then_some((place, held.get()))
+        })
+    }
+
+    fn table(&self) -> &'a FieldTable {
+        let new = || FieldTable::new(self.heap.classes(), self.class, self.heap.census().id_size);
+        self.heap.field_tables[self.class.get()].get_or_init(new)
     }
 
     pub fn integer(&self, name: &str) -> Option<i64> {
@@ -159,6 +177,7 @@ impl Heap {
                     return Contents::Instance(Instance {
                         id,
                         class: self.class_of(object),
+                        node,
                         heap: self,
                         data: fields.to_vec().into(),
                     });
@@ -184,6 +203,11 @@ impl Heap {
         if let Contents::Array(array) = self.contents(object) { Some(array) } else { None }
     }
 
+    /// A dense number. A table by it is filled in order during a visit, where one by object is not.
+    pub fn place_in_file(&self, object: Object) -> usize {
+        self.node(object).get()
+    }
+
     pub fn id(&self, object: Object) -> Id {
         match self.contents(object) {
             Contents::Class(class) => self.classes()[class].id,
@@ -200,6 +224,9 @@ impl Heap {
         visitor: impl Fn() -> V + Sync,
     ) -> Vec<V> {
         let next = AtomicUsize::new(0);
+        // The column of shapes is in the tree's order, so reading it in the file's would miss the cache.
+        let classes: FxHashMap<_, _> =
+            self.classes().iter().map(|(index, class)| (class.id, index)).collect();
         rayon::broadcast(|_| {
             let (mut visitor, mut records) =
                 (visitor(), Records::new(&self.input, self.census().id_size));
@@ -209,7 +236,7 @@ impl Heap {
                 self.check_cancel();
                 progress(phase, chunk.start, self.input.end());
                 records.enter(chunk.clone());
-                self.visit_chunk(&mut records, *first, &mut visitor);
+                self.visit_chunk(&mut records, *first, &classes, &mut visitor);
             }
             visitor
         })
@@ -222,20 +249,31 @@ impl Heap {
             if self.census().own_classes.contains(class))
     }
 
-    fn visit_chunk(&self, records: &mut Records, first: Node, visitor: &mut impl Visit) {
-        let mut objects = (first.0..).map(|node| self.object(Node(node)));
-        let mut next_if_reachable = || objects.next().filter(|&object| self.is_reachable(object));
+    fn visit_chunk(
+        &self,
+        records: &mut Records,
+        first: Node,
+        classes: &FxHashMap<Id, ClassIndex>,
+        visitor: &mut impl Visit,
+    ) {
+        let mut objects = (first.0..).map(|node| (Node(node), self.object(Node(node))));
+        let mut next_if_reachable =
+            || objects.next().filter(|&(_, object)| self.is_reachable(object));
         while let Some(record) = or_interrupt(records.next_record()) {
             let (id, element, length) = match record {
                 Record::Root(_) | Record::Class(_) | Record::Other => continue,
                 _ if self.is_own(&record) => continue,
-                Record::Instance { id, fields, .. } => {
-                    if let Some(object) = next_if_reachable() {
+                Record::Instance { id, class, fields } => {
+                    if let Some((node, object)) = next_if_reachable() {
                         visitor.instance(
                             object,
                             &Instance {
                                 id,
-                                class: self.class_of(object),
+                                class: classes
+                                    .get(&class)
+                                    .copied()
+                                    .unwrap_or_else(|| self.class_of(object)),
+                                node,
                                 heap: self,
                                 data: fields.into(),
                             },
@@ -246,7 +284,7 @@ impl Heap {
                 Record::ObjectArray { id, length, .. } => (id, Type::Object, length),
                 Record::PrimitiveArray { id, element, length } => (id, element, length),
             };
-            let Some(object) = next_if_reachable() else { continue };
+            let Some((_, object)) = next_if_reachable() else { continue };
             let array = Array { id, element, length, heap: self, data: records.elements_range() };
             visitor.array(object, &array, &mut Pieces(records));
         }

@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tenure_files::Draft;
-use tenure_hprof::read::{Input, Progress, Shortcuts, Spool};
+use tenure_hprof::read::{Input, Progress, Shortcuts};
 use tenure_hprof::{Id, RootKind};
 
+use crate::field_table::FieldTable;
 use crate::graph::{Node, Wraps};
 use crate::interrupt::{self, Cancel};
 use crate::lookup::{Entry, Trie};
@@ -109,6 +110,8 @@ pub struct Indexed {
     pub(crate) meta: Meta,
     pub(crate) columns: Columns,
     pub(crate) input: Input,
+    /// By class.
+    pub(crate) field_tables: Vec<OnceLock<FieldTable>>,
     memory: Memory,
 }
 
@@ -162,9 +165,7 @@ impl Heap {
         let meta: Meta =
             read_meta(&file).filter(|meta: &Meta| meta.fingerprint == slot.fingerprint)?;
         let path = if slot.inflated.exists() { &slot.inflated } else { path };
-        let input =
-            Input::reopen(path, &meta.shortcuts, &Spool::from(options.folder.as_path()), progress)
-                .ok()?;
+        let input = Input::reopen(path, &meta.shortcuts, &options.spool(), progress).ok()?;
         let whole = meta.chunks.last().is_none_or(|(_, chunk)| chunk.end <= input.end());
         Heap::assemble(&file, meta, input, Memory::new(options)).ok().filter(|_| whole)
     }
@@ -176,7 +177,7 @@ impl Heap {
         progress: Progress,
     ) -> Result<Heap, Error> {
         slot.inspect(|slot| slot.clear());
-        let input = Input::open(path, &Spool::from(options.folder.as_path()), progress)?;
+        let input = Input::open(path, &options.spool(), progress)?;
         let mut memory = Memory::new(options);
         let (index, mut meta) = build::index(&input, path, options, &mut memory, progress)?;
         meta.fingerprint = slot.map(|slot| slot.fingerprint).unwrap_or_default();
@@ -195,7 +196,8 @@ impl Heap {
 
     fn assemble(file: &File, meta: Meta, input: Input, memory: Memory) -> io::Result<Heap> {
         let columns = Columns::map(file, &meta.sections, &memory)?;
-        let indexed = Arc::new(Indexed { meta, columns, input, memory });
+        let field_tables = meta.census.classes.iter().map(|_| OnceLock::new()).collect();
+        let indexed = Arc::new(Indexed { meta, columns, input, field_tables, memory });
         Ok(Heap { indexed, cancel: Cancel::default() })
     }
 
@@ -259,12 +261,17 @@ impl Heap {
 
     #[inline]
     pub fn find(&self, id: Id) -> Option<Object> {
+        self.find_node(id).map(|node| self.object(node))
+    }
+
+    #[inline]
+    pub(crate) fn find_node(&self, id: Id) -> Option<Node> {
         let node = self.meta.trie.find(
             id,
             |place| self.columns.entries.get(place),
             |place| self.columns.scattered.get(place),
         );
-        node.filter(|_| id != Id::NULL).map(|node| self.object(node))
+        node.filter(|_| id != Id::NULL)
     }
 
     #[inline]

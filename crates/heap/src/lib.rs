@@ -6,6 +6,7 @@ mod build;
 mod carried;
 mod class;
 mod contents;
+mod field_table;
 mod graph;
 mod heap;
 mod inferred;
@@ -20,7 +21,7 @@ mod tree;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use carried::{Carried, Sample};
 pub use class::{Class, ClassIndex, ClassKind, Classes, Field};
@@ -37,15 +38,18 @@ pub use store::{
     report_out_of_memory,
 };
 pub use tenure_hprof::read::Progress;
-pub use tenure_hprof::{Id, RootKind, Type, Value, facts};
+use tenure_hprof::read::Spool;
+pub use tenure_hprof::{Id, IdSize, RootKind, Type, Value, facts};
 pub use tenure_recording::StackId;
 pub use tree::{ClassUse, Object, Reach};
 
 /// Objects and classes are numbered in 32 bits, less a few markers.
 const MAX_OBJECTS: u64 = 4_294_000_000;
 
+pub type CensusListener = Arc<dyn Fn(&Census) + Send + Sync>;
+
 /// How to read a dump.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// Which of the file's dumps, from 0.
     pub dump: usize,
@@ -58,6 +62,8 @@ pub struct Options {
     pub folder: PathBuf,
     /// Reuse an index in `folder`, and leave one there.
     pub keep_index: bool,
+    /// Is shown the first pass's counts, long before the index is built.
+    pub on_census: Option<CensusListener>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +91,12 @@ pub enum Error {
 }
 
 impl Options {
+    /// What is kept inflated should stay in the page cache, beside the work's own memory.
+    fn spool(&self) -> Spool {
+        let max_kept_bytes = self.max_memory.map_or(0, |bound| bound / 2);
+        Spool { folder: self.folder.clone(), max_kept_bytes }
+    }
+
     fn index_error(&self, source: io::Error) -> Error {
         Error::Index { folder: self.folder.clone(), source }
     }

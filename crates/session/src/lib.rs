@@ -48,6 +48,9 @@ pub trait User: Sync {
     /// Asks before a step that costs the service something. `None` if nobody can be asked.
     fn consent(&self, warning: &str) -> Option<bool>;
 
+    /// Shows the totals and the largest classes, garbage included, to a user who is waiting for more.
+    fn first_look(&self, histogram: &tenure_analysis::histogram::Histogram);
+
     /// Begins to show progress, until the result is dropped.
     fn progress(&self) -> Progress;
 }

@@ -4,11 +4,12 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use serde::Serialize;
+use tenure_analysis::histogram::Histogram;
 use tenure_session::{Answer, Caveats, User};
 
 use crate::commands::Global;
 use crate::progress::ProgressBar;
-use crate::text::{NOTICE, printable};
+use crate::text::{NOTICE, bytes, count, objects, printable};
 
 pub struct Terminal;
 
@@ -29,6 +30,18 @@ impl User for Terminal {
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).ok()?;
         Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    fn first_look(&self, histogram: &Histogram) {
+        const CLEAR_PROGRESS_BAR: &str = "\r\x1b[2K";
+        if io::stderr().is_terminal() {
+            let (size, objects) = (bytes(histogram.total_shallow), count(histogram.total_count));
+            let classes = objects::class_table(&histogram.classes, 2);
+            let text = format!(
+                "{CLEAR_PROGRESS_BAR}The dump has {size} in {objects} objects, garbage included.\n{classes}\n"
+            );
+            let _ = anstream::stderr().write_all(text.as_bytes());
+        }
     }
 
     fn progress(&self) -> tenure_session::Progress {

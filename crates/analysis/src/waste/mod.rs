@@ -85,7 +85,7 @@ impl Question for WasteQuestion {
 impl Inspector<'_> {
     /// `limit` bounds each list.
     pub fn waste(&self, limit: usize) -> Waste {
-        let mut ownership = Ownership::new(self);
+        let ownership = Ownership::new(self);
         let sweeps =
             self.heap.visit("Looking for waste", self.progress, || Sweep::new(self, &ownership));
         let mut found = Findings::joined(sweeps);
@@ -101,7 +101,7 @@ impl Inspector<'_> {
                 Some(RepeatedString { value: self.text(string, MAX_CHARS)?, count, bytes })
             },
         );
-        let mut category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);
+        let category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);
         Waste {
             duplicate_strings: has_contents.then(|| category(&duplicates.strings)),
             duplicate_arrays: has_contents.then(|| category(&duplicates.arrays)),
@@ -115,21 +115,32 @@ impl Inspector<'_> {
 
     fn duplicates(&self, found: &mut Findings) -> Duplicates {
         let heap = self.heap;
-        found.arrays.par_sort_unstable();
+        // Equal strings may share one array, as after the JVM's string deduplication.
+        let is_shared = || {
+            let [mut seen, mut shared] =
+                [(); 2].map(|()| FixedBitSet::with_capacity(heap.object_limit()));
+            shared.extend(
+                found.strings.iter().map(|it| it.array.get()).filter(|&array| seen.put(array)),
+            );
+            shared
+        };
+        let ((), is_shared) = rayon::join(|| found.arrays.par_sort_unstable(), is_shared);
+        let contents = || {
+            let contents = found.arrays.chunk_by(|one, other| one.0 == other.0);
+            contents.filter(|equal| equal.len() > 1 || is_shared[equal[0].1.get()])
+        };
+        let mut is_repeated = FixedBitSet::with_capacity(heap.object_limit());
+        is_repeated.extend(contents().flatten().map(|(_, array)| array.get()));
+        found.strings.retain(|string| is_repeated[string.array.get()]);
         found.strings.par_sort_unstable();
         let strings_of = |array: Object| {
             let rest = &found.strings[found.strings.partition_point(|it| it.array < array)..];
             rest.iter().take_while(move |it| it.array == array)
         };
-        // Equal strings may share one array, as after the JVM's string deduplication.
-        let mut is_shared = FixedBitSet::with_capacity(heap.object_limit());
-        let sharing = found.strings.windows(2).filter(|pair| pair[0].array == pair[1].array);
-        is_shared.extend(sharing.map(|pair| pair[0].array.get()));
 
         let mut duplicates = Duplicates::default();
         let mut by_view = FxHashMap::<u32, (Object, Amount)>::default();
-        let contents = found.arrays.chunk_by(|one, other| one.0 == other.0);
-        for equal in contents.filter(|equal| equal.len() > 1 || is_shared[equal[0].1.get()]) {
+        for equal in contents() {
             let mut has_plain = false;
             for &(_, array) in equal {
                 let mut strings = strings_of(array).peekable();

@@ -2,17 +2,19 @@
 
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tenure_heap::{Amount, ClassIndex, Instance, Object};
 
-use crate::Inspector;
 use crate::owner::Owners;
+use crate::{Inspector, Role};
+
+const MIN_PART: usize = 1 << 14;
 
 pub(super) struct Ownership<'a, 'h> {
     inspector: &'a Inspector<'h>,
-    /// By object: one more than the number of the field in which its holder has it, or else 0.
+    /// By place in the file: one more than the number of the field in which its holder has it, or else 0.
     fields: Vec<AtomicU16>,
-    owners: Owners<'a, 'h>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -24,45 +26,41 @@ enum Key {
 
 impl<'a, 'h> Ownership<'a, 'h> {
     pub fn new(inspector: &'a Inspector<'h>) -> Self {
-        let fields = std::iter::repeat_with(AtomicU16::default)
-            .take(inspector.heap.object_limit())
-            .collect();
-        Ownership { inspector, fields, owners: Owners::new(inspector) }
+        Ownership { inspector, fields: bytemuck::zeroed_vec(inspector.heap.object_limit()) }
     }
 
-    pub fn note_fields(&self, holder: Object, instance: &Instance) {
-        let heap = self.inspector.heap;
-        if self.inspector.is_plumbing(holder) {
-            return;
-        }
-        for (number, (_, value)) in (1..=u16::MAX).zip(instance.fields()) {
-            if let Some(held) = value
-                .as_id()
-                .and_then(|id| heap.find(id))
-                .filter(|&held| heap.holder(held) == Some(holder))
-            {
-                self.fields[held.get()].store(number, Ordering::Relaxed);
+    pub fn note_fields(&self, instance: &Instance) {
+        if self.inspector.of_instances(instance.class).0 != Role::Plumbing {
+            for (place, held) in instance.held_objects() {
+                self.fields[held].store(u16::try_from(place + 1).unwrap_or(0), Ordering::Relaxed);
             }
         }
     }
 
-    pub fn by_owner(&mut self, items: &[(Object, u64)]) -> FxHashMap<String, Amount> {
+    pub fn by_owner(&self, items: &[(Object, u64)]) -> FxHashMap<String, Amount> {
         let heap = self.inspector.heap;
-        let mut by_key = FxHashMap::<Key, (Object, Amount)>::default();
-        for &(object, bytes) in items {
-            let outermost = self.owners.outermost(object);
-            let key = match (
-                heap.holder(outermost),
-                self.fields[outermost.get()].load(Ordering::Relaxed),
-            ) {
-                (Some(holder), field @ 1..) => Key::Field(heap.class_of(holder), field),
-                _ => Key::Object(outermost),
-            };
-            by_key.entry(key).or_insert((outermost, Amount::default())).1 += Amount::one(bytes);
-        }
+        let by_key = |items: &[(Object, u64)]| {
+            let (mut owners, mut by_key) = (Owners::new(self.inspector), FxHashMap::default());
+            for &(object, bytes) in items {
+                let (outermost, holder) = owners.outermost_with_holder(object);
+                let key = match (
+                    holder,
+                    self.fields[heap.place_in_file(outermost)].load(Ordering::Relaxed),
+                ) {
+                    (Some(holder), field @ 1..) => Key::Field(heap.class_of(holder), field),
+                    _ => Key::Object(outermost),
+                };
+                by_key.entry(key).or_insert((outermost, Amount::default())).1 += Amount::one(bytes);
+            }
+            by_key
+        };
+        // Each part walks a long list anew, so there are few.
+        let part = items.len().div_ceil(rayon::current_num_threads()).max(MIN_PART);
+        let parts: Vec<_> = items.par_chunks(part).map(by_key).collect();
+        let mut owners = Owners::new(self.inspector);
         let mut by_name = FxHashMap::<String, Amount>::default();
-        by_key.into_values().for_each(|(example, amount)| {
-            *by_name.entry(self.owners.of(example).name).or_default() += amount
+        parts.into_iter().flat_map(FxHashMap::into_values).for_each(|(example, amount)| {
+            *by_name.entry(owners.of(example).name).or_default() += amount
         });
         by_name
     }

@@ -1,10 +1,11 @@
 //! Notes, object by object, what may be waste.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hasher;
 use std::ops::Range;
 
 use rustc_hash::FxHasher;
-use tenure_heap::{Array, Instance, Object, Pieces, Type, Visit};
+use tenure_heap::{Array, IdSize, Instance, Object, Pieces, Type, Visit};
+use twox_hash::XxHash3_64;
 
 use super::ownership::Ownership;
 use crate::Inspector;
@@ -25,15 +26,11 @@ pub(super) struct StringBody {
 
 impl StringBody {
     fn of(string: Object, instance: &Instance) -> Option<StringBody> {
-        let (mut array, mut view) = (None, FxHasher::default());
-        for (field, value) in instance.fields() {
-            match field.name.as_str() {
-                "value" => array = instance.object("value"),
-                "coder" | "offset" | "count" => view.write_u64(value.bits),
-                _ => {}
-            }
+        let mut view = FxHasher::default();
+        for part in ["coder", "offset", "count"] {
+            view.write_u64(instance.field(part).map_or(0, |value| value.bits));
         }
-        Some(StringBody { array: array?, view: view.finish() as u32, string })
+        Some(StringBody { array: instance.object("value")?, view: view.finish() as u32, string })
     }
 }
 
@@ -122,7 +119,7 @@ impl<'a, 'h> Sweep<'a, 'h> {
 
 impl Visit for Sweep<'_, '_> {
     fn instance(&mut self, object: Object, instance: &Instance) {
-        self.ownership.note_fields(object, instance);
+        self.ownership.note_fields(instance);
         match self.interests[instance.class.get()] {
             Interest::String => self.found.strings.extend(StringBody::of(object, instance)),
             Interest::Box => self.found.boxes.push((object, self.inspector.heap.shallow(object))),
@@ -133,7 +130,8 @@ impl Visit for Sweep<'_, '_> {
             _ => {
                 _ = self
                     .inspector
-                    .storage(object)
+                    .of_instances(instance.class)
+                    .1
                     .and_then(|storage| self.collection(object, storage, instance))
             }
         }
@@ -141,13 +139,23 @@ impl Visit for Sweep<'_, '_> {
 
     fn array(&mut self, object: Object, array: &Array, pieces: &mut Pieces) {
         if array.element != Type::Object {
-            let (mut hasher, mut has_contents) = (DefaultHasher::new(), array.length == 0);
-            array.element.hash(&mut hasher);
-            while let Some(piece) = pieces.next_piece() {
-                has_contents = true;
-                hasher.write(piece);
-            }
-            self.found.arrays.extend(has_contents.then(|| (hasher.finish(), object)));
+            self.found.arrays.extend(hash_of(array, pieces).map(|hash| (hash, object)));
         }
     }
+}
+
+/// Of its type and contents. `None` where the dump leaves the contents out.
+fn hash_of(array: &Array, pieces: &mut Pieces) -> Option<u64> {
+    let seed = array.element as u64;
+    let Some(first) = pieces.next_piece() else { return (array.length == 0).then_some(seed) };
+    // Making a hasher costs more than hashing a short array, and gives the same hash.
+    if first.len() == array.length as usize * array.element.size(IdSize::Eight) {
+        return Some(XxHash3_64::oneshot_with_seed(seed, first));
+    }
+    let mut hasher = XxHash3_64::with_seed(seed);
+    hasher.write(first);
+    while let Some(piece) = pieces.next_piece() {
+        hasher.write(piece);
+    }
+    Some(hasher.finish())
 }

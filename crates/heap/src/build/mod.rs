@@ -53,6 +53,7 @@ pub(crate) fn index(
         return Err(Error::TooManyObjects);
     }
     check_space(nodes, options, memory)?;
+    options.on_census.iter().for_each(|listener| listener(&scan.census));
     let failed = |error| options.index_error(error);
     let index = IndexWriter::new(&options.folder).map_err(failed)?;
 

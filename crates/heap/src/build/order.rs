@@ -2,12 +2,19 @@
 
 use std::io;
 
+use rayon::prelude::*;
+
 use super::dominators::Dominators;
 use super::search::Number;
 use crate::graph::Node;
 use crate::store::{Buffer, Column, Memory};
 use crate::tree::{END_STRIDE, SUM_STRIDE, Shape, ShapeIndex, size_before};
 use crate::{Amount, ClassUse, Object, Reach};
+
+/// So many objects are one task.
+const PART: usize = 1 << 18;
+/// The same on any machine, so that every test crosses their borders.
+const TOTALS_PARTS: usize = 16;
 
 /// The columns of the same names.
 pub(super) struct Tree {
@@ -26,12 +33,22 @@ impl Tree {
     ) -> io::Result<Tree> {
         let reached = dominators.reached;
         let (places, counts) = preorder(dominators, numbers.len(), memory)?;
-        let mut next_garbage = reached as u32;
-        for number in &mut numbers[1..] {
-            let is_garbage = *number == 0;
-            *number = if is_garbage { next_garbage } else { places[*number as usize] };
-            next_garbage += u32::from(is_garbage);
-        }
+        // Garbage follows what was reached, in the order of the file.
+        let garbage =
+            numbers[1..].par_chunks(PART).map(|part| part.iter().filter(|&&it| it == 0).count());
+        let firsts = garbage
+            .collect::<Vec<_>>()
+            .into_iter()
+            .scan(reached, |next, count| Some(std::mem::replace(next, *next + count) as u32));
+        numbers[1..].par_chunks_mut(PART).zip(firsts.collect::<Vec<_>>()).for_each(
+            |(part, mut next)| {
+                for number in part {
+                    let is_garbage = *number == 0;
+                    *number = if is_garbage { next } else { places[*number as usize] };
+                    next += u32::from(is_garbage);
+                }
+            },
+        );
         drop(places);
         let objects: Buffer<Object> = numbers.recast();
         let (nodes, shapes) = rayon::join(
@@ -53,45 +70,68 @@ impl Tree {
         let sizes = |range: std::ops::Range<usize>| {
             kinds[range].iter().map(|shape| size_of[shape.0 as usize]).sum::<u64>()
         };
+        let strides = kinds.par_chunks_exact(SUM_STRIDE).with_min_len(PART / SUM_STRIDE);
         let mut sums = vec![0];
-        for stride in 0..kinds.len() / SUM_STRIDE {
-            sums.push(sums[stride] + sizes(stride * SUM_STRIDE..(stride + 1) * SUM_STRIDE));
-        }
+        sums.par_extend(
+            strides.map(|stride| stride.iter().map(|it| size_of[it.0 as usize]).sum::<u64>()),
+        );
+        (1..sums.len()).for_each(|stride| sums[stride] += sums[stride - 1]);
         let before = |end| size_before(end, |stride| sums[stride], sizes);
 
-        // By class, the end of the last instance's subtree: instances before it are nested.
-        let mut counted_until = vec![0; class_use.len()];
-        for object in 1..counts[0] as usize {
-            let shape = shapes[kinds[object].0 as usize];
-            if shape.is_class_object {
-                reach.classes += Amount::one(shape.size);
-                continue;
+        let furthest_end = |(stride, counts): (usize, &[u32])| {
+            ((stride * END_STRIDE) as u32..).zip(counts).map(|(object, count)| object + count).max()
+        };
+        let ends: Vec<_> =
+            counts.par_chunks(END_STRIDE).enumerate().filter_map(furthest_end).collect();
+
+        let reached = counts[0] as usize;
+        let use_in = |part: std::ops::Range<usize>| {
+            let mut usage = vec![ClassUse::default(); class_use.len()];
+            // By class, the end of the last instance's subtree: instances before it are nested.
+            let (mut counted_until, mut classes) = (vec![0; class_use.len()], Amount::default());
+            let strides =
+                (0..part.start.div_ceil(END_STRIDE)).filter(|&it| ends[it] as usize > part.start);
+            let earlier =
+                strides.flat_map(|it| it * END_STRIDE..part.start.min((it + 1) * END_STRIDE));
+            for above in earlier.filter(|&it| it + counts[it] as usize > part.start) {
+                let shape = shapes[kinds[above].0 as usize];
+                let end = if shape.is_class_object { 0 } else { above + counts[above] as usize };
+                counted_until[shape.class.get()] = end.max(counted_until[shape.class.get()]);
             }
-            let (usage, until) =
-                (&mut class_use[shape.class.get()], &mut counted_until[shape.class.get()]);
-            usage.live += Amount::one(shape.size);
-            if object >= *until {
-                *until = object + counts[object] as usize;
-                usage.retained += if *until - object <= SUM_STRIDE {
-                    sizes(object..*until)
-                } else {
-                    before(*until) - before(object)
-                };
+            for object in part {
+                let shape = shapes[kinds[object].0 as usize];
+                if shape.is_class_object {
+                    classes += Amount::one(shape.size);
+                    continue;
+                }
+                let (usage, until) =
+                    (&mut usage[shape.class.get()], &mut counted_until[shape.class.get()]);
+                usage.live += Amount::one(shape.size);
+                if object >= *until {
+                    *until = object + counts[object] as usize;
+                    usage.retained += if *until - object <= SUM_STRIDE {
+                        sizes(object..*until)
+                    } else {
+                        before(*until) - before(object)
+                    };
+                }
+            }
+            (usage, classes)
+        };
+        let part = reached.div_ceil(TOTALS_PARTS);
+        let firsts = (1..reached).into_par_iter().step_by(part);
+        for (usage, classes) in
+            firsts.map(|it| use_in(it..reached.min(it + part))).collect::<Vec<_>>()
+        {
+            reach.classes += classes;
+            for (whole, part) in class_use.iter_mut().zip(usage) {
+                whole.live += part.live;
+                whole.retained += part.retained;
             }
         }
         reach.reachable = class_use.iter().map(|usage| usage.live).sum();
 
-        let furthest_end = |(first, counts): (u32, &[u32])| {
-            (first..).zip(counts).map(|(object, count)| object + count).max()
-        };
-        (
-            sums,
-            (0..)
-                .step_by(END_STRIDE)
-                .zip(counts.chunks(END_STRIDE))
-                .filter_map(furthest_end)
-                .collect(),
-        )
+        (sums, ends)
     }
 }
 

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_hprof::facts::Facts;
-use tenure_hprof::read::{Input, LossKind, Outline, Progress, Spool, read_value};
+use tenure_hprof::read::{Input, LossKind, Outline, Progress, read_value};
 use tenure_hprof::{Id, IdSize, Root, Type};
 
 pub use losses::Loss;
@@ -104,7 +104,7 @@ impl Census {
 
     /// Builds no index. It reads the dump once, or twice if much of it may be filler.
     pub fn take(path: &Path, options: &Options, progress: Progress) -> Result<Census, Error> {
-        let input = Input::open(path, &Spool::from(options.folder.as_path()), progress)?;
+        let input = Input::open(path, &options.spool(), progress)?;
         let mut scan = Scan::run(&input, path, options, Purpose::Count, progress)?;
         scan.census.filler = filler::find(&input, &scan, progress)?;
         Ok(scan.census)

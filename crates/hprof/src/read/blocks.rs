@@ -10,6 +10,7 @@ use positioned_io::ReadAt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::kept::Kept;
 use super::{Damage, LossKind, Progress};
 
 pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
@@ -42,12 +43,13 @@ enum State {
 pub(super) struct Blocks {
     file: File,
     members: Vec<Member>,
+    kept: Option<Kept>,
     recent: Mutex<Vec<(usize, Arc<Vec<u8>>)>>,
 }
 
 impl Blocks {
-    pub fn new(file: File, members: Vec<Member>) -> Blocks {
-        Blocks { file, members, recent: Mutex::default() }
+    pub fn new(file: File, members: Vec<Member>, kept: Option<Kept>) -> Blocks {
+        Blocks { file, members, kept, recent: Mutex::default() }
     }
 
     pub fn members(&self) -> &[Member] {
@@ -82,6 +84,10 @@ impl Blocks {
             out[..len].fill(0);
         } else if let Some(head) = member.head.get(skip..skip + len) {
             out[..len].copy_from_slice(head);
+        } else if let Some(read) =
+            self.kept.as_ref().and_then(|it| it.read(member.packed_at, skip, &mut out[..len]))
+        {
+            read?;
         } else {
             let block = self.inflated(number)?;
             out[..len].copy_from_slice(
@@ -110,7 +116,11 @@ impl Blocks {
 }
 
 /// Finds the members by their headers and confirms each by its checksum. `None` if one is too large.
-pub(super) fn find_members(file: &File, progress: Progress) -> io::Result<Option<Vec<Member>>> {
+pub(super) fn find_members(
+    file: &File,
+    kept: Option<&Kept>,
+    progress: Progress,
+) -> io::Result<Option<Vec<Member>>> {
     let file_len = file.metadata()?.len();
     if inflate(&read_window(file, 0, 0, file_len)?, 0, &mut Vec::new()).state == State::TooLarge {
         return Ok(None);
@@ -118,7 +128,7 @@ pub(super) fn find_members(file: &File, progress: Progress) -> io::Result<Option
     let done = AtomicU64::new(0);
     let windows = (0..file_len.div_ceil(SEARCH_WINDOW)).into_par_iter().map(|window| {
         progress("Inflating", done.fetch_add(SEARCH_WINDOW, Ordering::Relaxed), file_len);
-        search(file, window * SEARCH_WINDOW, file_len)
+        search(file, window * SEARCH_WINDOW, file_len, kept)
     });
     let found: Vec<Member> = windows.collect::<io::Result<Vec<_>>>()?.concat();
     chain(file, &found, file_len)
@@ -133,7 +143,7 @@ fn read_window(file: &File, start: u64, len: u64, file_len: u64) -> io::Result<V
 }
 
 /// What looks like a member in one window. A gzip stored inside the heap looks like one too.
-fn search(file: &File, start: u64, file_len: u64) -> io::Result<Vec<Member>> {
+fn search(file: &File, start: u64, file_len: u64, kept: Option<&Kept>) -> io::Result<Vec<Member>> {
     let window = read_window(file, start, SEARCH_WINDOW, file_len)?;
     let (mut found, mut block, mut position) = (Vec::new(), Vec::new(), 0);
     while let Some(distance) = memchr::memmem::find(&window[position..], GZIP_MAGIC) {
@@ -143,6 +153,8 @@ fn search(file: &File, start: u64, file_len: u64) -> io::Result<Vec<Member>> {
         }
         let member = inflate(&window[position..], start + position as u64, &mut block);
         position += if member.state == State::Whole { member.packed_len as usize } else { 1 };
+        kept.filter(|_| member.state == State::Whole)
+            .inspect(|kept| kept.add(member.packed_at, &block));
         found.push(member);
     }
     Ok(found)

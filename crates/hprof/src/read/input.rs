@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tenure_files::Compression;
 
 use super::blocks::{self, Blocks, Member};
+use super::kept::Kept;
 use super::{Damage, Error, Progress, Spool, foreign};
 
 /// A dump's file, followed by the `.p0`, `.p1` parts that a killed JVM left beside it.
@@ -156,15 +157,16 @@ impl Opener<'_> {
         file.read_at(0, &mut start).map_err(|error| self.failed(error))?;
         let compression = Compression::of(&start);
         if compression == Some(Compression::Gzip) {
+            let kept = members.is_none().then(|| Kept::new(self.spool)).flatten();
             let members = match members {
-                None => blocks::find_members(&file, self.progress)
+                None => blocks::find_members(&file, kept.as_ref(), self.progress)
                     .map_err(|error| self.failed(error))?,
                 known => known,
             };
             let Some(members) = members else {
                 return self.inflate(&file, MultiGzDecoder::new(BufReader::new(&file)));
             };
-            let blocks = Blocks::new(file, members);
+            let blocks = Blocks::new(file, members, kept);
             let damage = blocks.damage().collect();
             Ok((Bytes::Blocks(blocks), damage))
         } else if compression == Some(Compression::Zstd) {

@@ -6,6 +6,7 @@ mod cursor;
 mod foreign;
 mod framing;
 mod input;
+mod kept;
 mod outline;
 mod records;
 mod sink;

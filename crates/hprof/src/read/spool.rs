@@ -12,6 +12,8 @@ use super::{Damage, Error, LossKind};
 #[derive(Clone, Debug)]
 pub struct Spool {
     pub folder: PathBuf,
+    /// How much of a gzip that can be read in place may be kept inflated, to save time.
+    pub max_kept_bytes: u64,
 }
 
 pub(super) struct Copy {
@@ -57,7 +59,7 @@ impl Spool {
 
 impl From<&Path> for Spool {
     fn from(folder: &Path) -> Spool {
-        Spool { folder: folder.to_owned() }
+        Spool { folder: folder.to_owned(), max_kept_bytes: 0 }
     }
 }
 

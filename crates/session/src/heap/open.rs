@@ -2,9 +2,12 @@
 
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use tenure_heap::{LayoutOverride, Options};
+use tenure_analysis::Window;
+use tenure_analysis::histogram::HistogramQuestion;
+use tenure_heap::{CensusListener, LayoutOverride, Options};
 
 use super::{CommandLine, Dump};
 use crate::cache::{Area, Cache};
@@ -13,6 +16,10 @@ use crate::{DebugOptions, Session, UsageError};
 
 #[cfg(target_os = "linux")]
 const ANALYSIS_NICENESS: i32 = 10;
+
+/// Fewer are indexed in under a second.
+const MIN_OBJECTS_FOR_EARLY_LOOK: u64 = 5_000_000;
+const EARLY_CLASSES: usize = 5;
 
 #[derive(Clone, Default)]
 pub struct HeapOptions {
@@ -60,6 +67,7 @@ impl Session {
             max_memory: Some(max_memory),
             folder,
             keep_index,
+            on_census: Some(self.census_listener()),
         };
         Ok(Dump {
             session: self.clone(),
@@ -69,6 +77,18 @@ impl Session {
             options,
             heap: Default::default(),
             settings: Default::default(),
+        })
+    }
+
+    /// Gives the user something to read while a large heap is indexed.
+    fn census_listener(&self) -> CensusListener {
+        let user = self.user;
+        Arc::new(move |census| {
+            let histogram = HistogramQuestion::default()
+                .answer_from_census(census, Window::first(EARLY_CLASSES));
+            if histogram.summary.objects >= MIN_OBJECTS_FOR_EARLY_LOOK {
+                user.first_look(&histogram);
+            }
         })
     }
 

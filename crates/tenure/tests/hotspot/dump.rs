@@ -40,7 +40,7 @@ pub struct Dump {
 impl Dump {
     /// Reads a file and removes it.
     pub fn take(path: &Path) -> Dump {
-        let spool = Spool { folder: path.parent().unwrap().to_owned() };
+        let spool = Spool::from(path.parent().unwrap());
         let input = Input::open(path, &spool, &|_, _, _| {}).unwrap();
         let outline = Outline::read(&input).unwrap();
         let part = outline.dumps[0].clone();
