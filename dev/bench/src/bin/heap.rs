@@ -113,22 +113,29 @@ impl Bench {
             objects / 1e6,
             fs::metadata(dump)?.len() as f64 / 1e9
         );
-        let slurp = || measure(Command::new(&self.slurp).arg(dump).stderr(Stdio::null()));
+        let slurp_run = || measure(Command::new(&self.slurp).arg(dump).stderr(Stdio::null()));
         let histo = || measure(&mut self.tenure("histo", dump, &[]));
         let [slurp, histo, small, report] = race(
             self.options.rounds,
-            [&slurp, &histo, &|| self.first_report(tenth, &[]), &|| self.first_report(dump, &[])],
+            [&slurp_run, &histo, &|| self.first_report(tenth, &[]), &|| {
+                self.first_report(dump, &[])
+            }],
         )?;
         println!("hprof-slurp {:.2} s, {} MB", slurp.seconds, slurp.peak_rss / 1_000_000);
         at_most("histo, of hprof-slurp's time", histo, slurp, 1.0);
-        at_most("report, of hprof-slurp's time", report, slurp, 3.0);
+        at_most(
+            "report, of hprof-slurp's time",
+            report,
+            slurp,
+            if shape == Shape::Zgc { 2.5 } else { 2.0 },
+        );
         at_most("report, of a tenth of the objects", report, small, 15.0);
         let per_object = report.peak_rss as f64 / objects;
         verdict(
             "report, peak RSS",
             &format!("{} MB, {per_object:.1} B an object", report.peak_rss / 1_000_000),
-            "40 B",
-            per_object <= 40.0,
+            "26 B",
+            per_object <= 26.0,
         );
         for (verb, arguments) in [
             ("top", &[][..]),
@@ -145,9 +152,48 @@ impl Bench {
                 0.05,
             );
         }
+        if shape == Shape::List {
+            self.other_ways(dump, &slurp_run)?;
+        }
         if shape == Shape::Service {
             self.service_only(dump, report)?;
         }
+        Ok(())
+    }
+
+    /// With waste, from gzip, and on one core.
+    fn other_ways(&self, dump: &Path, slurp: &dyn Fn() -> Result<Cost>) -> Result<()> {
+        let gzip = dump.with_extension("hprof.gz");
+        if !gzip.exists() {
+            stdout_of(&mut self.tenure(
+                "dump",
+                dump,
+                &["--gz", "1", "-o", &gzip.to_string_lossy()],
+            ));
+        }
+        let on_one_core = || {
+            self.empty_cache();
+            let report = self.tenure("report", dump, &[]);
+            measure(
+                Command::new("taskset")
+                    .args(["-c", "0"])
+                    .arg(report.get_program())
+                    .args(report.get_args()),
+            )
+        };
+        let [slurp, report, waste, from_gzip, on_one_core] = race(
+            self.options.rounds,
+            [
+                slurp,
+                &|| self.first_report(dump, &[]),
+                &|| self.first_report(dump, &["--waste"]),
+                &|| self.first_report(&gzip, &[]),
+                &on_one_core,
+            ],
+        )?;
+        at_most("report --waste, of hprof-slurp's time", waste, slurp, 3.2);
+        at_most("report from gzip, of hprof-slurp's time", from_gzip, slurp, 3.4);
+        at_most("report on all cores, of its time on one", report, on_one_core, 0.57);
         Ok(())
     }
 
