@@ -20,7 +20,7 @@ const MODULES: [&str; 7] =
     ["virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "crc32c_generic", "ext4", "overlay"];
 const DISK_BYTES: u64 = 8 << 30;
 /// Only a hung guest takes this long, even in the soak on a loaded machine.
-const TIMEOUT_SECONDS: &str = "2400";
+const TIMEOUT_SECONDS: &str = "7200";
 
 /// Boots a guest and runs the calling test again in it, where this calls `test`.
 ///

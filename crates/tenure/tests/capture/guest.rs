@@ -91,12 +91,14 @@ fn a_jvm_that_rewrites_its_heap_near_the_limit_is_never_killed() {
         let mut jvm = started(&jdk, container.inside(&java(&jdk)));
         order(&mut jvm, "block 100");
         order(&mut jvm, "rewrite 100000000");
-        let mut snapshots = 0;
+        let (mut snapshots, start) = (0, std::time::Instant::now());
         // The room runs from too little for a whole copy to a little more than enough.
         for run in 0..100 {
             leave(&container, (160 + run) * MIB);
             let named = format!("dump {} -o /dev/null --no-cache --method snapshot", jvm.pid());
             snapshots += u32::from(desk.tenure(&named).output().unwrap().status.success());
+            // A guest that runs out of time shows how far it came.
+            println!("run {run}: {snapshots} snapshots after {:.0?}", start.elapsed());
             assert_says(container.read(2), &["oom_kill 0"]);
         }
         println!("{snapshots} of 100 runs took a snapshot");
