@@ -23,6 +23,8 @@ pub struct Contents {
     pub entries: Option<u64>,
     /// Whether `entries` is what the collections state, or else a count of `entry`'s class.
     pub is_stated: bool,
+    /// Where the entries are collections themselves, what those have together.
+    pub nested: Option<u64>,
     /// A typical entry: the application's object in it, or else its first that is no node.
     pub entry: Option<Object>,
     /// All that the pile retains.
@@ -43,6 +45,7 @@ impl<'h> Diagnosis<'_, 'h> {
             containers: Vec::new(),
             entries: None,
             is_stated: false,
+            nested: None,
             entry: None,
             by_class,
         };
@@ -95,6 +98,12 @@ impl<'h> Diagnosis<'_, 'h> {
         let parting =
             samples.iter().filter_map(|it| it.chain.objects.get(it.growth + 1)).unique().count();
         let stated = stated.filter(|&size| 2 * size >= parting as u64 || counted.is_none());
+        // Strings and arrays are in other places of a structure too, so their number says less than its array does.
+        let is_common = contents.entry.is_some_and(|it| self.inspector.is_plumbing(it));
+        let stated = stated.or_else(|| {
+            is_common.then(elements).flatten().filter(|&it| 2 * it >= counted.unwrap_or(0))
+        });
+        contents.nested = self.nested_entries(&samples, &containers);
         contents.is_stated = stated.is_some();
         contents.entries = stated.or(counted).or_else(elements);
         Contents { containers, ..contents }
@@ -125,6 +134,20 @@ impl<'h> Diagnosis<'_, 'h> {
         objects[inner - wrappers.count()]
     }
 
+    fn nested_entries(&self, samples: &[&Placed], containers: &[Object]) -> Option<u64> {
+        let &[outer] = containers else { return None };
+        let inner = |sample: &&Placed| {
+            let below = sample.chain.objects[sample.growth + 1..].iter().copied();
+            below
+                .take_while(|&it| self.inspector.is_plumbing(it))
+                .find(|&it| self.inspector.is_collection(it))
+        };
+        let inner = samples.iter().filter_map(inner).collect_vec();
+        (2 * inner.len() > samples.len() && !self.inspector.is_multimap(outer)).then_some(())?;
+        inner.iter().all(|&it| self.inspector.is_same_kind(it, inner[0])).then_some(())?;
+        self.inner_collections(outer, inner[0])?.into_iter().map(|it| self.inspector.size(it)).sum()
+    }
+
     /// All the collections of one class in another, that one first. `None` if they are too many to read.
     fn inner_collections(&self, outer: Object, largest: Object) -> Option<Vec<Object>> {
         let (mut pending, mut found) = (vec![outer], vec![largest]);
@@ -132,9 +155,8 @@ impl<'h> Diagnosis<'_, 'h> {
             let held = self.heap.references(part).map(|link| link.to);
             for held in held.filter(|&it| self.heap.holder(it) == Some(part)).dedup() {
                 match self.inspector.is_collection(held) {
-                    true if held != largest && self.inspector.is_same_kind(held, largest) => {
-                        found.push(held)
-                    }
+                    true if self.inspector.is_wrapper(part) => pending.push(held),
+                    true if self.inspector.is_same_kind(held, largest) => found.push(held),
                     false if self.inspector.is_plumbing(held) => pending.push(held),
                     _ => {}
                 }

@@ -104,7 +104,7 @@ impl<'h> Diagnosis<'_, 'h> {
             samples: self.typical_entries(container),
             contents: inspector.class_rows(contents.by_class.iter().copied(), MAX_CONTENTS),
             allocated: inspector.allocated(&pile.objects, MAX_SITES),
-            weakly_held: self.is_mostly_weakly_held(pile),
+            weakly_held: self.weakly_held_share(pile) > 0.5,
             loaders,
             finalizer_backlog: is_finalizer.then(queue).flatten().and_then(|it| it.try_into().ok()),
             freed_by: self.freed_by(pile),
@@ -240,12 +240,13 @@ impl<'h> Diagnosis<'_, 'h> {
         middle.map(|&entry| self.inspector.shown_entry(collection, entry)).collect()
     }
 
-    fn is_mostly_weakly_held(&self, pile: &Pile) -> bool {
+    /// An estimate from the samples.
+    pub fn weakly_held_share(&self, pile: &Pile) -> f64 {
         let is_weak = |chain: &[Object]| {
             self.heap.inferred_root(chain[0]).is_none()
                 && !self.heap.is_strongly_held(chain[chain.len() - 1])
         };
         let weak = pile.samples.iter().filter(|sample| is_weak(&sample.chain.objects)).count();
-        !self.heap.reach().roots_guessed && 2 * weak > pile.samples.len()
+        if self.heap.reach().roots_guessed { 0.0 } else { weak as f64 / pile.samples.len() as f64 }
     }
 }

@@ -84,14 +84,9 @@ pub struct Placed<'s, 'h> {
 }
 
 impl<'h> Diagnosis<'_, 'h> {
-    /// `None` for a class object. The paths are taken to part before the place `end`.
-    pub fn place<'s>(
-        &self,
-        chain: &'s Chain,
-        samples: &Samples,
-        end: usize,
-    ) -> Option<Placed<'s, 'h>> {
-        let objects = &chain.objects[..];
+    /// `None` for a class object.
+    pub fn place<'s>(&self, chain: &'s Chain, samples: &Samples) -> Option<Placed<'s, 'h>> {
+        let (objects, end) = (&chain.objects[..], chain.objects.len());
         let at = |holder, place| {
             let (head, container, growth) = (place, place, place);
             Placed { chain, holder, head, container, growth, is_buffer: false }
@@ -105,7 +100,7 @@ impl<'h> Diagnosis<'_, 'h> {
         if let Some(place) = named(FINALIZER) {
             return Some(at(Holder::Finalizer, place));
         }
-        let growth = growth(&objects[..end], first, samples);
+        let growth = growth(objects, first, samples);
         let placed = |holder, head: usize| {
             let growth = growth.max(head);
             let container = self.container(chain, head, growth);

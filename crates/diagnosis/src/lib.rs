@@ -12,6 +12,7 @@ mod heads;
 mod joint;
 mod loaders;
 mod members;
+mod merging;
 mod out_of_memory;
 mod owners;
 mod piles;

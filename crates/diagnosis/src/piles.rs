@@ -95,9 +95,8 @@ impl<'h> Diagnosis<'_, 'h> {
     /// Where a few of a collection's entries are large, their samples part later than the others'.
     /// They follow the majority, or one leak would be two.
     fn placed<'s>(&self, samples: &'s Samples) -> Vec<Placed<'s, 'h>> {
-        let place = |chain, end| self.place(chain, samples, end);
         let mut placed: Vec<_> =
-            samples.chains.iter().filter_map(|chain| place(chain, chain.objects.len())).collect();
+            samples.chains.iter().filter_map(|chain| self.place(chain, samples)).collect();
         let holder_class = |sample: &Placed| {
             let holder = sample.chain.holder(sample.head).filter(|&it| self.population(it) > 1)?;
             let is_instance =

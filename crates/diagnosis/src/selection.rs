@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tenure_analysis::Role;
-use tenure_heap::{ClassIndex, ClassKind, Object, Type};
 
-use crate::describe::{Described, MAX_DISTANCE_OF_OWN, Origin};
-use crate::growth::{Holder, MAX_DISTANCE, Placed};
+use tenure_heap::{ClassKind, Object, Type};
+
+use crate::describe::{Described, Origin};
+use crate::growth::{Holder, Placed};
 use crate::members::MAX_PILES;
-use crate::owners::OwnerName;
+
 use crate::piles::Pile;
 use crate::samples::{Chain, Chains, SAMPLES, Samples};
 use crate::{Diagnosis, Kind, MemoryKind, Suspect};
@@ -29,17 +29,6 @@ const MIN_OUTSIDE_HEAP: u64 = 16 << 20;
 const BYTES_PER_THREAD: u64 = 256 << 10;
 const BYTES_PER_CLASS: u64 = 4 << 10;
 
-/// Piles with equal keys are one leak.
-#[derive(PartialEq)]
-enum Key<'h> {
-    Owner(OwnerName<'h>, Option<Object>),
-    /// The fields of one object that lead into one linked structure, as its head and its tail do.
-    Ends(Object, ClassIndex),
-    /// The fields of one class of a library.
-    Parts(ClassIndex),
-    Holder(Holder<'h>),
-}
-
 impl<'h> Diagnosis<'_, 'h> {
     /// The most pressing first. Empty when nothing stands out.
     pub fn suspects(&self, failure: Option<MemoryKind>) -> Vec<Suspect> {
@@ -58,29 +47,8 @@ impl<'h> Diagnosis<'_, 'h> {
             [Samples::of_heap(self.heap, &mut chains), Samples::of_buffers(sampled, &mut chains)];
         let numerous = self.numerous(&mut chains);
 
-        let mut piles = self.piles(&samples[0], &samples[1]);
-        for (holder, chain) in &numerous {
-            if !piles.iter().any(|pile| pile.holder == *holder) {
-                let sample = self.place(chain, &samples[0], chain.objects.len());
-                piles.extend(sample.map(|it| {
-                    Pile::new(holder.clone(), vec![Placed { holder: holder.clone(), ..it }])
-                }));
-            }
-        }
         let is_numerous = |pile: &Pile| numerous.iter().any(|(holder, _)| *holder == pile.holder);
-        self.find_owners(&mut piles);
-        let mut piles = self.merge_by_owner(piles);
-        piles.retain(|pile| {
-            pile.samples.len() as u64 >= SAMPLES / MIN_PART / 3 || is_numerous(pile)
-        });
-        piles.truncate(MAX_PILES);
-        self.find_members(&mut piles);
-        // Each step reads other columns of the index, which together would pass the peak of building it.
-        self.heap.release_memory();
-        if self.find_sharers(&mut piles, &mut chains) {
-            self.find_members(&mut piles);
-        }
-        let mut piles = self.merge_sharers(piles);
+        let mut piles = self.leaks(&samples, &numerous, &mut chains);
         let stands_out = |pile: &Pile| {
             is_numerous(pile)
                 || self.inspector.retained_by(&pile.objects) >= least
@@ -101,6 +69,37 @@ impl<'h> Diagnosis<'_, 'h> {
         ordered.map(|(_, described)| described.suspect).collect()
     }
 
+    /// A pile for each leak that may be a suspect, with its owner and its objects.
+    fn leaks<'s>(
+        &self,
+        [heap, buffers]: &'s [Samples; 2],
+        numerous: &'s [(Holder<'h>, Chain)],
+        chains: &mut Chains,
+    ) -> Vec<Pile<'s, 'h>> {
+        let mut piles = self.piles(heap, buffers);
+        for (holder, chain) in numerous {
+            if !piles.iter().any(|pile| pile.holder == *holder) {
+                let sample =
+                    self.place(chain, heap).map(|it| Placed { holder: holder.clone(), ..it });
+                piles.extend(sample.map(|sample| Pile::new(holder.clone(), vec![sample])));
+            }
+        }
+        self.find_owners(&mut piles);
+        let mut piles = self.merge_by_owner(piles);
+        piles.retain(|pile| {
+            pile.samples.len() as u64 >= SAMPLES / MIN_PART / 3
+                || numerous.iter().any(|(holder, _)| *holder == pile.holder)
+        });
+        piles.truncate(MAX_PILES);
+        self.find_members(&mut piles);
+        // Each step reads other columns of the index, which together would pass the peak of building it.
+        self.heap.release_memory();
+        if self.find_sharers(&mut piles, chains) {
+            self.find_members(&mut piles);
+        }
+        self.merge_sharers(piles)
+    }
+
     /// The families that are suspects whether or not a sample came by, with a path to one of each.
     fn numerous(&self, chains: &mut Chains) -> Vec<(Holder<'h>, Chain)> {
         let threads = self.families.all.iter().enumerate();
@@ -109,82 +108,6 @@ impl<'h> Diagnosis<'_, 'h> {
         let loaders = loaders
             .map(|(number, it)| (Holder::Loaders(number), it.loaders[it.loaders.len() / 2].0));
         threads.chain(loaders).map(|(holder, object)| (holder, chains.to(object))).collect()
-    }
-
-    /// It also finds the heads, which for a pile with an owner include the way from that.
-    fn merge_by_owner<'s>(&self, piles: Vec<Pile<'s, 'h>>) -> Vec<Pile<'s, 'h>> {
-        let mut merged: Vec<(Key, Pile)> = Vec::new();
-        for mut pile in piles {
-            let example = pile.example();
-            // A far owner leads to much else, which is no part of this leak.
-            let is_near = pile.owner.as_ref().is_some_and(|owner| owner.distance <= MAX_DISTANCE);
-            let is_plain = is_near && pile.holder.is_plain();
-            let parent =
-                example.chain.holder(example.head).filter(|&it| self.heap.as_class(it).is_none());
-            let head = example.chain.objects[example.head];
-            let is_node = example.head == example.container
-                && self.inspector.role(head) == Role::Data
-                && !self.heap.dominates(head, example.chain.last());
-            let key = match (&pile.owner, &pile.holder, parent) {
-                (Some(owner), Holder::Field(_), _) if is_node && owner.way[1] == head => {
-                    Key::Ends(owner.way[0], self.heap.class_of(head))
-                }
-                (Some(owner), ..) if is_plain => {
-                    let is_method = matches!(owner.name, OwnerName::Method(_));
-                    Key::Owner(owner.name, is_method.then(|| owner.way[1]))
-                }
-                (_, Holder::Field(_), Some(parent)) => Key::Parts(self.heap.class_of(parent)),
-                _ => Key::Holder(pile.holder.clone()),
-            };
-            pile.heads = self.heads(&pile);
-            for (field, node) in self.other_ends(&pile) {
-                pile.heads.push(node);
-                pile.other_ends.push(field);
-            }
-            pile.heads.extend(pile.owner.iter().filter(|_| is_plain).flat_map(|it| &it.way[1..]));
-            pile.heads.sort_unstable();
-            pile.heads.dedup();
-            match merged.iter_mut().find(|(other, _)| *other == key) {
-                Some((_, like)) => like.absorb(pile),
-                None => merged.push((key, pile)),
-            }
-        }
-        let piles = merged.into_iter().map(|(_, pile)| pile);
-        piles.sorted_by_key(|pile| Reverse(pile.samples.len())).collect()
-    }
-
-    /// An index over another pile's entries is a part of that leak.
-    fn merge_sharers<'s>(&self, piles: Vec<Pile<'s, 'h>>) -> Vec<Pile<'s, 'h>> {
-        let shares = |pile: &Pile<'s, 'h>, with: &Pile<'s, 'h>| {
-            let owner = with.owner.as_ref().map(|owner| owner.name);
-            let is_its =
-                |&it| Holder::Field(it) == with.holder || Some(OwnerName::Field(it)) == owner;
-            pile.shared.is_none() && pile.sharers.iter().any(is_its)
-        };
-        let mut merged: Vec<Pile> = Vec::new();
-        for pile in piles {
-            let Some(larger) = merged.iter_mut().find(|it| shares(it, &pile) || shares(&pile, it))
-            else {
-                merged.push(pile);
-                continue;
-            };
-            // What a library keeps for the entries of the application's own collection is theirs.
-            let distance = |it: &Pile| it.owner.as_ref().map_or(usize::MAX, |owner| owner.distance);
-            let is_far = distance(larger) > MAX_DISTANCE_OF_OWN;
-            let other = if is_far && distance(&pile) < distance(larger) {
-                std::mem::replace(larger, pile)
-            } else {
-                pile
-            };
-            if let (Some(OwnerName::Field(field)), false) =
-                (other.owner.as_ref().map(|it| it.name), is_far)
-            {
-                larger.sharers.extend((!larger.sharers.contains(&field)).then_some(field));
-            }
-            larger.absorb(other);
-            larger.objects = self.inspector.outermost(std::mem::take(&mut larger.objects));
-        }
-        merged
     }
 
     /// In a partial dump, an `int[]` that nothing refers to is most likely the collector's filler.

@@ -55,8 +55,13 @@ impl<'h> Families<'h> {
             let own = receivers[0].iter().map(|&it| inspector.class(it).name.as_str());
             let subclass = Some(inspector.class(threads[0]).name.as_str())
                 .filter(|&it| it != "java.lang.Thread");
-            let runs =
-                own.min_by_key(|class| class.contains('$')).or(subclass).filter(|_| !is_one_pool);
+            // A subclass with its own `run` is the task itself.
+            let outermost =
+                inspector.thread(threads[0]).and_then(|it| inspector.heap.frames(it).last());
+            let is_task =
+                |class: &&str| outermost.is_some_and(|it| names::package(&it.function) == *class);
+            let runs = subclass.filter(is_task).or(own.min_by_key(|class| class.contains('$')));
+            let runs = runs.filter(|_| !is_one_pool);
             let class = inspector.heap.class_of(threads[0]);
             let is_virtual = inspector.heap.classes().extends(class, "java.lang.BaseVirtualThread");
             families.of_thread.extend(threads.iter().map(|&it| (it, families.all.len())));

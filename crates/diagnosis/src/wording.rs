@@ -76,7 +76,12 @@ pub fn headline(evidence: &Evidence) -> String {
         (Some(entries), Some(entry)) if !contents.is_stated => {
             format!("{} × {}", count(entries), class(entry))
         }
-        (Some(entries), _) => counted(entries, "entry", "entries"),
+        (Some(entries), _) => match contents.nested {
+            Some(nested) => {
+                format!("{} collections with {} entries", count(entries), count(nested))
+            }
+            None => counted(entries, "entry", "entries"),
+        },
         (None, _) if several > 1 => format!("{} × {}", count(several), class(container)),
         (None, _) => match diagnosis.inspector.size_of(container) {
             Some(length) => format!("one {} of {} elements", class(container), count(length)),

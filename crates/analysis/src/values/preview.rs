@@ -56,7 +56,9 @@ impl Inspector<'_> {
         let Some(object) = self.item(value).object() else {
             return Scalar::of(value).map_or("null".to_owned(), |scalar| scalar.to_string());
         };
-        if let Some(scalar) = self.scalar(object, MAX_FIELD_CHARS) {
+        // A buffer of characters that is not filled is no text.
+        let is_unfilled = |it: &Scalar| matches!(it, Scalar::Text(text) if text.contains('\0'));
+        if let Some(scalar) = self.scalar(object, MAX_FIELD_CHARS).filter(|it| !is_unfilled(it)) {
             return scalar.to_string();
         }
         let class = names::simple(&self.label(object));

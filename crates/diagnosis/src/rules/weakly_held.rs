@@ -12,11 +12,13 @@ impl Rule for WeaklyHeld {
 
     fn examine(&self, evidence: &Evidence) -> Option<Verdict> {
         let suspect = evidence.suspect;
-        (suspect.weakly_held && suspect.kind != Kind::FinalizerQueue).then(|| {
-            Verdict::new(
-                "Only soft or weak references hold most of this, so the collector can free it.",
-                "It cannot cause an OutOfMemoryError, but it can make collections longer.",
-            )
-        })
+        (suspect.weakly_held && suspect.kind != Kind::FinalizerQueue).then_some(())?;
+        let percent = 100.0 * evidence.diagnosis.weakly_held_share(evidence.pile);
+        Some(Verdict::new(
+            format!(
+                "Only soft or weak references hold about {percent:.0}% of this, which the collector can free."
+            ),
+            "That part only makes collections longer; if the rest grows, it is the leak.",
+        ))
     }
 }

@@ -12,6 +12,7 @@ fn the_collection_that_grows_is_named() {
         ("many-tenants", "Mistakes.TENANTS has 2,000 entries, mostly in Tenant.events"),
         ("uneven-tenants", "Mistakes.TENANTS has 1,601 entries, mostly in Tenant.events"),
         ("lists", "Mistakes.BY_DAY has 40,000 entries in 5,007 × ArrayList"),
+        ("even-lists", "Mistakes.BY_DAY has 400 collections with 40,000 entries"),
         ("linked", " has 40,001 × Node"),
         ("subclass", "Mistakes.RECENT has 40,000 entries of Details"),
     ] {

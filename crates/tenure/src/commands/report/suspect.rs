@@ -4,7 +4,7 @@ use tenure_analysis::names::{simple, simple_member};
 use tenure_analysis::show::{ShownEntry, ShownItem};
 use tenure_diagnosis::{FieldShare, Kind, Suspect};
 
-use crate::text::{Screen, bytes, count, origins, percent};
+use crate::text::{Screen, bytes, count, origins, percent, printable};
 
 const MAX_CLASSES: usize = 3;
 const MAX_FIELDS: usize = 2;
@@ -71,27 +71,35 @@ fn field(field: &FieldShare, whole: u64) -> String {
     )
 }
 
-/// A map's key often tells more than its value, so it comes first where it can be read.
+/// A map's key often tells more than its value, so there the example is one real entry.
 fn example(suspect: &Suspect) -> String {
     let read = |item: &Option<ShownItem>| match item.as_ref()? {
-        ShownItem::Object(it) => it
-            .value
-            .as_ref()
-            .map(ToString::to_string)
-            .or(it.preview.clone())
-            .or_else(|| Some(format!("{}({})", simple(&it.class), count(it.size?)))),
+        ShownItem::Object(it) => {
+            let kind = || match (simple(&it.class), it.size, it.length) {
+                (class, Some(size), _) => format!("{class}({})", count(size)),
+                (class, _, Some(length)) => class.replacen("[]", &format!("[{length}]"), 1),
+                (class, ..) => class,
+            };
+            Some(
+                it.value
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .or(it.preview.clone())
+                    .unwrap_or_else(kind),
+            )
+        }
         ShownItem::Primitive { value } => value.as_ref().map(ToString::to_string),
     };
     let example = match suspect.samples.first() {
         Some(ShownEntry::Pair { key, value }) => {
-            let parts = [read(key), read(value).or(suspect.example.clone())];
-            parts.into_iter().flatten().collect::<Vec<_>>().join(" → ")
+            [key, value].into_iter().filter_map(read).collect::<Vec<_>>().join(" → ")
         }
         Some(ShownEntry::Single { value }) => {
             suspect.example.clone().or(read(value)).unwrap_or_default()
         }
         None => suspect.example.clone().unwrap_or_default(),
     };
+    let example = printable(&example).into_owned();
     match example.char_indices().nth(MAX_EXAMPLE_CHARS) {
         Some((end, _)) => format!("{}…", &example[..end]),
         None => example,
