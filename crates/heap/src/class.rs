@@ -57,6 +57,12 @@ impl Class {
         self.name.contains("/0x")
     }
 
+    /// Whether one of its own fields does not keep its object alive.
+    pub(crate) fn holds_weakly(&self, field: &Field) -> bool {
+        self.name == "java.lang.ref.Reference"
+            && matches!(field.name.as_str(), "referent" | "discovered")
+    }
+
     pub fn declares(&self, name: &str) -> bool {
         self.fields.iter().any(|field| field.name == name)
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tenure_hprof::read::{self, Progress, Record, Records, read_id, read_value};
 use tenure_hprof::{Id, Type, Value};
 
-use crate::field_table::FieldTable;
+use crate::field_table::{FieldTable, Reference};
 use crate::graph::Node;
 use crate::{ClassIndex, Error, Field, Heap, Object, interrupt};
 
@@ -23,7 +23,7 @@ pub enum Contents<'a> {
 pub struct Instance<'a> {
     pub id: Id,
     pub class: ClassIndex,
-    node: Node,
+    object: Object,
     heap: &'a Heap,
     data: std::borrow::Cow<'a, [u8]>,
 }
@@ -73,10 +73,13 @@ impl<'a> Instance<'a> {
     /// its [place in the file](Heap::place_in_file).
     pub fn held_objects(&self) -> impl Iterator<Item = (usize, usize)> {
         let (heap, id_size) = (self.heap, self.heap.census().id_size);
-        self.table().references.iter().filter_map(move |&(offset, place)| {
+        self.table().references.iter().filter_map(move |&Reference { offset, place, is_weak }| {
             let held = heap
                 .find_node(read_value(self.data.get(offset..)?, Type::Object, id_size)?.as_id()?)?;
-            (heap.columns.holders.get(held.get()) == self.node).then_some((place, held.get()))
+            // The bit lies in the order of the file, and spares a read at random.
+            let is_only_holder = !is_weak && heap.columns.inner.has(held);
+            (is_only_holder || heap.holder(heap.object(held)) == Some(self.object))
+                .then_some((place, held.get()))
         })
     }
 
@@ -177,7 +180,7 @@ impl Heap {
                     return Contents::Instance(Instance {
                         id,
                         class: self.class_of(object),
-                        node,
+                        object,
                         heap: self,
                         data: fields.to_vec().into(),
                     });
@@ -256,15 +259,15 @@ impl Heap {
         classes: &FxHashMap<Id, ClassIndex>,
         visitor: &mut impl Visit,
     ) {
-        let mut objects = (first.0..).map(|node| (Node(node), self.object(Node(node))));
+        let mut objects = (first.0..).map(|node| self.object(Node(node)));
         let mut next_if_reachable =
-            || objects.next().filter(|&(_, object)| self.is_reachable(object));
+            || objects.next().filter(|&object| self.is_reachable(object));
         while let Some(record) = or_interrupt(records.next_record()) {
             let (id, element, length) = match record {
                 Record::Root(_) | Record::Class(_) | Record::Other => continue,
                 _ if self.is_own(&record) => continue,
                 Record::Instance { id, class, fields } => {
-                    if let Some((node, object)) = next_if_reachable() {
+                    if let Some(object) = next_if_reachable() {
                         visitor.instance(
                             object,
                             &Instance {
@@ -273,7 +276,7 @@ impl Heap {
                                     .get(&class)
                                     .copied()
                                     .unwrap_or_else(|| self.class_of(object)),
-                                node,
+                                object,
                                 heap: self,
                                 data: fields.into(),
                             },
@@ -284,7 +287,7 @@ impl Heap {
                 Record::ObjectArray { id, length, .. } => (id, Type::Object, length),
                 Record::PrimitiveArray { id, element, length } => (id, element, length),
             };
-            let Some((_, object)) = next_if_reachable() else { continue };
+            let Some(object) = next_if_reachable() else { continue };
             let array = Array { id, element, length, heap: self, data: records.elements_range() };
             visitor.array(object, &array, &mut Pieces(records));
         }

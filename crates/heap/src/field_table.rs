@@ -10,11 +10,18 @@ pub(crate) struct Slot {
     pub offset: usize,
 }
 
+/// A field that refers to an object.
+pub(crate) struct Reference {
+    pub offset: usize,
+    /// Among all fields, in the order of the record.
+    pub place: usize,
+    pub is_weak: bool,
+}
+
 pub(crate) struct FieldTable {
     /// The JDK's own come first, since an application's subclass may hide them, and else the nearest.
     pub by_precedence: Vec<Slot>,
-    /// The offset of each reference field, with its place among all fields in the order of the record.
-    pub references: Vec<(usize, usize)>,
+    pub references: Vec<Reference>,
 }
 
 impl FieldTable {
@@ -23,7 +30,9 @@ impl FieldTable {
         for (place, (declarer, field)) in classes.fields(class).enumerate() {
             let slot = Slot { name: field.name.as_str().into(), ty: field.ty, offset };
             slots.push((declarer.loader != Id::NULL, slot));
-            references.extend((field.ty == Type::Object).then_some((offset, place)));
+            if field.ty == Type::Object {
+                references.push(Reference { offset, place, is_weak: declarer.holds_weakly(field) });
+            }
             offset += field.ty.size(id_size);
         }
         slots.sort_by_key(|&(is_hiding, _)| is_hiding);

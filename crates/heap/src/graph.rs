@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::store::Column;
 use crate::{ClassIndex, Heap, Object};
 
 /// An object's number in the order of the file: the root above all roots, the classes, then the rest.
@@ -174,6 +175,14 @@ impl Sieve {
     }
 }
 
+impl Column<u64> {
+    /// For a column with a bit for each node.
+    #[inline]
+    pub(crate) fn has(&self, node: Node) -> bool {
+        self.get(node.get() / 64) >> (node.0 % 64) & 1 != 0
+    }
+}
+
 impl Heap {
     /// What an object refers to. Edges to its class are left out where that class is a root.
     pub fn references(&self, from: Object) -> impl Iterator<Item = Link> {
@@ -237,9 +246,8 @@ impl Heap {
     ///
     /// Paths over fields come first, then those from a thread's stack, then soft, weak and so on.
     pub fn holder(&self, object: Object) -> Option<Object> {
-        Some(self.columns.holders.get(self.node(object).get()))
-            .filter(|&node| node != Node::ROOT)
-            .map(|node| self.object(node))
+        let holder = self.is_reachable(object).then(|| self.columns.holders.get(object.get()));
+        holder.filter(|&holder| holder != Object::ROOT)
     }
 
     /// What becomes unreachable without all of these objects, themselves included. It walks the whole graph.
@@ -282,8 +290,7 @@ impl Heap {
 
     /// False for garbage, and for what only a `Reference` or an inferred or guessed root holds.
     pub fn is_strongly_held(&self, object: Object) -> bool {
-        let node = self.node(object).get();
-        self.columns.strong.get(node / 64) >> (node % 64) & 1 != 0
+        object != Object::ROOT && self.columns.strong.has(self.node(object))
     }
 
     fn edge_range(&self, node: Node) -> Range<usize> {

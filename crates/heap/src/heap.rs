@@ -15,6 +15,7 @@ use crate::field_table::FieldTable;
 use crate::graph::{Node, Wraps};
 use crate::interrupt::{self, Cancel};
 use crate::lookup::{Entry, Trie};
+use crate::rank::{self, Rank, RankWord};
 use crate::store::{Column, Fingerprint, Memory, Section, Slot, read_meta};
 use crate::tree::{Shape, ShapeIndex};
 use crate::{
@@ -78,18 +79,22 @@ columns! {
     /// By node: the low bits of where its edges start.
     starts: u32,
     edges: Node,
-    /// By node: the one before it on a shortest path.
-    holders: Node,
     /// By node, a bit: strongly reachable.
     strong: u64,
-    /// By node.
+    /// By node, a bit: strongly reachable, and with one strong referrer.
+    inner: u64,
+    /// By node. Garbage is numbered by its rank here, and needs no row in most columns.
+    reachable: RankWord,
+    /// By rank among the reachable nodes.
     objects: Object,
-    /// By object.
+    /// By reachable object.
     nodes: Node,
+    /// By reachable object: the one before it on a shortest path.
+    holders: Object,
+    /// By reachable object: how many it retains, itself included.
+    counts: u32,
     /// By object.
     shapes: ShapeIndex,
-    /// By object: how many it retains, itself included.
-    counts: u32,
     /// By stride of objects: the size of all before it.
     sums: u64,
     /// By stride of objects: where the furthest of their subtrees ends.
@@ -276,11 +281,19 @@ impl Heap {
 
     #[inline]
     pub(crate) fn node(&self, object: Object) -> Node {
-        self.columns.nodes.get(object.get())
+        let Columns { nodes, reachable, .. } = &self.columns;
+        match object.get().checked_sub(nodes.len()) {
+            None => nodes.get(object.get()),
+            Some(rank) => rank::other_at(rank, reachable.len(), |word| reachable.get(word)),
+        }
     }
 
     #[inline]
     pub(crate) fn object(&self, node: Node) -> Object {
-        self.columns.objects.get(node.get())
+        let Columns { objects, reachable, .. } = &self.columns;
+        match reachable.get(node.get() / 64).rank(node) {
+            Rank::Member(rank) => objects.get(rank),
+            Rank::Other(rank) => Object((objects.len() + rank) as u32),
+        }
     }
 }

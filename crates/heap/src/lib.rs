@@ -15,6 +15,7 @@ mod interrupt;
 mod layout;
 mod lookup;
 mod processor;
+mod rank;
 mod scan;
 mod store;
 mod tree;

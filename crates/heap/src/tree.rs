@@ -84,7 +84,7 @@ pub(crate) fn size_before(
 
 impl Heap {
     pub fn object_limit(&self) -> usize {
-        self.columns.counts.len()
+        self.columns.shapes.len()
     }
 
     /// The bytes of every reachable object, class objects included.
@@ -96,12 +96,12 @@ impl Heap {
     pub fn reachable(
         &self,
     ) -> impl ExactSizeIterator<Item = Object> + DoubleEndedIterator + Clone + use<> {
-        (1..self.columns.counts.get(0)).map(Object)
+        (1..self.columns.counts.len() as u32).map(Object)
     }
 
     #[inline]
     pub fn is_reachable(&self, object: Object) -> bool {
-        object.0 < self.columns.counts.get(0)
+        object.get() < self.columns.counts.len()
     }
 
     /// For a class object, that is `java.lang.Class`.
@@ -169,7 +169,7 @@ impl Heap {
         &self,
         object: Object,
     ) -> impl ExactSizeIterator<Item = Object> + use<> {
-        (object.0..object.0 + self.columns.counts.get(object.get())).map(Object)
+        self.subtree(object).map(|place| Object(place as u32))
     }
 
     /// Every object dominates itself.
@@ -228,6 +228,7 @@ impl Heap {
 
     /// The immediate dominator; `None` for [`Object::ROOT`] and for garbage.
     pub fn dominator(&self, object: Object) -> Option<Object> {
+        self.is_reachable(object).then_some(())?;
         let reaches = |stride: &usize| self.columns.ends.get(*stride) > object.0;
         let strides = (0..=object.get() / END_STRIDE).rev().filter(reaches);
         let earlier = strides.flat_map(|stride| {
@@ -240,7 +241,8 @@ impl Heap {
 
     #[inline]
     pub(crate) fn subtree(&self, object: Object) -> Range<usize> {
-        object.get()..object.get() + self.columns.counts.get(object.get()) as usize
+        let count = if self.is_reachable(object) { self.columns.counts.get(object.get()) } else { 1 };
+        object.get()..object.get() + count as usize
     }
 
     #[inline]

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::{Mutex, PoisonError, TryLockError};
 
+use super::referrers::{Counter, Referrers};
 use crate::contents::ANCHOR_STRIDE;
 use crate::graph::{Node, Wraps};
 use crate::heap::Sections;
-use crate::store::{IndexWriter, SectionWriter};
+use crate::store::{IndexWriter, Section, SectionWriter};
+use crate::lock;
 use crate::tree::{Shape, ShapeIndex};
 
 /// The columns of a run of nodes.
@@ -24,6 +27,9 @@ pub(super) struct Batch {
 pub(super) struct Written {
     pub sections: Sections,
     pub shapes: Vec<Shape>,
+    /// In the scratch file.
+    pub node_shapes: Section,
+    pub referrers: Referrers,
     pub wraps: Wraps,
     pub edges: u64,
     pub dangling: u64,
@@ -31,43 +37,98 @@ pub(super) struct Written {
 
 /// Writes batches in the order of their nodes, however they arrive.
 pub(super) struct BatchWriter<'a> {
+    nodes: usize,
+    referrers: Counter,
+    waiting: Mutex<Waiting>,
+    columns: Mutex<Columns<'a>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    filled: BTreeMap<Node, Batch>,
+    /// Written ones, whose memory is used again.
+    empty: Vec<Batch>,
+}
+
+struct Columns<'a> {
     anchors: SectionWriter<'a>,
     shapes: SectionWriter<'a>,
     starts: SectionWriter<'a>,
     edges: SectionWriter<'a>,
-    early: BTreeMap<Node, Batch>,
-    pub next: Node,
+    next: Node,
     edge_count: u64,
     wraps: Wraps,
     dangling: u64,
 }
 
 impl<'a> BatchWriter<'a> {
-    pub fn new(index: &'a IndexWriter, nodes: usize) -> Self {
-        BatchWriter {
+    pub fn new(index: &'a IndexWriter, scratch: &'a IndexWriter, nodes: usize) -> Self {
+        let columns = Columns {
             anchors: index.reserve(8 * nodes.div_ceil(ANCHOR_STRIDE) as u64),
-            shapes: index.reserve(4 * nodes as u64),
+            shapes: scratch.reserve(4 * nodes as u64),
             starts: index.reserve(4 * (nodes as u64 + 1)),
             edges: index.reserve(0),
-            early: BTreeMap::new(),
             next: Node::ROOT,
             edge_count: 0,
             wraps: Wraps::default(),
             dangling: 0,
+        };
+        let (referrers, columns) = (Counter::new(nodes), Mutex::new(columns));
+        BatchWriter { nodes, referrers, waiting: Mutex::default(), columns }
+    }
+
+    /// Returns an empty batch. If another thread is writing, this one goes on at once, unless the
+    /// disk has fallen behind.
+    pub fn submit(&self, batch: Batch) -> io::Result<Batch> {
+        self.referrers.add(batch.first, batch.starts.len(), &batch.edges);
+        let backlog = {
+            let mut waiting = lock(&self.waiting);
+            waiting.filled.insert(batch.first, batch);
+            waiting.filled.len()
+        };
+        match self.columns.try_lock() {
+            Ok(mut columns) => self.write_ready(&mut columns)?,
+            Err(TryLockError::WouldBlock) if backlog <= 2 * rayon::current_num_threads() => {}
+            Err(_) => self.write_ready(&mut lock(&self.columns))?,
+        }
+        Ok(lock(&self.waiting).empty.pop().unwrap_or_default())
+    }
+
+    fn write_ready(&self, columns: &mut Columns) -> io::Result<()> {
+        loop {
+            let Some(mut batch) = lock(&self.waiting).filled.remove(&columns.next) else {
+                return Ok(());
+            };
+            columns.write(&mut batch)?;
+            lock(&self.waiting).empty.push(batch);
         }
     }
 
-    /// Returns an empty batch, with the capacity of a written one if there is one.
-    pub fn submit(&mut self, batch: Batch) -> io::Result<Batch> {
-        self.early.insert(batch.first, batch);
-        let mut spare = Batch::default();
-        while let Some(batch) = self.early.remove(&self.next) {
-            spare = batch;
-            self.write(&mut spare)?;
-        }
-        Ok(spare)
+    /// `None` if the batches did not have the nodes that the first pass counted.
+    pub fn finish(self, shapes: Vec<Shape>) -> io::Result<Option<Written>> {
+        self.write_ready(&mut lock(&self.columns))?;
+        let mut columns = self.columns.into_inner().unwrap_or_else(PoisonError::into_inner);
+        columns.starts.write(&[columns.edge_count as u32])?;
+        let sections = Sections {
+            anchors: columns.anchors.finish()?,
+            starts: columns.starts.finish()?,
+            edges: columns.edges.finish()?,
+            ..Sections::default()
+        };
+        let written = Written {
+            sections,
+            shapes,
+            node_shapes: columns.shapes.finish()?,
+            referrers: self.referrers.finish(),
+            wraps: columns.wraps,
+            edges: columns.edge_count,
+            dangling: columns.dangling,
+        };
+        Ok((columns.next.get() == self.nodes).then_some(written))
     }
+}
 
+impl Columns<'_> {
     fn write(&mut self, batch: &mut Batch) -> io::Result<()> {
         let base = self.edge_count;
         self.edge_count += batch.edges.len() as u64;
@@ -84,24 +145,6 @@ impl<'a> BatchWriter<'a> {
         drain(&mut batch.shapes, &mut self.shapes)?;
         drain(&mut batch.starts, &mut self.starts)?;
         drain(&mut batch.edges, &mut self.edges)
-    }
-
-    pub fn finish(mut self, shapes: Vec<Shape>) -> io::Result<Written> {
-        self.starts.write(&[self.edge_count as u32])?;
-        let sections = Sections {
-            anchors: self.anchors.finish()?,
-            shapes: self.shapes.finish()?,
-            starts: self.starts.finish()?,
-            edges: self.edges.finish()?,
-            ..Sections::default()
-        };
-        Ok(Written {
-            sections,
-            shapes,
-            wraps: self.wraps,
-            edges: self.edge_count,
-            dangling: self.dangling,
-        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 use tenure_hprof::read::{Input, Progress, Record, Records, Sink, id_at};
@@ -13,7 +13,6 @@ use super::plan::{ClassPlan, Plan};
 use crate::contents::ANCHOR_STRIDE;
 use crate::graph::Node;
 use crate::processor::counting_bits;
-use crate::store::IndexWriter;
 use crate::tree::{Shape, ShapeIndex};
 use crate::{ClassIndex, Error, Options, Strength, lock};
 
@@ -21,16 +20,14 @@ pub(super) fn write(
     input: &Input,
     plan: &Plan,
     chunks: &[(Node, Range<u64>)],
-    nodes: usize,
-    index: &IndexWriter,
+    writer: BatchWriter,
     options: &Options,
     progress: Progress,
 ) -> Result<Written, Error> {
     let failed = |error| options.index_error(error);
     let shapes = Mutex::new(Shapes::new(plan));
-    let mut writer = BatchWriter::new(index, nodes);
     writer.submit(Worker::new(plan, &shapes).classes()).map_err(failed)?;
-    let (writer, next) = (Mutex::new(writer), AtomicUsize::new(0));
+    let next = AtomicUsize::new(0);
     let outcomes = rayon::broadcast(|_| {
         let (mut worker, mut records) =
             (Worker::new(plan, &shapes), Records::new(input, plan.scan.census.id_size));
@@ -38,16 +35,12 @@ pub(super) fn write(
             progress("Following references", range.start, input.end());
             records.enter(range.clone());
             let batch = worker.chunk(&mut records, *first)?;
-            worker.batch = lock(&writer).submit(batch).map_err(failed)?;
+            worker.batch = writer.submit(batch).map_err(failed)?;
         }
         Ok(())
     });
     outcomes.into_iter().collect::<Result<(), Error>>()?;
-    let writer = writer.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if writer.next.get() != nodes {
-        return Err(Error::Changed);
-    }
-    writer.finish(std::mem::take(&mut lock(&shapes).list)).map_err(failed)
+    writer.finish(std::mem::take(&mut lock(&shapes).list)).map_err(failed)?.ok_or(Error::Changed)
 }
 
 /// The distinct shapes. The first are those of each class's instances, in the order of the classes.

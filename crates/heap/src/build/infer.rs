@@ -49,6 +49,8 @@ impl Clue {
 pub(super) struct Background<'a> {
     pub census: &'a Census,
     pub roots: &'a [(Node, RootKind)],
+    /// The nodes that any edge leads to, and the roots.
+    pub referenced: &'a NodeSet,
     /// The class loaders, sorted.
     pub loaders: &'a [Node],
     /// The JVM wrote the dump for an `OutOfMemoryError`.
@@ -80,7 +82,7 @@ pub(super) fn run(
     referents: &[Node],
 ) -> Inference {
     let census = background.census;
-    let orphans = orphans(objects, strong, referents);
+    let orphans = orphans(objects, strong, background.referenced);
     let lacks_virtual_threads =
         census.frozen_frames.count > 0 && !has_virtual_thread_root(objects, background.roots);
     let expected = EXPECTED_ORPHANS
@@ -115,13 +117,9 @@ pub(super) fn run(
     Inference { roots, is_collected, lacks_virtual_threads }
 }
 
-fn orphans(objects: Objects, strong: &NodeSet, referents: &[Node]) -> Orphans {
+fn orphans(objects: Objects, strong: &NodeSet, referenced: &NodeSet) -> Orphans {
     let Objects { graph, shape_of, classes } = objects;
     let held_by = |node| targets(&graph.edges[graph.range(node)]).map(|(target, _)| target);
-    let mut referenced = strong.clone();
-    for target in strong.others(graph.nodes()).flat_map(held_by).chain(referents.iter().copied()) {
-        referenced.insert(target);
-    }
     let clues: Vec<Clue> = classes.iter().map(|(_, class)| Clue::of(class)).collect();
     let clue = |node: Node| clues[shape_of(node).class.get()];
 

@@ -1,7 +1,6 @@
-//! Builds the index: edges, reachability, dominators, and the tree in its final order.
-//!
-//! Each step writes its columns as soon as they are final and frees them, which keeps the peak low.
+//! Builds the index: numbers the objects, writes their edges, and has those analysed.
 
+mod analyse;
 mod batches;
 mod dominators;
 mod edges;
@@ -9,29 +8,29 @@ mod infer;
 mod mark;
 mod node_set;
 mod order;
+mod places;
 mod plan;
+mod reduce;
+mod referrers;
 mod search;
+mod totals;
 mod unrooted;
 mod weak;
 
-use std::io;
 use std::path::Path;
 
 use tenure_hprof::read::{Input, LossKind, Progress};
 use tenure_hprof::{Id, RootKind};
 
-use crate::graph::{Graph, Node};
-use crate::heap::{Meta, Sections};
+use crate::graph::Node;
+use crate::heap::Meta;
 use crate::lookup::{Lookup, Runs};
 use crate::scan::{Purpose, Scan};
-use crate::store::{Buffer, Column, Fingerprint, IndexWriter, Memory};
-use crate::tree::{Shape, ShapeIndex};
-use crate::{Carried, ClassKind, ClassUse, Error, Loss, MAX_OBJECTS, Options, Reach};
-use infer::Background;
+use crate::store::{Column, Fingerprint, IndexWriter, Memory};
+use crate::{Carried, ClassKind, Error, Loss, MAX_OBJECTS, Options, Reach};
+use analyse::Analysis;
+use batches::BatchWriter;
 use plan::Plan;
-use search::{Forest, Number, Search};
-use unrooted::Objects;
-use weak::WeakEdges;
 
 /// The index's size for each object, with a typical number of edges.
 const INDEX_BYTES_PER_OBJECT: u64 = 34;
@@ -57,6 +56,7 @@ pub(crate) fn index(
     let failed = |error| options.index_error(error);
     let index = IndexWriter::new(&options.folder).map_err(failed)?;
 
+    progress("Numbering objects", 0, 1);
     let (lookup, chunks) = number(&mut scan);
     if lookup.repeated > 0 {
         let what = format!(
@@ -70,7 +70,10 @@ pub(crate) fn index(
     let roots_guessed = roots.is_empty() || scan.census.has_lost_references();
     let roots = resolve_roots(&scan, &lookup, &roots);
     let plan = Plan::new(&scan, &lookup, &threads, &roots, options.like_mat);
-    let written = edges::write(input, &plan, &chunks, nodes as usize, &index, options, progress)?;
+    // The index has the shapes in another order, so these go to a file of their own.
+    let scratch = IndexWriter::new(&options.folder).map_err(failed)?;
+    let writer = BatchWriter::new(&index, &scratch, nodes as usize);
+    let written = edges::write(input, &plan, &chunks, writer, options, progress)?;
     let mut sections = written.sections;
     sections.entries = index.column(&lookup.entries).map_err(failed)?;
     sections.scattered = index.column(&lookup.scattered).map_err(failed)?;
@@ -97,7 +100,9 @@ pub(crate) fn index(
         sections,
     };
     memory.expect(WORK_BYTES.0 * nodes + WORK_BYTES.1 * written.edges);
-    analyse(&mut meta, &loaders, &index, memory, progress).map_err(failed)?;
+    let shapes = Column::map(scratch.file(), &written.node_shapes, memory).map_err(failed)?;
+    let analysis = Analysis { index: &index, shapes, loaders, memory, progress };
+    analysis.run(&mut meta, written.referrers).map_err(failed)?;
     Ok((index, meta))
 }
 
@@ -160,103 +165,4 @@ fn loaders(scan: &Scan, lookup: &Lookup) -> Vec<Node> {
     loaders.sort_unstable();
     loaders.dedup();
     loaders
-}
-
-/// Everything that follows from the edges.
-fn analyse(
-    meta: &mut Meta,
-    loaders: &[Node],
-    index: &IndexWriter,
-    memory: &Memory,
-    progress: Progress,
-) -> io::Result<()> {
-    let step = |number| progress("Finding what holds what", number, 10);
-    let out_of_memory = meta.threads.iter().any(|thread| thread.is_out_of_memory(&meta.frames));
-    let Meta { sections, reach, wraps, roots, inferred_roots, shapes, class_use, census, .. } =
-        meta;
-    let background = Background { census, roots, loaders, out_of_memory };
-    let node_shapes = Column::<ShapeIndex>::map(index.file(), &sections.shapes, memory)?;
-    let starts = Column::<u32>::map(index.file(), &sections.starts, memory)?;
-    let edges = Column::<Node>::map(index.file(), &sections.edges, memory)?;
-    let graph = Graph { starts: starts.all(), edges: edges.all(), wraps };
-    step(0);
-    let mut mark = || {
-        let shape_of = |node: Node| shapes[node_shapes.get(node.get()).0 as usize];
-        let objects = Objects { graph, shape_of: &shape_of, classes: &census.classes };
-        let marks = mark::run(objects, &background, reach, memory)?;
-        node_shapes.release();
-        (sections.holders, sections.strong) =
-            (index.column(&marks.holders)?, index.column(marks.strong.words())?);
-        *inferred_roots = marks.inferred_roots;
-        io::Result::Ok((marks.strong, marks.strong_or_inferred, marks.guessed_roots))
-    };
-    let search = || search_strong_edges(graph, roots, memory);
-    let (marked, searched) =
-        if memory.is_tight() { (mark(), search()) } else { rayon::join(mark, search) };
-    let ((strong, strong_or_inferred, guessed_roots), Searched { numbers, forest, mut weak_edges }) =
-        (marked?, searched?);
-    starts.release();
-    edges.release();
-    let mut numbers = memory.set_aside(numbers)?;
-
-    step(4);
-    let mut dominators = dominators::run(forest, memory)?;
-    let mut attach = |held, entries, weak| {
-        weak::attach(graph, held, entries, weak, &mut numbers, &mut dominators, memory)
-    };
-    let inferred = inferred_roots.iter().map(|&(root, _)| (0, root)).collect();
-    weak_edges.extend(attach(&strong, inferred, WeakEdges::Defer)?);
-    weak_edges.extend(guessed_roots.into_iter().map(|root| (0, root)));
-    attach(&strong_or_inferred, weak_edges, WeakEdges::Follow)?;
-    drop((starts, edges));
-    step(8);
-    *class_use = vec![ClassUse::default(); census.classes.0.len()];
-    let tree = order::Tree::new(numbers, dominators, node_shapes, memory)?;
-    finish_tree(&tree, shapes, class_use, reach, sections, index)
-}
-
-struct Searched {
-    numbers: Buffer<Number>,
-    forest: Forest,
-    weak_edges: Vec<(Number, Node)>,
-}
-
-fn search_strong_edges(
-    graph: Graph,
-    roots: &[(Node, RootKind)],
-    memory: &Memory,
-) -> io::Result<Searched> {
-    let (mut numbers, mut weak_edges) = (memory.array(graph.nodes())?, Vec::new());
-    let mut search = Search::new(graph, &mut numbers, roots.len(), memory)?;
-    for &(root, _) in roots {
-        search.descend(0, root, |source, target, is_weak| {
-            if is_weak {
-                weak_edges.push((source, target));
-            }
-            !is_weak
-        });
-    }
-    Ok(Searched { forest: search.forest, numbers, weak_edges })
-}
-
-fn finish_tree(
-    tree: &order::Tree,
-    shapes: &[Shape],
-    class_use: &mut [ClassUse],
-    reach: &mut Reach,
-    sections: &mut Sections,
-    index: &IndexWriter,
-) -> io::Result<()> {
-    let save = || {
-        sections.objects = index.column(&tree.objects)?;
-        sections.nodes = index.column(&tree.nodes)?;
-        sections.counts = index.column(&tree.counts)?;
-        sections.shapes = index.replace(&sections.shapes, &tree.shapes)?;
-        io::Result::Ok(())
-    };
-    let ((sums, ends), saved) = rayon::join(|| tree.totals(shapes, class_use, reach), save);
-    saved?;
-    sections.sums = index.column(&sums)?;
-    sections.ends = index.column(&ends)?;
-    Ok(())
 }

@@ -97,10 +97,8 @@ impl ClassPlan {
             if offset >= scan.longest_instance[self.class.get()] {
                 break;
             }
-            let is_weak = declarer.name == "java.lang.ref.Reference"
-                && matches!(field.name.as_str(), "referent" | "discovered");
             match field.ty {
-                Type::Object if is_weak && !like_mat => {
+                Type::Object if declarer.holds_weakly(field) && !like_mat => {
                     self.weak.push((offset, strength(classes, self.class)))
                 }
                 Type::Object => self.strong.push(offset),

@@ -34,24 +34,29 @@ struct Pending {
 
 pub(super) struct Search<'a> {
     graph: Graph<'a>,
-    /// By node.
+    /// By the slot of a node.
     numbers: &'a mut [Number],
     stack: Buffer<Pending>,
-    pub forest: Forest,
+    forest: Forest,
 }
 
 impl<'a> Search<'a> {
-    /// `entries` bounds the calls of [`Search::descend`].
+    /// The forest may get so many `nodes`. `entries` bounds the calls of [`Search::descend`].
     pub fn new(
         graph: Graph<'a>,
         numbers: &'a mut [Number],
+        nodes: usize,
         entries: usize,
         memory: &Memory,
     ) -> io::Result<Self> {
         let (parents, other_edges) =
-            (memory.stream(graph.nodes())?, memory.stream(graph.edges.len() + entries)?);
+            (memory.stream(nodes)?, memory.stream(graph.edges.len() + entries)?);
         let forest = Forest { parents, reached: 1, other_edges, other_edge_count: 0 };
-        Ok(Search { graph, numbers, stack: memory.stream(graph.nodes())?, forest })
+        Ok(Search { graph, numbers, stack: memory.stream(nodes)?, forest })
+    }
+
+    pub fn into_forest(self) -> Forest {
+        self.forest
     }
 
     /// Adds a node that is not in the graph.
@@ -66,6 +71,7 @@ impl<'a> Search<'a> {
         &mut self,
         mut source: Number,
         mut target: Node,
+        slot: impl Fn(Node) -> usize,
         mut counts: impl FnMut(Number, Node, bool) -> bool,
     ) {
         let (graph, numbers, stack) = (self.graph, &mut *self.numbers, &mut self.stack[..]);
@@ -75,12 +81,13 @@ impl<'a> Search<'a> {
             (self.forest.reached, self.forest.other_edge_count);
         let (mut edges, mut depth) = (0..0, 0);
         'search: loop {
-            let number = numbers[target.get()];
+            let slot = &mut numbers[slot(target)];
+            let number = *slot;
             if number != 0 {
                 other_edges[other_edge_count] = [source, number];
                 other_edge_count += 1;
             } else {
-                numbers[target.get()] = reached as Number;
+                *slot = reached as Number;
                 parents[reached] = source;
                 let own_edges = graph.range(target);
                 if !own_edges.is_empty() {

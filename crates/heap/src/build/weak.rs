@@ -20,18 +20,20 @@ pub(super) enum WeakEdges {
     Defer,
 }
 
-/// Extends `numbers` and `tree`. `entries` are edges from the strong set, or from the root above all.
+/// Adds the `new` nodes to `tree`, and appends them to `added` in the order of their numbers.
+///
+/// `entries` are edges from the strong set, or from the root above all.
 pub(super) fn attach(
     graph: Graph,
-    strong: &NodeSet,
+    new: &NodeSet,
     mut entries: Vec<(Number, Node)>,
     weak_edges: WeakEdges,
-    numbers: &mut [Number],
     tree: &mut Dominators,
+    added: &mut Vec<Node>,
     memory: &Memory,
 ) -> io::Result<Vec<(Number, Node)>> {
     let mut deferred = Vec::new();
-    entries.retain(|&(_, target)| !strong.contains(target));
+    entries.retain(|&(_, target)| new.contains(target));
     if entries.is_empty() {
         return Ok(deferred);
     }
@@ -39,24 +41,28 @@ pub(super) fn attach(
     let branches = branches_to(&entries, tree);
     // By this search's number, the number in the strong set's tree, for those that come from there.
     let mut stand_ins = Vec::new();
-    let mut search = Search::new(graph, numbers, entries.len(), memory)?;
+    let new = new.ranked();
+    let mut numbers = memory.array(new.len)?;
+    let nodes = 1 + branches.len() + new.len;
+    let mut search = Search::new(graph, &mut numbers, nodes, entries.len(), memory)?;
     let mut pending = vec![(0, None)];
     while let Some((original, parent)) = pending.pop() {
         let number = parent.map_or(0, |parent| search.add_child(parent));
         stand_ins.push((number, original));
         for target in paired_with(&entries, original) {
-            search.descend(number, target, |source, target, is_weak| {
+            search.descend(number, target, |node| new.rank(node), |source, target, is_weak| {
                 if is_weak && weak_edges == WeakEdges::Defer {
                     deferred.push((source, target));
                     return false;
                 }
-                !strong.contains(target)
+                new.contains(target)
             });
         }
         pending.extend(paired_with(&branches, original).map(|child| (child, Some(number))));
     }
-    let found = dominators::run(search.forest, memory)?;
+    let found = dominators::run(search.into_forest(), memory)?;
 
+    let (first, before) = (tree.reached, added.len());
     let mut renumbered = memory.stream::<Number>(found.reached)?;
     stand_ins.iter().for_each(|&(number, original)| renumbered[number as usize] = original);
     for number in 1..found.reached {
@@ -66,9 +72,10 @@ pub(super) fn attach(
             tree.reached += 1;
         }
     }
-    strong
-        .others(numbers.len())
-        .for_each(|node| numbers[node.get()] = renumbered[numbers[node.get()] as usize]);
+    added.resize(before + new.len, Node::ROOT);
+    for (node, &number) in new.members().zip(numbers.iter()) {
+        added[before + renumbered[number as usize] as usize - first] = node;
+    }
     deferred.iter_mut().for_each(|(source, _)| *source = renumbered[*source as usize]);
     Ok(deferred)
 }

@@ -14,7 +14,7 @@ use super::column::{BLOCK, Section};
 
 /// Change the number with any change to what the index holds or how it is computed.
 pub(super) const MAGIC: &[u8] =
-    concat!("tenure index 4 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+    concat!("tenure index 5 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 const ALIGNMENT: u64 = 4096;
 /// The description's offset and its checksum.
 type Trailer = [u64; 2];
@@ -40,11 +40,6 @@ impl IndexWriter {
 
     pub fn column<T: Pod>(&self, items: &[T]) -> io::Result<Section> {
         self.reserve(size_of_val(items) as u64).write_whole(items)
-    }
-
-    /// Replaces a column with one of the same size.
-    pub fn replace<T: Pod>(&self, section: &Section, items: &[T]) -> io::Result<Section> {
-        self.writer_at(section.range.start).write_whole(items)
     }
 
     /// Room for a column that arrives in pieces. Only the last one reserved may outgrow its room.
@@ -94,6 +89,18 @@ impl SectionWriter<'_> {
         let batches = rest.chunks_exact(Self::BATCH);
         self.pending.extend_from_slice(batches.remainder());
         batches.into_iter().try_for_each(|batch| append(self.index, &mut self.section, batch))
+    }
+
+    pub fn write_each<T: Pod>(&mut self, mut items: impl Iterator<Item = T>) -> io::Result<()> {
+        let mut batch = Vec::new();
+        loop {
+            batch.extend(items.by_ref().take(Self::BATCH / size_of::<T>()));
+            if batch.is_empty() {
+                return Ok(());
+            }
+            self.write(&batch)?;
+            batch.clear();
+        }
     }
 
     pub fn finish(mut self) -> io::Result<Section> {

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, AtomicU32};
 
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
@@ -134,6 +135,21 @@ impl<T: Pod> Buffer<T> {
     pub fn recast<U: Pod>(self) -> Buffer<U> {
         const { assert!(size_of::<T>() == size_of::<U>()) };
         Buffer { start: self.start, len: self.len, mapping: self.mapping, _items: PhantomData }
+    }
+}
+
+impl Buffer<u32> {
+    /// For threads that fill different parts, however those interleave.
+    pub fn as_atomic(&mut self) -> &[AtomicU32] {
+        // SAFETY: the mapping is page-aligned, the types have one size, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len) }
+    }
+}
+
+impl Buffer<u16> {
+    pub fn as_atomic(&mut self) -> &[AtomicU16] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len) }
     }
 }
 
