@@ -9,6 +9,7 @@ mod contents;
 mod field_table;
 mod graph;
 mod heap;
+mod id_table;
 mod inferred;
 mod instances;
 mod interrupt;

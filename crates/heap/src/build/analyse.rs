@@ -4,7 +4,6 @@
 
 use std::io;
 
-use rayon::prelude::*;
 use tenure_hprof::RootKind;
 use tenure_hprof::read::Progress;
 
@@ -46,13 +45,13 @@ impl Analysis<'_> {
         let graph = Graph { starts: starts.all(), edges: edges.all(), wraps };
 
         progress("Walking unshared objects", 0, 4);
-        let Referrers { mut referenced, shared: mut heads } = referrers;
+        let Referrers { mut referenced, shared: mut heads, popular } = referrers;
         for root in roots.iter().map(|&(root, _)| root).chain([Node::ROOT]) {
             referenced.insert(root);
             heads.insert(root);
         }
         let release = || (starts.release(), edges.release()).0;
-        let (mut trees, reduced) = reduce::run(graph, heads.ranked(), memory, release)?;
+        let (mut trees, reduced) = reduce::run(graph, (&heads, &popular), memory, release)?;
 
         progress("Finding what holds what", 1, 4);
         let (referenced, loaders) = (&referenced, &self.loaders[..]);
@@ -95,34 +94,31 @@ impl Analysis<'_> {
         let (index, ranked) = (self.index, reachable.ranked());
         let Meta { sections, reach, shapes, class_use, census, .. } = meta;
         // Each write runs beside the work on the next column.
+        let node_shapes = self.shapes.all();
         let (saved, objects) = rayon::join(
             || io::Result::Ok((index.column(&nodes)?, index.column(&ranked.words)?)),
-            || order::objects(&nodes, &ranked, self.memory),
+            || order::shapes_by_rank(&self.shapes, &ranked, self.memory),
         );
-        let objects = objects?;
         (sections.nodes, sections.reachable) = saved?;
+        let (saved, (objects, kinds)) = {
+            let objects = objects?;
+            rayon::join(|| index.column(&counts), || order::invert(nodes, objects, &ranked))
+        };
+        sections.counts = saved?;
         for &[node, holder] in others {
             holders[objects[ranked.rank(node)].get()] = objects[ranked.rank(holder)];
         }
-
-        let node_shapes = self.shapes.all();
-        let mut kinds = nodes.recast::<ShapeIndex>();
-        let (saved, ()) = rayon::join(
-            move || io::Result::Ok((index.column(&objects)?, index.column(&holders)?)),
-            || kinds.par_iter_mut().for_each(|node| *node = node_shapes[node.0 as usize]),
-        );
-        (sections.objects, sections.holders) = saved?;
 
         let save = || {
             let mut column = index.reserve(size_of_val(node_shapes) as u64);
             column.write(&kinds)?;
             column.write_each(reachable.others(node_shapes.len()).map(|it| node_shapes[it.get()]))?;
-            io::Result::Ok((column.finish()?, index.column(&counts)?))
+            io::Result::Ok((column.finish()?, index.column(&objects)?, index.column(&holders)?))
         };
         *class_use = vec![ClassUse::default(); census.classes.0.len()];
         let (saved, (sums, ends)) =
             rayon::join(save, || totals::run(&kinds, &counts, shapes, class_use, reach));
-        (sections.shapes, sections.counts) = saved?;
+        (sections.shapes, sections.objects, sections.holders) = saved?;
         (sections.sums, sections.ends) = (index.column(&sums)?, index.column(&ends)?);
         Ok(())
     }

@@ -24,6 +24,28 @@ pub(super) struct Batch {
     pub dangling: u64,
 }
 
+impl Batch {
+    /// Takes out the edges that lead to no record, which stand in the list as edges to the root.
+    pub fn drop_dangling(&mut self) {
+        if self.dangling == 0 {
+            return;
+        }
+        let (mut kept, all) = (0, self.edges.len());
+        for node in 0..self.starts.len() {
+            let end = self.starts.get(node + 1).map_or(all, |&next| next as usize);
+            for place in std::mem::replace(&mut self.starts[node], kept as u32) as usize..end {
+                if self.edges[place] != Node::ROOT {
+                    self.edges[kept] = self.edges[place];
+                    kept += 1;
+                } else if kept > 0 && self.edges[kept - 1].as_marker().is_some() {
+                    kept -= 1;
+                }
+            }
+        }
+        self.edges.truncate(kept);
+    }
+}
+
 pub(super) struct Written {
     pub sections: Sections,
     pub shapes: Vec<Shape>,

@@ -12,9 +12,12 @@ use super::batches::{Batch, BatchWriter, Written};
 use super::plan::{ClassPlan, Plan};
 use crate::contents::ANCHOR_STRIDE;
 use crate::graph::Node;
-use crate::processor::counting_bits;
+use crate::id_table::IdTable;
+use crate::lookup::Lookup;
 use crate::tree::{Shape, ShapeIndex};
 use crate::{ClassIndex, Error, Options, Strength, lock};
+
+const RECENT_ARRAYS: usize = 1024;
 
 pub(super) fn write(
     input: &Input,
@@ -35,6 +38,9 @@ pub(super) fn write(
             progress("Following references", range.start, input.end());
             records.enter(range.clone());
             let batch = worker.chunk(&mut records, *first)?;
+            if plan.drops_pages {
+                input.drop_cached_pages(range.clone());
+            }
             worker.batch = writer.submit(batch).map_err(failed)?;
         }
         Ok(())
@@ -72,8 +78,13 @@ impl Shapes {
 struct Worker<'a> {
     plan: &'a Plan<'a>,
     shapes: &'a Mutex<Shapes>,
+    class_ids: IdTable,
     known_shapes: FxHashMap<(ClassIndex, u64), ShapeIndex>,
+    /// By a hash of the class and the length of an array.
+    recent_arrays: Box<[(ClassIndex, u32, ShapeIndex); RECENT_ARRAYS]>,
     batch: Batch,
+    /// The ids that are still to be looked up, and the places of their edges.
+    unresolved: (Vec<Id>, Vec<u32>),
     /// The implied edges from the next node on.
     implied: &'a [(Node, Id, Strength)],
     skips_elements: bool,
@@ -84,8 +95,11 @@ impl<'a> Worker<'a> {
         Worker {
             plan,
             shapes,
+            class_ids: plan.class_ids.clone(),
             known_shapes: FxHashMap::default(),
+            recent_arrays: Box::new([(ClassIndex(u32::MAX), 0, ShapeIndex(0)); RECENT_ARRAYS]),
             batch: Batch::default(),
+            unresolved: Default::default(),
             implied: &plan.implied,
             skips_elements: false,
         }
@@ -109,18 +123,40 @@ impl<'a> Worker<'a> {
             plan.class_references(class, census.classes[class_class].id)
                 .for_each(|id| self.edge(id));
         }
-        self.batch
+        self.take_batch()
     }
 
     fn chunk(&mut self, records: &mut Records, first: Node) -> Result<Batch, Error> {
         self.batch.first = first;
         let implied = &self.plan.implied;
         self.implied = &implied[implied.partition_point(|&(holder, ..)| holder < first)..];
-        counting_bits(
-            #[inline(always)]
-            || records.feed(u64::MAX, self),
-        )?;
-        Ok(std::mem::take(&mut self.batch))
+        records.feed(u64::MAX, self)?;
+        Ok(self.take_batch())
+    }
+
+    fn take_batch(&mut self) -> Batch {
+        self.resolve();
+        self.batch.drop_dangling();
+        std::mem::take(&mut self.batch)
+    }
+
+    /// Looks up many ids at once, so that their cache misses overlap.
+    #[inline(never)]
+    fn resolve(&mut self) {
+        let (Batch { edges, dangling, .. }, (ids, places)) = (&mut self.batch, &mut self.unresolved);
+        let mut places_left = places.iter();
+        self.plan.lookup.find_all(ids, |target| {
+            let place = places_left.next().expect("each id has its place");
+            edges[*place as usize] = target.unwrap_or(Node::ROOT);
+            *dangling += u64::from(target.is_none());
+        });
+        ids.clear();
+        places.clear();
+    }
+
+    #[inline(always)]
+    fn class_plan(&mut self, class: Id) -> Option<&'a ClassPlan> {
+        Some(&self.plan.classes[self.class_ids.get(class)?])
     }
 
     /// Starts the next node.
@@ -146,28 +182,34 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     fn array(&mut self, offset: u64, id: Id, class: &ClassPlan, element: Type, length: u32) {
         let length = self.plan.scan.census.facts.array_length(id, length);
-        let shape =
-            self.shape(class.class, self.plan.scan.census.sizes.array(element, length.into()));
+        let slot = length.wrapping_add(class.class.0.wrapping_mul(97)) as usize % RECENT_ARRAYS;
+        let (recent_class, recent_length, mut shape) = self.recent_arrays[slot];
+        if (recent_class, recent_length) != (class.class, length) {
+            let size = self.plan.scan.census.sizes.array(element, length.into());
+            shape = self.shape(class.class, size);
+            self.recent_arrays[slot] = (class.class, length, shape);
+        }
         self.node(offset, shape, class.class_edge);
     }
 
     #[inline(always)]
     fn edge(&mut self, id: Id) {
         if id != Id::NULL {
-            match self.plan.lookup.find(id) {
-                Some(target) => self.batch.edges.push(target),
-                None => self.batch.dangling += 1,
+            self.unresolved.0.push(id);
+            self.unresolved.1.push(self.batch.edges.len() as u32);
+            self.batch.edges.push(Node::ROOT);
+            if self.unresolved.0.len() == Lookup::BATCH {
+                self.resolve();
             }
         }
     }
 
     #[inline(never)]
     fn marked_edge(&mut self, id: Id, strength: Strength) {
-        let before = self.batch.edges.len();
-        self.edge(id);
-        if strength != Strength::Strong && self.batch.edges.len() > before {
-            self.batch.edges.insert(before, Node::marker(strength));
+        if strength != Strength::Strong && id != Id::NULL {
+            self.batch.edges.push(Node::marker(strength));
         }
+        self.edge(id);
     }
 
     #[inline(always)]
@@ -192,7 +234,7 @@ impl Sink for Worker<'_> {
     #[inline(always)]
     fn instance<const WIDTH: usize>(&mut self, offset: u64, _: Id, class: Id, fields: &[u8]) {
         let plan = self.plan;
-        let Some(class) = plan.by_id.get(&class) else { return };
+        let Some(class) = self.class_plan(class) else { return };
         let shape = match class.is_stack_chunk {
             true => self.shape(class.class, plan.scan.census.stack_chunk_size(class.class, fields)),
             false => ShapeIndex(class.class.0),
@@ -210,7 +252,7 @@ impl Sink for Worker<'_> {
 
     #[inline(always)]
     fn object_array(&mut self, offset: u64, id: Id, class: Id, length: u32) {
-        let class = self.plan.by_id.get(&class);
+        let class = self.class_plan(class);
         self.skips_elements = class.is_none();
         if let Some(class) = class {
             self.array(offset, id, class, Type::Object, length);

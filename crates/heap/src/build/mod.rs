@@ -26,14 +26,14 @@ use crate::graph::Node;
 use crate::heap::Meta;
 use crate::lookup::{Lookup, Runs};
 use crate::scan::{Purpose, Scan};
-use crate::store::{Column, Fingerprint, IndexWriter, Memory};
+use crate::store::{Column, Fingerprint, IndexWriter, Memory, available_memory};
 use crate::{Carried, ClassKind, Error, Loss, MAX_OBJECTS, Options, Reach};
 use analyse::Analysis;
 use batches::BatchWriter;
 use plan::Plan;
 
 /// The index's size for each object, with a typical number of edges.
-const INDEX_BYTES_PER_OBJECT: u64 = 34;
+const INDEX_BYTES_PER_OBJECT: u64 = 33;
 /// The most that the work takes in memory, for each object and each edge.
 const WORK_BYTES: (u64, u64) = (24, 12);
 
@@ -68,8 +68,10 @@ pub(crate) fn index(
     let carried = Carried::read(&scan, &lookup);
     let (threads, frames, roots) = scan.threads_and_roots(|id| lookup.find(id).is_some());
     let roots_guessed = roots.is_empty() || scan.census.has_lost_references();
-    let roots = resolve_roots(&scan, &lookup, &roots);
-    let plan = Plan::new(&scan, &lookup, &threads, &roots, options.like_mat);
+    let roots = resolve_roots(&scan, &lookup, &roots, options.like_mat);
+    let needed = input.end() + (INDEX_BYTES_PER_OBJECT + WORK_BYTES.0) * nodes;
+    let drops_pages = needed > available_memory();
+    let plan = Plan::new(&scan, &lookup, &threads, &roots, options.like_mat, drops_pages);
     // The index has the shapes in another order, so these go to a file of their own.
     let scratch = IndexWriter::new(&options.folder).map_err(failed)?;
     let writer = BatchWriter::new(&index, &scratch, nodes as usize);
@@ -139,6 +141,7 @@ fn resolve_roots(
     scan: &Scan,
     lookup: &Lookup,
     records: &[(RootKind, Id)],
+    like_mat: bool,
 ) -> Vec<(Node, RootKind)> {
     let mut roots: Vec<_> =
         records.iter().filter_map(|&(kind, id)| Some((lookup.find(id)?, kind))).collect();
@@ -150,6 +153,14 @@ fn resolve_roots(
             } else if roots_are_lost {
                 roots.push((Node::of_class(index), RootKind::Unknown));
             }
+        }
+    }
+    // The JVM never unloads these, though it writes no root for them. As roots, they need no edge
+    // from each array.
+    for (index, class) in scan.census.classes.iter().filter(|_| !like_mat) {
+        let is_boot_array = class.loader == Id::NULL && class.kind != ClassKind::Instance;
+        if is_boot_array && class.recorded && scan.census.instances(index).count > 0 {
+            roots.push((Node::of_class(index), RootKind::StickyClass));
         }
     }
     roots.sort_unstable();

@@ -84,7 +84,8 @@ impl RankedSet {
     }
 }
 
-fn nodes_in(words: impl Iterator<Item = u64>) -> impl Iterator<Item = Node> {
+/// The places of the bits that are set.
+pub(super) fn nodes_in(words: impl Iterator<Item = u64>) -> impl Iterator<Item = Node> {
     words.enumerate().flat_map(|(place, mut bits)| {
         std::iter::from_fn(move || {
             let node = (bits != 0).then(|| Node(64 * place as u32 + bits.trailing_zeros()));

@@ -7,16 +7,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use super::mark::Reached;
-use super::node_set::RankedSet;
+use super::node_set::{RankedSet, nodes_in};
 use super::places::{Places, Subtree};
 use super::reduce::{Part, Trees};
 use crate::Object;
 use crate::graph::Node;
 use crate::processor::{counting_bits, prefetch};
-use crate::store::{Buffer, Memory};
+use crate::store::{Buffer, Column, Memory};
+use crate::tree::ShapeIndex;
 
 /// So many objects are one task.
 const TASK: usize = 1 << 16;
+/// How far ahead among the objects memory is asked for.
+const LOOKAHEAD: usize = 128;
 
 /// The columns of the same names.
 pub(super) struct Tree {
@@ -27,6 +30,7 @@ pub(super) struct Tree {
 }
 
 /// The same columns, while threads fill them.
+#[derive(Clone, Copy)]
 struct Rows<'a> {
     nodes: &'a [AtomicU32],
     counts: &'a [AtomicU32],
@@ -78,11 +82,15 @@ impl Rows<'_> {
 
     /// A walked node lies where its run does, but for the nodes that were added below kept ones.
     fn set_inner(&self, trees: &Trees, part: &Part, places: &Places) {
-        let mut first_kept = 0;
+        const NONE_KEPT: (u32, Node) = (u32::MAX, Node::ROOT);
+        // A copy stays in registers, which the original cannot across atomic stores.
+        let (rows, mut first_kept) = (*self, 0);
         // Each with the end of its walked subtree in the run, its place, and the place after its subtree.
         let mut ancestors = Vec::<(u32, u32, u32)>::new();
         for run in &part.runs {
-            let mut kept = (first_kept..first_kept + run.kept).peekable();
+            let mut kept = (first_kept..first_kept + run.kept)
+                .map(|index| (part.kept[index as usize].offset, Node(part.first.0 + index)));
+            let mut next_kept = kept.next().unwrap_or(NONE_KEPT);
             first_kept += run.kept;
             let Some(owner) = places.of(run.owner) else { continue };
             let (mut place, mut parent) = (owner.place + run.distance, (u32::MAX, owner.place, 0));
@@ -92,12 +100,13 @@ impl Rows<'_> {
                     place = parent.2;
                     parent = ancestors.pop().expect("the owner lasts for the whole run");
                 }
-                let subtree = kept
-                    .next_if(|&index| part.kept[index as usize].offset == offset)
-                    .and_then(|index| places.of(Node(part.first.0 + index)))
-                    .unwrap_or(Subtree { place, descendants: u32::from(count) - 1 });
-                self.set(subtree, node);
-                self.holders[place as usize].store(parent.1, Relaxed);
+                let mut subtree = Subtree { place, descendants: u32::from(count) - 1 };
+                if offset == next_kept.0 {
+                    subtree = places.of(next_kept.1).unwrap_or(subtree);
+                    next_kept = kept.next().unwrap_or(NONE_KEPT);
+                }
+                rows.set(subtree, node);
+                rows.holders[place as usize].store(parent.1, Relaxed);
                 if subtree.descendants > 0 {
                     ancestors.push(parent);
                     parent = (offset + u32::from(count), place, place + 1 + subtree.descendants);
@@ -109,27 +118,51 @@ impl Rows<'_> {
     }
 }
 
-/// The column `objects`, which is the inverse of `nodes`.
-pub(super) fn objects(
-    nodes: &[Node],
+/// The shapes of the reachable nodes, by their rank.
+pub(super) fn shapes_by_rank(
+    by_node: &Column<ShapeIndex>,
     reachable: &RankedSet,
     memory: &Memory,
-) -> io::Result<Buffer<Object>> {
-    /// How far ahead memory is asked for.
-    const LOOKAHEAD: usize = 48;
-    let mut objects = memory.array::<u32>(nodes.len())?;
-    let slots = objects.as_atomic();
-    nodes.par_chunks(TASK).enumerate().for_each(|(task, nodes)| {
+) -> io::Result<Buffer<u32>> {
+    let mut shapes = memory.array::<u32>(reachable.len)?;
+    let (slots, all) = (shapes.as_atomic(), by_node.all());
+    let words = reachable.words.par_iter().zip(all.par_chunks(64)).with_min_len(TASK / 64);
+    words.for_each(|(word, shapes)| {
+        let slots = slots[word.before as usize..].iter();
+        let store = |(slot, shape): (&AtomicU32, &ShapeIndex)| slot.store(shape.0, Relaxed);
+        match word.bits {
+            u64::MAX => slots.zip(shapes).for_each(store),
+            bits => slots.zip(nodes_in([bits].into_iter()).map(|it| &shapes[it.get()])).for_each(store),
+        }
+    });
+    by_node.release();
+    Ok(shapes)
+}
+
+/// Turns `nodes` into the objects' shapes, and the shapes by rank into `objects`, the inverse of
+/// `nodes`. One exchange costs one access at random, where two passes would cost two.
+pub(super) fn invert(
+    mut nodes: Buffer<Node>,
+    mut by_rank: Buffer<u32>,
+    reachable: &RankedSet,
+) -> (Buffer<Object>, Buffer<ShapeIndex>) {
+    let slots = by_rank.as_atomic();
+    nodes.par_chunks_mut(TASK).enumerate().for_each(|(task, nodes)| {
         counting_bits(
             #[inline(always)]
             || {
-                for (place, &node) in nodes.iter().enumerate() {
-                    let later = nodes.get(place + LOOKAHEAD).unwrap_or(&node);
-                    prefetch(slots, reachable.rank(*later));
-                    slots[reachable.rank(node)].store((task * TASK + place) as u32, Relaxed);
+                for place in 0..nodes.len() {
+                    prefetch(&reachable.words, nodes.get(place + LOOKAHEAD).map_or(0, |it| it.get() / 64));
+                    nodes[place].0 = reachable.rank(nodes[place]) as u32;
                 }
             },
-        )
+        );
+        for place in 0..nodes.len() {
+            prefetch(slots, nodes.get(place + LOOKAHEAD).map_or(0, |rank| rank.get()));
+            let slot = &slots[nodes[place].get()];
+            nodes[place].0 = slot.load(Relaxed);
+            slot.store((task * TASK + place) as u32, Relaxed);
+        }
     });
-    Ok(objects.recast())
+    (by_rank.recast(), nodes.recast())
 }

@@ -1,9 +1,10 @@
 //! What the second pass needs to know about each class, worked out once.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tenure_hprof::{Id, RootKind, Type};
 
 use crate::graph::Node;
+use crate::id_table::IdTable;
 use crate::lookup::Lookup;
 use crate::scan::{STACK_CHUNK, Scan};
 use crate::{Class, ClassIndex, Classes, Strength, Thread};
@@ -11,12 +12,16 @@ use crate::{Class, ClassIndex, Classes, Strength, Thread};
 pub(super) struct Plan<'a> {
     pub scan: &'a Scan,
     pub lookup: &'a Lookup,
-    pub by_id: FxHashMap<Id, ClassPlan>,
+    /// In the order of `class_ids`.
+    pub classes: Vec<ClassPlan>,
+    pub class_ids: IdTable,
     /// By [`Type`] code.
     pub primitive_arrays: [ClassPlan; 12],
     /// The edges that no field stands for, sorted: from threads to what their stacks hold, and from
     /// loaders to their classes.
     pub implied: Vec<(Node, Id, Strength)>,
+    /// The dump leaves the page cache as it is read, because it would push the index out.
+    pub drops_pages: bool,
 }
 
 pub(super) struct ClassPlan {
@@ -36,6 +41,7 @@ impl<'a> Plan<'a> {
         threads: &[Thread],
         roots: &[(Node, RootKind)],
         like_mat: bool,
+        drops_pages: bool,
     ) -> Plan<'a> {
         let roots: FxHashSet<Node> = roots.iter().map(|&(node, _)| node).collect();
         let plan = |class: ClassIndex| {
@@ -62,12 +68,16 @@ impl<'a> Plan<'a> {
         }
         implied.sort_unstable();
         implied.dedup();
+        let mut class_ids = IdTable::default();
+        scan.class_by_id.keys().for_each(|&id| class_ids.add(id));
         Plan {
             scan,
             lookup,
-            by_id: scan.class_by_id.iter().map(|(&id, &class)| (id, plan(class))).collect(),
+            classes: scan.class_by_id.values().map(|&class| plan(class)).collect(),
+            class_ids,
             primitive_arrays: scan.primitive_arrays.map(plan),
             implied,
+            drops_pages,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Counts the references to each node, up to two, while the second pass has the edges at hand.
+//! Counts the references to each node, up to three, while the second pass has the edges at hand.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,30 +6,37 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::node_set::NodeSet;
 use crate::Strength;
 use crate::graph::{Node, targets};
+use crate::processor::prefetch;
+
+/// How far ahead among the edges memory is asked for.
+const LOOKAHEAD: usize = 16;
 
 pub(super) struct Referrers {
     /// The nodes that any edge leads to.
     pub referenced: NodeSet,
     /// The nodes that several strong edges lead to, or a thread's stack.
     pub shared: NodeSet,
+    /// Those that more than two lead to.
+    pub popular: NodeSet,
 }
 
 /// The counts of 64 neighbouring nodes.
 #[derive(Default)]
+#[repr(align(32))]
 struct Word {
-    once: AtomicU64,
-    twice: AtomicU64,
+    /// The nodes with at least one, two and three strong edges.
+    at_least: [AtomicU64; 3],
     weakly: AtomicU64,
 }
 
 impl Word {
-    /// Reading first keeps the threads from contending for the words of popular nodes.
+    /// Adds one to each of these nodes. Reading first keeps the threads from contending for popular ones.
     #[inline(always)]
-    fn add(&self, once: u64, twice: u64) {
-        if once & !self.twice.load(Relaxed) != 0 {
-            let twice = twice | self.once.fetch_or(once, Relaxed) & once;
-            if twice != 0 {
-                self.twice.fetch_or(twice, Relaxed);
+    fn add(&self, nodes: u64) {
+        let mut carry = nodes & !self.at_least[2].load(Relaxed);
+        for level in &self.at_least {
+            if carry != 0 {
+                carry &= level.fetch_or(carry, Relaxed);
             }
         }
     }
@@ -47,14 +54,19 @@ impl Counter {
     pub fn add(&self, first: Node, nodes: usize, edges: &[Node]) {
         let base = first.get() / 64 * 64;
         let mut nearby = vec![0u8; (first.get() + nodes).next_multiple_of(64) - base];
+        let mut distant = Vec::new();
         for (target, strength) in targets(edges) {
             match nearby.get_mut(target.get().wrapping_sub(base)) {
                 Some(count) if strength == Strength::Strong => *count = *count << 1 | 1,
-                _ => self.add_one(target, strength),
+                _ => distant.push((target, strength)),
             }
         }
+        for (place, &(target, strength)) in distant.iter().enumerate() {
+            prefetch(&self.0, distant.get(place + LOOKAHEAD).map_or(0, |it| it.0.get() / 64));
+            self.add_one(target, strength);
+        }
         for (word, counts) in self.0.iter().skip(base / 64).zip(nearby.as_chunks::<64>().0) {
-            word.add(bit_of_each(counts, 0), bit_of_each(counts, 1));
+            (0..3).for_each(|level| word.add(bit_of_each(counts, level)));
         }
     }
 
@@ -62,18 +74,19 @@ impl Counter {
     fn add_one(&self, target: Node, strength: Strength) {
         let (word, bit) = (&self.0[target.get() / 64], 1 << (target.0 % 64));
         match strength {
-            Strength::Strong => word.add(bit, 0),
-            Strength::Local => word.add(bit, bit),
+            Strength::Strong => word.add(bit),
+            Strength::Local => (0..2).for_each(|_| word.add(bit)),
             _ => _ = word.weakly.fetch_or(bit, Relaxed),
         }
     }
 
     pub fn finish(self) -> Referrers {
-        let sets = |word: Word| {
-            (word.once.into_inner() | word.weakly.into_inner(), word.twice.into_inner())
-        };
-        let (referenced, shared) = self.0.into_iter().map(sets).unzip();
-        Referrers { referenced: NodeSet(referenced), shared: NodeSet(shared) }
+        let set = |bits: fn(&Word) -> u64| NodeSet(self.0.iter().map(bits).collect());
+        Referrers {
+            referenced: set(|word| word.at_least[0].load(Relaxed) | word.weakly.load(Relaxed)),
+            shared: set(|word| word.at_least[1].load(Relaxed)),
+            popular: set(|word| word.at_least[2].load(Relaxed)),
+        }
     }
 }
 

@@ -7,6 +7,8 @@ use crate::{Amount, ClassUse, Reach};
 
 /// So many objects are one task.
 const PART: usize = 1 << 18;
+/// The running sum of so many objects' sizes fits the first cache, and most subtrees end within it.
+const BATCH: usize = 2048;
 /// The same on any machine, so that every test crosses their borders.
 const TOTALS_PARTS: usize = 16;
 
@@ -50,23 +52,31 @@ pub(super) fn run(
                 let end = if shape.is_class_object { 0 } else { above + counts[above] as usize };
                 counted_until[shape.class.get()] = end.max(counted_until[shape.class.get()]);
             }
-            for object in part {
-                let shape = shapes[kinds[object].0 as usize];
-                if shape.is_class_object {
-                    classes += Amount::one(shape.size);
-                    continue;
+            let (mut by_shape, mut running) = (vec![0; shapes.len()], [0; BATCH + 1]);
+            for first in part.clone().step_by(BATCH) {
+                let batch = first..part.end.min(first + BATCH);
+                let mut sum = 0;
+                for (so_far, kind) in running[1..].iter_mut().zip(&kinds[batch.clone()]) {
+                    sum += size_of[kind.0 as usize];
+                    *so_far = sum;
                 }
-                let (usage, until) =
-                    (&mut usage[shape.class.get()], &mut counted_until[shape.class.get()]);
-                usage.live += Amount::one(shape.size);
-                if object >= *until {
-                    *until = object + counts[object] as usize;
-                    usage.retained += if *until - object <= SUM_STRIDE {
-                        sizes(object..*until)
-                    } else {
-                        before(*until) - before(object)
-                    };
+                let running = &running[..=batch.len()];
+                for (object, (kind, &count)) in (first..).zip(kinds[batch.clone()].iter().zip(&counts[batch])) {
+                    by_shape[kind.0 as usize] += 1;
+                    let Shape { class, is_class_object, .. } = shapes[kind.0 as usize];
+                    let (until, end) = (&mut counted_until[class.get()], object + count as usize);
+                    if object >= *until && !is_class_object {
+                        *until = end;
+                        usage[class.get()].retained += match running.get(end - first) {
+                            Some(sum) => sum - running[object - first],
+                            None => before(end) - before(object),
+                        };
+                    }
                 }
+            }
+            for (shape, count) in shapes.iter().zip(by_shape) {
+                let total = if shape.is_class_object { &mut classes } else { &mut usage[shape.class.get()].live };
+                *total += Amount { count, bytes: count * shape.size };
             }
             (usage, classes)
         };

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_hprof::facts::Facts;
-use tenure_hprof::read::{Input, LossKind, Outline, Progress, read_value};
+use tenure_hprof::read::{Input, LossKind, Outline, Progress, read_value, split_segments};
 use tenure_hprof::{Id, IdSize, Root, Type};
 
 pub use losses::Loss;
@@ -160,10 +160,13 @@ impl Scan {
         let names = classes::names(&outline);
         let stack_chunk = names.iter().find(|(_, name)| *name == STACK_CHUNK).map(|(&id, _)| id);
         let mut special = Special { stack_chunk, own: OwnClasses::by_name(&names) };
+        let is_class = |id| names.contains_key(&id);
+        let mut pieces = split_segments(input, outline.id_size, &dump.segments, is_class)?;
         let mut sweep = loop {
-            let sweep =
-                Sweep::run(input, outline.id_size, &dump.segments, &special, purpose, progress)?;
-            if !special.own.drop_namesakes(&sweep.own.classes) {
+            let sweep = Sweep::run(input, outline.id_size, &pieces, &special, purpose, progress)?;
+            if !sweep.damage.is_empty() && pieces != dump.segments {
+                pieces.clone_from(&dump.segments);
+            } else if !special.own.drop_namesakes(&sweep.own.classes) {
                 break sweep;
             }
         };

@@ -9,6 +9,7 @@ use tenure_hprof::{Class, Id, IdSize, Root, Type};
 
 use super::own::{OwnClasses, OwnRecords};
 use super::{Amount, filler};
+use crate::id_table::IdTable;
 use crate::lookup::Runs;
 use crate::{Error, MAX_OBJECTS};
 
@@ -105,6 +106,9 @@ impl Lengths {
 #[derive(Default)]
 pub(super) struct Sweep {
     pub instances: FxHashMap<Id, Tally>,
+    /// The same while one thread counts, in the order of `known_classes`.
+    tallies: Vec<(Id, Tally)>,
+    known_classes: IdTable,
     pub object_arrays: FxHashMap<Id, Lengths>,
     pub primitive_arrays: [Lengths; 12],
     /// The field data of stack chunks, whose sizes vary.
@@ -189,7 +193,7 @@ impl Sweep {
     }
 
     fn merge(&mut self, mut other: Sweep) {
-        for (class, tally) in other.instances {
+        for (class, tally) in other.tallies {
             let sum = self.instances.entry(class).or_insert(Tally { count: 0, ..tally });
             sum.count += tally.count;
             sum.longest = sum.longest.max(tally.longest);
@@ -251,8 +255,9 @@ impl Counter<'_> {
 impl Sink for Counter<'_> {
     #[inline(always)]
     fn instance<const WIDTH: usize>(&mut self, offset: u64, id: Id, class: Id, fields: &[u8]) {
-        match self.sweep.instances.get_mut(&class) {
-            Some(tally) => {
+        match self.sweep.known_classes.get(class) {
+            Some(number) => {
+                let tally = &mut self.sweep.tallies[number].1;
                 (tally.count, tally.longest) = (tally.count + 1, tally.longest.max(fields.len()))
             }
             None if self.special.own.contains(class) => {
@@ -263,10 +268,9 @@ impl Sink for Counter<'_> {
                 return;
             }
             None => {
-                _ = self
-                    .sweep
-                    .instances
-                    .insert(class, Tally { count: 1, longest: fields.len(), first_offset: offset })
+                self.sweep.known_classes.add(class);
+                let tally = Tally { count: 1, longest: fields.len(), first_offset: offset };
+                self.sweep.tallies.push((class, tally));
             }
         }
         self.object(id);

@@ -134,6 +134,16 @@ impl Input {
         Ok(())
     }
 
+    /// Tells the kernel that these bytes will not be needed soon.
+    pub fn drop_cached_pages(&self, range: Range<u64>) {
+        for piece in self.pieces.iter().filter(|piece| piece.range.contains(&range.start)) {
+            if let Bytes::Plain(file) = &piece.bytes {
+                let start = range.start - piece.range.start;
+                tenure_files::drop_cached_pages(file, start..start + (range.end - range.start));
+            }
+        }
+    }
+
     pub(super) fn pieces(&self) -> impl Iterator<Item = (&Path, Range<u64>)> {
         self.pieces.iter().map(|piece| (piece.path.as_path(), piece.range.clone()))
     }

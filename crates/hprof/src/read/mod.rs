@@ -10,6 +10,7 @@ mod kept;
 mod outline;
 mod records;
 mod sink;
+mod split;
 mod spool;
 
 use std::fmt;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use input::Input;
 pub use outline::{Dump, LoadedClass, Outline};
 pub use records::{Record, Records, read_id, read_value};
+pub use split::split_segments;
 pub use spool::Spool;
 // How the heap's index reads quickly. These change with it.
 pub use {input::Shortcuts, sink::Sink, sink::id_at};

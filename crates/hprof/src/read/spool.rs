@@ -8,6 +8,8 @@ use tenure_files::DiskReserve;
 
 use super::{Damage, Error, LossKind};
 
+const BLOCK_BYTES: u64 = 1 << 20;
+
 /// Where working copies go.
 #[derive(Clone, Debug)]
 pub struct Spool {
@@ -32,28 +34,36 @@ impl Spool {
     ) -> Result<Copy, Error> {
         let failed = |source| Error::Spool { folder: self.folder.clone(), source };
         let mut file = tempfile::tempfile_in(&self.folder).map_err(failed)?;
-        let (mut block, mut offset, mut check) = (Vec::new(), 0, Some(check));
         let mut reserve = DiskReserve::on(&self.folder);
-        loop {
+        let (mut block, mut next) = (Vec::new(), Vec::new());
+        let mut read = |block: &mut Vec<u8>| {
             block.clear();
-            let outcome = (&mut stream).take(1 << 20).read_to_end(&mut block);
-            check.take().map_or(Ok(()), |check| check(&block))?;
+            (&mut stream).take(BLOCK_BYTES).read_to_end(block)
+        };
+        let (mut outcome, mut offset) = (read(&mut block), 0);
+        check(&block)?;
+        loop {
             reserve.claim(block.len() as u64).map_err(failed)?;
-            write_sparsely(&mut file, &block).map_err(failed)?;
             offset += block.len() as u64;
+            // A stream inflates on one core, so another writes the last block meanwhile.
+            let mut written = Ok(());
+            let later = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| written = write_sparsely(&mut file, &block));
+                matches!(outcome, Ok(1..)).then(|| read(&mut next))
+            });
+            written.map_err(failed)?;
             progress();
-            let damage = match outcome {
-                Ok(0) => None,
-                Ok(_) => continue,
-                Err(error) => Some(Damage {
-                    offset,
-                    kind: LossKind::References,
-                    what: format!("the compressed stream is cut short or corrupt ({error})"),
-                }),
-            };
-            file.set_len(offset).map_err(failed)?;
-            return Ok(Copy { file, damage });
+            let Some(later) = later else { break };
+            outcome = later;
+            std::mem::swap(&mut block, &mut next);
         }
+        file.set_len(offset).map_err(failed)?;
+        let damage = outcome.err().map(|error| Damage {
+            offset,
+            kind: LossKind::References,
+            what: format!("the compressed stream is cut short or corrupt ({error})"),
+        });
+        Ok(Copy { file, damage })
     }
 }
 

@@ -5,13 +5,17 @@
 //! paths need the first of the least depth.
 
 use std::cmp::Reverse;
+use std::num::NonZeroUsize;
+
+use rustc_hash::FxHashMap;
 
 use crate::Strength;
 use crate::graph::Node;
 
-/// More targets than this are seldom popular, and the table should stay in the processor's cache.
-const MAX_SLOTS: usize = 1 << 16;
-const MIN_SLOTS: usize = 1 << 8;
+/// With more targets the table is emptied, which only keeps more edges than are needed.
+const MAX_TARGETS: usize = 100_000;
+/// Emptying a table takes time for all of its room, so a larger one is not kept for the next tree.
+const MAX_KEPT_ROOM: usize = 64;
 
 /// The position of the node that a walk starts from. No walked node has it.
 pub(super) const START: usize = 0;
@@ -34,31 +38,21 @@ pub(super) enum ExitKind {
 }
 
 /// What is known of the edges to one target.
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    /// The root above all, which no edge leads to, marks a free slot.
-    target: Node,
+struct Known {
     least_depth: u32,
-    /// The source and the time of the latest edge, unless it is in the list. No time is 0.
-    latest: (usize, usize),
+    /// The source and the time of the latest edge, unless it is in the list.
+    latest: Option<(usize, NonZeroUsize)>,
 }
 
 #[derive(Default)]
 pub(super) struct Exits {
     list: Vec<Exit>,
-    /// By a hash of the target. A collision only keeps more edges than are needed.
-    slots: Vec<Slot>,
-    used_slots: Vec<u32>,
-    mask: usize,
+    by_target: FxHashMap<Node, Known>,
     is_out_of_order: bool,
 }
 
 impl Exits {
-    /// Starts on the tree below a node with so many edges.
-    pub fn begin(&mut self, edges: usize) {
-        let slots = (8 * edges).clamp(MIN_SLOTS, MAX_SLOTS).next_power_of_two();
-        self.slots.resize(slots.max(self.slots.len()), Slot::default());
-        self.mask = slots - 1;
+    pub fn begin(&mut self) {
         self.list.clear();
     }
 
@@ -67,28 +61,27 @@ impl Exits {
     }
 
     #[inline(always)]
-    pub fn add_strong(&mut self, source: usize, time: usize, depth: u32, target: Node) {
-        let place = (target.0.wrapping_mul(0x9e37_79b9) >> 16) as usize & self.mask;
-        let slot = &mut self.slots[place];
-        if slot.target == target && depth >= slot.least_depth {
-            slot.latest = (source, time);
-            return;
+    pub fn add_if_needed(&mut self, source: usize, time: usize, depth: u32, target: Node) {
+        match self.by_target.get_mut(&target) {
+            Some(known) if depth >= known.least_depth => {
+                known.latest = NonZeroUsize::new(time).map(|time| (source, time))
+            }
+            _ => self.add_nearest(source, time, depth, target),
         }
-        let old = std::mem::replace(slot, Slot { target, least_depth: depth, latest: (0, 0) });
-        if old.target == Node::ROOT {
-            self.used_slots.push(place as u32);
-        } else if old.target != target {
-            self.add_latest(old);
+    }
+
+    fn add_nearest(&mut self, source: usize, time: usize, depth: u32, target: Node) {
+        if self.by_target.len() == MAX_TARGETS {
+            self.add_latest();
         }
+        self.by_target.insert(target, Known { least_depth: depth, latest: None });
         self.add(source, time, ExitKind::Edge(target, Strength::Strong));
     }
 
     /// The exits that are needed, in the order in which the walk met them.
     pub fn finish(&mut self) -> &[Exit] {
-        while let Some(place) = self.used_slots.pop() {
-            let slot = std::mem::take(&mut self.slots[place as usize]);
-            self.add_latest(slot);
-        }
+        self.add_latest();
+        self.by_target.shrink_to(MAX_KEPT_ROOM);
         if std::mem::take(&mut self.is_out_of_order) {
             // Between two new nodes the walk only climbs, so the deeper source came first.
             self.list.sort_by_key(|exit| (exit.time, Reverse(exit.source)));
@@ -96,10 +89,13 @@ impl Exits {
         &self.list
     }
 
-    fn add_latest(&mut self, slot: Slot) {
-        if let (source, time @ 1..) = slot.latest {
-            self.add(source, time, ExitKind::Edge(slot.target, Strength::Strong));
-            self.is_out_of_order = true;
+    fn add_latest(&mut self) {
+        for (target, known) in self.by_target.drain() {
+            if let Some((source, time)) = known.latest {
+                let kind = ExitKind::Edge(target, Strength::Strong);
+                self.list.push(Exit { source, time: time.get(), kind });
+                self.is_out_of_order = true;
+            }
         }
     }
 }

@@ -21,6 +21,8 @@ pub(super) struct Keeper<'a> {
     pub part: Part,
     /// As source and target, in the order of each source's edges.
     pub edges: &'a mut Vec<[Node; 2]>,
+    /// Each in the reduced graph and in the whole one.
+    pub deferred: Vec<(Node, Node)>,
     pub ancestors: Vec<Ancestor>,
 }
 
@@ -51,7 +53,7 @@ impl Keeper<'_> {
                 }
             }
             match exit.kind {
-                ExitKind::Deferred => self.part.deferred.push((source, node_at(exit.source))),
+                ExitKind::Deferred => self.deferred.push((source, node_at(exit.source))),
                 ExitKind::Edge(target, strength) if strength.is_weak() => {
                     let holder = if exit.source == START { start } else { node_at(exit.source) };
                     self.part.weak_edges.push(WeakEdge { source, holder, target, strength });
@@ -79,18 +81,18 @@ impl Keeper<'_> {
         reduced
     }
 
-    /// Gives the kept nodes their final numbers, from `first` on.
-    pub fn finish(mut self, first: Node) -> Part {
+    /// Gives the kept nodes their final numbers, from `first` on. Also returns the deferred nodes.
+    pub fn finish(mut self, first: Node) -> (Part, Vec<(Node, Node)>) {
         let (from, shift) = (self.part.first, first.0 - self.part.first.0);
         let renumber = |node: &mut Node| {
             node.0 += if *node >= from && node.as_marker().is_none() { shift } else { 0 };
         };
         self.edges.as_flattened_mut().iter_mut().for_each(renumber);
-        self.part.deferred.iter_mut().for_each(|(node, _)| renumber(node));
+        self.deferred.iter_mut().for_each(|(node, _)| renumber(node));
         self.part.weak_edges.iter_mut().for_each(|edge| renumber(&mut edge.source));
         self.part.first = first;
         self.part.runs.shrink_to_fit();
         self.part.kept.shrink_to_fit();
-        self.part
+        (self.part, self.deferred)
     }
 }

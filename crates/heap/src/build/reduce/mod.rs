@@ -10,10 +10,11 @@ mod walk;
 
 use std::io;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
+use rayon::ScopeFifo;
 use rayon::prelude::*;
 
 use super::node_set::{NodeSet, RankedSet};
@@ -25,7 +26,9 @@ use walk::{Walker, Walks};
 
 /// A node with more edges is shared among the threads.
 const MIN_EDGES_OF_TASK: usize = 1 << 11;
-const MAX_NODES_OF_TASK: usize = 1 << 12;
+const MAX_DEFERRED_OF_TASK: usize = 1 << 12;
+/// The heads among so many nodes are one task.
+const NODES_OF_TASK: usize = 1 << 16;
 /// Each piece of an array keeps its own edges to a popular target, so there should be few.
 const PIECES_PER_THREAD: usize = 3;
 
@@ -49,8 +52,6 @@ pub(super) struct Part {
     pub kept: Vec<Kept>,
     pub first: Node,
     pub weak_edges: Vec<WeakEdge>,
-    /// Each in the reduced graph and in the whole one.
-    deferred: Vec<(Node, Node)>,
 }
 
 /// Neighbouring positions: some children of one node of the reduced graph, each with its subtree.
@@ -135,30 +136,34 @@ impl Trees {
     }
 }
 
-enum Task<'a> {
+enum Task {
     /// The heads among the nodes of these words of their set.
     Heads(Range<usize>),
-    Deferred(&'a [(Node, Node)]),
+    /// Each in the reduced graph and in the whole one.
+    Deferred(Vec<(Node, Node)>),
     /// Some edges of one node.
     Piece((Node, Node), Range<usize>),
 }
 
-/// `release` is called when the whole graph has been read.
+/// `popular` are the heads with more than two referrers. `release` is called when the whole graph
+/// has been read.
 pub(super) fn run(
     graph: Graph,
-    heads: RankedSet,
+    (head_bits, popular): (&NodeSet, &NodeSet),
     memory: &Memory,
     release: impl FnOnce(),
 ) -> io::Result<(Trees, Reduced)> {
-    // A single task runs on the calling thread, which may be none of the pool's.
-    let threads = rayon::current_num_threads() + 1;
+    let (heads, threads) = (head_bits.ranked(), rayon::current_num_threads());
     let positions = walk::positions_for(graph.nodes() - heads.len, threads);
-    let (mut nodes, mut counts) = (memory.stream::<u32>(positions)?, memory.stream::<u16>(positions)?);
+    let mut nodes = memory.stream::<u32>(positions)?;
+    let mut counts = memory.stream::<u16>(positions)?;
     let mut edges = memory.stream(graph.edges.len())?;
     let reducer = Reducer {
         walks: Walks {
             graph,
             heads: &heads,
+            head_bits,
+            popular,
             nodes: nodes.as_atomic(),
             counts: counts.as_atomic(),
             next_block: AtomicUsize::new(0),
@@ -166,10 +171,21 @@ pub(super) fn run(
         workers: std::iter::repeat_with(Mutex::default).take(threads).collect(),
         reduced_nodes: AtomicU32::new(heads.len as u32),
         free_edges: Mutex::new(&mut edges),
+        done: Mutex::default(),
     };
-    let (parts, edge_lists) = reducer.walk_all();
+    rayon::scope_fifo(|scope| {
+        let (words, step) = (heads.words.len(), NODES_OF_TASK / 64);
+        for first in (0..words).step_by(step) {
+            reducer.spawn(scope, Task::Heads(first..words.min(first + step)));
+        }
+    });
     release();
-    let reduced = link(reducer.reduced_nodes.into_inner() as usize, &edge_lists, memory)?;
+    let Reducer { reduced_nodes, done, workers, .. } = reducer;
+    drop(workers);
+    let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
+    done.sort_unstable_by_key(|done| done.first_edge);
+    let (parts, lists): (Vec<_>, Vec<_>) = done.into_iter().map(|it| (it.part, it.edges)).unzip();
+    let reduced = link(reduced_nodes.into_inner() as usize, &lists, memory)?;
     Ok((Trees { heads, nodes: nodes.recast(), counts, parts }, reduced))
 }
 
@@ -179,49 +195,47 @@ struct Reducer<'a> {
     workers: Vec<Mutex<(Walker, Vec<[Node; 2]>)>>,
     reduced_nodes: AtomicU32,
     free_edges: Mutex<&'a mut [[Node; 2]]>,
+    done: Mutex<Vec<Done<'a>>>,
+}
+
+struct Done<'a> {
+    part: Part,
+    /// Those of the reduced graph, as source and target.
+    edges: &'a [[Node; 2]],
+    /// It puts the pieces of one node back in order.
+    first_edge: Option<usize>,
 }
 
 impl<'a> Reducer<'a> {
-    /// The parts, and the edges of each. Each round walks what the last one deferred.
-    fn walk_all(&self) -> (Vec<Part>, Vec<&'a [[Node; 2]]>) {
-        let (mut parts, mut edge_lists) = (Vec::<Part>::new(), Vec::new());
-        let (graph, threads) = (self.walks.graph, rayon::current_num_threads());
-        let mut round = |tasks: Vec<Task>| {
-            let (done, first) = (parts.len(), Node(self.reduced_nodes.load(Relaxed)));
-            let results = tasks.into_par_iter().with_max_len(1).map(|task| self.walk(task, first));
-            for (part, edges) in results.collect::<Vec<_>>() {
-                parts.push(part);
-                edge_lists.push(edges);
+    /// Runs a task, and then what it has deferred.
+    fn spawn<'s>(&'s self, scope: &ScopeFifo<'s>, task: Task) {
+        scope.spawn_fifo(move |scope| {
+            let (graph, threads) = (self.walks.graph, rayon::current_num_threads());
+            let (large, small): (Vec<_>, Vec<_>) = (self.walk(task).into_iter())
+                .partition(|&(_, node)| graph.range(node).len() > MIN_EDGES_OF_TASK);
+            for group in small.chunks((small.len() / (8 * threads)).clamp(1, MAX_DEFERRED_OF_TASK)) {
+                self.spawn(scope, Task::Deferred(group.to_vec()));
             }
-            let deferred = parts[done..].iter_mut().flat_map(|it| std::mem::take(&mut it.deferred));
-            deferred.collect::<Vec<_>>()
-        };
-        let (words, step) = (self.walks.heads.words.len(), 16 * MAX_NODES_OF_TASK / 64);
-        let heads = (0..words).step_by(step).map(|it| Task::Heads(it..words.min(it + step)));
-        let mut deferred = round(heads.collect());
-        while !deferred.is_empty() {
-            let (large, small): (Vec<_>, Vec<_>) =
-                deferred.iter().partition(|it| graph.range(it.1).len() > MIN_EDGES_OF_TASK);
-            let pieces = large.into_iter().flat_map(|node: (Node, Node)| {
-                pieces(graph, node.1, PIECES_PER_THREAD * threads).map(move |it| Task::Piece(node, it))
-            });
-            let group = (small.len() / (8 * threads)).clamp(1, MAX_NODES_OF_TASK);
-            deferred = round(pieces.chain(small.chunks(group).map(Task::Deferred)).collect());
-        }
-        (parts, edge_lists)
+            for node in large {
+                let pieces = pieces(graph, node.1, PIECES_PER_THREAD * threads);
+                pieces.for_each(|edges| self.spawn(scope, Task::Piece(node, edges)));
+            }
+        });
     }
 
-    /// `first` is above every node that the reduced graph had when this round began.
-    fn walk(&self, task: Task, first: Node) -> (Part, &'a [[Node; 2]]) {
-        let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
+    /// Returns the nodes that it defers.
+    fn walk(&self, task: Task) -> Vec<(Node, Node)> {
+        let thread = rayon::current_thread_index().expect("a spawned task runs in the pool");
         let (walker, edges) = &mut *lock(&self.workers[thread]);
-        let (walks, part) = (&self.walks, Part { first, ..Part::default() });
-        let mut keeper = Keeper { walks, part, edges, ancestors: Vec::new() };
+        let part = Part { first: Node(self.reduced_nodes.load(Relaxed)), ..Part::default() };
+        let walks = &self.walks;
+        let mut keeper = Keeper { walks, part, edges, deferred: Vec::new(), ancestors: Vec::new() };
         let mut walk = |node, edges: Range<usize>, keeper: &mut Keeper| {
             let first_run = keeper.part.runs.len();
             walker.walk(walks, node, edges, &mut keeper.part.runs);
             keeper.keep(node, first_run, walker.exits.finish());
         };
+        let mut first_edge = None;
         match task {
             Task::Heads(words) => {
                 for node in walks.heads.members_in(words) {
@@ -229,22 +243,26 @@ impl<'a> Reducer<'a> {
                     match edges.len() {
                         0 => {}
                         1..=MIN_EDGES_OF_TASK => walk(node, edges, &mut keeper),
-                        _ => keeper.part.deferred.push(node),
+                        _ => keeper.deferred.push(node),
                     }
                 }
             }
             Task::Deferred(nodes) => {
                 nodes.iter().for_each(|&node| walk(node, walks.graph.range(node.1), &mut keeper))
             }
-            Task::Piece(node, edges) => walk(node, edges, &mut keeper),
+            Task::Piece(node, edges) => {
+                first_edge = Some(edges.start);
+                walk(node, edges, &mut keeper)
+            }
         }
         let kept = keeper.part.kept.len() as u32;
-        let part = keeper.finish(Node(self.reduced_nodes.fetch_add(kept, Relaxed)));
+        let (part, deferred) = keeper.finish(Node(self.reduced_nodes.fetch_add(kept, Relaxed)));
         let stored = lock(&self.free_edges).split_off_mut(..edges.len());
         let stored = stored.expect("the reduced graph has no more edges than the whole one");
         stored.copy_from_slice(edges);
         edges.clear();
-        (part, stored)
+        lock(&self.done).push(Done { part, edges: stored, first_edge });
+        deferred
     }
 }
 

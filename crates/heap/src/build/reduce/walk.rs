@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
 
 use super::Run;
 use super::exits::{ExitKind, Exits, START};
-use crate::build::node_set::RankedSet;
+use crate::build::node_set::{NodeSet, RankedSet};
+use crate::Strength;
 use crate::graph::{Graph, Node};
 use crate::processor::prefetch;
 
@@ -29,6 +30,10 @@ pub(super) fn positions_for(nodes: usize, walkers: usize) -> usize {
 pub(super) struct Walks<'a> {
     pub graph: Graph<'a>,
     pub heads: &'a RankedSet,
+    /// The same set, in half the memory.
+    pub head_bits: &'a NodeSet,
+    /// The heads with more than two referrers. Edges to the others are all needed.
+    pub popular: &'a NodeSet,
     /// By position.
     pub nodes: &'a [AtomicU32],
     /// By position: the walked nodes of the subtree.
@@ -53,7 +58,7 @@ impl Walker {
         mut edges: Range<usize>,
         runs: &mut Vec<Run>,
     ) {
-        self.exits.begin(edges.len());
+        self.exits.begin();
         let mut first = self.free.start;
         while !edges.is_empty() {
             if edges.len() > 2 * LOOKAHEAD {
@@ -126,15 +131,19 @@ fn follow(
     if let Some(strength) = target.as_marker() {
         let target = walks.graph.edges[edges.start];
         edges.start += 1;
-        exits.add(from.position, next.max(1), ExitKind::Edge(target, strength));
+        exits.add(from.position, next, ExitKind::Edge(target, strength));
         return None;
     }
-    if !walks.heads.contains(target) {
+    if !walks.head_bits.contains(target) {
         return Some(target);
     }
     // An edge back to an ancestor changes no dominator and no path.
-    if target != from.start {
-        exits.add_strong(from.position, next.max(1), from.depth, target);
+    if target == from.start {
+        return None;
+    }
+    match walks.popular.contains(target) {
+        true => exits.add_if_needed(from.position, next, from.depth, target),
+        false => exits.add(from.position, next, ExitKind::Edge(target, Strength::Strong)),
     }
     None
 }
@@ -145,9 +154,9 @@ fn prefetch_ahead(walks: &Walks, place: usize) {
     let Graph { starts, edges, .. } = walks.graph;
     let (far, near) = (edges[place + 2 * LOOKAHEAD].get(), edges[place + LOOKAHEAD].get());
     let first_edge = starts.get(near).map_or(0, |&start| start as usize);
-    prefetch(&walks.heads.words, far / 64);
-    for next_line in [0, 16] {
-        prefetch(starts, far + next_line);
+    prefetch(&walks.head_bits.0, far / 64);
+    for next_line in [0, 16, 32] {
+        prefetch(starts, far + next_line / 2);
         prefetch(edges, first_edge + next_line);
     }
 }
