@@ -1,13 +1,11 @@
 //! The fields and elements of objects, read from the dump when asked for.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rustc_hash::FxHashMap;
-use tenure_hprof::read::{self, Progress, Record, Records, read_id, read_value};
+use tenure_hprof::read::{self, Record, Records, read_id, read_value};
 use tenure_hprof::{Id, Type, Value};
 
-use crate::field_table::{FieldTable, Reference};
+use crate::field_table::{FieldSlot, FieldTable};
 use crate::graph::Node;
 use crate::{ClassIndex, Error, Field, Heap, Object, interrupt};
 
@@ -23,9 +21,9 @@ pub enum Contents<'a> {
 pub struct Instance<'a> {
     pub id: Id,
     pub class: ClassIndex,
-    object: Object,
-    heap: &'a Heap,
-    data: std::borrow::Cow<'a, [u8]>,
+    pub(crate) node: Node,
+    pub(crate) heap: &'a Heap,
+    pub(crate) data: std::borrow::Cow<'a, [u8]>,
 }
 
 pub struct Array<'a> {
@@ -33,23 +31,8 @@ pub struct Array<'a> {
     pub element: Type,
     /// The elements that the dump has.
     pub length: u32,
-    heap: &'a Heap,
-    data: Range<u64>,
-}
-
-/// What a pass over the whole heap shows of each reachable object.
-pub trait Visit: Send {
-    fn instance(&mut self, object: Object, instance: &Instance);
-    fn array(&mut self, object: Object, array: &Array, pieces: &mut Pieces);
-}
-
-/// The contents of the array that is being visited, big-endian.
-pub struct Pieces<'a, 'input>(&'a mut Records<'input>);
-
-impl Pieces<'_, '_> {
-    pub fn next_piece(&mut self) -> Option<&[u8]> {
-        Some(or_interrupt(self.0.elements())).filter(|piece| !piece.is_empty())
-    }
+    pub(crate) heap: &'a Heap,
+    pub(crate) data: Range<u64>,
 }
 
 impl<'a> Instance<'a> {
@@ -65,27 +48,58 @@ impl<'a> Instance<'a> {
 
     /// Where the name repeats, the nearest of the JDK's own, since an application's subclass may hide it.
     pub fn field(&self, name: &str) -> Option<Value> {
-        let slot = self.table().by_precedence.iter().find(|slot| *slot.name == *name)?;
+        self.value_in(self.table().slot(name)?)
+    }
+
+    /// The slot must be of this instance's class.
+    #[inline]
+    pub fn value_in(&self, slot: FieldSlot) -> Option<Value> {
         read_value(self.data.get(slot.offset..)?, slot.ty, self.heap.census().id_size)
     }
 
-    /// For each object whose shortest path comes from this one: the place of its field in `fields`, and
-    /// its [place in the file](Heap::place_in_file).
-    pub fn held_objects(&self) -> impl Iterator<Item = (usize, usize)> {
-        let (heap, id_size) = (self.heap, self.heap.census().id_size);
-        self.table().references.iter().filter_map(move |&Reference { offset, place, is_weak }| {
-            let held = heap
-                .find_node(read_value(self.data.get(offset..)?, Type::Object, id_size)?.as_id()?)?;
-            // The bit lies in the order of the file, and spares a read at random.
-            let is_only_holder = !is_weak && heap.columns.inner.has(held);
-            (is_only_holder || heap.holder(heap.object(held)) == Some(self.object))
-                .then_some((place, held.get()))
+    /// Tells `held` of each object that this one alone holds strongly: the number of
+    /// its field among those that refer to objects, and its [place in the file](Heap::place_in_file).
+    #[inline]
+    pub fn each_held_alone(&self, mut held: impl FnMut(usize, usize)) {
+        let (heap, table) = (self.heap, self.table());
+        let mut tell = |number: usize, node: Node| {
+            if heap.columns.inner.has(node) {
+                held(number, node.get());
+            }
+        };
+        // Where the edges are just the fields that are not null, they spare the search for each id.
+        let edges = heap.columns.edges.slice(heap.edge_range(self.node));
+        let class_edge = edges.first() == Some(&Node::of_class(self.class));
+        let edges = &edges[class_edge.into()..];
+        if table.has_only_field_edges && edges.len() == self.references().count() {
+            return self
+                .references()
+                .zip(edges)
+                .for_each(|((number, _), &node)| tell(number, node));
+        }
+        for (number, id) in self.references().filter(|it| !table.references[it.0].is_weak) {
+            heap.find_node(id).into_iter().for_each(|node| tell(number, node));
+        }
+    }
+
+    /// The first field that refers to an object, numbered as in [`Instance::each_held_alone`].
+    pub fn field_number_of(&self, held: Object) -> Option<usize> {
+        Some(self.references().find(|&(_, id)| self.heap.find(id) == Some(held))?.0)
+    }
+
+    /// The fields that refer to an object and are not null, each with its number.
+    #[inline]
+    fn references(&self) -> impl Iterator<Item = (usize, Id)> {
+        let id_size = self.heap.census().id_size;
+        self.table().references.iter().enumerate().filter_map(move |(number, field)| {
+            let id = read_id(self.data.get(field.offset..field.offset + id_size.bytes())?, id_size);
+            (id != Id::NULL).then_some((number, id))
         })
     }
 
+    #[inline]
     fn table(&self) -> &'a FieldTable {
-        let new = || FieldTable::new(self.heap.classes(), self.class, self.heap.census().id_size);
-        self.heap.field_tables[self.class.get()].get_or_init(new)
+        self.heap.field_table(self.class)
     }
 
     pub fn integer(&self, name: &str) -> Option<i64> {
@@ -180,7 +194,7 @@ impl Heap {
                     return Contents::Instance(Instance {
                         id,
                         class: self.class_of(object),
-                        object,
+                        node,
                         heap: self,
                         data: fields.to_vec().into(),
                     });
@@ -219,81 +233,15 @@ impl Heap {
         }
     }
 
-    /// Shows every reachable instance and array to one of several visitors, which work in parallel.
-    pub fn visit<V: Visit>(
-        &self,
-        phase: &str,
-        progress: Progress,
-        visitor: impl Fn() -> V + Sync,
-    ) -> Vec<V> {
-        let next = AtomicUsize::new(0);
-        // The column of shapes is in the tree's order, so reading it in the file's would miss the cache.
-        let classes: FxHashMap<_, _> =
-            self.classes().iter().map(|(index, class)| (class.id, index)).collect();
-        rayon::broadcast(|_| {
-            let (mut visitor, mut records) =
-                (visitor(), Records::new(&self.input, self.census().id_size));
-            while let Some((first, chunk)) =
-                self.meta.chunks.get(next.fetch_add(1, Ordering::Relaxed))
-            {
-                self.check_cancel();
-                progress(phase, chunk.start, self.input.end());
-                records.enter(chunk.clone());
-                self.visit_chunk(&mut records, *first, &classes, &mut visitor);
-            }
-            visitor
-        })
-    }
-
     /// Our agent's objects have no node.
     #[inline]
-    fn is_own(&self, record: &Record) -> bool {
+    pub(crate) fn is_own(&self, record: &Record) -> bool {
         matches!(*record, Record::Instance { class, .. } | Record::ObjectArray { class, .. }
             if self.census().own_classes.contains(class))
     }
-
-    fn visit_chunk(
-        &self,
-        records: &mut Records,
-        first: Node,
-        classes: &FxHashMap<Id, ClassIndex>,
-        visitor: &mut impl Visit,
-    ) {
-        let mut objects = (first.0..).map(|node| self.object(Node(node)));
-        let mut next_if_reachable =
-            || objects.next().filter(|&object| self.is_reachable(object));
-        while let Some(record) = or_interrupt(records.next_record()) {
-            let (id, element, length) = match record {
-                Record::Root(_) | Record::Class(_) | Record::Other => continue,
-                _ if self.is_own(&record) => continue,
-                Record::Instance { id, class, fields } => {
-                    if let Some(object) = next_if_reachable() {
-                        visitor.instance(
-                            object,
-                            &Instance {
-                                id,
-                                class: classes
-                                    .get(&class)
-                                    .copied()
-                                    .unwrap_or_else(|| self.class_of(object)),
-                                object,
-                                heap: self,
-                                data: fields.into(),
-                            },
-                        );
-                    }
-                    continue;
-                }
-                Record::ObjectArray { id, length, .. } => (id, Type::Object, length),
-                Record::PrimitiveArray { id, element, length } => (id, element, length),
-            };
-            let Some(object) = next_if_reachable() else { continue };
-            let array = Array { id, element, length, heap: self, data: records.elements_range() };
-            visitor.array(object, &array, &mut Pieces(records));
-        }
-    }
 }
 
-fn or_interrupt<T>(result: Result<T, read::Error>) -> T {
+#[inline]
+pub(crate) fn or_interrupt<T>(result: Result<T, read::Error>) -> T {
     result.unwrap_or_else(|error| interrupt::with(error.into()))
 }

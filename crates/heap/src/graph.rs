@@ -293,7 +293,8 @@ impl Heap {
         object != Object::ROOT && self.columns.strong.has(self.node(object))
     }
 
-    fn edge_range(&self, node: Node) -> Range<usize> {
+    #[inline]
+    pub(crate) fn edge_range(&self, node: Node) -> Range<usize> {
         self.meta.wraps.edges(
             node,
             self.columns.starts.get(node.get()),

@@ -126,7 +126,8 @@ impl Heap {
 
     /// Some instance of the classes that is garbage.
     pub fn unreachable_instance(&self, classes: &[ClassIndex]) -> Option<Object> {
-        let mut garbage = (self.columns.counts.len() as u32..self.object_limit() as u32).map(Object);
+        let mut garbage =
+            (self.columns.counts.len() as u32..self.object_limit() as u32).map(Object);
         let wanted = self.shapes_of(classes);
         garbage.find(|object| wanted[self.columns.shapes.get(object.get()).0 as usize])
     }

@@ -20,6 +20,7 @@ mod rank;
 mod scan;
 mod store;
 mod tree;
+mod visit;
 
 use std::io;
 use std::path::PathBuf;
@@ -27,7 +28,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use carried::{Carried, Sample};
 pub use class::{Class, ClassIndex, ClassKind, Classes, Field};
-pub use contents::{Array, Contents, Instance, Pieces, Visit};
+pub use contents::{Array, Contents, Instance};
+pub use field_table::FieldSlot;
 pub use graph::{Link, Strength};
 pub use heap::Heap;
 pub use inferred::{InferredRoot, Unrooted};
@@ -44,6 +46,7 @@ use tenure_hprof::read::Spool;
 pub use tenure_hprof::{Id, IdSize, RootKind, Type, Value, facts};
 pub use tenure_recording::StackId;
 pub use tree::{ClassUse, Object, Reach};
+pub use visit::{Pieces, Visit};
 
 /// Objects and classes are numbered in 32 bits, less a few markers.
 const MAX_OBJECTS: u64 = 4_294_000_000;

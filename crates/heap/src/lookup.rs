@@ -184,7 +184,9 @@ impl Lookup {
                 }
                 for (place, &id) in places.iter_mut().zip(ids) {
                     let leaf = entries.get(*place as usize);
-                    *place = leaf.and_then(|it| Some(it.first + rank(it.bits, key(id))?)).unwrap_or(NONE);
+                    *place = leaf
+                        .and_then(|it| Some(it.first + rank(it.bits, key(id))?))
+                        .unwrap_or(NONE);
                     prefetch(&self.scattered, place.saturating_sub(SCATTERED) as usize);
                 }
             },

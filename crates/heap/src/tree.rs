@@ -241,7 +241,8 @@ impl Heap {
 
     #[inline]
     pub(crate) fn subtree(&self, object: Object) -> Range<usize> {
-        let count = if self.is_reachable(object) { self.columns.counts.get(object.get()) } else { 1 };
+        let count =
+            if self.is_reachable(object) { self.columns.counts.get(object.get()) } else { 1 };
         object.get()..object.get() + count as usize
     }
 

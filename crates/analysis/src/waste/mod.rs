@@ -1,5 +1,6 @@
 //! Memory that is held to no purpose, by the field that holds it.
 
+mod equal_arrays;
 mod ownership;
 mod sweep;
 
@@ -88,11 +89,11 @@ impl Inspector<'_> {
         let ownership = Ownership::new(self);
         let sweeps =
             self.heap.visit("Looking for waste", self.progress, || Sweep::new(self, &ownership));
-        let mut found = Findings::joined(sweeps);
+        let found = Findings::joined(self.heap, sweeps);
         // Blanked arrays would all look alike.
         let has_contents = !self.heap.census().facts.redacted;
         let mut duplicates =
-            if has_contents { self.duplicates(&mut found) } else { Duplicates::default() };
+            if has_contents { self.duplicates(&found) } else { Duplicates::default() };
         duplicates
             .repeated
             .sort_unstable_by_key(|&(string, amount)| (Reverse(amount.bytes), string));
@@ -113,34 +114,26 @@ impl Inspector<'_> {
         }
     }
 
-    fn duplicates(&self, found: &mut Findings) -> Duplicates {
+    fn duplicates(&self, found: &Findings) -> Duplicates {
         let heap = self.heap;
         // Equal strings may share one array, as after the JVM's string deduplication.
-        let is_shared = || {
-            let [mut seen, mut shared] =
-                [(); 2].map(|()| FixedBitSet::with_capacity(heap.object_limit()));
-            shared.extend(
-                found.strings.iter().map(|it| it.array.get()).filter(|&array| seen.put(array)),
-            );
-            shared
-        };
-        let ((), is_shared) = rayon::join(|| found.arrays.par_sort_unstable(), is_shared);
-        let contents = || {
-            let contents = found.arrays.chunk_by(|one, other| one.0 == other.0);
-            contents.filter(|equal| equal.len() > 1 || is_shared[equal[0].1.get()])
-        };
-        let mut is_repeated = FixedBitSet::with_capacity(heap.object_limit());
-        is_repeated.extend(contents().flatten().map(|(_, array)| array.get()));
-        found.strings.retain(|string| is_repeated[string.array.get()]);
-        found.strings.par_sort_unstable();
+        let [mut seen, mut is_shared, mut is_repeated] =
+            [(); 3].map(|()| FixedBitSet::with_capacity(heap.object_limit()));
+        let arrays_of_strings = found.strings.iter().flatten().map(|string| string.array.get());
+        is_shared.extend(arrays_of_strings.filter(|&array| seen.put(array)));
+        let arrays = equal_arrays::repeated(&found.arrays, &is_shared);
+        is_repeated.extend(arrays.iter().map(|(_, array)| array.get()));
+        let strings = found.strings.par_iter().flatten().copied();
+        let mut strings: Vec<_> = strings.filter(|it| is_repeated[it.array.get()]).collect();
+        strings.par_sort_unstable();
         let strings_of = |array: Object| {
-            let rest = &found.strings[found.strings.partition_point(|it| it.array < array)..];
+            let rest = &strings[strings.partition_point(|it| it.array < array)..];
             rest.iter().take_while(move |it| it.array == array)
         };
 
         let mut duplicates = Duplicates::default();
         let mut by_view = FxHashMap::<u32, (Object, Amount)>::default();
-        for equal in contents() {
+        for equal in arrays.chunk_by(|one, other| one.0 == other.0) {
             let mut has_plain = false;
             for &(_, array) in equal {
                 let mut strings = strings_of(array).peekable();

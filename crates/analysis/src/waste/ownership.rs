@@ -13,13 +13,13 @@ const MIN_PART: usize = 1 << 14;
 
 pub(super) struct Ownership<'a, 'h> {
     inspector: &'a Inspector<'h>,
-    /// By place in the file: one more than the number of the field in which its holder has it, or else 0.
+    /// By place in the file: one more than the number of the field in which its only holder has it, or else 0.
     fields: Vec<AtomicU16>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    Field(ClassIndex, u16),
+    Field(ClassIndex, usize),
     /// Held by a static field or a root, which are few enough to look up.
     Object(Object),
 }
@@ -29,11 +29,12 @@ impl<'a, 'h> Ownership<'a, 'h> {
         Ownership { inspector, fields: bytemuck::zeroed_vec(inspector.heap.object_limit()) }
     }
 
+    #[inline]
     pub fn note_fields(&self, instance: &Instance) {
         if self.inspector.of_instances(instance.class).0 != Role::Plumbing {
-            for (place, held) in instance.held_objects() {
-                self.fields[held].store(u16::try_from(place + 1).unwrap_or(0), Ordering::Relaxed);
-            }
+            instance.each_held_alone(|number, held| {
+                self.fields[held].store(u16::try_from(number + 1).unwrap_or(0), Ordering::Relaxed)
+            });
         }
     }
 
@@ -47,12 +48,20 @@ impl<'a, 'h> Ownership<'a, 'h> {
                     holder,
                     self.fields[heap.place_in_file(outermost)].load(Ordering::Relaxed),
                 ) {
-                    (Some(holder), field @ 1..) => Key::Field(heap.class_of(holder), field),
+                    (Some(holder), field @ 1..) => {
+                        Key::Field(heap.class_of(holder), usize::from(field) - 1)
+                    }
                     _ => Key::Object(outermost),
                 };
                 by_key.entry(key).or_insert((outermost, Amount::default())).1 += Amount::one(bytes);
             }
-            by_key
+            let mut merged = FxHashMap::default();
+            for (key, (example, amount)) in by_key {
+                let key =
+                    if let Key::Object(shared) = key { self.key_from_dump(shared) } else { key };
+                merged.entry(key).or_insert((example, Amount::default())).1 += amount;
+            }
+            merged
         };
         // Each part walks a long list anew, so there are few.
         let part = items.len().div_ceil(rayon::current_num_threads()).max(MIN_PART);
@@ -63,5 +72,15 @@ impl<'a, 'h> Ownership<'a, 'h> {
             *by_name.entry(owners.of(example).name).or_default() += amount
         });
         by_name
+    }
+
+    /// The sweep notes no field for an object with several referrers.
+    fn key_from_dump(&self, object: Object) -> Key {
+        let heap = self.inspector.heap;
+        let in_field = heap.holder(object).and_then(|holder| {
+            let instance = heap.instance(holder)?;
+            Some(Key::Field(instance.class, instance.field_number_of(object)?))
+        });
+        in_field.unwrap_or(Key::Object(object))
     }
 }

@@ -3,10 +3,13 @@
 use std::hash::Hasher;
 use std::ops::Range;
 
-use rustc_hash::FxHasher;
-use tenure_heap::{Array, IdSize, Instance, Object, Pieces, Type, Visit};
+use rustc_hash::{FxHashMap, FxHasher};
+use tenure_heap::{
+    Array, ClassIndex, FieldSlot, Heap, Id, IdSize, Instance, Object, Pieces, Type, Visit,
+};
 use twox_hash::XxHash3_64;
 
+use super::equal_arrays::HashedArrays;
 use super::ownership::Ownership;
 use crate::Inspector;
 use crate::collections::Storage;
@@ -14,7 +17,7 @@ use crate::jdk::buffers::DIRECT_BUFFER;
 use crate::values::is_box;
 
 /// Room for fewer entries than this is a default capacity, not waste.
-const MIN_SPARSE_CAPACITY: u64 = 32;
+const MIN_SPARSE_CAPACITY: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct StringBody {
@@ -24,13 +27,26 @@ pub(super) struct StringBody {
     pub string: Object,
 }
 
-impl StringBody {
-    fn of(string: Object, instance: &Instance) -> Option<StringBody> {
+/// The fields of `String`, which differ between JDKs.
+#[derive(Clone, Copy)]
+struct StringFields {
+    value: FieldSlot,
+    view: [Option<FieldSlot>; 3],
+}
+
+impl StringFields {
+    fn of(heap: &Heap, class: ClassIndex) -> Option<StringFields> {
+        let view = ["coder", "offset", "count"].map(|name| heap.field_slot(class, name));
+        Some(StringFields { value: heap.field_slot(class, "value")?, view })
+    }
+
+    fn read(&self, heap: &Heap, string: Object, instance: &Instance) -> Option<StringBody> {
         let mut view = FxHasher::default();
-        for part in ["coder", "offset", "count"] {
-            view.write_u64(instance.field(part).map_or(0, |value| value.bits));
+        for &slot in self.view.iter().flatten() {
+            view.write_u64(instance.value_in(slot).map_or(0, |value| value.bits));
         }
-        Some(StringBody { array: instance.object("value")?, view: view.finish() as u32, string })
+        let array = heap.find(instance.value_in(self.value)?.as_id()?)?;
+        Some(StringBody { array, view: view.finish() as u32, string })
     }
 }
 
@@ -42,30 +58,45 @@ pub(super) struct Findings {
     pub boxes: Vec<(Object, u64)>,
     /// With their addresses.
     pub buffers: Vec<(Object, Range<u64>)>,
-    /// Primitive arrays, after a hash of their type and contents.
-    pub arrays: Vec<(u64, Object)>,
-    pub strings: Vec<StringBody>,
+    /// One for each sweep.
+    pub arrays: Vec<HashedArrays>,
+    /// One for each sweep.
+    pub strings: Vec<Vec<StringBody>>,
 }
 
 impl Findings {
-    pub fn joined(sweeps: Vec<Sweep>) -> Findings {
-        let parts = sweeps.into_iter().map(|sweep| sweep.found);
-        let join = |mut whole: Findings, mut part: Findings| {
-            whole.empty.append(&mut part.empty);
-            whole.sparse.append(&mut part.sparse);
-            whole.boxes.append(&mut part.boxes);
-            whole.buffers.append(&mut part.buffers);
-            whole.arrays.append(&mut part.arrays);
-            whole.strings.append(&mut part.strings);
-            whole
-        };
-        parts.reduce(join).unwrap_or_default()
+    pub fn joined(heap: &Heap, sweeps: Vec<Sweep>) -> Findings {
+        let lengths: FxHashMap<Id, (u32, Type)> =
+            sweeps.iter().flat_map(|sweep| sweep.long_arrays.iter().copied()).collect();
+        let mut whole = Findings::default();
+        for mut sweep in sweeps {
+            whole.empty.append(&mut sweep.empty);
+            whole.boxes.append(&mut sweep.boxes);
+            whole.buffers.append(&mut sweep.buffers);
+            whole.arrays.push(sweep.arrays);
+            whole.strings.push(sweep.strings);
+            whole.sparse.extend(sweep.filled.iter().filter_map(|filled| {
+                let ((slots, element), used) = (*lengths.get(&filled.array)?, filled.used_slots);
+                let slot = heap.census().sizes.width(element);
+                let is_sparse = slots >= filled.min_slots && used < slots / 4;
+                is_sparse.then(|| (filled.collection, u64::from(slots - used) * slot))
+            }));
+        }
+        whole
     }
+}
+
+/// A collection whose array may turn out to be too long for it.
+struct Filled {
+    collection: Object,
+    array: Id,
+    used_slots: u32,
+    min_slots: u32,
 }
 
 #[derive(Clone, Copy)]
 enum Interest {
-    String,
+    String(StringFields),
     Box,
     DirectBuffer,
     Other,
@@ -76,19 +107,38 @@ pub(super) struct Sweep<'a, 'h> {
     ownership: &'a Ownership<'a, 'h>,
     /// By class.
     interests: Vec<Interest>,
-    found: Findings,
+    empty: Vec<(Object, u64)>,
+    boxes: Vec<(Object, u64)>,
+    buffers: Vec<(Object, Range<u64>)>,
+    arrays: HashedArrays,
+    strings: Vec<StringBody>,
+    filled: Vec<Filled>,
+    /// The arrays that are long enough to be sparse, with their lengths and elements.
+    long_arrays: Vec<(Id, (u32, Type))>,
 }
 
 impl<'a, 'h> Sweep<'a, 'h> {
     pub fn new(inspector: &'a Inspector<'h>, ownership: &'a Ownership<'a, 'h>) -> Self {
         let interests =
-            inspector.heap.classes().iter().map(|(_, class)| match class.name.as_str() {
-                "java.lang.String" => Interest::String,
+            inspector.heap.classes().iter().map(|(index, class)| match class.name.as_str() {
+                "java.lang.String" => StringFields::of(inspector.heap, index)
+                    .map_or(Interest::Other, Interest::String),
                 DIRECT_BUFFER => Interest::DirectBuffer,
                 name if is_box(name) && name != "java.lang.Boolean" => Interest::Box,
                 _ => Interest::Other,
             });
-        Sweep { inspector, ownership, interests: interests.collect(), found: Findings::default() }
+        Sweep {
+            inspector,
+            ownership,
+            interests: interests.collect(),
+            empty: Vec::new(),
+            boxes: Vec::new(),
+            buffers: Vec::new(),
+            arrays: HashedArrays::default(),
+            strings: Vec::new(),
+            filled: Vec::new(),
+            long_arrays: Vec::new(),
+        }
     }
 
     fn collection(&mut self, object: Object, storage: &Storage, instance: &Instance) -> Option<()> {
@@ -98,21 +148,20 @@ impl<'a, 'h> Sweep<'a, 'h> {
         let size = self.inspector.stated_size(storage, instance).or_else(counted)?;
         if size == 0 {
             // A subclass of the application's may retain much else.
-            self.found.empty.extend(
+            self.empty.extend(
                 self.inspector.is_plumbing(object).then(|| (object, heap.retained(object))),
             );
             return Some(());
         }
-        let array = storage.array_fields().iter().find_map(|name| instance.object(name))?;
-        let slot = heap.census().sizes.width(Type::Object);
-        let used = size.saturating_mul(storage.slots_per_entry());
-        // An IdentityHashMap has two slots for each entry, and starts with room for 32 entries.
-        let min_slots = MIN_SPARSE_CAPACITY * storage.slots_per_entry().pow(2);
-        let is_sparse = |slots: u64| slots >= min_slots && used < slots / 4;
-        // The size gives a bound on the length, and spares most reads.
-        let slots =
-            is_sparse(heap.shallow(array) / slot).then(|| heap.array(array))??.length.into();
-        self.found.sparse.extend(is_sparse(slots).then(|| (object, (slots - used) * slot)));
+        let array = storage.array_fields().iter().find_map(|name| instance.field(name)?.as_id())?;
+        let slots_per_entry = storage.slots_per_entry();
+        self.filled.push(Filled {
+            collection: object,
+            array,
+            used_slots: size.saturating_mul(slots_per_entry).try_into().ok()?,
+            // An IdentityHashMap has two slots for each entry, and starts with room for 32 entries.
+            min_slots: MIN_SPARSE_CAPACITY * slots_per_entry.pow(2) as u32,
+        });
         Some(())
     }
 }
@@ -121,10 +170,13 @@ impl Visit for Sweep<'_, '_> {
     fn instance(&mut self, object: Object, instance: &Instance) {
         self.ownership.note_fields(instance);
         match self.interests[instance.class.get()] {
-            Interest::String => self.found.strings.extend(StringBody::of(object, instance)),
-            Interest::Box => self.found.boxes.push((object, self.inspector.heap.shallow(object))),
+            Interest::String(fields) => {
+                self.strings.extend(fields.read(self.inspector.heap, object, instance))
+            }
+            Interest::Box => self
+                .boxes
+                .push((object, self.inspector.heap.census().sizes.instance(instance.class))),
             Interest::DirectBuffer => self
-                .found
                 .buffers
                 .extend(self.inspector.own_memory(object, instance).map(|it| (object, it))),
             _ => {
@@ -138,8 +190,15 @@ impl Visit for Sweep<'_, '_> {
     }
 
     fn array(&mut self, object: Object, array: &Array, pieces: &mut Pieces) {
-        if array.element != Type::Object {
-            self.found.arrays.extend(hash_of(array, pieces).map(|hash| (hash, object)));
+        // The text of strings would fill the list, and is the table of no collection.
+        if array.length >= MIN_SPARSE_CAPACITY && !matches!(array.element, Type::Byte | Type::Char)
+        {
+            self.long_arrays.push((array.id, (array.length, array.element)));
+        }
+        if array.element != Type::Object
+            && let Some(hash) = hash_of(array, pieces)
+        {
+            self.arrays.add(hash, object);
         }
     }
 }

@@ -112,7 +112,8 @@ impl Analysis<'_> {
         let save = || {
             let mut column = index.reserve(size_of_val(node_shapes) as u64);
             column.write(&kinds)?;
-            column.write_each(reachable.others(node_shapes.len()).map(|it| node_shapes[it.get()]))?;
+            column
+                .write_each(reachable.others(node_shapes.len()).map(|it| node_shapes[it.get()]))?;
             io::Result::Ok((column.finish()?, index.column(&objects)?, index.column(&holders)?))
         };
         *class_use = vec![ClassUse::default(); census.classes.0.len()];

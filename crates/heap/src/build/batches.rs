@@ -8,8 +8,8 @@ use super::referrers::{Counter, Referrers};
 use crate::contents::ANCHOR_STRIDE;
 use crate::graph::{Node, Wraps};
 use crate::heap::Sections;
-use crate::store::{IndexWriter, Section, SectionWriter};
 use crate::lock;
+use crate::store::{IndexWriter, Section, SectionWriter};
 use crate::tree::{Shape, ShapeIndex};
 
 /// The columns of a run of nodes.

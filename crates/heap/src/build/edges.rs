@@ -1,8 +1,8 @@
 //! The second pass over the dump: every object's edges and shape, written straight to the index.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
 use tenure_hprof::read::{Input, Progress, Record, Records, Sink, id_at};
@@ -143,7 +143,8 @@ impl<'a> Worker<'a> {
     /// Looks up many ids at once, so that their cache misses overlap.
     #[inline(never)]
     fn resolve(&mut self) {
-        let (Batch { edges, dangling, .. }, (ids, places)) = (&mut self.batch, &mut self.unresolved);
+        let (Batch { edges, dangling, .. }, (ids, places)) =
+            (&mut self.batch, &mut self.unresolved);
         let mut places_left = places.iter();
         self.plan.lookup.find_all(ids, |target| {
             let place = places_left.next().expect("each id has its place");

@@ -37,6 +37,8 @@ const INDEX_BYTES_PER_OBJECT: u64 = 33;
 /// The most that the work takes in memory, for each object and each edge.
 const WORK_BYTES: (u64, u64) = (24, 12);
 
+const MANY_ARRAYS: u64 = 200_000;
+
 pub(crate) fn index(
     input: &Input,
     path: &Path,
@@ -156,10 +158,10 @@ fn resolve_roots(
         }
     }
     // The JVM never unloads these, though it writes no root for them. As roots, they need no edge
-    // from each array.
+    // from each array, which would be a fifth of all edges. The rare ones stay as the dump has them.
     for (index, class) in scan.census.classes.iter().filter(|_| !like_mat) {
         let is_boot_array = class.loader == Id::NULL && class.kind != ClassKind::Instance;
-        if is_boot_array && class.recorded && scan.census.instances(index).count > 0 {
+        if is_boot_array && class.recorded && scan.census.instances(index).count >= MANY_ARRAYS {
             roots.push((Node::of_class(index), RootKind::StickyClass));
         }
     }

@@ -132,7 +132,9 @@ pub(super) fn shapes_by_rank(
         let store = |(slot, shape): (&AtomicU32, &ShapeIndex)| slot.store(shape.0, Relaxed);
         match word.bits {
             u64::MAX => slots.zip(shapes).for_each(store),
-            bits => slots.zip(nodes_in([bits].into_iter()).map(|it| &shapes[it.get()])).for_each(store),
+            bits => {
+                slots.zip(nodes_in([bits].into_iter()).map(|it| &shapes[it.get()])).for_each(store)
+            }
         }
     });
     by_node.release();
@@ -152,7 +154,10 @@ pub(super) fn invert(
             #[inline(always)]
             || {
                 for place in 0..nodes.len() {
-                    prefetch(&reachable.words, nodes.get(place + LOOKAHEAD).map_or(0, |it| it.get() / 64));
+                    prefetch(
+                        &reachable.words,
+                        nodes.get(place + LOOKAHEAD).map_or(0, |it| it.get() / 64),
+                    );
                     nodes[place].0 = reachable.rank(nodes[place]) as u32;
                 }
             },

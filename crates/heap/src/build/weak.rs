@@ -50,13 +50,18 @@ pub(super) fn attach(
         let number = parent.map_or(0, |parent| search.add_child(parent));
         stand_ins.push((number, original));
         for target in paired_with(&entries, original) {
-            search.descend(number, target, |node| new.rank(node), |source, target, is_weak| {
-                if is_weak && weak_edges == WeakEdges::Defer {
-                    deferred.push((source, target));
-                    return false;
-                }
-                new.contains(target)
-            });
+            search.descend(
+                number,
+                target,
+                |node| new.rank(node),
+                |source, target, is_weak| {
+                    if is_weak && weak_edges == WeakEdges::Defer {
+                        deferred.push((source, target));
+                        return false;
+                    }
+                    new.contains(target)
+                },
+            );
         }
         pending.extend(paired_with(&branches, original).map(|child| (child, Some(number))));
     }

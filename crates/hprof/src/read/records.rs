@@ -61,9 +61,12 @@ pub fn read_id(bytes: &[u8], id_size: IdSize) -> Id {
 }
 
 /// Reads a value from the start of `bytes`, if it is long enough.
+#[inline]
 pub fn read_value(bytes: &[u8], ty: Type, id_size: IdSize) -> Option<Value> {
-    let bits =
-        bytes.get(..ty.size(id_size))?.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let bits = match ty.size(id_size) {
+        8 => id_at::<8>(bytes)?.0,
+        size => bytes.get(..size)?.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+    };
     Some(Value { ty, bits })
 }
 
@@ -105,6 +108,7 @@ impl<'a> Records<'a> {
         self.cursor.peek(MAX_HEADER_LENGTH)
     }
 
+    #[inline]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
         self.cursor.skip(std::mem::take(&mut self.pending));
         let (id_size, width) = (self.id_size, self.id_size.bytes());

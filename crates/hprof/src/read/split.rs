@@ -28,7 +28,12 @@ pub fn split_segments(
     for segment in segments {
         let count = (segment.end - segment.start) / PIECE_BYTES;
         let cuts = (1..count.max(1)).into_par_iter().map(|piece| {
-            guess_record(input, id_size, segment.start + piece * PIECE_BYTES..segment.end, &is_class)
+            guess_record(
+                input,
+                id_size,
+                segment.start + piece * PIECE_BYTES..segment.end,
+                &is_class,
+            )
         });
         let mut start = segment.start;
         for cut in cuts.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().chain([segment.end]) {

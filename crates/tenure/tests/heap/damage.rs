@@ -14,7 +14,7 @@ use tenure_diagnosis::ReportQuestion;
 use tenure_heap::{Heap, Options};
 use tenure_hprof::{Id, IdSize, RootKind, Type};
 use tenure_testkit::json_of;
-use tenure_testkit::tiny::{OBJECT_ARRAY, PAGE_SIZE, PAGES, Tiny, book, segments};
+use tenure_testkit::tiny::{OBJECT, OBJECT_ARRAY, PAGE_SIZE, PAGES, Tiny, book, segments};
 
 use crate::{Desk, list, number, row, vias};
 
@@ -290,4 +290,24 @@ fn mutated_dumps_never_panic() {
         answered += usize::from(heap.and_then(|heap| heap.ask(&Default::default(), ask)).is_ok());
     }
     assert!(answered > 20, "{answered}");
+}
+
+/// A long segment is cut at guessed places, and an array that holds a dump of its own misleads the guess.
+#[test]
+fn a_long_segment_is_counted_right_even_with_records_inside_an_array() {
+    const OBJECTS: u64 = 700_000;
+    let add_objects = |heap: &mut Tiny, first: u64| {
+        (first..first + OBJECTS).for_each(|it| heap.instance(Id(0x1000 + 16 * it), OBJECT, &[]));
+    };
+    for has_array in [false, true] {
+        let (mut heap, mut inner) = (Tiny::new(IdSize::Eight), Tiny::new(IdSize::Eight));
+        add_objects(if has_array { &mut inner } else { &mut heap }, OBJECTS);
+        heap.segment.primitive_array(Id(0x800), Type::Byte, inner.segment.as_bytes());
+        add_objects(&mut heap, 0);
+        let desk = Desk::new();
+        let counted = desk.json("histo", desk.file("heap", &heap.finish()), &[]);
+        let expected = if has_array { OBJECTS } else { 2 * OBJECTS };
+        assert_eq!(number(&counted["summary"]["objects"]), expected + 1);
+        assert_eq!(counted["partial"], false);
+    }
 }

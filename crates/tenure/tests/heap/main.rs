@@ -7,6 +7,7 @@ mod damage;
 mod diff;
 mod dominators;
 mod figures;
+mod large_graphs;
 mod leaks;
 mod memory;
 mod roots;

@@ -73,7 +73,8 @@ impl Keeper<'_> {
         let run = &mut self.part.runs[run];
         let reduced = Node(self.part.first.0 + self.part.kept.len() as u32);
         let offset = (position - run.start) as u32;
-        let distance = self.ancestors.last().map_or(offset + 1, |it| (position - it.position) as u32);
+        let distance =
+            self.ancestors.last().map_or(offset + 1, |it| (position - it.position) as u32);
         run.kept += 1;
         self.part.kept.push(Kept { offset, distance });
         self.edges.push([parent, reduced]);

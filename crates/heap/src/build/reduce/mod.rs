@@ -10,9 +10,9 @@ mod walk;
 
 use std::io;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::ScopeFifo;
 use rayon::prelude::*;
@@ -213,7 +213,8 @@ impl<'a> Reducer<'a> {
             let (graph, threads) = (self.walks.graph, rayon::current_num_threads());
             let (large, small): (Vec<_>, Vec<_>) = (self.walk(task).into_iter())
                 .partition(|&(_, node)| graph.range(node).len() > MIN_EDGES_OF_TASK);
-            for group in small.chunks((small.len() / (8 * threads)).clamp(1, MAX_DEFERRED_OF_TASK)) {
+            for group in small.chunks((small.len() / (8 * threads)).clamp(1, MAX_DEFERRED_OF_TASK))
+            {
                 self.spawn(scope, Task::Deferred(group.to_vec()));
             }
             for node in large {

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
 
 use super::Run;
 use super::exits::{ExitKind, Exits, START};
-use crate::build::node_set::{NodeSet, RankedSet};
 use crate::Strength;
+use crate::build::node_set::{NodeSet, RankedSet};
 use crate::graph::{Graph, Node};
 use crate::processor::prefetch;
 
