@@ -27,10 +27,10 @@ impl Jdk {
     }
 
     pub fn async_profiler(&self) -> Option<PathBuf> {
-        let jar = maven_jar("tools.profiler:async-profiler:4.4")?;
+        let jar = maven_jar("tools.profiler:async-profiler:4.6")?;
         let unpack =
             |folder: &Path| succeeds(self.tool("jar").current_dir(folder).arg("xf").arg(&jar));
-        let folder = prepared("tools.profiler-async-profiler-4.4-unpacked", unpack)?;
+        let folder = prepared("tools.profiler-async-profiler-4.6-unpacked", unpack)?;
         Some(folder.join("linux-x64/libasyncProfiler.so"))
     }
 }

@@ -20,6 +20,9 @@ struct Options {
     /// Also run hprof-analyzer on the service, which takes 20 CPU-minutes to build
     #[arg(long)]
     analyzer: bool,
+    /// Also run heaptrail on the service
+    #[arg(long)]
+    heaptrail: bool,
     /// Build the dumps and the peers, and measure nothing
     #[arg(long)]
     prepare: bool,
@@ -35,6 +38,8 @@ enum Shape {
     Arrays,
     /// The service after churn, dumped with its garbage and not compacted
     Aged,
+    /// The same with more garbage than live objects
+    Garbage,
     /// The service under ZGC, whose dumps are not in address order
     Zgc,
     /// The service on JDK 8, whose segments hold gigabytes
@@ -48,6 +53,7 @@ impl Shape {
             Shape::List => (17, "G1", "list"),
             Shape::Arrays => (17, "G1", "arrays"),
             Shape::Aged => (17, "G1", "aged"),
+            Shape::Garbage => (17, "Epsilon", "garbage"),
             Shape::Zgc => (25, "Z", "service"),
             Shape::Jdk8 => (8, "Parallel", "service"),
         };
@@ -55,12 +61,16 @@ impl Shape {
         if !file.exists() {
             let unfinished = file.with_extension("unfinished.hprof");
             let _ = fs::remove_file(&unfinished);
-            let options =
-                [&format!("-Xmx{}m", 256 + objects / 6000), &format!("-XX:+Use{collector}GC")];
+            let heap = 256 + objects / if self == Shape::Garbage { 3000 } else { 6000 };
+            let options = [
+                &format!("-Xmx{heap}m"),
+                "-XX:+UnlockExperimentalVMOptions",
+                &format!("-XX:+Use{collector}GC"),
+            ];
             let arguments = [shape, &objects.to_string(), &unfinished.to_string_lossy()];
             stdout_of(&mut Jdk::get(version).context("a JDK is missing")?.java(
                 "heap/Shop.java",
-                &options.map(String::as_str),
+                &options,
                 &arguments,
             ));
             fs::rename(unfinished, &file)?;
@@ -137,6 +147,12 @@ impl Bench {
             "26 B",
             per_object <= 26.0,
         );
+        let index: u64 = fs::read_dir(&self.cache)?
+            .flatten()
+            .flat_map(|it| it.metadata())
+            .map(|it| it.len())
+            .sum();
+        println!("its index {} MB, {:.1} B an object", index / 1_000_000, index as f64 / objects);
         for (verb, arguments) in [
             ("top", &[][..]),
             ("show", &["Shop.CUSTOMERS"]),
@@ -226,6 +242,14 @@ impl Bench {
         let [diff, both] = race(self.options.rounds, [&diff, &both])?;
         at_most("diff with a tenth of it, of two reports", diff, both, 1.25);
 
+        if self.options.heaptrail {
+            let tool = cargo_tool("heaptrail", &[]).context("heaptrail is missing")?;
+            let mut command = Command::new(tool);
+            let peer =
+                measure(command.args(["--leak-suspects", "-i"]).arg(dump).stderr(Stdio::null()))?;
+            println!("heaptrail {:.1} s, {} MB", peer.seconds, peer.peak_rss / 1_000_000);
+            at_most("report, of heaptrail's time", report, peer, 1.0);
+        }
         if let Some(analyzer) = &self.analyzer {
             let peer = measure(Command::new(analyzer).arg(dump).stderr(Stdio::null()))?;
             println!("hprof-analyzer {:.1} s, {} MB", peer.seconds, peer.peak_rss / 1_000_000);
