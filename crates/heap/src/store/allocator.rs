@@ -9,6 +9,9 @@ use super::spill;
 
 /// Blocks of this size go to disk first, since they are mostly used in order.
 const LARGE: usize = 256 << 10;
+/// From this size on, the C library gives each block a mapping of its own.
+#[cfg(target_os = "linux")]
+const HUGE: usize = 32 << 20;
 /// Smaller blocks are counted by a sample, so that threads do not contend for the counter.
 const MIN_COUNTED: usize = 4 << 10;
 const SAMPLE_RATE: usize = 64;
@@ -104,8 +107,24 @@ fn counted(block: *mut u8, size: usize) -> *mut u8 {
         bound::report_out_of_memory(OutOfMemory::Refused { bytes: size });
     } else {
         bound::reserve(weight(block, size).unwrap_or(0));
+        #[cfg(target_os = "linux")]
+        if size >= HUGE {
+            ask_for_huge_pages(block, size);
+        }
     }
     block
+}
+
+/// A large list otherwise spends more time in page faults than in being filled.
+#[cfg(target_os = "linux")]
+#[cold]
+fn ask_for_huge_pages(block: *mut u8, size: usize) {
+    // The advice covers the block's whole mapping, because a split one could not be resized in place.
+    let before = block.addr() % rustix::param::page_size();
+    let advice = rustix::mm::Advice::LinuxHugepage;
+    // SAFETY: this advice changes no contents, and the pages are those of a live block.
+    let _ =
+        unsafe { rustix::mm::madvise(block.wrapping_sub(before).cast(), before + size, advice) };
 }
 
 /// The bytes that a block stands for. Its address chooses the sample, so freeing it takes off as many.

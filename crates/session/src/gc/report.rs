@@ -56,8 +56,15 @@ struct PauseRow<'a> {
 impl<'a> GcReport<'a> {
     pub fn of(input: &'a GcInput, limit: Option<usize>) -> GcReport<'a> {
         let timeline = &input.timeline;
-        let live = timeline.live_size();
-        let (mut summary, shifts) = rayon::join(|| timeline.summary(), || timeline.pause_shifts());
+        let live = || {
+            let live = timeline.live_size();
+            (live.as_ref().map(|live| timeline.live_shifts(live)).unwrap_or_default(), live)
+        };
+        let longest = || longest(timeline, limit.unwrap_or(MAX_PAUSES_SHOWN));
+        let ((mut summary, (live_shifts, live)), (shifts, longest)) = rayon::join(
+            || rayon::join(|| timeline.summary(), live),
+            || rayon::join(|| timeline.pause_shifts(), longest),
+        );
         let recording = input.recording.as_ref();
         if let Some(recording) = recording {
             summary.allocation_bytes_per_s = recording::allocation_rate(recording);
@@ -70,7 +77,7 @@ impl<'a> GcReport<'a> {
             coincides_with: coincidence(change.at_s, &change.span_s),
             change,
         });
-        let live_shifts = live.iter().flat_map(|live| timeline.live_shifts(live));
+
         GcReport {
             collector: timeline.collector.as_deref(),
             clock: timeline.clock,
@@ -78,6 +85,7 @@ impl<'a> GcReport<'a> {
             summary,
             shifts: shifts.collect(),
             live_shifts: live_shifts
+                .into_iter()
                 .map(|change| Shift {
                     coincides_with: coincidence(change.at_s, &change.span_s),
                     change,
@@ -87,7 +95,7 @@ impl<'a> GcReport<'a> {
             live,
             unknown_lines: UnknownLines { count: input.unknown_count, first: &input.unknown },
             pauses: Vec::new(),
-            longest: longest(timeline, limit.unwrap_or(MAX_PAUSES_SHOWN)),
+            longest,
             timeline,
         }
     }

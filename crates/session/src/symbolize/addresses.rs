@@ -1,5 +1,7 @@
 //! Looks up addresses as addr2line takes them, and says once why any have no line.
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -102,9 +104,9 @@ fn look_up<'a>(module: &'a Module, questions: &[String]) -> Vec<Lookup<'a>> {
     module.preload();
     // In order of address, one lookup leaves in the processor's cache what the next one needs.
     numbered.par_sort_unstable();
-    let mut answers: Vec<_> = numbered.par_iter().map(|asked| (asked.1, answer(asked))).collect();
-    answers.par_sort_unstable_by_key(|&(number, _)| number);
-    answers.into_iter().map(|(_, answer)| answer).collect()
+    let slots: Vec<OnceLock<Lookup>> = numbered.iter().map(|_| OnceLock::new()).collect();
+    numbered.par_iter().for_each(|asked| _ = slots[asked.1].set(answer(asked)));
+    slots.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
 fn parse(module: &Module, question: &str) -> Option<Address> {

@@ -1,6 +1,7 @@
 //! The bracketed fields before a message of unified logging, of which any may be switched off.
 
 use super::numbers::{self, decimal};
+use super::pause_text::PauseText;
 use super::pieces::Stamp;
 use crate::input::looks_like_date;
 
@@ -24,11 +25,27 @@ pub struct Line<'a> {
     pub tags: Option<&'a str>,
     pub id: Option<u32>,
     pub message: &'a str,
+    pub pause: Option<PauseText<'a>>,
 }
 
 impl<'a> Line<'a> {
     /// Anything may precede the fields: a collector's timestamp, or unfinished program output.
     pub fn parse(text: &'a str) -> Option<Line<'a>> {
+        let mut line = Line::decorations(text)?;
+        line.pause = PauseText::of(&line);
+        Some(line)
+    }
+
+    /// Generational ZGC says which generation speaks.
+    pub fn without_generation(&self) -> &'a str {
+        match self.message.as_bytes() {
+            [b'y' | b'Y' | b'O', b':', b' ', ..] => self.message[3..].trim_ascii_start(),
+            _ => self.message,
+        }
+    }
+
+    #[inline(always)]
+    fn decorations(text: &'a str) -> Option<Line<'a>> {
         let mut from = 0;
         while let Some(found) =
             memchr::memchr(b'[', &text.as_bytes()[from..]).filter(|_| from < MAX_PREFIX_BYTES)

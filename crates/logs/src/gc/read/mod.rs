@@ -5,6 +5,7 @@ mod legacy;
 mod mixture;
 mod numbers;
 mod origin;
+mod pause_text;
 mod pieces;
 mod shenandoah;
 mod unified;

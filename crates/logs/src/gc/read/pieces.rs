@@ -258,8 +258,9 @@ impl Piece {
             }
         }
         timeline.covered.push(start..end);
-        if timeline.pauses.is_empty() {
+        if timeline.pauses.is_empty() && timeline.heap.is_empty() {
             std::mem::swap(&mut timeline.pauses, &mut self.pauses);
+            std::mem::swap(&mut timeline.heap, &mut self.heap);
         }
         timeline.pauses.append(&mut self.pauses);
         timeline.heap.append(&mut self.heap);

@@ -6,29 +6,9 @@ use rustc_hash::FxHashSet;
 
 use super::decorations::{self, Line};
 use super::numbers::{last_word, size, trailing_ms, transition, worker_average};
+use super::pause_text::{PAUSES, PauseText};
 use super::{Sink, name_and_remarks, shenandoah};
 use crate::gc::{HeapSample, Pause, Phase, Reach};
-
-/// With the collector that alone has each. ZGC's debug level has parts of pauses that are also
-/// called "Pause", so under other tags than `gc` only these count.
-const PAUSES: [(&str, Option<&str>); 16] = [
-    ("Young", None),
-    ("Full", None),
-    ("Remark", None),
-    ("Initial Mark", None),
-    ("Mixed", Some("G1")),
-    ("Cleanup", Some("G1")),
-    ("Mark Start", Some("ZGC")),
-    ("Mark End", Some("ZGC")),
-    ("Relocate Start", Some("ZGC")),
-    ("Init Mark", Some("Shenandoah")),
-    ("Final Mark", Some("Shenandoah")),
-    ("Final Evac", Some("Shenandoah")),
-    ("Init Update Refs", Some("Shenandoah")),
-    ("Final Update Refs", Some("Shenandoah")),
-    ("Final Roots", Some("Shenandoah")),
-    ("Degenerated GC", Some("Shenandoah")),
-];
 
 /// How the messages under plain `gc` begin that hold nothing we use.
 const REMARKS: &str = "Trigger|Cancel|Heuristics|Min heap|Using|Initializ|To-space exhausted|\
@@ -115,11 +95,7 @@ impl Parser {
     }
 
     fn understand(&mut self, line: &Line<'_>, sink: &mut Sink) -> bool {
-        // Generational ZGC says which generation speaks.
-        let message = match line.message.as_bytes() {
-            [b'y' | b'Y' | b'O', b':', b' ', ..] => line.message[3..].trim_ascii_start(),
-            _ => line.message,
-        };
+        let message = line.without_generation();
         let (main, phases, heap) = match line.tags {
             None => (true, true, true),
             Some("") => (true, false, false),
@@ -146,7 +122,7 @@ impl Parser {
             if main {
                 self.announced.pop_if(|start| start.id == line.id);
             }
-            return self.pause(line, pause, sink).is_some();
+            return self.pause(line, sink).is_some();
         }
         if line.tags.is_none() {
             self.shenandoah.detail(message);
@@ -167,31 +143,15 @@ impl Parser {
         line.tags != Some("") || REMARKS.split('|').any(|start| message.starts_with(start))
     }
 
-    /// `Young (Normal) (G1 Evacuation Pause) 51M->26M(100M) 20.955ms`
-    fn pause(&mut self, line: &Line<'_>, text: &str, sink: &mut Sink) -> Option<()> {
-        let (text, mut ms) = trailing_ms(text)?;
-        let (title, sizes) = last_word(text);
-        let sizes = transition(sizes);
-        let (name, remarks) = name_and_remarks(if sizes.is_some() { title } else { text });
-        match PAUSES.iter().find(|(known, _)| *known == name) {
-            Some((_, collector)) => collector.iter().for_each(|name| sink.collector(name)),
-            None if line.tags == Some("") && !name.contains('>') => {}
-            None => return (line.tags != Some("")).then_some(()),
+    fn pause(&mut self, line: &Line<'_>, sink: &mut Sink) -> Option<()> {
+        let PauseText { stamp, mut ms, sizes, kind, cause, young, is_known, collector } =
+            *line.pause.as_ref()?;
+        if !is_known && (line.tags != Some("") || kind.contains('>')) {
+            return (line.tags != Some("")).then_some(());
         }
-        let (mut kind, mut cause, mut young) = (name, None, false);
-        for remark in remarks {
-            match remark {
-                "Mixed" => kind = "Mixed",
-                "Young" => young = true,
-                "Normal" | "Concurrent Start" | "Prepare Mixed" | "unload classes" | "Major" => {}
-                _ => cause = cause.or(Some(remark)),
-            }
-        }
-        if cause.is_some_and(|cause| cause.starts_with("G1 ")) {
-            sink.collector("G1");
-        }
+        collector.iter().for_each(|name| sink.collector(name));
         let mut reach = self.reach(kind, cause, young, sizes.is_some());
-        let end_s = sink.pieces.pause_time(line.stamp());
+        let end_s = sink.pieces.pause_time(stamp);
         let start_s = end_s - ms / 1000.0;
         let piece = sink.pieces.current();
         self.shenandoah.pause(kind, cause, piece);

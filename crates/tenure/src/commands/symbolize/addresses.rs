@@ -1,7 +1,6 @@
 //! `symbolize -e`: GNU addr2line's flags, input and output.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
@@ -9,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use tenure_session::Answer;
 use tenure_session::symbolize::{Addresses, Lookup, Resolver, base_name};
 use tenure_symbols::{Frame, Module, demangle};
@@ -56,7 +56,11 @@ pub fn run(module: &Module, inputs: &[PathBuf], style: &Style, global: &Global) 
         }
         let mut out = io::stdout().lock();
         let text = style.render(&answers, if module.is_64_bit() { 16 } else { 8 });
-        text.iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
+        rayon::in_place_scope(|scope| {
+            // Freeing the frames of many answers takes as long as printing them.
+            scope.spawn(move |_| drop(answers));
+            text.iter().try_for_each(|piece| out.write_all(piece.as_bytes()))
+        })?;
         out.flush()
     };
     if inputs.is_empty() {
@@ -93,7 +97,7 @@ fn waiting_lines(input: &mut BufReader<io::Stdin>) -> Result<Option<Vec<String>>
 }
 
 /// By where the text lies in the module, which is quicker to hash than the text.
-type PrintedNames<'a> = HashMap<usize, Cow<'a, str>>;
+type PrintedNames<'a> = FxHashMap<usize, Cow<'a, str>>;
 
 impl Style {
     fn shown<'a, 'b>(&self, answer: &'b Lookup<'a>) -> &'b [Frame<&'a str>] {
@@ -102,7 +106,7 @@ impl Style {
 
     /// Demangling costs more than all the rest, so each name is prepared once.
     fn printed_names<'a>(&self, answers: &[Lookup<'a>]) -> PrintedNames<'a> {
-        let distinct = |text: fn(&Frame<&'a str>) -> Option<&'a str>| -> HashMap<usize, &'a str> {
+        let distinct = |text: fn(&Frame<&'a str>) -> Option<&'a str>| -> FxHashMap<usize, &'a str> {
             let frames = answers.iter().flat_map(|answer| self.shown(answer));
             frames.filter_map(text).map(|text| (text.as_ptr().addr(), text)).collect()
         };
