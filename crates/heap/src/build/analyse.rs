@@ -22,7 +22,7 @@ use super::weak::{self, WeakEdges};
 use crate::ClassUse;
 use crate::graph::{Graph, Node};
 use crate::heap::Meta;
-use crate::store::{Buffer, Column, IndexWriter, Memory};
+use crate::store::{Buffer, Column, IndexWriter, Memory, return_freed_memory};
 use crate::tree::ShapeIndex;
 
 pub(super) struct Analysis<'a> {
@@ -44,6 +44,7 @@ impl Analysis<'_> {
         let edges = Column::<Node>::map(self.index.file(), &sections.edges, memory)?;
         let graph = Graph { starts: starts.all(), edges: edges.all(), wraps };
 
+        return_freed_memory();
         progress("Walking unshared objects", 0, 4);
         let Referrers { mut referenced, shared: mut heads, popular } = referrers;
         for root in roots.iter().map(|&(root, _)| root).chain([Node::ROOT]) {
@@ -71,7 +72,8 @@ impl Analysis<'_> {
         let (mut marks, (numbers, mut dominators)) = (marks?, dominated?);
         drop(reduced);
         let others = attach_others(graph, &marks, &numbers, &mut dominators, memory)?;
-        drop((starts, edges));
+        drop((starts, edges, heads, popular));
+        return_freed_memory();
 
         progress("Ordering objects by holder", 2, 4);
         let places = Places::new(&mut trees, numbers, dominators, memory)?;

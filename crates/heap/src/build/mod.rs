@@ -26,7 +26,9 @@ use crate::graph::Node;
 use crate::heap::Meta;
 use crate::lookup::{Lookup, Runs};
 use crate::scan::{Purpose, Scan};
-use crate::store::{Column, Fingerprint, IndexWriter, Memory, available_memory};
+use crate::store::{
+    Column, Fingerprint, IndexWriter, Memory, available_memory, return_freed_memory,
+};
 use crate::{Carried, ClassKind, Error, Loss, MAX_OBJECTS, Options, Reach};
 use analyse::Analysis;
 use batches::BatchWriter;
@@ -60,6 +62,7 @@ pub(crate) fn index(
 
     progress("Numbering objects", 0, 1);
     let (lookup, chunks) = number(&mut scan);
+    return_freed_memory();
     if lookup.repeated > 0 {
         let what = format!(
             "{} records repeat the id of an earlier one, and count as unreachable",

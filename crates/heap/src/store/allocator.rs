@@ -9,9 +9,6 @@ use super::spill;
 
 /// Blocks of this size go to disk first, since they are mostly used in order.
 const LARGE: usize = 256 << 10;
-/// From this size on, the C library gives each block a mapping of its own.
-#[cfg(target_os = "linux")]
-const HUGE: usize = 32 << 20;
 /// Smaller blocks are counted by a sample, so that threads do not contend for the counter.
 const MIN_COUNTED: usize = 4 << 10;
 const SAMPLE_RATE: usize = 64;
@@ -89,6 +86,18 @@ unsafe impl GlobalAlloc for SpillingAllocator {
     }
 }
 
+/// Has the C library give back the freed memory that it keeps, which the next step's arrays cannot use.
+pub(crate) fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: this is glibc's declaration, and any argument is valid.
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}
+
 /// A block on disk, if memory has no room for `growth` more bytes and the disk has.
 #[inline]
 fn on_disk_if_needed(layout: Layout, growth: usize) -> Option<*mut u8> {
@@ -107,24 +116,8 @@ fn counted(block: *mut u8, size: usize) -> *mut u8 {
         bound::report_out_of_memory(OutOfMemory::Refused { bytes: size });
     } else {
         bound::reserve(weight(block, size).unwrap_or(0));
-        #[cfg(target_os = "linux")]
-        if size >= HUGE {
-            ask_for_huge_pages(block, size);
-        }
     }
     block
-}
-
-/// A large list otherwise spends more time in page faults than in being filled.
-#[cfg(target_os = "linux")]
-#[cold]
-fn ask_for_huge_pages(block: *mut u8, size: usize) {
-    // The advice covers the block's whole mapping, because a split one could not be resized in place.
-    let before = block.addr() % rustix::param::page_size();
-    let advice = rustix::mm::Advice::LinuxHugepage;
-    // SAFETY: this advice changes no contents, and the pages are those of a live block.
-    let _ =
-        unsafe { rustix::mm::madvise(block.wrapping_sub(before).cast(), before + size, advice) };
 }
 
 /// The bytes that a block stands for. Its address chooses the sample, so freeing it takes off as many.

@@ -11,6 +11,7 @@ mod resident;
 mod spill;
 
 pub use allocator::SpillingAllocator;
+pub(crate) use allocator::return_freed_memory;
 pub use bound::{OutOfMemory, enforce_memory_bound, on_out_of_memory, report_out_of_memory};
 pub(crate) use cache::{Fingerprint, Slot};
 pub(crate) use column::{Column, Section};

@@ -147,11 +147,8 @@ impl Bench {
             "26 B",
             per_object <= 26.0,
         );
-        let index: u64 = fs::read_dir(&self.cache)?
-            .flatten()
-            .flat_map(|it| it.metadata())
-            .map(|it| it.len())
-            .sum();
+        let files = fs::read_dir(self.cache.join("tenure-indexes"))?.flatten();
+        let index: u64 = files.flat_map(|file| file.metadata()).map(|file| file.len()).sum();
         println!("its index {} MB, {:.1} B an object", index / 1_000_000, index as f64 / objects);
         for (verb, arguments) in [
             ("top", &[][..]),
