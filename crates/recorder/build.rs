@@ -7,19 +7,26 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const SOURCES: [&str; 3] = ["agent", "recording", "vmstructs"];
+const PROCESSORS: [&str; 2] = ["x86_64", "aarch64"];
 /// Names a linker for the agent alone, such as one for an older C library.
 const LINKER: &str = "TENURE_AGENT_LINKER";
+/// Names a target for the agent alone. A static binary carries an agent for glibc.
+const AGENT_TARGET: &str = "TENURE_AGENT_TARGET";
 
 fn main() {
     for source in SOURCES {
         println!("cargo::rerun-if-changed=../{source}");
     }
     println!("cargo::rerun-if-env-changed={LINKER}");
+    println!("cargo::rerun-if-env-changed={AGENT_TARGET}");
     let target = variable("TARGET");
-    if !target.starts_with("x86_64-unknown-linux") {
-        return;
-    }
     let out = PathBuf::from(variable("OUT_DIR"));
+    if !PROCESSORS.contains(&variable("CARGO_CFG_TARGET_ARCH").as_str())
+        || variable("CARGO_CFG_TARGET_OS") != "linux"
+    {
+        return std::fs::write(out.join("libtenure.so"), "").expect("OUT_DIR is writable");
+    }
+    let target = env::var(AGENT_TARGET).unwrap_or(target);
     // Checks, tests and release builds each have an OUT_DIR; beside their profiles, they share one build.
     let shared = out.ancestors().nth(4).unwrap_or(&out).join("agent");
     build(&target, &shared);

@@ -2,6 +2,8 @@
 
 mod dist;
 mod fuzz;
+mod platforms;
+mod target;
 
 use std::process::{Command, Stdio};
 
@@ -26,8 +28,13 @@ enum Task {
     },
     /// Fuzz the parsers, each in turn, under caps on memory and time
     Fuzz(fuzz::Fuzz),
-    /// Build the release archive for Linux x86-64, in target/dist
-    Dist,
+    /// Try the builds for other processors and systems
+    Platforms(platforms::Platforms),
+    /// Build a release archive, in target/dist
+    Dist {
+        #[arg(long, default_value = "x86_64-unknown-linux-gnu")]
+        target: target::Target,
+    },
     /// Measure tenure beside its peers (see docs/development.md)
     Bench {
         /// A program in dev/bench/src/bin
@@ -49,7 +56,8 @@ fn main() -> Result<()> {
             run(cargo("test --workspace --locked --no-fail-fast -- --ignored").args(filter))
         }
         Task::Fuzz(fuzz) => fuzz.run(),
-        Task::Dist => dist::build(),
+        Task::Platforms(platforms) => platforms.run(),
+        Task::Dist { target } => dist::build(target),
         Task::Bench { name, arguments } => {
             run(&mut cargo("build --release --package tenure"))?;
             run(cargo("run --release --package tenure-bench --bin")
@@ -76,8 +84,14 @@ fn announce_jdks() {
 }
 
 fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.current_dir(workspace_root()).args(arguments.split(' '));
+    let mut command = without_cargo_variables(Command::new(env!("CARGO")));
+    command.args(arguments.split(' '));
+    command
+}
+
+fn without_cargo_variables(mut command: Command) -> Command {
+    command.current_dir(workspace_root());
+
     // These describe xtask. Build scripts that watch them would run again after a plain `cargo`.
     for (name, _) in std::env::vars_os() {
         let is_ours = |start: &str| name.as_encoded_bytes().starts_with(start.as_bytes());

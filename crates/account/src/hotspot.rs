@@ -47,7 +47,7 @@ impl<'a> HotSpot<'a> {
     }
 
     pub fn code_cache(&self) -> Result<CodeCache> {
-        Ok(CodeCache::read(&self.memory, &self.tables)?)
+        Ok(CodeCache::read(&self.memory, &self.tables, self.memory.processor())?)
     }
 
     /// The classes that were mapped from a CDS archive.

@@ -1,9 +1,9 @@
 //! One account of a JVM's resident memory, and its performance counters.
 //!
 //! Everything here only reads: no signal is sent, no thread stopped and nothing loaded.
-//! The crate is empty on anything but Linux x86-64.
+//! The crate is empty on anything but Linux.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod account;
 mod cgroup;

@@ -4,7 +4,6 @@ use std::fs;
 
 use tenure_process::{Jvm, Pid};
 
-use crate::resident::PAGE;
 use crate::{Account, Result};
 
 pub struct Target {
@@ -31,7 +30,7 @@ impl Target {
 /// The kernel's running count, which costs the process nothing.
 pub(crate) fn rss(pid: Pid) -> Option<u64> {
     let sizes = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
-    Some(sizes.split(' ').nth(1)?.parse::<u64>().ok()? * PAGE)
+    Some(sizes.split(' ').nth(1)?.parse::<u64>().ok()? * rustix::param::page_size() as u64)
 }
 
 /// The 22nd field of `stat`. The second is a name in parentheses, which may hold anything.

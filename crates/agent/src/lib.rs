@@ -6,7 +6,7 @@
 //!   safepoint for a thread that wants the lock.
 //! - Nothing is allocated or freed under the dynamic loader's lock: see `loaded`.
 //! - Whatever grows has a bound, past which samples are dropped and counted.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
 mod active;
 mod alloc;
@@ -26,6 +26,7 @@ mod loaded;
 mod malloc;
 mod options;
 mod pauses;
+mod processor;
 mod recorder;
 mod session;
 mod sharded;
@@ -33,11 +34,10 @@ mod snapshot;
 mod stack;
 mod survivors;
 mod task;
-mod x86_64;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The message says what went wrong and what to do; it goes to the user as it is.
@@ -61,6 +61,21 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     let result = catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| abandon()).ok();
     INSIDE.set(was_inside);
     result
+}
+
+/// The address that was saved in `slot` before a hook took that function's place.
+///
+/// The hook's caller read its address without any ordering, so on AArch64 this read may have been
+/// made before that one.
+#[inline(always)]
+fn real_function(slot: &AtomicUsize) -> usize {
+    match slot.load(Ordering::Relaxed) {
+        0 => {
+            fence(Ordering::Acquire);
+            slot.load(Ordering::Relaxed)
+        }
+        address => address,
+    }
 }
 
 fn abandon() {

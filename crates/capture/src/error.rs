@@ -24,7 +24,7 @@ pub enum Error {
     Read(#[from] tenure_hprof::read::Error),
     #[error("interrupted")]
     Cancelled,
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
     #[error(transparent)]
     Process(#[from] tenure_process::Error),
     #[error("the JVM could not write its dump: {0}; --method freeze needs no help from it")]

@@ -1,7 +1,7 @@
 //! A file that gets its name only once it is whole.
 
 use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -51,16 +51,17 @@ impl Draft {
         Draft::create_in(folder_of(path), Access::Private)
     }
 
-    /// Gives a file from `tempfile::tempfile_in` a name, and makes it private.
-    pub fn publish_nameless(mut file: &File, path: &Path) -> io::Result<()> {
-        let mut copy = Draft::private_for(path)?;
-        file.set_permissions(copy.file.metadata()?.permissions())?;
-        if nameless::link(file, path).is_ok() {
-            return Ok(());
+    /// A path by which this process can read the draft, for as long as it lasts.
+    pub fn path_for_reading(&self) -> PathBuf {
+        self.unlock_for_readers();
+        self.name.as_deref().map_or_else(|| nameless::by_descriptor(&self.file), Path::to_owned)
+    }
+
+    /// On Windows a lock keeps out every reader but its own handle.
+    fn unlock_for_readers(&self) {
+        if cfg!(windows) {
+            let _ = self.file.unlock();
         }
-        file.rewind()?;
-        io::copy(&mut file, &mut copy.file)?;
-        copy.publish(path)
     }
 
     pub fn folder(&self) -> &Path {
@@ -83,7 +84,13 @@ impl Draft {
     }
 
     /// Takes the name `path`, in place of any file that has it.
-    pub fn publish(self, path: &Path) -> io::Result<()> {
+    pub fn publish(mut self, path: &Path) -> io::Result<()> {
+        self.publish_and_keep_open(path)
+    }
+
+    /// As `publish`, for a file that is still being read.
+    pub fn publish_and_keep_open(&mut self, path: &Path) -> io::Result<()> {
+        self.unlock_for_readers();
         if self.name.is_none() && nameless::link(&self.file, path).is_ok() {
             return Ok(());
         }
@@ -92,7 +99,7 @@ impl Draft {
             self.file.sync_data()?;
         }
         let link = |spare: &Path| nameless::link(&self.file, spare);
-        let name = match self.name {
+        let name = match self.name.take() {
             Some(name) => name,
             None => builder().make_in(&self.folder, link)?.into_temp_path(),
         };
@@ -162,7 +169,7 @@ mod nameless {
 
     use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
 
-    use super::{Access, File, Path, io, mode};
+    use super::{Access, File, Path, PathBuf, io, mode};
 
     pub fn create(folder: &Path, access: Access) -> io::Result<File> {
         let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
@@ -176,14 +183,18 @@ mod nameless {
         Ok(linkat(CWD, by_descriptor(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
     }
 
-    fn by_descriptor(file: &File) -> String {
-        format!("/proc/self/fd/{}", file.as_raw_fd())
+    pub fn by_descriptor(file: &File) -> PathBuf {
+        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod nameless {
-    use super::{Access, File, Path, io};
+    use super::{Access, File, Path, PathBuf, io};
+
+    pub fn by_descriptor(_file: &File) -> PathBuf {
+        unreachable!("every draft has a name here")
+    }
 
     pub fn create(_folder: &Path, _access: Access) -> io::Result<File> {
         Err(io::ErrorKind::Unsupported.into())

@@ -1,6 +1,6 @@
 //! Removes a named draft when its command ends, by Ctrl-C and by SIGKILL too.
 //!
-//! It is needed only on a filesystem that has no nameless files, such as NFS.
+//! It is needed only where there are no nameless files, as on NFS and on macOS.
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -11,6 +11,7 @@ pub(crate) struct Remover(Child);
 impl Remover {
     /// `None` where there is no shell.
     pub fn start(path: &Path) -> Option<Remover> {
+        cfg!(unix).then_some(())?;
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", r#"read -r line; exec rm -f -- "$0""#]).arg(path);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use tenure_files::Draft;
+
 use tenure_hprof::read::{Input, Progress, Shortcuts};
 use tenure_hprof::{Id, RootKind};
 
@@ -182,19 +182,22 @@ impl Heap {
         progress: Progress,
     ) -> Result<Heap, Error> {
         slot.inspect(|slot| slot.clear());
-        let input = Input::open(path, &options.spool(), progress)?;
+        let mut input = Input::open(path, &options.spool(), progress)?;
         let mut memory = Memory::new(options);
         let (index, mut meta) = build::index(&input, path, options, &mut memory, progress)?;
         meta.fingerprint = slot.map(|slot| slot.fingerprint).unwrap_or_default();
         let finish = || {
-            let file = index.finish(&meta)?;
+            let mut draft = index.finish(&meta)?;
             if let Some(slot) = slot {
-                input
-                    .inflated_copy()
-                    .map_or(Ok(()), |copy| Draft::publish_nameless(copy, &slot.inflated))?;
-                Draft::publish_nameless(&file, &slot.index)?;
+                let kept = input.keep_inflated_copy(&slot.inflated);
+                match kept.and_then(|()| draft.publish_and_keep_open(&slot.index)) {
+                    // Windows replaces no file that another command has mapped.
+                    Err(error)
+                        if cfg!(windows) && error.kind() == io::ErrorKind::PermissionDenied => {}
+                    outcome => outcome?,
+                }
             }
-            Heap::assemble(&file, meta, input, memory)
+            Heap::assemble(&draft.file, meta, input, memory)
         };
         finish().map_err(|error| options.index_error(error))
     }

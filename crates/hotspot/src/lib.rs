@@ -25,7 +25,7 @@ pub use object::Object;
 pub use roots::{Root, RootKind};
 pub use stack::{JavaFrame, Line, Local, LocalKind, Method};
 pub use survey::Survey;
-pub use tenure_vmstructs::{Address, Error, Memory, Result};
+pub use tenure_vmstructs::{Address, Error, Memory, Processor, Result};
 pub use threads::{LockOwners, Thread, Threads, Wait};
 pub use trace::{BlockIndex, Marks};
 pub use vm::Vm;

@@ -65,7 +65,10 @@ impl Headers {
         } else {
             ClassPointer::Wide
         };
-        let archive = |end| vm.global(end).unwrap_or_default();
+        let archive = |end: &str| {
+            let field = |kind| vm.global(&format!("MetaspaceObj::_{kind}_metaspace_{end}"));
+            field("aot").or_else(|_| field("shared")).unwrap_or_default()
+        };
         let offset = |field| vm.target.u32(tables.address(field)?).map(u64::from);
         let chunk_words = classes.named("jdk/internal/vm/StackChunk").map_or(Ok(0), |chunk| {
             let size = classes.field(chunk, "size").map(|field| field.offset.into());
@@ -73,8 +76,7 @@ impl Headers {
         })?;
         Ok(Headers {
             class_pointer,
-            archived_classes: archive("MetaspaceObj::_shared_metaspace_base")
-                ..archive("MetaspaceObj::_shared_metaspace_top"),
+            archived_classes: archive("base")..archive("top"),
             layout_helper: tables.offset("Klass::_layout_helper")?,
             mirror_words: offset("java_lang_Class::_oop_size_offset")?,
             chunk_words,

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use tenure_vmstructs::{Address, Error, Flags, Memory, Result, Tables};
 
-use crate::Target;
 use crate::collector::Collector;
 use crate::memory::{Reader, Stream};
+use crate::{Heap, Target, Threads};
 
 /// Declares a struct of field offsets, each under the names that releases have given it.
 macro_rules! offsets {
@@ -68,6 +68,14 @@ impl<'a> Vm<'a> {
             flags,
             tables,
         })
+    }
+
+    /// What a dump would need and this JVM does not export. It can be asked while the JVM runs.
+    pub fn missing_layout(&self) -> Option<Error> {
+        let checked = Heap::read(self).and_then(|heap| Threads::check_layout(&heap));
+        let checked = checked.and_then(|()| self.global("JNIHandles::_global_handles"));
+        // Any other error may come from reading what changes meanwhile.
+        checked.err().filter(|error| matches!(error, Error::Missing(_)))
     }
 
     /// Such as `21.0.4+7` or `1.8.0_472-b08`.

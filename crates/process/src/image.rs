@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Registers;
+use crate::{Machine, Registers};
 
 /// A range of the address space.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,10 +23,13 @@ pub struct Mapping {
 impl Mapping {
     /// Takes the file's name as the kernel prints it.
     pub(crate) fn name_file(&mut self, name: &[u8]) {
-        use std::os::unix::ffi::OsStrExt;
         let kept = name.strip_suffix(b" (deleted)");
         self.deleted = kept.is_some();
-        self.path = Some(std::ffi::OsStr::from_bytes(kept.unwrap_or(name)).into());
+        #[cfg(unix)]
+        let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(kept.unwrap_or(name));
+        #[cfg(not(unix))]
+        let path = String::from_utf8_lossy(kept.unwrap_or(name)).into_owned();
+        self.path = Some(path.into());
     }
 
     pub(crate) fn is_of(&self, file_name: &str) -> bool {
@@ -50,6 +53,11 @@ pub struct Unreadable {
 
 /// The memory, mappings and threads of a process.
 pub trait Image: Sync {
+    /// `None` for a processor whose JVMs we cannot read.
+    fn machine(&self) -> Option<Machine> {
+        Machine::HOST
+    }
+
     /// Fills all of `into`, or fails.
     fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Unreadable>;
 

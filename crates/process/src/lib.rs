@@ -1,25 +1,33 @@
 //! Memory, mappings and threads of a live process or a core, and the attach protocol.
 //!
-//! This crate knows nothing of Java objects. It is empty on anything but Linux x86-64.
-
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+//! This crate knows nothing of Java objects. It reads a Linux core on any system.
 
 mod core_file;
 mod error;
+#[cfg(target_os = "linux")]
 mod frozen;
+#[cfg(target_os = "linux")]
 mod headroom;
 mod image;
+#[cfg(target_os = "linux")]
 mod jvm;
+#[cfg(target_os = "linux")]
 mod live;
+mod pid;
+mod processor;
+#[cfg(target_os = "linux")]
 mod procfs;
-mod x86_64;
 
 pub use core_file::{Core, Death};
 pub use error::{Error, Result};
-pub use frozen::{Frozen, is_frozen_by_tenure};
-pub use headroom::{CgroupPlace, Controller, Headroom, Room, Scope, is_in_memory};
 pub use image::{Image, Mapping, Thread, Unreadable};
-pub use jvm::{ForkPolicy, HugePages, Jvm, KnownThread, Need, ProcessorTimes, Scratch};
-pub use live::Live;
-pub use procfs::{Pid, is_signal_ignored, mappings};
-pub use x86_64::Registers;
+pub use pid::Pid;
+pub use processor::{Machine, Registers};
+#[cfg(target_os = "linux")]
+pub use {
+    frozen::{Frozen, is_frozen_by_tenure},
+    headroom::{CgroupPlace, Controller, Headroom, Room, Scope, is_in_memory},
+    jvm::{ForkPolicy, HugePages, Jvm, KnownThread, Need, ProcessorTimes, Scratch},
+    live::Live,
+    procfs::{is_signal_ignored, mappings},
+};

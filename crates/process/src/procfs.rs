@@ -1,29 +1,11 @@
 //! What `/proc` says of a process.
 
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fmt, fs};
 
-use crate::{Error, Mapping, Result};
-
-/// A process or thread id in our own pid namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Pid(pub u32);
-
-impl fmt::Display for Pid {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
-
-impl std::str::FromStr for Pid {
-    type Err = std::num::ParseIntError;
-
-    fn from_str(text: &str) -> Result<Pid, Self::Err> {
-        text.parse().map(Pid)
-    }
-}
+use crate::{Error, Mapping, Pid, Result};
 
 impl Pid {
     pub fn own() -> Pid {

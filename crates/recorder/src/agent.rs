@@ -28,6 +28,11 @@ impl Agent {
 
     /// The JVM's own message for a mismatch is obscure, and JDK 8 has none.
     pub(crate) fn check_libc(&self, pid: Pid) -> Result<()> {
+        if self.bytes().is_empty() {
+            return Err(Error::CannotLoad {
+                reason: "the agent runs on x86-64 and AArch64 only".to_owned(),
+            });
+        }
         let Ok(process) = Live::open(pid) else { return Ok(()) };
         let loaded = |prefixes: &[&str]| {
             process.mappings().iter().find(|mapping| {

@@ -1,7 +1,7 @@
 //! Carries the agent, loads it into a JVM and collects what it records.
 //!
-//! This crate is empty on anything but Linux x86-64.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+//! This crate is empty on anything but Linux.
+#![cfg(target_os = "linux")]
 
 mod agent;
 mod connect;

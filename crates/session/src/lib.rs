@@ -11,14 +11,14 @@ pub mod gc;
 pub mod heap;
 mod memory;
 pub mod output;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 pub mod record;
 pub mod recording;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 pub mod rss;
 pub mod symbolize;
 pub mod units;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 pub mod watch;
 
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use crate::cache::{Area, Cache};
 
 /// It is taken once, before this process has grown.
 static DEFAULT_BOUND: LazyLock<u64> = LazyLock::new(|| {
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     if let Some(headroom) = tenure_process::Headroom::of(tenure_process::Pid::own()) {
         let budget = headroom.budget();
         headroom.yield_memory_first(|| {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Address, Error, FrameKind, Memory, Result, Tables};
+use crate::{Address, Error, FrameKind, Memory, Processor, Result, Tables};
 
 /// In a segment map, marks a segment that belongs to no block.
 const FREE_SEGMENT: u8 = 0xff;
@@ -19,6 +19,7 @@ struct CodeHeap {
 
 /// The JVM's generated code.
 pub struct CodeCache {
+    pub processor: &'static Processor,
     heaps: Vec<CodeHeap>,
     interpreter: Range<Address>,
     /// Where Java code returns to the stub through which the VM calls it.
@@ -34,7 +35,11 @@ pub struct CodeCache {
 
 impl CodeCache {
     /// Needs a JVM that has generated its interpreter and stubs.
-    pub fn read<M: Memory + ?Sized>(memory: &M, tables: &Tables) -> Result<CodeCache> {
+    pub fn read<M: Memory + ?Sized>(
+        memory: &M,
+        tables: &Tables,
+        processor: &'static Processor,
+    ) -> Result<CodeCache> {
         let queue = memory.pointer(tables.address("AbstractInterpreter::_code")?)?;
         if queue.is_null() {
             return Err(Error::Unsupported("the JVM has not finished starting"));
@@ -43,6 +48,7 @@ impl CodeCache {
         let length = memory.u32(queue + tables.offset("StubQueue::_buffer_limit")?)?;
         let heaps = heap_addresses(memory, tables)?.into_iter();
         Ok(CodeCache {
+            processor,
             heaps: heaps.map(|heap| CodeHeap::read(memory, tables, heap)).collect::<Result<_>>()?,
             interpreter: interpreter..interpreter + length.into(),
             call_stub_return: memory

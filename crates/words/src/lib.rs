@@ -33,8 +33,32 @@ pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
-/// A word as it must be typed in a POSIX shell, for suggested commands.
+/// A word as it must be typed in this system's shell, for suggested commands.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
+    if cfg!(windows) { windows_word(word) } else { posix_word(word) }
+}
+
+/// Double quotes work in both shells, but PowerShell expands `$` in them. It is then the one served.
+fn windows_word(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || r"_-+./:\".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        Cow::Borrowed(word)
+    } else if word.contains(['$', '`', '"', '%', '“', '”', '„']) || word.ends_with('\\') {
+        // PowerShell takes typographic quotes for quotes too.
+        let doubled = |c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c)));
+        Cow::Owned(format!("'{}'", printable(word).chars().flat_map(doubled).collect::<String>()))
+    } else {
+        Cow::Owned(format!("\"{}\"", printable(word)))
+    }
+}
+
+#[test]
+fn words_are_quoted_for_windows() {
+    let typed = [r"C:\dumps\a.hprof", r"C:\My dumps\a", "Map$Entry", "it's $5"].map(windows_word);
+    assert_eq!(typed, [r"C:\dumps\a.hprof", r#""C:\My dumps\a""#, "'Map$Entry'", "'it''s $5'"]);
+}
+
+fn posix_word(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-+./:=@,".contains(c);
     if !word.is_empty() && word.chars().all(plain) {
         Cow::Borrowed(word)

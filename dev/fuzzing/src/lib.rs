@@ -2,7 +2,7 @@
 //!
 //! libFuzzer drives these targets from `fuzz/`, and a seeded mutator from `tests/`.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod cores;
 mod dumps;

@@ -9,8 +9,11 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::tools::{hash_of, succeeds};
-use crate::{debian_package, prepared, program, skip, stdout_of};
+use crate::tools::{hash_of, succeeds, tool_cache};
+use crate::{
+    Architecture, debian_package, prepared, program, skip, stdout_of, unstable_packages,
+    workspace_root,
+};
 
 /// Set in the guest.
 const IS_GUEST: &str = "TENURE_GUEST";
@@ -30,57 +33,109 @@ pub fn in_guest(test: impl FnOnce()) {
     if std::env::var_os(IS_GUEST).is_some() {
         return test();
     }
-    let Some(guest) = Guest::prepare() else { return };
+    let Some(guest) = Guest::of_host() else { return };
     let thread = std::thread::current();
     let name = thread.name().expect("the test harness names its threads");
-    let console = guest.run(name);
+    let binary = std::env::current_exe().expect("the test's binary");
+    let (binary, name) = (quoted(&binary.to_string_lossy()), quoted(name));
+    let (console, _) = guest.run(&format!("{binary} --exact {name} --include-ignored --nocapture"));
     assert!(console.contains("test result: ok. 1 passed"), "in the guest:\n{console}");
     println!("{console}");
 }
 
-struct Guest {
+pub struct Guest {
     qemu: PathBuf,
+    machine: &'static str,
+    console: &'static str,
     kernel: PathBuf,
     initramfs: PathBuf,
+    /// The folder that becomes the guest's root.
+    root: PathBuf,
 }
 
 impl Guest {
-    fn prepare() -> Option<Guest> {
+    fn of_host() -> Option<Guest> {
+        let files = debian_package(&kernel_package()?)?;
+        let (kernel, initramfs) = boot_files(&files, &debian_package("busybox-static")?)?;
         let qemu = program("qemu-system-x86_64")?;
-        let package = kernel_package()?;
-        let release = package.strip_prefix("linux-image-")?;
-        let files = debian_package(&package)?;
-        let busybox = debian_package("busybox-static")?.join("bin/busybox");
-        let name = format!("initramfs-{release}-{:016x}", hash_of((INIT, MODULES)));
-        let folder = prepared(&name, |folder| {
-            pack_initramfs(folder, &busybox, &files.join("lib/modules").join(release))
-        })?;
-        let kernel = files.join(format!("boot/vmlinuz-{release}"));
-        Some(Guest { qemu, kernel, initramfs: folder.join("initramfs.cpio") })
+        Some(Guest {
+            qemu,
+            machine: "-cpu max",
+            console: "ttyS0",
+            kernel,
+            initramfs,
+            root: "/".into(),
+        })
     }
 
-    /// Gives what the guest printed.
-    fn run(&self, test: &str) -> String {
-        let folder = TempDir::new_in("/var/tmp").expect("a temporary folder");
-        let (disk, script) = (folder.path().join("disk"), folder.path().join("test.sh"));
+    /// An AArch64 machine with pointer authentication and pages of 16 KiB, a C compiler and these JDKs.
+    ///
+    /// It sees the checkout and the tool cache under their own paths.
+    pub fn aarch64(jdks: &[u32]) -> Option<Guest> {
+        let jdks = jdks
+            .iter()
+            .map(|version| format!("openjdk-{version}-jdk-headless"))
+            .collect::<Vec<_>>();
+        let tools = ["busybox-static", "coreutils", "dash", "gcc", "libc6-dev"];
+        let packages: Vec<&str> = jdks.iter().map(String::as_str).chain(tools).collect();
+        let root = unstable_packages(Architecture::Arm64, &packages, true)?;
+        let files = unstable_packages(Architecture::Arm64, &["linux-image-arm64-16k"], true)?;
+        let (kernel, initramfs) = boot_files(&files, &root)?;
+        // QEMU's own way of signing pointers is many times faster than the architecture's.
+        let machine = "-M virt -cpu max,pauth-impdef=on,sve=off,sme=off";
+        let qemu = program("qemu-system-aarch64")?;
+        Some(Guest { qemu, machine, console: "ttyAMA0", kernel, initramfs, root })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Runs a shell script. Gives what the guest printed, and the folder that it knew as `/out`.
+    pub fn run(&self, script: &str) -> (String, TempDir) {
+        let [folder, out] =
+            [(); 2].map(|()| TempDir::new_in("/var/tmp").expect("a temporary folder"));
+        let disk = folder.path().join("disk");
         File::create(&disk).and_then(|disk| disk.set_len(DISK_BYTES)).expect("a sparse file");
         stdout_of(Command::new("mkfs.ext4").args(["-q", "-O", "^has_journal"]).arg(&disk));
-        fs::write(&script, script_for(test)).expect("a script");
+        let shared = [workspace_root().to_owned(), tool_cache().expect("a cache folder")];
+        let shared: String = shared.iter().map(|path| format!("{}\n", path.display())).collect();
+        let files = [
+            ("root", self.root.display().to_string()),
+            ("shared", if self.root == Path::new("/") { String::new() } else { shared }),
+            ("script", format!("{}\n{script}\n", exports())),
+        ];
+        for (name, text) in files {
+            fs::write(out.path().join(name), text).expect("a file for the guest");
+        }
 
         let mut qemu = Command::new("timeout");
         qemu.arg(TIMEOUT_SECONDS).arg(&self.qemu).stdin(Stdio::null());
         // KVM would be faster, but where it is nested it can accept a guest and then hang.
-        qemu.args("-accel tcg -cpu max -smp 2 -m 3G".split(' '));
+        qemu.args("-accel tcg -smp 2 -m 3G".split(' ')).args(self.machine.split(' '));
         qemu.args("-nodefaults -display none -serial stdio -no-reboot".split(' '));
         qemu.arg("-kernel").arg(&self.kernel).arg("-initrd").arg(&self.initramfs);
-        qemu.arg("-append")
-            .arg(format!("console=ttyS0 quiet panic=-1 SCRIPT={}", script.display()));
+        qemu.arg("-append").arg(format!("console={} quiet panic=-1", self.console));
         qemu.arg("-drive")
             .arg(format!("file={},format=raw,if=virtio,cache=unsafe", disk.display()));
         qemu.arg("-virtfs");
         qemu.arg("local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap");
-        stdout_of(&mut qemu)
+        qemu.arg("-virtfs");
+        qemu.arg(format!("local,path={},mount_tag=out,security_model=none", out.path().display()));
+        (stdout_of(&mut qemu), out)
     }
+}
+
+/// The kernel among these unpacked files, and an initramfs for it with the busybox under `tools`.
+fn boot_files(files: &Path, tools: &Path) -> Option<(PathBuf, PathBuf)> {
+    let modules = fs::read_dir(files.join("lib/modules")).ok()?.next()?.ok()?;
+    let release = modules.file_name().into_string().ok()?;
+    let name = format!("initramfs-{release}-{:016x}", hash_of((INIT, MODULES)));
+    let own_busybox = debian_package("busybox-static")?.join("bin/busybox");
+    let busyboxes = [own_busybox, tools.join("bin/busybox")];
+    let folder = prepared(&name, |folder| pack_initramfs(folder, &busyboxes, &modules.path()))?;
+    let kernels = [files.join(format!("boot/vmlinuz-{release}")), modules.path().join("vmlinuz")];
+    Some((kernels.into_iter().find(|kernel| kernel.is_file())?, folder.join("initramfs.cpio")))
 }
 
 /// The name of the package that holds Debian's current kernel.
@@ -91,16 +146,20 @@ fn kernel_package() -> Option<String> {
     name.map(str::to_owned).or_else(|| skip("Debian package linux-image-amd64"))
 }
 
-fn pack_initramfs(folder: &Path, busybox: &Path, modules: &Path) -> bool {
+/// `busyboxes` are this machine's and the guest's.
+fn pack_initramfs(folder: &Path, busyboxes: &[PathBuf; 2], modules: &Path) -> bool {
     let script = r#"
         set -e
-        busybox=$1 modules=$2
-        shift 2
+        busybox=$1 guest_busybox=$2 modules=$3
+        shift 3
         release=$(basename "$modules")
         mkdir -p root/bin root/modules all/lib/modules
-        cp "$busybox" root/bin
+        cp "$guest_busybox" root/bin
         chmod +x root/init
         cp -r "$modules" all/lib/modules
+        modules=all/lib/modules/$release
+        rm -rf "$modules"/kernel/sound "$modules"/kernel/drivers/[c-u]*
+        find "$modules" -name '*.ko.xz' -exec xz -d {} +
         "$busybox" depmod -b all "$release"
         for name; do
             # A line names a module and then those that it needs, which are loaded from the last.
@@ -113,19 +172,20 @@ fn pack_initramfs(folder: &Path, busybox: &Path, modules: &Path) -> bool {
         rm -r root all
     "#;
     let mut pack = Command::new("sh");
-    pack.current_dir(folder).args(["-c", script, "sh"]).args([busybox, modules]).args(MODULES);
+    pack.current_dir(folder).args(["-c", script, "sh"]).args(busyboxes).arg(modules).args(MODULES);
     fs::create_dir(folder.join("root")).is_ok()
         && fs::write(folder.join("root/init"), INIT).is_ok()
         && succeeds(&mut pack)
 }
 
-fn script_for(test: &str) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn exports() -> String {
     let variables = ["PATH", "HOME", "XDG_CACHE_HOME", "JAVA_HOME", "CI"].into_iter();
     let variables: String = variables
         .filter_map(|name| Some(format!("{name}={} ", quoted(&std::env::var(name).ok()?))))
         .collect();
-    let binary = std::env::current_exe().expect("the test's binary");
-    let (binary, test) = (quoted(&binary.to_string_lossy()), quoted(test));
-    format!("{variables}{IS_GUEST}=1 {binary} --exact {test} --include-ignored --nocapture\n")
+    format!("export {variables}{IS_GUEST}=1")
 }

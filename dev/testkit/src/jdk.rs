@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::tools::{conda_create, fetched, hash_of, on_path, prepared, succeeds};
-use crate::{Jvm, fixture, skip};
+use crate::{Jvm, debian_unstable, fixture, skip};
 
 #[derive(Clone, Debug)]
 pub struct Jdk {
@@ -15,18 +15,26 @@ pub struct Jdk {
 }
 
 impl Jdk {
-    pub const VERSIONS: [u32; 5] = [8, 11, 17, 21, 25];
+    pub const VERSIONS: [u32; 7] = [8, 11, 17, 21, 25, 26, 27];
+    /// The newest that conda-forge has.
+    const LAST_OF_CONDA: u32 = 25;
 
     /// Every supported JDK that can be had.
     pub fn all() -> Vec<Jdk> {
         Self::VERSIONS.into_iter().filter_map(Self::get).collect()
     }
 
-    /// The JDK of this version: an installed one, or else conda-forge's.
+    /// The JDK of this version: an installed one, or else conda-forge's or Debian's.
     pub fn get(version: u32) -> Option<Jdk> {
         installed()
             .find(|jdk| jdk.version == version)
-            .or_else(|| from_conda_forge(version))
+            .or_else(|| {
+                if version <= Self::LAST_OF_CONDA {
+                    from_conda_forge(version)
+                } else {
+                    Jdk::at(debian_unstable::jdk(version)?)
+                }
+            })
             .or_else(|| skip(&format!("JDK {version}; install it, or micromamba")))
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Whatever is missing is a visible skip for a user and a failure when `CI` is set.
 
+mod debian_unstable;
 mod guest;
 mod jdk;
 mod jvm;
@@ -14,13 +15,22 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use guest::in_guest;
+pub use debian_unstable::{Architecture, unstable_packages};
+pub use guest::{Guest, in_guest};
 pub use jdk::Jdk;
 pub use jvm::Jvm;
 pub use tools::{
     cargo_tool, conda_packages, debian_package, fetched, maven_class_path, maven_jar, prepared,
     program,
 };
+
+/// The variable that names another build of tenure for the tests to run.
+pub const PROGRAM_UNDER_TEST: &str = "TENURE_UNDER_TEST";
+
+/// The build of tenure that is tested, given Cargo's own.
+pub fn under_test(built: &str) -> PathBuf {
+    std::env::var_os(PROGRAM_UNDER_TEST).map_or_else(|| built.into(), PathBuf::from)
+}
 
 /// The top of the checkout.
 pub fn workspace_root() -> &'static Path {

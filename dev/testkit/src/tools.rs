@@ -8,11 +8,15 @@ use std::sync::Mutex;
 
 use crate::skip;
 
+pub(crate) fn tool_cache() -> Option<PathBuf> {
+    Some(dirs::cache_dir()?.join("tenure-dev"))
+}
+
 /// The folder `name` in the tool cache, filled by `fill` on first use.
 ///
 /// Safe across threads and processes. A failed `fill` is tried afresh the next time.
 pub fn prepared(name: &str, fill: impl FnOnce(&Path) -> bool) -> Option<PathBuf> {
-    let tools = dirs::cache_dir()?.join("tenure-dev");
+    let tools = tool_cache()?;
     fs::create_dir_all(&tools).ok()?;
     let folder = tools.join(name);
     let done = tools.join(format!("{name}.done"));

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use crate::target::Target;
 use crate::{cargo, output_of};
 
 const NOTICES: [&str; 6] = ["LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"];
@@ -14,16 +15,17 @@ const NOTICES: [&str; 6] = ["LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYR
 const DEPTH: usize = 2;
 const PREFACE: &str = "\
 tenure includes Rust's standard library (MIT OR Apache-2.0), GCC's unwinder (GPL-3.0 with the GCC
-Runtime Library Exception), SQLite (public domain) and the following crates.\n\n";
+Runtime Library Exception), SQLite (public domain) and the following crates. The static builds
+include musl (MIT), that for Windows the runtime of MinGW-w64 (ZPL-2.1 and public domain), and both
+LLVM's unwinder (Apache-2.0 WITH LLVM-exception).\n\n";
 
 /// A list of the crates, then each distinct text with the crates that carry it.
-pub fn gather() -> Result<String> {
+pub fn gather(target: Target) -> Result<String> {
     let tree =
         "tree --locked -p tenure -p tenure-agent -e normal,no-proc-macro --prefix none --no-dedupe";
-    let linked = output_of(&mut cargo(tree))?;
+    let linked = output_of(cargo(tree).args(["--target", &target.triple()]))?;
     let linked: BTreeSet<_> = linked.lines().collect();
-    let metadata =
-        "metadata --locked --format-version 1 --filter-platform x86_64-unknown-linux-gnu";
+    let metadata = "metadata --locked --format-version 1 ";
     let metadata: Value = serde_json::from_str(&output_of(&mut cargo(metadata))?)?;
     let mut list = PREFACE.to_owned();
     let mut texts = BTreeMap::<_, BTreeSet<_>>::new();

@@ -1,7 +1,7 @@
 //! The stacks of all threads, Java or not.
 //!
-//! The C library puts a thread's descriptor at the top of its stack. That starts with its own
-//! address, as the x86-64 ABI demands, and somewhere holds the start and size of the whole block.
+//! The C library puts a thread's descriptor at the top of its stack. That points into itself,
+//! and further on holds the start and size of the whole block.
 
 use std::ops::Range;
 
@@ -10,6 +10,11 @@ use crate::PartName::ThreadStacks;
 use crate::claims::Claims;
 use crate::resident::PAGE;
 
+/// On AArch64, the thread-local variables lie between the descriptor and the top.
+const MAX_DESCRIPTOR_DEPTH: u64 = 2 * PAGE;
+/// With musl, and on x86-64, a descriptor starts with its own address. With glibc, a word in it
+/// points to the thread-specific values, which take so many bytes just before that word.
+const DISTANCES_TO_ITSELF: [u64; 2] = [0, 512];
 /// How far above a guard page a descriptor is sought, when it is not at the mapping's end.
 const MAX_MERGED_STACK_SIZE: u64 = 16 << 20;
 
@@ -43,8 +48,11 @@ fn is_guarded(space: &Space, start: u64) -> bool {
 
 /// The stack whose highest page this is.
 fn topped_by(space: &Space, page: u64) -> Option<Range<u64>> {
-    let (words, top) = (space.words(page, PAGE as usize / 8), page.checked_add(PAGE)?);
-    let descriptor = words.iter().zip((page..top).step_by(8)).position(|(&word, at)| word == at)?;
+    let top = page.checked_add(PAGE)?;
+    let start = top.checked_sub(MAX_DESCRIPTOR_DEPTH)?;
+    let words = space.words(start, MAX_DESCRIPTOR_DEPTH as usize / 8);
+    let is_own = |(&word, at): (&u64, u64)| DISTANCES_TO_ITSELF.contains(&at.wrapping_sub(word));
+    let descriptor = words.iter().zip((start..top).step_by(8)).position(is_own)?;
     let is_block =
         |pair: &&[u64]| pair[0].is_multiple_of(PAGE) && pair[0].checked_add(pair[1]) == Some(top);
     let mut blocks = words[descriptor..].windows(2).filter(is_block).map(|pair| pair[0]..top);

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 pub use self::running::Elsewhere;
 
+/// The least size of a page. Larger ones are looked at in pieces of this size.
 pub const PAGE: u64 = 4096;
 
 /// Runs of resident addresses, in order and apart.

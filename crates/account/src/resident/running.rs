@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use tenure_process::Pid;
 
-use super::{PAGE, Resident};
+use super::Resident;
 use crate::{Error, Result};
 
 // Bits of a pagemap entry.
@@ -50,12 +50,12 @@ impl Area {
             present.push(start..end);
             return Ok(present);
         }
-        let mut buffer = Vec::new();
-        for first in (start / PAGE..end / PAGE).step_by(ENTRIES_PER_READ as usize) {
-            buffer.resize(8 * ENTRIES_PER_READ.min(end / PAGE - first) as usize, 0);
+        let (mut buffer, size) = (Vec::new(), rustix::param::page_size() as u64);
+        for first in (start / size..end / size).step_by(ENTRIES_PER_READ as usize) {
+            buffer.resize(8 * ENTRIES_PER_READ.min(end / size - first) as usize, 0);
             pagemap.read_exact_at(&mut buffer, 8 * first)?;
             for (entry, page) in buffer.as_chunks().0.iter().zip(first..) {
-                let (entry, page) = (u64::from_le_bytes(*entry), page * PAGE..(page + 1) * PAGE);
+                let (entry, page) = (u64::from_le_bytes(*entry), page * size..(page + 1) * size);
                 if entry & PRESENT != 0 {
                     present.push(page.clone());
                     if entry & EXCLUSIVE != 0 {

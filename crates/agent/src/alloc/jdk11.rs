@@ -6,11 +6,11 @@
 
 use std::sync::OnceLock;
 
+use super::detour::Detour;
 use super::points::{self, Decision};
 use super::symbol_table::Libjvm;
 use crate::Result;
 use crate::jvm::{self, Vm};
-use crate::x86_64::Detour;
 
 /// `ThreadHeapSampler::check_for_sampling`. The JVM calls it for each object that did not fit before
 /// the end of the TLAB, and then moves that end to where its countdown runs out.

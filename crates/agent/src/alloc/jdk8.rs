@@ -11,12 +11,12 @@ use std::sync::OnceLock;
 use tenure_recording::{Note, Sampler};
 use tenure_vmstructs::Address;
 
+use super::detour::Detour;
 use super::refill::{Refill, RefillRules};
 use super::symbol_table::Libjvm;
 use super::{ACTIVE, Sample, Sampling, points, record, threads};
 use crate::Result;
 use crate::jvm::{self, Event, JavaThread, JavaVm, Jni, Object, Vm};
-use crate::x86_64::Detour;
 
 const TLAB_OVERFLOW: &str = "_ZN13CollectedHeap23allocate_from_tlab_slowE11KlassHandleP6Threadm";
 const OUTSIDE_TLAB: &str =

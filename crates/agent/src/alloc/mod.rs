@@ -1,5 +1,6 @@
 //! Samples of allocations on the Java heap.
 
+mod detour;
 mod jdk11;
 mod jdk8;
 mod points;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use tenure_recording::{Allocation, Note, Sampler, StackId, ThreadId};
 
+use detour::Detour;
 pub use jdk8::thread_started;
 use threads::ThreadNames;
 
@@ -20,9 +22,9 @@ use crate::Result;
 use crate::active::Active;
 use crate::humongous::HumongousArrays;
 use crate::jvm::{JavaVm, Jni, Jvmti, Object, Vm};
+use crate::processor::SAMPLES_JDK8;
 use crate::session::Session;
 use crate::survivors::Survivors;
-use crate::x86_64::Detour;
 
 pub static ACTIVE: Active<Sampling> = Active::new();
 
@@ -54,13 +56,14 @@ impl Deref for Sampling {
 
 /// The JVM has read its options, and has generated no code yet.
 pub fn before_start(vm: JavaVm, jvmti: Jvmti) {
-    if jvmti.feature_release() == 8 {
+    if jvmti.feature_release() == 8 && SAMPLES_JDK8 {
         jdk8::refill_through_the_vm(vm);
     }
 }
 
 pub fn start(sampling: &Sampling, jni: Jni) -> Result<()> {
     match sampling.vm.java {
+                8 if !SAMPLES_JDK8 => Err("on this processor, allocations are recorded from JDK 11 on; -e nativemem and -e jni work on JDK 8".into()),
         8 => jdk8::start(sampling, jni),
         9 | 10 => Err("JDK 9 and 10 cannot be recorded; 8, and 11 or later can".into()),
         _ => start_sampler(sampling),

@@ -6,7 +6,8 @@ use std::ffi::CString;
 
 use tenure_vmstructs::{Address, Error, Memory, Result};
 
-use crate::x86_64::PAGE;
+/// The least size of a page.
+const PAGE: u64 = 4096;
 
 /// Reads without a check.
 pub struct Unchecked(());

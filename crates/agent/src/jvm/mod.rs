@@ -33,6 +33,7 @@ pub use thread::{JavaThread, ThreadLayout};
 pub use tlab::{Tlab, TlabLayout};
 
 use crate::Result;
+use crate::processor::PROCESSOR;
 
 static INTERFACES: OnceLock<(JavaVm, Jvmti)> = OnceLock::new();
 static VM: OnceLock<Vm> = OnceLock::new();
@@ -117,7 +118,7 @@ impl Vm {
             // JDK 8 chooses Serial by setting no flag.
             collector: collector.map_or("Serial", |(_, name)| name),
             landmark,
-            code: CodeCache::read(&STRUCTURES, &tables)?,
+            code: CodeCache::read(&STRUCTURES, &tables, PROCESSOR)?,
             threads: ThreadLayout::read(&tables, jvmti, jni)?,
             tlabs: TlabLayout::read(&tables)?,
             checks_jni: flags.is_on(&STRUCTURES, "CheckJNICalls"),

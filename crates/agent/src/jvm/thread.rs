@@ -6,7 +6,7 @@ use tenure_vmstructs::{Address, Frame, Memory, Tables};
 
 use super::{Jni, Jvmti, STRUCTURES};
 use crate::Result;
-use crate::x86_64::RETURN_ADDRESS_SLOT;
+use crate::processor::PROCESSOR;
 
 /// The address of a `JavaThread`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ pub struct ThreadLayout {
     anchor_pc: u64,
     anchor_sp: u64,
     anchor_fp: u64,
-    call_wrapper_slot: i64,
+
     call_wrapper_anchor: u64,
 }
 
@@ -43,7 +43,7 @@ impl ThreadLayout {
             anchor_pc: tables.offset("JavaFrameAnchor::_last_Java_pc")?,
             anchor_sp: tables.offset("JavaFrameAnchor::_last_Java_sp")?,
             anchor_fp: tables.offset("JavaFrameAnchor::_last_Java_fp")?,
-            call_wrapper_slot: tables.constant("frame::entry_frame_call_wrapper_offset")?,
+
             call_wrapper_anchor: tables.offset("JavaCallWrapper::_anchor")?,
         })
     }
@@ -67,14 +67,15 @@ impl ThreadLayout {
 
     /// The anchor that was current when C code made this entry frame.
     pub fn anchor_before(&self, entry: &Frame) -> Anchor {
-        Anchor(word(entry.fp.words(self.call_wrapper_slot)) + self.call_wrapper_anchor)
+        Anchor(word(entry.fp.words(PROCESSOR.call_wrapper_slot)) + self.call_wrapper_anchor)
     }
 
     /// None when there is no Java frame before the anchor.
     pub fn last_frame(&self, Anchor(anchor): Anchor) -> Option<Frame> {
         let sp = word(anchor + self.anchor_sp).non_null()?;
         let pc = word(anchor + self.anchor_pc).non_null();
-        let pc = pc.unwrap_or_else(|| word(sp.words(RETURN_ADDRESS_SLOT)));
+        // Without one, the call that left the frame has put its return address just below it.
+        let pc = pc.unwrap_or_else(|| PROCESSOR.return_address(word(sp.words(-1))));
         Some(Frame { pc, sp, fp: word(anchor + self.anchor_fp) })
     }
 }

@@ -10,9 +10,9 @@ use tenure_vmstructs::Address;
 use super::JniLedger;
 use super::pins::Open;
 use crate::jvm::{Jni, Jvmti, Object};
+use crate::processor::with_return_address;
 use crate::session::Session;
 use crate::task::keeping_errno;
-use crate::x86_64::with_return_address;
 use crate::{Result, guarded, is_inside};
 
 /// The place of a function in the JNI table.
@@ -65,7 +65,7 @@ macro_rules! real {
     ($slot:expr, $jni:expr $(, $argument:expr => $type:ty)*; $result:ty) => {{
         type Function = extern "C" fn(Jni $(, $type)*) -> $result;
         // SAFETY: the slot has this signature, and was saved before its hook went in.
-        let function = unsafe { std::mem::transmute::<usize, Function>(REAL[$slot].load(Relaxed)) };
+        let function = unsafe { std::mem::transmute::<usize, Function>(crate::real_function(&REAL[$slot])) };
         function($jni $(, $argument)*)
     }};
 }

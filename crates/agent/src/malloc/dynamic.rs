@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::loaded::Loaded;
-use crate::x86_64::{FOR_PLT, IN_DATA, IN_GOT, PAGE, page_of};
+use crate::processor::{FOR_PLT, IN_DATA, IN_GOT, page_of, page_size};
 
 // Tags of the dynamic section.
 const PLT_RELOCATIONS_SIZE: u64 = 2;
@@ -74,7 +74,8 @@ pub fn slots<'a>(file: &'a Loaded) -> Option<impl Iterator<Item = Slot<'a>>> {
     };
     let (symbols, strings) = (table(SYMBOLS)?.as_chunks::<SYMBOL_SIZE>().0, table(STRINGS)?);
     let protected = file.of_type(libc::PT_GNU_RELRO).next().map(|header| file.range(header));
-    let protected = protected.map_or(0..0, |range| range.start / PAGE..range.end / PAGE);
+    let page = page_size();
+    let protected = protected.map_or(0..0, |range| range.start / page..range.end / page);
     let all = relocations(RELOCATIONS, RELOCATIONS_SIZE)
         .skip(value(RELATIVE_COUNT).unwrap_or(0) as usize)
         .chain(relocations(PLT_RELOCATIONS, PLT_RELOCATIONS_SIZE));
@@ -92,7 +93,7 @@ pub fn slots<'a>(file: &'a Loaded) -> Option<impl Iterator<Item = Slot<'a>>> {
             kind,
             // SAFETY: an aligned word in a mapped segment.
             cell: unsafe { AtomicUsize::from_ptr(at as *mut usize) },
-            read_only: protected.contains(&(at / PAGE)),
+            read_only: protected.contains(&(at / page)),
         })
     }))
 }

@@ -4,11 +4,11 @@
 use std::ffi::{CStr, c_int};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::mappings::{mapped, remapped, unmapped};
 use super::{allocated, freeing, imports, resized};
-use crate::x86_64::{PAGE, preceded_by};
+use crate::processor::{page_size, preceded_by};
+use crate::real_function;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Family {
@@ -39,7 +39,7 @@ macro_rules! hooks {
         // `operator new` throws.
         extern "C-unwind" fn replacement($($name: $type),*) -> $result {
             // SAFETY: the symbol has this signature, and the arguments are its caller's.
-            let $real = || unsafe { std::mem::transmute::<usize, Function>(REAL.load(Relaxed))($($name),*) };
+            let $real = || unsafe { std::mem::transmute::<usize, Function>(real_function(&REAL))($($name),*) };
             $body
         }
         let replacement = replacement as Function as usize;
@@ -119,6 +119,6 @@ fn noted(function: &'static str, address: u64, size: u64) -> u64 {
 
 /// None for what the kernel refuses, and for its answer to that.
 fn pages(start: u64, size: u64) -> Option<Range<u64>> {
-    let end = start.checked_add(size.checked_next_multiple_of(PAGE)?)?;
-    start.is_multiple_of(PAGE).then_some(start..end)
+    let end = start.checked_add(size.checked_next_multiple_of(page_size())?)?;
+    start.is_multiple_of(page_size()).then_some(start..end)
 }

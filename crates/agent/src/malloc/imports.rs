@@ -10,8 +10,8 @@ use std::sync::{Mutex, OnceLock};
 use super::dynamic::{self, Slot};
 use super::hooks::{self, Family, Hook};
 use crate::loaded::{self, Loaded, stem};
+use crate::processor::{FOR_PLT, IN_DATA};
 use crate::task::keeping_errno;
-use crate::x86_64::{FOR_PLT, IN_DATA};
 use crate::{Result, forks, guarded, lock};
 
 /// They may stand behind another library that defines `malloc`.

@@ -20,7 +20,7 @@ use crate::active::Active;
 use crate::session::Session;
 use crate::sharded::{SHARDS, Sharded, spread};
 use crate::task::{Task, keeping_errno};
-use crate::{Result, forks, is_inside, jvm, x86_64};
+use crate::{Result, forks, is_inside, jvm, processor};
 use mappings::Mappings;
 
 pub static ACTIVE: Active<(Arc<Session>, Arc<Blocks>)> = Active::new();
@@ -145,7 +145,7 @@ fn mixed(a: u64, b: u64) -> u64 {
 /// True with a probability of `size / interval`, so a sample stands for the larger of the two.
 #[inline(always)]
 fn is_chosen(size: u64) -> bool {
-    let die = &DICE[spread(x86_64::thread_pointer(), DICE.len())].0;
+    let die = &DICE[spread(processor::thread_pointer(), DICE.len())].0;
     let state = die.load(Relaxed).wrapping_add(0x2d35_8dcc_aa6c_78a5);
     die.store(state, Relaxed);
     let random = mixed(state, state ^ 0x8bb8_4b93_962e_acc9);

@@ -7,7 +7,7 @@ use framehop::{ExplicitModuleSectionInfo, Module, Unwinder as _};
 use tenure_vmstructs::Address;
 
 use crate::loaded::{self, Loaded};
-use crate::x86_64::Unwinder;
+use crate::processor::Unwinder;
 
 /// Linkers write 8 to 32 bytes.
 const MAX_BUILD_ID: usize = 64;

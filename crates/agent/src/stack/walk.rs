@@ -11,7 +11,7 @@ use tenure_vmstructs::{Address, Frame, FrameKind, Memory, Tables};
 use super::{Libraries, MAX_FRAMES, Stacks};
 use crate::Result;
 use crate::jvm::{JavaThread, Probed, Unchecked};
-use crate::x86_64::{self, UnwindCache};
+use crate::processor::{self, PROCESSOR, UnwindCache};
 
 // SAFETY: a walk reads the current thread's frames, and the code that they keep loaded.
 const OWN_STACK: Unchecked = unsafe { Unchecked::new() };
@@ -48,6 +48,8 @@ pub enum Physical {
 }
 
 pub struct CodeLayout {
+    /// Words from an interpreted frame's fp to its pointer into the bytecode.
+    bytecode_slot: i64,
     compile_id: u64,
     original_pc_slot: u64,
     deopt_handlers: Vec<Handler>,
@@ -70,6 +72,7 @@ impl CodeLayout {
         ];
         let offsets = offsets.map(field).into_iter().flatten().map(Handler::Offset);
         Ok(CodeLayout {
+            bytecode_slot: PROCESSOR.locals_slot(tables) - 1,
             compile_id: tables.offset("nmethod::_compile_id")?,
             original_pc_slot: tables.offset("nmethod::_orig_pc_offset")?,
             deopt_handlers: addresses
@@ -131,7 +134,7 @@ impl Walker {
     pub fn walk(&mut self, stacks: &Stacks, goal: &Goal) -> bool {
         self.frames.clear();
         self.libraries = None;
-        let complete = self.walk_from(x86_64::this_frame(), stacks, goal).is_some();
+        let complete = self.walk_from(processor::this_frame(), stacks, goal).is_some();
         // No tail call: the frame that the walk starts from must stay.
         std::hint::black_box(complete)
     }
@@ -222,7 +225,7 @@ impl Walker {
             None if start.sp.0 <= at => probed.u64(Address(at)).map_err(drop),
             _ => Err(()),
         };
-        let (mut pc, mut registers) = (start.pc, x86_64::unwind_registers(start));
+        let (mut pc, mut registers) = (start.pc, processor::unwind_registers(start));
         for _ in 0..MAX_C_FRAMES_IN_A_ROW {
             if stacks.vm.code.contains(pc) {
                 return true;
@@ -247,9 +250,7 @@ fn java_frame(stacks: &Stacks, frame: &Frame, kind: FrameKind, native: bool) -> 
         FrameKind::Compiled(code) => stacks.code.compiled(code, frame),
         _ => Some(Physical::Interpreted {
             method: vm.code.method(&OWN_STACK, frame, kind)?,
-            bytecode: OWN_STACK
-                .pointer(frame.fp.words(x86_64::bytecode_pointer_slot(vm.java)))
-                .ok()?,
+            bytecode: OWN_STACK.pointer(frame.fp.words(stacks.code.bytecode_slot)).ok()?,
         }),
     }
 }

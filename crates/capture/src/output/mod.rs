@@ -89,7 +89,7 @@ impl Output {
     }
 
     /// Bounds a file on tmpfs, and gives that bound.
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     pub(crate) fn bound_in_memory(&mut self, spare: impl FnOnce() -> Option<u64>) -> Option<u64> {
         let Sink::File { draft, .. } = &self.sink else { return None };
         self.spare_memory = tenure_process::is_in_memory(&draft.file).then(spare)?;

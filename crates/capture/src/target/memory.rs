@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use tenure_hotspot::{Address, Memory, Registers, Target};
-use tenure_process::Image;
+use tenure_hotspot::{Address, Memory, Processor, Registers, Target};
+use tenure_process::{Image, Machine};
 
 use super::libjvm::Libjvm;
-use super::snapshot::Pacer;
+
 use crate::{Error, Fork, Result};
 
 pub const LIBJVM: &str = "libjvm.so";
@@ -17,11 +17,22 @@ pub struct JvmMemory<'a> {
     image: &'a dyn Image,
     libjvm: Libjvm,
     fork: Option<&'a dyn Fork>,
-    pacer: Option<&'a Pacer>,
+    processor: &'static Processor,
+    /// Is called before each read, and may hold the reader back.
+    pace: Option<&'a (dyn Fn() + Sync)>,
 }
 
 impl<'a> JvmMemory<'a> {
     pub fn find(image: &'a dyn Image) -> Result<Self> {
+        let processor = match image.machine() {
+            Some(Machine::X86_64) => Processor::X86_64,
+            Some(Machine::Aarch64) => Processor::AARCH64,
+            None => {
+                return Err(Error::Unreadable(
+                    "JVMs are read on x86-64 and AArch64 only; use --method jvm".to_owned(),
+                ));
+            }
+        };
         let libjvm = match image.library(LIBJVM) {
             Some(mapping) => Libjvm::read(image, mapping.start),
             // gcore writes the names of files last, so a cut core has none.
@@ -30,27 +41,38 @@ impl<'a> JvmMemory<'a> {
                 .find(|library| library.symbols.contains_key(TABLES)),
         };
         let missing = || Error::Unreadable(format!("the symbols of {LIBJVM} cannot be read"));
-        Ok(JvmMemory { image, libjvm: libjvm.ok_or_else(missing)?, fork: None, pacer: None })
+        Ok(JvmMemory {
+            image,
+            libjvm: libjvm.ok_or_else(missing)?,
+            processor,
+            fork: None,
+            pace: None,
+        })
     }
 
+    #[cfg(target_os = "linux")]
     pub(crate) fn of_copy(
         image: &'a dyn Image,
         fork: &'a dyn Fork,
-        pacer: &'a Pacer,
+        pace: &'a (dyn Fn() + Sync),
     ) -> Result<Self> {
-        Ok(JvmMemory { fork: Some(fork), pacer: Some(pacer), ..JvmMemory::find(image)? })
+        Ok(JvmMemory { fork: Some(fork), pace: Some(pace), ..JvmMemory::find(image)? })
     }
 }
 
 impl Memory for JvmMemory<'_> {
     fn read(&self, at: Address, into: &mut [u8]) -> tenure_vmstructs::Result<()> {
-        self.pacer.inspect(|pacer| pacer.pass());
+        self.pace.inspect(|pace| pace());
         let unreadable = tenure_vmstructs::Error::Unreadable;
         self.image.read(at.0, into).map_err(|error| unreadable(Address(error.address)))
     }
 }
 
 impl Target for JvmMemory<'_> {
+    fn processor(&self) -> &'static Processor {
+        self.processor
+    }
+
     fn symbol(&self, name: &str) -> Option<Address> {
         self.libjvm.symbols.get(name).copied().map(Address)
     }
@@ -61,8 +83,8 @@ impl Target for JvmMemory<'_> {
 
     fn registers(&self) -> Vec<Registers> {
         let of_thread = |thread: &tenure_process::Thread| {
-            let tenure_process::Registers { pc, sp, fp, general } = thread.registers;
-            Registers { thread: thread.tid, pc, sp, fp, general: general.to_vec() }
+            let tenure_process::Registers { pc, sp, fp, link, general } = thread.registers.clone();
+            Registers { thread: thread.tid, pc, sp, fp, link, general }
         };
         self.image.threads().iter().map(of_thread).collect()
     }

@@ -1,24 +1,14 @@
-//! Running JVMs and their cores.
+//! Running JVMs and their cores. A core is read on any system.
 
-mod attach;
 mod core_dump;
-mod counters;
-mod dumper;
-mod freeze;
 mod libjvm;
-mod list;
+#[cfg(target_os = "linux")]
+mod live;
 mod memory;
 mod reading;
-mod ready;
-mod running;
-mod snapshot;
-mod stall;
 
-pub use attach::AgentCost;
 pub use core_dump::CoreDump;
-pub use counters::Counters;
-pub use list::{Listed, list};
+#[cfg(target_os = "linux")]
+pub use live::{AgentCost, Counters, Delay, Listed, Method, Running, await_ready, list};
 pub use memory::JvmMemory;
 pub use reading::{StackFrame, Stacks};
-pub use ready::{Delay, await_ready};
-pub use running::{Method, Running};

@@ -52,7 +52,7 @@ impl<'a> Search<'a> {
         let (parents, other_edges) =
             (memory.stream(nodes)?, memory.stream(graph.edges.len() + entries)?);
         let forest = Forest { parents, reached: 1, other_edges, other_edge_count: 0 };
-        Ok(Search { graph, numbers, stack: memory.stream(nodes)?, forest })
+        Ok(Search { graph, numbers, stack: memory.stream(nodes.min(graph.nodes()))?, forest })
     }
 
     pub fn into_forest(self) -> Forest {

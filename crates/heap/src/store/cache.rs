@@ -6,7 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use positioned_io::ReadAt;
+use tenure_files::Positioned;
+
 use serde::{Deserialize, Serialize};
 use tenure_hprof::read::Input;
 
@@ -77,7 +78,10 @@ impl Slot {
         let file = File::open(&self.index).ok()?;
         // The cache drops what was used least recently.
         for used in [&self.inflated, &self.index] {
-            let _ = File::open(used).and_then(|file| file.set_modified(SystemTime::now()));
+            let _ = File::options()
+                .write(true)
+                .open(used)
+                .and_then(|file| file.set_modified(SystemTime::now()));
         }
         Some(file)
     }

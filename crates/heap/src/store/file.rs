@@ -1,14 +1,15 @@
 //! The index file: a magic line, the columns, a description of them, and a trailer that finds it.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Mutex;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tenure_files::{Access, Draft, Positioned};
 
 use super::column::{BLOCK, Section};
 
@@ -19,23 +20,21 @@ const ALIGNMENT: u64 = 4096;
 /// The description's offset and its checksum.
 type Trailer = [u64; 2];
 
-/// Writes an index into a file that has no name until it is whole.
+/// Writes an index into a file that gets its name only once it is whole.
 pub(crate) struct IndexWriter {
-    file: File,
+    draft: Draft,
     end: AtomicU64,
-    /// Held from a seek to the end of its write.
-    writing: Mutex<()>,
 }
 
 impl IndexWriter {
     pub fn new(folder: &Path) -> io::Result<IndexWriter> {
-        let mut file = tempfile::tempfile_in(folder)?;
-        file.write_all(MAGIC)?;
-        Ok(IndexWriter { file, end: AtomicU64::new(ALIGNMENT), writing: Mutex::default() })
+        let draft = Draft::create_in(folder, Access::Private)?;
+        draft.file.write_all_at(0, MAGIC)?;
+        Ok(IndexWriter { draft, end: AtomicU64::new(ALIGNMENT) })
     }
 
     pub fn file(&self) -> &File {
-        &self.file
+        &self.draft.file
     }
 
     pub fn column<T: Pod>(&self, items: &[T]) -> io::Result<Section> {
@@ -47,19 +46,13 @@ impl IndexWriter {
         self.writer_at(self.end.fetch_add(bytes.next_multiple_of(ALIGNMENT), Ordering::Relaxed))
     }
 
-    pub fn finish(self, meta: &impl Serialize) -> io::Result<File> {
+    pub fn finish(self, meta: &impl Serialize) -> io::Result<Draft> {
         let offset = self.end.load(Ordering::Relaxed);
         let mut bytes = postcard::to_allocvec(meta).map_err(io::Error::other)?;
         let trailer: Trailer = [offset, crc32fast::hash(&bytes).into()];
         bytes.extend_from_slice(bytemuck::bytes_of(&trailer));
-        self.write_at(offset, &bytes)?;
-        Ok(self.file)
-    }
-
-    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let _writing = crate::lock(&self.writing);
-        (&self.file).seek(SeekFrom::Start(offset))?;
-        (&self.file).write_all(bytes)
+        self.file().write_all_at(offset, &bytes)?;
+        Ok(self.draft)
     }
 
     fn writer_at(&self, start: u64) -> SectionWriter<'_> {
@@ -125,7 +118,7 @@ impl SectionWriter<'_> {
 
 fn append(index: &IndexWriter, section: &mut Section, bytes: &[u8]) -> io::Result<()> {
     section.checksums.extend(bytes.chunks(BLOCK).map(crc32fast::hash));
-    index.write_at(section.range.end, bytes)?;
+    index.file().write_all_at(section.range.end, bytes)?;
     section.range.end += bytes.len() as u64;
     Ok(())
 }

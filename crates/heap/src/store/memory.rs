@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use sysinfo::{MemoryRefreshKind, System};
 
 use super::bound;
 use super::mapping::{Buffer, Mapping};
@@ -93,11 +92,4 @@ impl Memory {
         fs4::FileExt::allocate(&file, (len * size_of::<T>()).max(1) as u64)?;
         Ok(Buffer::new(bound::watched(Mapping::scratch(&file)?), len))
     }
-}
-
-/// The host's available memory. It knows nothing of cgroups.
-pub fn available_memory() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    system.available_memory()
 }

@@ -18,4 +18,4 @@ pub(crate) use column::{Column, Section};
 pub(crate) use file::{IndexWriter, SectionWriter, read_meta};
 pub(crate) use mapping::Buffer;
 pub(crate) use memory::Memory;
-pub use memory::available_memory;
+pub use resident::available_memory;

@@ -1,4 +1,4 @@
-//! How much of this process is in memory.
+//! How much of this process is in memory, and how much more the host has.
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Resident {
@@ -30,19 +30,33 @@ impl Meter {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) struct Meter(sysinfo::System);
+pub(super) struct Meter;
 
 #[cfg(not(target_os = "linux"))]
 impl Meter {
     pub fn new() -> Meter {
-        Meter(sysinfo::System::new())
+        Meter
     }
 
     pub fn read(&mut self) -> Option<Resident> {
-        let pid = sysinfo::get_current_pid().ok()?;
-        let memory_only = sysinfo::ProcessRefreshKind::nothing().without_tasks().with_memory();
-        let process = sysinfo::ProcessesToUpdate::Some(&[pid]);
-        self.0.refresh_processes_specifics(process, false, memory_only);
-        Some(Resident { total: self.0.process(pid)?.memory(), anonymous: 0 })
+        Some(Resident { total: memory_stats::memory_stats()?.physical_mem as u64, anonymous: 0 })
     }
+}
+
+/// The host's available memory. It knows nothing of cgroups.
+#[cfg(not(target_os = "macos"))]
+pub fn available_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    system.available_memory()
+}
+
+/// macOS keeps little memory free, and compresses what is idle, so this is a share of all that it has.
+#[cfg(target_os = "macos")]
+#[allow(unsafe_code, reason = "the standard library does not tell the size of memory")]
+pub fn available_memory() -> u64 {
+    // SAFETY: neither call takes a pointer.
+    let (pages, size) =
+        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    u64::try_from(pages * size).unwrap_or(0) / 3 * 2
 }

@@ -6,11 +6,13 @@ mod window;
 use std::ops::Range;
 
 pub(crate) use reader::Reader;
-use tenure_vmstructs::{Address, Memory};
+use tenure_vmstructs::{Address, Memory, Processor};
 pub(crate) use window::Window;
 
 /// A JVM whose memory stands still: a core, a frozen process or a forked copy.
 pub trait Target: Memory + Sync {
+    fn processor(&self) -> &'static Processor;
+
     /// The address of one of libjvm's dynamic symbols.
     fn symbol(&self, name: &str) -> Option<Address>;
 
@@ -36,6 +38,8 @@ pub struct Registers {
     pub pc: u64,
     pub sp: u64,
     pub fp: u64,
+    /// Where a call leaves its return address, if that is a register.
+    pub link: Option<u64>,
     /// All general registers, in any order.
     pub general: Vec<u64>,
 }

@@ -113,6 +113,10 @@ mod tests {
     }
 
     impl Target for OnePage {
+        fn processor(&self) -> &'static crate::Processor {
+            crate::Processor::X86_64
+        }
+
         fn symbol(&self, _: &str) -> Option<Address> {
             None
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tenure_vmstructs::{Address, Memory};
 
+use super::frames::SAVED_FRAME_POINTER;
 use super::{Physical, Stack, Unwinder};
 use crate::collector::Movement;
 use crate::collector::z::Colour;
@@ -101,7 +102,7 @@ impl Unwinder<'_> {
             .zip(bitmap)
             .flat_map(|(first, word)| set_bits(word).map(move |bit| first + bit));
         // The top frame's saved frame pointer, which may be a reference, lies below its sp.
-        let used = chunk.frames.start.words(-2)..chunk.stack.end;
+        let used = chunk.frames.start.words(SAVED_FRAME_POINTER)..chunk.stack.end;
         let slots = bits
             .map(|bit| chunk.stack.start + bit as u64 * size)
             .filter(|slot| used.contains(slot));

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use tenure_vmstructs::{Address, FrameKind, Memory};
 
 use super::call_site::{CallSite, Value};
+use super::frames::RESULT_REGISTER;
 use super::oop_map::{Place, Slot};
-use super::x86_64::{FRAME_REGISTER, RESULT_REGISTER};
 use super::{Callee, JavaFrame, LocalKind, Physical, Stack, Unwinder};
 
 impl Unwinder<'_> {
@@ -126,7 +126,11 @@ impl Unwinder<'_> {
                 let bits = match place {
                     Place::Stack(offset) => word(physical.frame.sp + offset),
                     // The one register that outlives a call; every callee saves it.
-                    FRAME_REGISTER => physical.frame.fp.0,
+                    Place::Register(number)
+                        if number == self.layout.code_cache.processor.frame_register =>
+                    {
+                        physical.frame.fp.0
+                    }
                     Place::Register(_) => saved.map_or(0, |&(_, slot)| word(slot)),
                 };
                 self.resolve(physical, bits, is_narrow)

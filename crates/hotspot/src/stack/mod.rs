@@ -1,26 +1,26 @@
 //! Java frames and the objects that they hold.
 //!
-//! A stack is first cut into physical frames, which depends on the processor. Each of those then
+//! A stack is first cut into physical frames. Each of those then
 //! gives its Java frames: one if it is interpreted, and one per inlined call if it is compiled.
 
 mod bytecode;
 mod call_site;
 mod chunk;
 mod compiled;
+mod frames;
 mod method;
 mod oop_map;
 mod slot_types;
-mod x86_64;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use call_site::{CallSite, CodeLayout};
+pub(crate) use frames::ThreadStack;
 use method::MethodLayout;
 pub use method::{Line, Method};
 use rustc_hash::FxHashMap;
 use tenure_vmstructs::{Address, CodeCache, Frame, FrameKind, Result};
-pub(crate) use x86_64::ThreadStack;
 
 use crate::collector::z::Colour;
 use crate::roots::HandleBlocks;
@@ -95,7 +95,7 @@ pub(crate) struct StackLayout {
     code_cache: CodeCache,
     code: CodeLayout,
     method: MethodLayout,
-    frames: x86_64::FrameLayout,
+    frames: frames::FrameLayout,
     pub handles: HandleBlocks,
 }
 
@@ -103,10 +103,10 @@ impl StackLayout {
     pub fn read(heap: &Heap) -> Result<StackLayout> {
         let vm = heap.vm;
         Ok(StackLayout {
-            code_cache: CodeCache::read(&vm.reader(), &vm.tables)?,
+            code_cache: CodeCache::read(&vm.reader(), &vm.tables, vm.target.processor())?,
             code: CodeLayout::read(vm)?,
             method: MethodLayout::read(&vm.tables)?,
-            frames: x86_64::FrameLayout::read(&vm.tables)?,
+            frames: frames::FrameLayout::read(&vm.tables, vm.target.processor())?,
             handles: HandleBlocks::read(&vm.tables)?,
         })
     }

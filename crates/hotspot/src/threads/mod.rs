@@ -66,6 +66,13 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// Reads what `read` needs of the tables, and no thread.
+    pub(crate) fn check_layout(heap: &Heap) -> Result<()> {
+        PlatformLayout::read(heap)?;
+        Monitors::read(&heap.vm.tables)?;
+        StackLayout::read(heap).map(drop)
+    }
+
     pub fn read(heap: &Heap) -> Result<Threads> {
         let layout = PlatformLayout::read(heap)?;
         let mut cursor = heap.cursor();

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use flate2::bufread::GzDecoder;
-use positioned_io::ReadAt;
+use tenure_files::Positioned;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

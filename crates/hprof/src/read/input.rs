@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
-use positioned_io::ReadAt;
+
 use serde::{Deserialize, Serialize};
-use tenure_files::Compression;
+use tenure_files::{Access, Compression, Draft, Positioned};
 
 use super::blocks::{self, Blocks, Member};
 use super::kept::Kept;
@@ -33,7 +33,7 @@ struct Piece {
 enum Bytes {
     Plain(File),
     Blocks(Blocks),
-    Inflated(File),
+    Inflated(Draft),
 }
 
 impl Input {
@@ -54,7 +54,7 @@ impl Input {
             let opener = Opener { path: &path, has_header: number == 0, spool, progress };
             let (bytes, damage) = opener.open(shortcuts.0.get(number).cloned().flatten())?;
             let len = match &bytes {
-                Bytes::Plain(file) | Bytes::Inflated(file) => {
+                Bytes::Plain(file) | Bytes::Inflated(Draft { file, .. }) => {
                     file.metadata().map_err(|error| opener.failed(error))?.len()
                 }
                 Bytes::Blocks(blocks) => blocks.len(),
@@ -94,11 +94,11 @@ impl Input {
         Shortcuts(self.pieces.iter().map(members).collect())
     }
 
-    /// The working copy, if the whole input had to be inflated into one. It is a plain dump.
-    pub fn inflated_copy(&self) -> Option<&File> {
-        match self.pieces.as_slice() {
-            [Piece { bytes: Bytes::Inflated(file), .. }] => Some(file),
-            _ => None,
+    /// Names the working copy, if the whole input had to be inflated into one. It is a plain dump.
+    pub fn keep_inflated_copy(&mut self, path: &Path) -> io::Result<()> {
+        match self.pieces.as_mut_slice() {
+            [Piece { bytes: Bytes::Inflated(copy), .. }] => copy.publish_and_keep_open(path),
+            _ => Ok(()),
         }
     }
 
@@ -114,7 +114,7 @@ impl Input {
                 .partition_point(|piece| piece.range.end <= offset)
                 .min(self.pieces.len() - 1)];
             let read = match &piece.bytes {
-                Bytes::Plain(file) | Bytes::Inflated(file) => {
+                Bytes::Plain(file) | Bytes::Inflated(Draft { file, .. }) => {
                     file.read_at(offset - piece.range.start, out)
                 }
                 Bytes::Blocks(blocks) => blocks.read_at(offset - piece.range.start, out),
@@ -204,9 +204,8 @@ impl Opener<'_> {
             Some(Compression::Gzip | Compression::Zstd) => Ok(()),
             _ => self.check(start),
         };
-        let mut file =
-            self.spool.copy(stream, check, || (self.progress)("Reading the pipe", 0, 1))?.file;
-        file.rewind().map_err(|error| self.failed(error))?;
+        let file = tempfile::tempfile_in(&self.spool.folder).map_err(|it| self.spool.failed(it))?;
+        self.spool.copy(stream, &file, check, || (self.progress)("Reading the pipe", 0, 1))?;
         Ok(file)
     }
 
@@ -214,8 +213,11 @@ impl Opener<'_> {
         let total = file.metadata().map_err(|error| self.failed(error))?.len();
         let progress =
             || (self.progress)("Inflating", { file }.stream_position().unwrap_or(0), total);
-        let copy = self.spool.copy(decoder, |start| self.check(start), progress)?;
-        Ok((Bytes::Inflated(copy.file), copy.damage.into_iter().collect()))
+        Seek::rewind(&mut { file }).map_err(|error| self.failed(error))?;
+        let copy = Draft::create_in(&self.spool.folder, Access::Private)
+            .map_err(|it| self.spool.failed(it))?;
+        let damage = self.spool.copy(decoder, &copy.file, |start| self.check(start), progress)?;
+        Ok((Bytes::Inflated(copy), damage.into_iter().collect()))
     }
 
     fn check(&self, start: &[u8]) -> Result<(), Error> {

@@ -18,22 +18,22 @@ pub struct Spool {
     pub max_kept_bytes: u64,
 }
 
-pub(super) struct Copy {
-    pub file: File,
-    /// Why the stream ended early.
-    pub damage: Option<Damage>,
-}
-
 impl Spool {
-    /// Copies a stream to a nameless file. `check` sees the first bytes, so that the wrong kind of file is refused at once.
+    pub(super) fn failed(&self, source: io::Error) -> Error {
+        Error::Spool { folder: self.folder.clone(), source }
+    }
+
+    /// Copies a stream to an empty file, and tells why it ended early.
+    ///
+    /// `check` sees the first bytes, so that the wrong kind of file is refused at once.
     pub(super) fn copy(
         &self,
         mut stream: impl Read,
+        file: &File,
         check: impl FnOnce(&[u8]) -> Result<(), Error>,
         progress: impl Fn(),
-    ) -> Result<Copy, Error> {
-        let failed = |source| Error::Spool { folder: self.folder.clone(), source };
-        let mut file = tempfile::tempfile_in(&self.folder).map_err(failed)?;
+    ) -> Result<Option<Damage>, Error> {
+        let failed = |source| self.failed(source);
         let mut reserve = DiskReserve::on(&self.folder);
         let (mut block, mut next) = (Vec::new(), Vec::new());
         let mut read = |block: &mut Vec<u8>| {
@@ -48,7 +48,7 @@ impl Spool {
             // A stream inflates on one core, so another writes the last block meanwhile.
             let mut written = Ok(());
             let later = rayon::in_place_scope(|scope| {
-                scope.spawn(|_| written = write_sparsely(&mut file, &block));
+                scope.spawn(|_| written = write_sparsely(file, &block));
                 matches!(outcome, Ok(1..)).then(|| read(&mut next))
             });
             written.map_err(failed)?;
@@ -63,7 +63,7 @@ impl Spool {
             kind: LossKind::References,
             what: format!("the compressed stream is cut short or corrupt ({error})"),
         });
-        Ok(Copy { file, damage })
+        Ok(damage)
     }
 }
 
@@ -74,7 +74,7 @@ impl From<&Path> for Spool {
 }
 
 /// Heaps hold long runs of zeros, which need no disk.
-fn write_sparsely(file: &mut File, block: &[u8]) -> io::Result<()> {
+fn write_sparsely(mut file: &File, block: &[u8]) -> io::Result<()> {
     static ZEROS: [u8; 4096] = [0; 4096];
     if block.chunks(ZEROS.len()).all(|page| *page == ZEROS[..page.len()]) {
         file.seek(SeekFrom::Current(block.len() as i64)).map(drop)

@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::FileExt;
+
 use std::path::Path;
 
-use tenure_files::{Compression, DiskReserve};
+use tenure_files::{Compression, DiskReserve, Positioned};
 
-use crate::x86_64::PAGE;
+use super::PAGE;
 
 const CHUNK: usize = 1 << 20;
 
@@ -28,7 +28,7 @@ pub fn inflate(mut input: impl Read, folder: &Path) -> io::Result<(File, Option<
         for piece in chunk.chunks(16 * PAGE) {
             if piece != &[0; 16 * PAGE][..piece.len()] {
                 reserve.claim(piece.len() as u64)?;
-                file.write_all_at(piece, length)?;
+                file.write_all_at(length, piece)?;
             }
             length += piece.len() as u64;
         }

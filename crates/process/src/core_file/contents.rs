@@ -7,8 +7,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::notes::Notes;
-use crate::Mapping;
-use crate::x86_64::ELF_MACHINE;
+use crate::{Machine, Mapping};
 
 /// Where the bytes of one mapping are.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +21,7 @@ pub struct Stored {
 }
 
 pub struct Contents {
+    pub machine: Machine,
     pub notes: Notes,
     pub mappings: Vec<Mapping>,
     /// Parallel to `mappings`.
@@ -32,10 +32,10 @@ pub struct Contents {
 
 impl Contents {
     pub fn parse(core: &[u8]) -> Result<Contents, &'static str> {
-        let header = FileHeader64::<LE>::parse(core)
+        let (header, machine) = FileHeader64::<LE>::parse(core)
             .ok()
-            .filter(|header| header.endian().is_ok() && header.e_machine(LE) == ELF_MACHINE)
-            .ok_or("this is not the core of an x86-64 process, the only kind that is read")?;
+            .filter(|header| header.endian().is_ok()).and_then(|header| Some((header, Machine::of_elf(header.e_machine(LE))?)))
+            .ok_or("this is not the core of an x86-64 or AArch64 process, the only kinds that are read")?;
         let segments = header
             .program_headers(LE, core)
             .map_err(|_| "the core is cut or damaged within its headers; nothing can be read")?;
@@ -48,7 +48,7 @@ impl Contents {
             let present = dumped.min(rest.len() as u64);
             full_length = full_length.max(offset.saturating_add(dumped));
             match segment.p_type(LE) {
-                elf::PT_NOTE => notes.add(&rest[..present as usize]),
+                elf::PT_NOTE => notes.add(machine, &rest[..present as usize]),
                 elf::PT_LOAD => {
                     let start = segment.p_vaddr(LE);
                     let mapping = Mapping {
@@ -67,7 +67,7 @@ impl Contents {
             name_mapping(&mut by_address, file);
         }
         let (mappings, stored) = by_address.into_values().unzip();
-        Ok(Contents { notes, mappings, stored, full_length })
+        Ok(Contents { machine, notes, mappings, stored, full_length })
     }
 }
 

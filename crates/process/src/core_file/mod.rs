@@ -6,17 +6,21 @@ mod notes;
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use memmap2::Mmap;
+use tenure_files::Positioned;
 
 use self::contents::Contents;
 pub use self::notes::Death;
 use crate::error::Doing;
-use crate::x86_64::{PAGE, SIGNAL_FRAME_WORDS, handled_signal};
-use crate::{Error, Image, Mapping, Result, Thread, Unreadable};
+
+use crate::{Error, Image, Machine, Mapping, Result, Thread, Unreadable};
+
+/// The least size of a page.
+const PAGE: usize = 4096;
 
 pub struct Core {
     bytes: Mmap,
@@ -56,13 +60,15 @@ impl Core {
 
     /// The fault that the dying thread was handling: a JVM answers one with a report and `abort`.
     pub fn fault(&self) -> Option<i32> {
-        const FAULTS: [i32; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+        /// SIGILL, SIGBUS, SIGFPE and SIGSEGV, as Linux numbers them.
+        const FAULTS: [i32; 4] = [4, 7, 8, 11];
         const HANDLER_STACK_WORDS: usize = 8 << 10;
         let sp = self.death().and(self.threads().first())?.registers.sp & !7;
         let stack = self.borrow(sp)?.as_chunks().0.iter().take(HANDLER_STACK_WORDS);
         let stack: Vec<_> = stack.map(|&word| u64::from_le_bytes(word)).collect();
-        (stack.windows(SIGNAL_FRAME_WORDS).zip(0..))
-            .find_map(|(words, index)| handled_signal(sp.wrapping_add(8 * index), words))
+        let kernel = self.contents.machine.kernel();
+        (0..stack.len())
+            .find_map(|at| kernel.handled_signal(sp.wrapping_add(8 * at as u64), &stack[at..]))
             .filter(|signal| FAULTS.contains(signal))
     }
 
@@ -85,7 +91,7 @@ impl Core {
             .filter(|page| page.starts_with(b"\x7fELF"));
         let mut ours = [0; PAGE];
         let matches = match first_page {
-            Some(page) => file.read_exact_at(&mut ours, 0).is_ok() && ours == *page,
+            Some(page) => file.read_exact_at(0, &mut ours).is_ok() && ours == *page,
             None => !mapping.deleted,
         };
         if matches { Ok(tried) } else { Err(Error::MismatchedFile { path, tried }) }
@@ -118,6 +124,10 @@ impl Core {
 }
 
 impl Image for Core {
+    fn machine(&self) -> Option<Machine> {
+        Some(self.contents.machine)
+    }
+
     fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Unreadable> {
         let mut done = 0;
         while done < into.len() {

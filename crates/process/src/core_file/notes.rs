@@ -4,8 +4,10 @@ use object::LittleEndian;
 use object::elf::{self, FileHeader64};
 use object::read::elf::NoteIterator;
 
-use crate::x86_64::REGISTER_BYTES;
-use crate::{Mapping, Registers, Thread};
+use crate::{Machine, Mapping, Thread};
+
+/// As Linux numbers it.
+const SIGSTOP: i32 = 19;
 
 // Offsets in the kernel's elf_prstatus.
 const SIGNAL_AT: usize = 12;
@@ -29,7 +31,7 @@ pub struct Notes {
 
 impl Notes {
     /// Takes what is whole of a note segment.
-    pub fn add(&mut self, segment: &[u8]) {
+    pub fn add(&mut self, machine: Machine, segment: &[u8]) {
         let Ok(mut notes) =
             NoteIterator::<FileHeader64<LittleEndian>>::new(LittleEndian, 4, segment)
         else {
@@ -37,22 +39,24 @@ impl Notes {
         };
         while let Ok(Some(note)) = notes.next() {
             match (note.name(), note.n_type(LittleEndian)) {
-                (b"CORE", elf::NT_PRSTATUS) => self.add_thread(note.desc()),
+                (b"CORE", elf::NT_PRSTATUS) => self.add_thread(machine, note.desc()),
                 (b"CORE", elf::NT_FILE) => self.add_files(note.desc()),
                 _ => None,
             };
         }
     }
 
-    fn add_thread(&mut self, status: &[u8]) -> Option<()> {
+    fn add_thread(&mut self, machine: Machine, status: &[u8]) -> Option<()> {
         let signal = i16::from_le_bytes(*status.get(SIGNAL_AT..)?.first_chunk()?).into();
         let tid = u32::from_le_bytes(*status.get(TID_AT..)?.first_chunk()?);
-        let registers = status.get(REGISTERS_AT..)?.first_chunk::<REGISTER_BYTES>()?;
+        let words =
+            status.get(REGISTERS_AT..)?.as_chunks().0.get(..machine.kernel().register_words())?;
+        let words: Vec<u64> = words.iter().map(|&word| u64::from_le_bytes(word)).collect();
         // The thread that took the signal comes first. A debugger's own stop is no death.
-        if self.threads.is_empty() && ![0, libc::SIGSTOP].contains(&signal) {
+        if self.threads.is_empty() && ![0, SIGSTOP].contains(&signal) {
             self.death = Some(Death { signal, tid });
         }
-        self.threads.push(Thread { tid, registers: Registers::from_kernel(registers) });
+        self.threads.push(Thread { tid, registers: machine.kernel().registers(&words) });
         Some(())
     }
 

@@ -9,7 +9,7 @@ use libc::c_int;
 use super::ptrace::{self, State};
 use super::{await_release, tracer_thread};
 use crate::procfs::Status;
-use crate::{Pid, x86_64};
+use crate::{Pid, processor};
 
 const POLL: Duration = Duration::from_micros(100);
 
@@ -53,16 +53,16 @@ pub fn signal_if_handled_by(
         }
         ptrace::step(thread, signal)?;
         await_stop(thread)?;
-        let mut registers = ptrace::register_bytes(thread)?;
-        let at_entry = crate::Registers::from_kernel(&registers);
+        let mut registers = ptrace::register_words(thread)?;
+        let at_entry = processor::host()?.registers(&registers);
         let delivery = if is_wanted(at_entry.pc) {
             Delivery::Delivered
         } else {
             // The handler's return leads to `sigreturn`, which restores all that the kernel saved.
-            let mut return_address = [0; 8];
-            memory.read_exact_at(&mut return_address, at_entry.sp)?;
-            x86_64::return_at_once(&mut registers, u64::from_le_bytes(return_address));
-            ptrace::set_register_bytes(thread, registers)?;
+            let mut top_of_stack = [0; 8];
+            memory.read_exact_at(&mut top_of_stack, at_entry.sp)?;
+            processor::host()?.return_at_once(&mut registers, u64::from_le_bytes(top_of_stack));
+            ptrace::set_register_words(thread, &mut registers)?;
             Delivery::Withheld
         };
         ptrace::detach(thread, 0);

@@ -5,10 +5,15 @@
 use std::io;
 use std::ptr::null_mut;
 
-use libc::{c_int, c_uint, c_void};
+use libc::{c_int, c_void};
 
-use crate::x86_64::REGISTER_BYTES;
-use crate::{Pid, Registers};
+use crate::{Pid, Registers, processor};
+
+/// The C libraries differ in the type of a request.
+#[cfg(target_env = "musl")]
+type Request = c_int;
+#[cfg(not(target_env = "musl"))]
+type Request = libc::c_uint;
 
 /// What has become of a traced thread.
 pub enum State {
@@ -68,34 +73,34 @@ pub fn state(thread: Pid) -> State {
 }
 
 pub fn registers(thread: Pid) -> io::Result<Registers> {
-    register_bytes(thread).map(|bytes| Registers::from_kernel(&bytes))
+    Ok(processor::host()?.registers(&register_words(thread)?))
 }
 
-pub fn register_bytes(thread: Pid) -> io::Result<[u8; REGISTER_BYTES]> {
-    let mut bytes = [0; REGISTER_BYTES];
-    transfer_registers(libc::PTRACE_GETREGSET, thread, &mut bytes).map(|()| bytes)
+pub fn register_words(thread: Pid) -> io::Result<Vec<u64>> {
+    let mut words = vec![0; processor::host()?.register_words()];
+    transfer_registers(libc::PTRACE_GETREGSET, thread, &mut words).map(|()| words)
 }
 
-pub fn set_register_bytes(thread: Pid, mut bytes: [u8; REGISTER_BYTES]) -> io::Result<()> {
-    transfer_registers(libc::PTRACE_SETREGSET, thread, &mut bytes)
+pub fn set_register_words(thread: Pid, words: &mut [u64]) -> io::Result<()> {
+    transfer_registers(libc::PTRACE_SETREGSET, thread, words)
 }
 
-fn transfer_registers(direction: c_uint, thread: Pid, bytes: &mut [u8]) -> io::Result<()> {
-    let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+fn transfer_registers(direction: Request, thread: Pid, words: &mut [u64]) -> io::Result<()> {
+    let mut buffer =
+        libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(words) };
     let set = libc::NT_PRSTATUS as usize;
     // SAFETY: the kernel touches at most iov_len bytes, of a slice that outlives the call.
-    check(unsafe { libc::ptrace(direction as _, thread.0, set, &raw mut buffer) })
+    check(unsafe { libc::ptrace(direction, thread.0, set, &raw mut buffer) })
 }
 
 /// `None` past the last filter of a stopped thread.
 pub fn seccomp_filter(thread: Pid, index: usize) -> io::Result<Option<Vec<libc::sock_filter>>> {
-    const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
+    const PTRACE_SECCOMP_GET_FILTER: Request = 0x420c;
     let blank = libc::sock_filter { code: 0, jt: 0, jf: 0, k: 0 };
     let mut program = vec![blank; libc::BPF_MAXINSNS as usize];
     // SAFETY: no filter has more instructions than the buffer holds.
-    let length = unsafe {
-        libc::ptrace(PTRACE_SECCOMP_GET_FILTER as _, thread.0, index, program.as_mut_ptr())
-    };
+    let length =
+        unsafe { libc::ptrace(PTRACE_SECCOMP_GET_FILTER, thread.0, index, program.as_mut_ptr()) };
     match check(length) {
         Ok(()) => Ok(Some(program[..length as usize].to_vec())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -108,9 +113,9 @@ pub fn detach(thread: Pid, signal: c_int) {
 }
 
 /// For the requests whose data is a number.
-fn request(kind: c_uint, thread: Pid, data: c_int) -> io::Result<()> {
+fn request(kind: Request, thread: Pid, data: c_int) -> io::Result<()> {
     // SAFETY: these requests take no pointers.
-    check(unsafe { libc::ptrace(kind as _, thread.0, null_mut::<c_void>(), data as usize) })
+    check(unsafe { libc::ptrace(kind, thread.0, null_mut::<c_void>(), data as usize) })
 }
 
 fn check(result: libc::c_long) -> io::Result<()> {

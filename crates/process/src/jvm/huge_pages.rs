@@ -5,9 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::Jvm;
-use crate::x86_64::PAGE;
 
-const HUGE_PAGE: u64 = 2 << 20;
 /// The bit of an entry in `/proc/PID/pagemap` that says that its page is in memory.
 const PRESENT: u64 = 1 << 63;
 
@@ -50,15 +48,19 @@ impl Jvm {
     /// because each small page is resident already.
     pub fn full_huge_page_ranges(&self, earlier: &HugePages) -> Vec<Range<u64>> {
         let Ok(pagemap) = File::open(self.pid.entry("pagemap")) else { return Vec::new() };
+        // A huge page takes the place of one page of page table entries.
+        let page = rustix::param::page_size() as u64;
+        let huge_page = page / 8 * page;
         let is_resident = |start: &u64| {
-            let mut entries = [0; HUGE_PAGE as usize / PAGE * 8];
-            pagemap.read_exact_at(&mut entries, start / PAGE as u64 * 8).is_ok()
+            let mut entries = vec![0; page as usize];
+            pagemap.read_exact_at(&mut entries, start / page * 8).is_ok()
                 && entries.as_chunks().0.iter().all(|&it| u64::from_ne_bytes(it) & PRESENT != 0)
         };
         let starts = |(range, _): &(Range<u64>, u64)| {
-            (range.start.div_ceil(HUGE_PAGE)..range.end / HUGE_PAGE).map(|page| page * HUGE_PAGE)
+            (range.start.div_ceil(huge_page)..range.end / huge_page)
+                .map(|number| number * huge_page)
         };
         let resident = earlier.0.iter().flat_map(starts).filter(is_resident);
-        resident.map(|start| start..start + HUGE_PAGE).collect()
+        resident.map(|start| start..start + huge_page).collect()
     }
 }

@@ -12,6 +12,7 @@ use tenure_files::Content;
 use tenure_hprof::facts::Crash;
 use tenure_hprof::read::Input;
 
+use super::core_file::dump_core;
 use super::taken::{Cost, Taken, caveats_of};
 use super::{CaptureOptions, MethodChoice, Source, platform};
 use crate::{Answer, Session, UsageError, output};
@@ -91,7 +92,7 @@ impl DumpRequest {
         match source {
             Source::Pid(pid) => platform::dump_pid(session, pid, &self.capture, &job, out),
             Source::Core(path) => {
-                platform::dump_core(path, &self.capture, &session.scratch_folder(), &job, out)
+                dump_core(path, &self.capture, &session.scratch_folder(), &job, out)
             }
             Source::Other(path) => {
                 let file = HprofFile::open(path, &session.scratch_folder(), &job)?;

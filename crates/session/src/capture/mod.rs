@@ -1,11 +1,14 @@
 //! Running JVMs and cores, and the way from any source to an HPROF file.
 
+mod core_file;
 mod dump;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod linux;
+mod resolve;
 mod source;
+mod stacks;
 mod taken;
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(target_os = "linux"))]
 mod unsupported;
 
 use schemars::JsonSchema;
@@ -14,16 +17,19 @@ use tenure_analysis::threads::Threads;
 use tenure_hprof::facts::Crash;
 
 pub use self::dump::{DumpRequest, WrittenDump};
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 use self::linux as platform;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 pub(crate) use self::platform::connect_for_recording;
-pub(crate) use self::platform::{dump_pid, resolve};
-pub use self::platform::{list_jvms, stacks};
+#[cfg(target_os = "linux")]
+pub(crate) use self::platform::dump_pid;
+pub use self::platform::list_jvms;
+pub(crate) use self::resolve::resolve;
 pub use self::source::{CaptureOptions, MethodChoice};
 pub(crate) use self::source::{Resolved, Source, is_pid};
+pub use self::stacks::stacks;
 pub use self::taken::{Cost, pause_text};
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(target_os = "linux"))]
 use self::unsupported as platform;
 
 /// The threads of a process, read without a dump.

@@ -1,10 +1,10 @@
 //! What a SOURCE names, and the options that go with it.
 
 use std::ffi::OsStr;
-use std::fs::File;
+
 use std::path::{Path, PathBuf};
 
-use tenure_files::Kind;
+use tenure_files::{Draft, Kind};
 use tenure_hprof::facts::Facts;
 
 use crate::Caveats;
@@ -62,8 +62,8 @@ pub struct Resolved {
     pub facts: Option<Facts>,
     /// What the file does not say of itself.
     pub caveats: Caveats,
-    /// Under `--no-cache`: the file has no name, and `path` works only while this is open.
-    pub(super) nameless: Option<File>,
+    /// Under `--no-cache`: `path` works only while this lasts.
+    pub(super) draft: Option<Draft>,
 }
 
 impl Resolved {
@@ -73,6 +73,6 @@ impl Resolved {
 
     /// Whether `path` is of no use to a later command.
     pub fn is_temporary(&self) -> bool {
-        self.nameless.is_some()
+        self.draft.is_some()
     }
 }

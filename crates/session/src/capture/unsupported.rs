@@ -1,39 +1,38 @@
-//! Where processes and cores cannot be read, only dumps pass.
-
-use std::ffi::OsStr;
-use std::path::Path;
+//! Where processes cannot be read, a pid gets advice.
 
 use anyhow::{Result, bail};
 use tenure_analysis::Window;
-use tenure_capture::{Job, Output};
+use tenure_capture::{Job, Output, Stacks};
 
 use super::taken::Taken;
-use super::{CaptureOptions, Jvms, Resolved, Source, Stacks};
-use crate::{Answer, Session};
+use super::{CaptureOptions, Jvms};
+use crate::Session;
 
-fn refuse<T>() -> Result<T> {
-    bail!("running JVMs and cores are read on Linux x86-64 only; take a dump with jcmd")
+const ONLY_LINUX: &str = "tenure reads running JVMs on Linux only";
+
+pub fn dump_pid(
+    _: &Session,
+    pid: u32,
+    _: &CaptureOptions,
+    _: &Job,
+    _: &mut Output,
+) -> Result<Taken> {
+    let file = std::path::absolute("heap.hprof")?;
+    let file = tenure_words::shell_word(&file.to_string_lossy()).into_owned();
+    bail!(
+        "{ONLY_LINUX}; have the JVM write its dump with `jcmd {pid} GC.heap_dump {file}`, which stops it \
+         meanwhile, and name that file in place of {pid}"
+    )
 }
 
-pub fn resolve(_: &Session, source: &OsStr, _: &CaptureOptions, _: bool) -> Result<Resolved> {
-    match Source::of(source) {
-        Source::Other(path) => Ok(Resolved::at(path)),
-        Source::Pid(_) | Source::Core(_) => refuse(),
-    }
+pub fn stacks_of_frozen(_: &Session, pid: u32) -> Result<Stacks> {
+    bail!("{ONLY_LINUX}; `jcmd {pid} Thread.print` shows this one's stacks")
 }
 
-pub fn stacks(_: &Session, _: &OsStr, _: &CaptureOptions, _: Window) -> Result<Answer<Stacks>> {
-    refuse()
-}
-
-pub fn dump_pid(_: &Session, _: u32, _: &CaptureOptions, _: &Job, _: &mut Output) -> Result<Taken> {
-    refuse()
-}
-
-pub fn dump_core(_: &Path, _: &CaptureOptions, _: &Path, _: &Job, _: &mut Output) -> Result<Taken> {
-    refuse()
+pub fn stacks_of_copy(session: &Session, pid: u32, _: &CaptureOptions) -> Result<Stacks> {
+    stacks_of_frozen(session, pid)
 }
 
 pub fn list_jvms(_: Window) -> Result<Jvms> {
-    refuse()
+    bail!("{ONLY_LINUX}; `jcmd -l` lists them here")
 }

@@ -11,7 +11,7 @@ use tenure_profile::Recording;
 
 pub use self::diff::RecordingDiff;
 pub use self::export::{FORMATS, WrittenProfile, format_of};
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 pub(crate) use self::export::{destination, write};
 pub use self::report::RecordingReport;
 use crate::Caveats;

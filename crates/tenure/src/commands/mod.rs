@@ -9,10 +9,10 @@ mod histo;
 mod manual;
 mod ps;
 mod query;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod record;
 mod report;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod rss;
 mod schema;
 mod serve;
@@ -20,7 +20,7 @@ mod show;
 mod symbolize;
 mod threads;
 mod top;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod watch;
 mod why;
 
@@ -99,18 +99,18 @@ enum Command {
     /// List the JVMs on this host, those in containers too
     Ps(ps::Ps),
     /// Tell where the resident memory of a JVM is, beside its container's limit
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     Rss(rss::Rss),
     /// Follow a JVM, and dump and diff it when it grows or pauses for long
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     Watch(watch::Watch),
     /// Record who allocates, with Java and C frames together
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     Record(record::Record),
     /// Turn a recording into a flame graph, collapsed stacks or pprof; or a heap into Parquet
     Export(export::Export),
     /// Write out the agent's library, for -agentpath
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     #[command(after_help = record::AGENT_HELP)]
     Agent(record::WriteAgent),
     /// Show pauses over time from a GC log or a recording, and when they changed
@@ -145,13 +145,13 @@ impl Cli {
             Command::Gc(command) => command.run(global),
             Command::Symbolize(command) => command.run(global),
             Command::Diff(command) => return command.run(global),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Command::Rss(command) => command.run(global),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Command::Watch(command) => return command.run(global),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Command::Record(command) => return command.run(global),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_os = "linux")]
             Command::Agent(command) => command.run(global),
             Command::Schema(command) => command.run(),
             Command::Manual(command) => command.run(),

@@ -36,13 +36,13 @@ results! {
     "query" => tenure_query::Rows;
     "dump" => capture::WrittenDump;
     "ps" => capture::Jvms;
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     "rss" => tenure_session::rss::ResidentMemory;
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     "watch" => tenure_session::watch::WatchEvent, diff::Diff;
     "record" => recording::WrittenProfile;
     "export" => recording::WrittenProfile, heap::ExportedTables;
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(target_os = "linux")]
     "agent" => tenure_session::record::WrittenAgent;
     "gc" => gc::GcReport;
     "symbolize" => symbolize::Annotations, symbolize::Addresses;

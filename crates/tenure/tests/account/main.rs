@@ -1,6 +1,6 @@
 //! `rss` and `watch`, on real JVMs.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod nmt;
 mod rss;

@@ -1,6 +1,6 @@
 //! `dump`, `ps`, and pids and cores as a SOURCE, on real JVMs.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod attach;
 mod cage;

@@ -1,6 +1,6 @@
 //! The explorer, the shareable reports, SQL and Parquet, on the files of one real JVM.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod browser;
 mod outputs;

@@ -195,7 +195,7 @@ fn query_tiny(heap: Tiny) -> impl Fn(&str, &[&str]) -> Output {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("tiny.hprof"), heap.finish()).unwrap();
     move |sql, flags| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tenure"));
+        let mut command = Command::new(tenure_testkit::under_test(env!("CARGO_BIN_EXE_tenure")));
         command.current_dir(&folder).args(["query", "tiny.hprof", sql, "--csv", "--no-cache"]);
         command.args(flags).output().unwrap()
     }

@@ -34,7 +34,7 @@ impl Shop {
     }
 
     pub fn tenure(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tenure"));
+        let mut command = Command::new(tenure_testkit::under_test(env!("CARGO_BIN_EXE_tenure")));
         command.current_dir(&self.folder).env("TENURE_CACHE_DIR", self.folder.join("cache"));
         command.args(arguments);
         command

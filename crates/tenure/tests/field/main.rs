@@ -1,5 +1,5 @@
 //! From the symptom to the cause in real applications, as in `docs/examples.md`.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 #[allow(dead_code, reason = "shared with the tests of recordings")]
 #[path = "../profile/support.rs"]

@@ -83,7 +83,7 @@ fn a_partial_input_fails_the_gate() {
 
 /// The worked example of docs/diff.md.
 #[test]
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 fn longer_pauses_are_traced_to_the_array_that_grew() {
     let (desk, Some(jdk)) = (Desk::new(), Jdk::get(21)) else { return };
     let options = ["-XX:+UseSerialGC", "-Xms128m", "-Xmn48m", "-XX:SurvivorRatio=1"];

@@ -144,7 +144,7 @@ fn the_thread_that_ran_out_of_memory() {
 }
 
 #[test]
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 fn a_healthy_jvm_by_its_pid() {
     for jdk in Jdk::all() {
         let (desk, jvm) = (Desk::new(), start(&jdk, &[]));

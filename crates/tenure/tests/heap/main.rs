@@ -40,7 +40,7 @@ impl Desk {
     }
 
     fn command(&self, verb: &str, source: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tenure"));
+        let mut command = Command::new(tenure_testkit::under_test(env!("CARGO_BIN_EXE_tenure")));
         command.arg(verb).arg(source).args(arguments).env("TENURE_CACHE_DIR", self.path("cache"));
         command
     }

@@ -55,7 +55,7 @@ fn compare_with_histogram(desk: &Desk, jvm: &Jvm, label: &str) -> (Vec<PathBuf>,
     jvm.jcmd(&["GC.run"]);
     let mut dumps = vec![desk.dump(jvm, "jvm.hprof")];
     let expected = live_bytes(jvm);
-    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+    if cfg!(target_os = "linux") {
         dumps.push(dump(desk, jvm, "own.hprof", &["--method", "freeze"]));
     }
     let mut wrong = Vec::new();

@@ -1,6 +1,6 @@
 //! Dumps taken from outside, against the JVM's own dumps of the same process.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod busy;
 mod dump;

@@ -22,6 +22,10 @@ on_setups! { equals_the_jvm:
     jdk21_shenandoah_wide_classes = 21 "+UseShenandoahGC -UseCompressedClassPointers";
     jdk25_g1_compact = 25 "+UseG1GC +UseCompactObjectHeaders";
     jdk25_zgc = 25 "+UseZGC";
+        jdk26_parallel = 26 "+UseParallelGC";
+    jdk27_g1_all_compiled = 27 "+UseG1GC -Xcomp";
+    jdk27_zgc = 27 "+UseZGC";
+    jdk27_parallel_snapshot = 27 "snapshot +UseParallelGC";
     jdk8_g1_snapshot = 8 "snapshot +UseG1GC";
     jdk25_parallel_snapshot = 25 "snapshot +UseParallelGC";
 }

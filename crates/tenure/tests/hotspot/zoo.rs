@@ -89,14 +89,14 @@ pub fn flags(options: &str) -> Vec<String> {
 /// Every collector of every JDK, with its defaults.
 pub fn collectors() -> Vec<Setup> {
     let all = [
-        ("+UseSerialGC", 8..=25),
-        ("+UseParallelGC", 8..=25),
-        ("+UseG1GC", 8..=25),
+        ("+UseSerialGC", 8..=27),
+        ("+UseParallelGC", 8..=27),
+        ("+UseG1GC", 8..=27),
         ("+UseConcMarkSweepGC", 8..=11),
-        ("+UseEpsilonGC", 11..=25),
-        ("+UseShenandoahGC", 17..=25),
-        ("+UseShenandoahGC ShenandoahGCMode=generational", 25..=25),
-        ("+UseZGC", 17..=25),
+        ("+UseEpsilonGC", 11..=27),
+        ("+UseShenandoahGC", 17..=27),
+        ("+UseShenandoahGC ShenandoahGCMode=generational", 25..=27),
+        ("+UseZGC", 17..=27),
         ("+UseZGC +ZGenerational", 21..=21),
     ];
     let of_version = |version| {

@@ -1,7 +1,7 @@
 //! Dumps that carry the agent's samples and its JNI ledger.
 
 mod forged;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(target_os = "linux")]
 mod live;
 
 use serde_json::Value;

@@ -1,5 +1,5 @@
 //! `record`, `export`, and `report` and `diff` on recordings, with real JVMs.
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod border;
 mod collectors;

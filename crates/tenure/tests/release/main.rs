@@ -1,6 +1,6 @@
 //! The product as it is shipped: installed, run by plain users and in containers, and kept compatible.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(target_os = "linux")]
 
 mod compatibility;
 mod containers;

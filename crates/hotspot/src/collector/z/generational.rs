@@ -1,12 +1,12 @@
-//! Generational ZGC's references on x86-64: the colour is in the low 16 bits.
+//! Generational ZGC's references : the colour is in the low 16 bits.
 
-use tenure_vmstructs::{Address, Error, Result};
+use tenure_vmstructs::{Address, Error, Processor, Result};
 
 use super::{Colour, Forwardings, MAX_GRANULES, Variant};
 use crate::Vm;
 use crate::memory::Reader;
 
-/// One of the four bits from here is set, and the address starts just above that one.
+/// One of the four bits from here is set, once those that the processor inverts are put back.
 const REMAP_SHIFT: u32 = 12;
 /// Both set: the field is not remembered, so it does not point to a young object.
 const REMEMBERED: u64 = 0b11 << 4;
@@ -15,6 +15,7 @@ const YOUNG: u32 = 1;
 const OLD: u32 = 2;
 
 pub(crate) struct Generations {
+    processor: &'static Processor,
     offset_mask: u64,
     /// The index of the remap bit in a reference that is up to date.
     good: u32,
@@ -26,9 +27,11 @@ impl Generations {
     pub(super) fn read(z: Variant, vm: &Vm, reader: &Reader) -> Result<Generations> {
         let forwardings =
             |id| Forwardings::read(z, vm, reader, forwarding_table(z, vm, reader, id)?);
+        let processor = vm.target.processor();
         Ok(Generations {
+            processor,
             offset_mask: z.global(vm, reader, "AddressOffsetMask")?,
-            good: remap_index(z.global(vm, reader, "PointerLoadGoodMask")?),
+            good: remap_index(processor, z.global(vm, reader, "PointerLoadGoodMask")?),
             young: forwardings(0)?,
             old: forwardings(1)?,
         })
@@ -36,8 +39,9 @@ impl Generations {
 
     #[inline]
     pub fn resolve(&self, reader: &Reader, reference: u64) -> Address {
-        let address = reference >> (REMAP_SHIFT + remap_index(reference) + 1);
-        self.remap(reader, address, reference)
+        let above_remap_bit = || REMAP_SHIFT + remap_index(self.processor, reference) + 1;
+        let shift = self.processor.zgc_address_shift.unwrap_or_else(above_remap_bit);
+        self.remap(reader, reference >> shift, reference)
     }
 
     pub fn resolve_on_stack(&self, reader: &Reader, reference: u64, colour: Colour) -> Address {
@@ -53,7 +57,7 @@ impl Generations {
     #[inline]
     fn remap(&self, reader: &Reader, address: u64, colour: u64) -> Address {
         let offset = address & self.offset_mask;
-        let forwardings = match remap_index(colour) ^ self.good {
+        let forwardings = match remap_index(self.processor, colour) ^ self.good {
             _ if address == 0 => return Address::NULL,
             0 => return Address(address),
             YOUNG => &self.young,
@@ -66,13 +70,13 @@ impl Generations {
 }
 
 #[inline]
-fn remap_index(colour: u64) -> u32 {
-    (colour >> REMAP_SHIFT | 0b1000).trailing_zeros()
+fn remap_index(processor: &Processor, colour: u64) -> u32 {
+    ((colour ^ processor.zgc_inverted_bits) >> REMAP_SHIFT | 0b1000).trailing_zeros()
 }
 
 /// Whether a word has the shape of a colour.
-pub(super) fn is_colour(word: u64) -> bool {
-    matches!(word >> REMAP_SHIFT, 1 | 2 | 4 | 8) && word & 0xf == 0
+pub(super) fn is_colour(processor: &Processor, word: u64) -> bool {
+    matches!((word ^ processor.zgc_inverted_bits) >> REMAP_SHIFT, 1 | 2 | 4 | 8) && word & 0xf == 0
 }
 
 /// The generations are not exported. Each lies within the heap's own structure, and starts with

@@ -6,7 +6,7 @@
 use tenure_vmstructs::{Address, Memory};
 
 use super::Colour;
-use super::generational::is_colour;
+use super::generational;
 use crate::memory::Reader;
 
 // Words of a watermark.
@@ -28,6 +28,7 @@ pub(crate) struct StackColours {
 impl StackColours {
     /// `thread` is a `JavaThread` of `size` bytes.
     pub fn read(reader: &Reader, thread: Address, size: u64) -> Option<StackColours> {
+        let is_colour = |word| generational::is_colour(reader.target.processor(), word);
         let watermark = reader.scan(thread..thread + size).find_map(|(_, pointer)| {
             let points_back = reader.pointer(Address(pointer).words(THREAD as i64)) == Ok(thread);
             let words = points_back.then(|| reader.words(Address(pointer), WORDS).ok())??;

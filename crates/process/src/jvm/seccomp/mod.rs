@@ -7,8 +7,8 @@ use std::fs;
 
 use super::{Jvm, KnownThread};
 use crate::procfs::Status;
-use crate::x86_64::AUDIT_ARCH;
-use crate::{Pid, Result, frozen};
+
+use crate::{Pid, Result, frozen, processor};
 
 /// The calls that the agent makes in the JVM to create and to end the copy, with their arguments.
 const CALLS: [(libc::c_long, [u64; 6]); 3] = [
@@ -112,5 +112,6 @@ fn policy_of(filters: &[Vec<libc::sock_filter>]) -> ForkPolicy {
 /// arguments.
 fn seccomp_data(number: libc::c_long, arguments: [u64; 6]) -> Vec<u32> {
     let halves = arguments.into_iter().flat_map(|value| [value as u32, (value >> 32) as u32]);
-    [number as u32, AUDIT_ARCH, 0, 0].into_iter().chain(halves).collect()
+    let architecture = processor::host().map_or(0, |kernel| kernel.audit_arch());
+    [number as u32, architecture, 0, 0].into_iter().chain(halves).collect()
 }

@@ -1,19 +1,16 @@
 //! Takes a dump: chooses the method, and asks before a long pause.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use tenure_capture::{
-    AgentCost, CoreDump, Delay, Error, Job, Method, Outcome, Output, Running, await_ready,
-};
+use tenure_capture::{AgentCost, Delay, Error, Job, Method, Outcome, Output, Running, await_ready};
 
 use super::agent::{Link, slowdown_warning};
 use super::signals::{ENDING, SUSPENDING};
 use crate::capture::taken::Taken;
 use crate::capture::{CaptureOptions, MethodChoice};
 use crate::error::NoConsent;
-use crate::{Session, UsageError, User};
+use crate::{Session, User};
 
 /// A longer pause needs consent.
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
@@ -206,21 +203,4 @@ fn ask_for_pause(user: &dyn User, pid: u32, heap_used: u64, pause: Duration) -> 
         Some(false) => bail!(NoConsent("no dump was taken".into())),
         None => bail!(NoConsent(format!("{estimate}; pass --allow-pause if it can bear that"))),
     }
-}
-
-pub fn open_core(path: &Path, options: &CaptureOptions, scratch: &Path) -> Result<CoreDump> {
-    if let Some(sysroot) = options.sysroot.as_ref().filter(|sysroot| !sysroot.is_dir()) {
-        bail!(UsageError(format!("--sysroot {} is not a folder", sysroot.display())));
-    }
-    Ok(CoreDump::open(path, options.sysroot.as_deref(), scratch)?)
-}
-
-pub fn dump_core(
-    path: &Path,
-    options: &CaptureOptions,
-    scratch: &Path,
-    job: &Job,
-    out: &mut Output,
-) -> Result<Taken> {
-    Ok(Taken::from_file("core", open_core(path, options, scratch)?.dump(job, out)?))
 }

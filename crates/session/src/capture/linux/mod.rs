@@ -1,8 +1,8 @@
-//! Running JVMs and cores.
+//! Running JVMs .
 
 mod agent;
 mod method;
-mod resolve;
+
 mod signals;
 mod stacks;
 
@@ -11,9 +11,9 @@ use tenure_analysis::Window;
 use tenure_capture::Listed;
 
 pub use self::agent::connect_for_recording;
-pub use self::method::{dump_core, dump_pid};
-pub use self::resolve::resolve;
-pub use self::stacks::stacks;
+pub use self::method::dump_pid;
+
+pub use self::stacks::{stacks_of_copy, stacks_of_frozen};
 use super::{Jvms, ListedJvm};
 
 pub fn list_jvms(window: Window) -> Result<Jvms> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::view::View;
-use crate::target::counters::Counters;
+use crate::target::live::counters::Counters;
 
 /// A thread needs about a kilobyte. The rest is for what the application allocates meanwhile.
 const MIN_FREE_BYTES: u64 = 256 << 10;

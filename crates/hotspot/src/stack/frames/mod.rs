@@ -1,22 +1,20 @@
-//! The layout of frames on x86-64.
+//! The layout of physical frames. What differs between processors comes from `Processor`.
 
 mod frozen;
 mod interpreted;
 mod thread;
 
-use tenure_vmstructs::{Address, Result, Tables};
+use tenure_vmstructs::{Address, Processor, Result, Tables};
 pub(crate) use thread::ThreadStack;
 
 use super::oop_map::Place;
 use crate::vm::offsets;
 
-// HotSpot gives each register two numbers.
 pub(super) const RESULT_REGISTER: Place = Place::Register(0);
-pub(super) const FRAME_REGISTER: Place = Place::Register(10);
 
 // Words from a frame's sp, where its callee's prologue put them.
 const RETURN_ADDRESS: i64 = -1;
-const SAVED_FRAME_POINTER: i64 = -2;
+pub(super) const SAVED_FRAME_POINTER: i64 = -2;
 
 offsets!(Offsets {
     anchor_sp: "JavaFrameAnchor::_last_Java_sp",
@@ -40,13 +38,11 @@ pub(super) struct FrameLayout {
 }
 
 impl FrameLayout {
-    pub fn read(tables: &Tables) -> Result<FrameLayout> {
-        // The release that split the code cache also put the class's mirror into each frame.
-        let has_mirror = tables.has("CodeCache::_heaps");
+    pub fn read(tables: &Tables, processor: &Processor) -> Result<FrameLayout> {
         Ok(FrameLayout {
             at: Offsets::read(tables)?,
-            call_wrapper: tables.constant("frame::entry_frame_call_wrapper_offset")?,
-            locals: if has_mirror { -7 } else { -6 },
+            call_wrapper: processor.call_wrapper_slot,
+            locals: processor.locals_slot(tables),
             upcall_anchor: tables.offset("UpcallStub::_frame_data_offset").ok(),
             continuation_entry: tables.size("ContinuationEntry").unwrap_or(64).next_multiple_of(16)
                 + 16,

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use tenure_hotspot::Error::{Missing, Unsupported};
 use tenure_hotspot::Vm;
 use tenure_process::{ForkPolicy, Headroom, Jvm, Live, Pid};
 
@@ -69,6 +70,7 @@ pub struct Running {
     release: Option<u32>,
     private_bytes: u64,
     fork_policy: OnceLock<ForkPolicy>,
+    missing_layout: OnceLock<Option<String>>,
 }
 
 impl Running {
@@ -84,6 +86,7 @@ impl Running {
             jvm,
             release,
             fork_policy: OnceLock::new(),
+            missing_layout: OnceLock::new(),
             heap_used: heap_used.unwrap_or(whole_process),
         })
     }
@@ -103,9 +106,12 @@ impl Running {
     /// Fails where a method is known not to be safe. Looks only.
     pub fn check(&self, method: Method) -> Result<()> {
         match method {
-            Method::Freeze => Ok(()),
+            Method::Freeze => {
+                self.check_layout(|why| Error::Unreadable(why + "; use --method jvm"))
+            }
             Method::Jvm => attach::check(&self.jvm, Purpose::Command),
             Method::Snapshot => {
+                self.check_layout(Error::NoSnapshot)?;
                 snapshot::check(&self.jvm)?;
                 attach::check(&self.jvm, Purpose::Snapshot)?;
                 self.refuse_fork_under(ForkPolicy::Forbidden, "its seccomp filter forbids a fork")
@@ -130,6 +136,21 @@ impl Running {
         }
     }
 
+    /// Fails for a JVM whose memory we could not read, before it is stopped or given the agent.
+    fn check_layout(&self, refusal: fn(String) -> Error) -> Result<()> {
+        let find = || {
+            let live = Live::open(self.jvm.pid()).ok()?;
+            let memory = JvmMemory::find(&live).ok()?;
+            let missing = match Vm::open(&memory) {
+                Ok(vm) => vm.missing_layout()?,
+                Err(error @ (Missing(_) | Unsupported(_))) => error,
+                Err(_) => return None,
+            };
+            Some(format!("{missing}, so this version of tenure cannot read its memory"))
+        };
+        self.missing_layout.get_or_init(find).clone().map_or(Ok(()), |why| Err(refusal(why)))
+    }
+
     fn refuse_fork_under(&self, policy: ForkPolicy, reason: &str) -> Result<()> {
         let read = || self.jvm.fork_policy().unwrap_or(ForkPolicy::Unknown);
         match *self.fork_policy.get_or_init(read) == policy {
@@ -151,7 +172,7 @@ impl Running {
 
     /// Whether we have the right to read its memory, which `Method::Freeze` needs.
     pub fn is_readable(&self) -> bool {
-        Glance::at(self.jvm.pid()).is_some()
+        Glance::at(self.jvm.pid()).is_some() && self.check(Method::Freeze).is_ok()
     }
 
     /// After an error for which `another_may_work`, nothing has been written to `out`.
@@ -204,6 +225,7 @@ impl Running {
 
     /// Freezes the JVM for as long as it takes to read its threads.
     pub fn stacks(&self) -> Result<Stacks> {
+        self.check_layout(Error::Unreadable)?;
         freeze::stacks(&self.jvm)
     }
 

@@ -2,16 +2,16 @@
 
 use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use tenure_capture::{Job, Output};
+use tenure_files::Draft;
 
-use super::method::{dump_core, dump_pid};
-use super::stacks::of_frozen;
+use super::core_file::dump_core;
+use super::platform::{dump_pid, stacks_of_frozen};
 use crate::Session;
 use crate::cache::{CORE_DUMP_PREFIX, Cache};
 use crate::capture::taken::{Cost, Taken, pause_text};
@@ -34,7 +34,7 @@ pub fn resolve(
     };
     let (mut resolved, taken) = from_pid(pid, options, session)?;
     if needs_thread_states && taken.outcome.facts.threads.is_empty() {
-        match of_frozen(session, pid) {
+        match stacks_of_frozen(session, pid) {
             Ok(stacks) => {
                 let reason = "its dump lacks the states of threads";
                 session
@@ -101,7 +101,13 @@ fn trimmed_folder(session: &Session) -> Result<PathBuf> {
 fn fingerprint(core: &Path, options: &CaptureOptions) -> Result<u64> {
     let file = core.metadata().with_context(|| format!("cannot read {}", core.display()))?;
     let mut hasher = DefaultHasher::new();
-    (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(&mut hasher);
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(&mut hasher);
+    }
+    #[cfg(not(unix))]
+    (core.canonicalize()?, file.len(), file.created().ok(), file.modified().ok()).hash(&mut hasher);
     options.sysroot.as_ref().map(|sysroot| sysroot.canonicalize().ok()).hash(&mut hasher);
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
     Ok(hasher.finish())
@@ -114,10 +120,10 @@ fn store(
 ) -> Result<(Resolved, Taken)> {
     let (mut resolved, mut out) = if session.no_cache {
         let folder = path.parent().unwrap_or(path);
-        let file = tempfile::tempfile_in(folder)
+        let draft = Draft::private_for(path)
             .with_context(|| format!("cannot write in {}", folder.display()))?;
-        let (path, out) = (format!("/proc/self/fd/{}", file.as_raw_fd()), file.try_clone()?);
-        (Resolved { nameless: Some(file), ..Resolved::at(path) }, Output::nameless(out, folder))
+        let (path, out) = (draft.path_for_reading(), draft.file.try_clone()?);
+        (Resolved { draft: Some(draft), ..Resolved::at(path) }, Output::nameless(out, folder))
     } else {
         (Resolved::at(path), Output::file(path, true)?)
     };

@@ -1,8 +1,8 @@
-//! Steps from a frame of generated x86-64 code to its caller.
+//! Steps from a frame of generated code to its caller.
 
 use crate::{Address, CodeCache, Memory};
 
-// Words from the frame pointer.
+// Words from the frame pointer, which are the same on each processor.
 const RETURN_ADDRESS: i64 = 1;
 const CALLER_FRAME: i64 = 2;
 const INTERPRETER_CALLER_SP: i64 = -1;
@@ -45,14 +45,20 @@ impl CodeCache {
         let kind = self.frame_kind(memory, frame.pc)?;
         let word = |at| memory.pointer(at).ok();
         let (link, sp) = match kind {
-            FrameKind::Interpreted => (frame.fp, word(frame.fp.words(INTERPRETER_CALLER_SP))?),
+            // On AArch64 an interpreted caller keeps sp below the room for all its operands, and its
+            // callee's frame may lie in that room.
+            FrameKind::Interpreted => {
+                let own_sp = word(frame.fp.words(INTERPRETER_CALLER_SP))?;
+                (frame.fp, own_sp.max(frame.fp.words(CALLER_FRAME)))
+            }
             FrameKind::Entry => (frame.fp, frame.fp.words(CALLER_FRAME)),
             FrameKind::Compiled(blob) | FrameKind::Stub(blob) => {
                 let sp = frame.sp.words(self.frame_words(memory, blob)?);
                 (sp.words(-CALLER_FRAME), sp)
             }
         };
-        let caller = Frame { pc: word(link.words(RETURN_ADDRESS))?, sp, fp: word(link)? };
+        let pc = self.processor.return_address(word(link.words(RETURN_ADDRESS))?);
+        let caller = Frame { pc, sp, fp: word(link)? };
         // Going up the stack at every step ends any walk.
         (caller.sp > frame.sp).then_some(Step { kind, caller })
     }

@@ -12,16 +12,11 @@ use crate::Registers;
 use crate::collector::z::StackColours;
 use crate::stack::{Physical, Stack, Unwinder};
 
-/// Below sp, a leaf function may keep values here.
-const RED_ZONE: u64 = 128;
 /// Frames at the top of a running thread that are scanned, in case they are half built.
 const DOUBTFUL_FRAMES: usize = 2;
 const MAX_ATTEMPTS: usize = 512;
 /// More than a method has words of arguments.
 const MAX_ARGUMENTS: i64 = 260;
-// Words from the pc that the kernel saved for a signal handler.
-const SIGNAL_SP: i64 = -1;
-const SIGNAL_FP: i64 = -6;
 
 /// What a `JavaThread` says about its stack.
 pub(crate) struct ThreadStack<'a> {
@@ -74,11 +69,17 @@ impl Unwinder<'_> {
         (carrier, Some(top))
     }
 
+    /// Where the frame with this sp goes on once its callee returns.
+    pub(super) fn return_address_below(&self, sp: Address) -> Option<Address> {
+        let saved = self.cursor.reader.pointer(sp.words(RETURN_ADDRESS)).ok()?;
+        Some(self.layout.code_cache.processor.return_address(saved))
+    }
+
     fn anchored(&self, anchor: Address) -> Option<Frame> {
         let (reader, at) = (&self.cursor.reader, &self.layout.frames.at);
         let sp = reader.pointer(anchor + at.anchor_sp).ok()?.non_null()?;
         let pc = reader.pointer(anchor + at.anchor_pc).ok()?.non_null();
-        let pc = pc.or_else(|| reader.pointer(sp.words(RETURN_ADDRESS)).ok())?;
+        let pc = pc.or_else(|| self.return_address_below(sp))?;
         Some(Frame { pc, sp, fp: reader.pointer(anchor + at.anchor_fp).ok()? })
     }
 
@@ -102,15 +103,19 @@ impl Unwinder<'_> {
         stack: &mut Stack,
     ) -> Walk {
         let [pc, sp, fp] = [registers.pc, registers.sp, registers.fp].map(Address);
-        let mut walk = self
-            .attempt(thread, Frame { pc, sp, fp })
+        let processor = self.layout.code_cache.processor;
+        // A function that has built no frame is left by the link register.
+        let caller = registers.link.map(|link| processor.return_address(Address(link)));
+        let mut walk = std::iter::once(pc)
+            .chain(caller)
+            .find_map(|pc| self.attempt(thread, Frame { pc, sp, fp }))
             .or_else(|| self.search(thread, sp, fp))
             .unwrap_or_default();
         walk.frames.iter_mut().take(1).for_each(|top| top.is_mapped = false);
         for &word in &registers.general {
             self.guess(stack, word, thread.colours.of_thread());
         }
-        self.scan_top(thread, sp - RED_ZONE, &walk, stack);
+        self.scan_top(thread, sp - processor.red_zone, &walk, stack);
         walk
     }
 
@@ -130,13 +135,16 @@ impl Unwinder<'_> {
         let reader = &self.cursor.reader;
         let word = |at| reader.pointer(at).unwrap_or_default();
         let slots = reader.scan(start.max(thread.bounds.start)..thread.bounds.end);
+        let processor = self.layout.code_cache.processor;
+        let (signal_sp, signal_fp) = processor.signal_slots;
         let code = slots
-            .filter(|&(_, pc)| self.layout.code_cache.contains(Address(pc)))
+            .map(|(slot, saved)| (slot, processor.return_address(Address(saved))))
+            .filter(|&(_, pc)| self.layout.code_cache.contains(pc))
             .take(MAX_ATTEMPTS);
         let candidates = code.flat_map(|(slot, pc)| {
-            let (pc, sp) = (Address(pc), slot.words(-RETURN_ADDRESS));
+            let sp = slot.words(-RETURN_ADDRESS);
             let interrupted =
-                Frame { pc, sp: word(slot.words(SIGNAL_SP)), fp: word(slot.words(SIGNAL_FP)) };
+                Frame { pc, sp: word(slot.words(signal_sp)), fp: word(slot.words(signal_fp)) };
             // Between the two lie the saved vector registers.
             let is_signal = interrupted.sp > slot + 512;
             let returned_to =
@@ -251,7 +259,7 @@ impl Unwinder<'_> {
             let sp = entry + self.layout.frames.continuation_entry;
             let word = |at| reader.pointer(at).ok();
             let caller = Frame {
-                pc: word(sp.words(RETURN_ADDRESS))?,
+                pc: self.return_address_below(sp)?,
                 sp,
                 fp: word(sp.words(SAVED_FRAME_POINTER))?,
             };

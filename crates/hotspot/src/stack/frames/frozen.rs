@@ -2,7 +2,7 @@
 
 use tenure_vmstructs::{Address, Frame, FrameKind, Memory};
 
-use super::{RETURN_ADDRESS, SAVED_FRAME_POINTER, absolute};
+use super::{SAVED_FRAME_POINTER, absolute};
 use crate::stack::chunk::Chunk;
 use crate::stack::{Physical, Stack, Unwinder};
 
@@ -40,7 +40,7 @@ impl Unwinder<'_> {
         sp: Address,
     ) -> Option<(Physical, (Address, Address))> {
         let reader = &self.cursor.reader;
-        let pc = reader.pointer(top.words(RETURN_ADDRESS)).ok()?;
+        let pc = self.return_address_below(top)?;
         let kind = self.layout.code_cache.frame_kind(reader, pc)?;
         let link = top.words(SAVED_FRAME_POINTER);
         let mut fp = reader.pointer(link).ok()?;

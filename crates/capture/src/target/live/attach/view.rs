@@ -4,7 +4,7 @@ use tenure_hotspot::Vm;
 use tenure_process::{Jvm, Live, mappings};
 
 use super::options::Options;
-use crate::target::counters::Counters;
+use crate::target::live::counters::Counters;
 use crate::target::memory::JvmMemory;
 
 /// Each of these acts on the first OutOfMemoryError, even one that is caught.

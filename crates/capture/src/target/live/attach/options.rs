@@ -2,7 +2,7 @@
 
 use tenure_process::Jvm;
 
-use crate::target::counters::Counters;
+use crate::target::live::counters::Counters;
 
 /// A text counter is cut at `-XX:PerfMaxStringConstLength`, which has this default.
 const MAX_COUNTER_TEXT: usize = 1024;

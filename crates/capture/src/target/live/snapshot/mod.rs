@@ -129,7 +129,8 @@ fn read_whole<T>(
     read: impl FnOnce(&dyn Fork, &Vm) -> Result<T>,
 ) -> Result<T> {
     let copy = Live::of_copy(jvm.pid(), fork.memory(), fork.maps())?;
-    let memory = JvmMemory::of_copy(&copy, fork, pacer)?;
+    let pace = || pacer.pass();
+    let memory = JvmMemory::of_copy(&copy, fork, &pace)?;
     let vm = Vm::open(&memory).map_err(reading::refusal)?;
     if shares_heap(&copy, &vm) {
         return Err(Error::Unreadable(SHARED_HEAP.to_owned()));
