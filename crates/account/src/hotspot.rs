@@ -52,8 +52,11 @@ impl<'a> HotSpot<'a> {
 
     /// The classes that were mapped from a CDS archive.
     pub fn class_archive(&self) -> Range<u64> {
-        let end = |name| self.global(name).unwrap_or(0);
-        end("MetaspaceObj::_shared_metaspace_base")..end("MetaspaceObj::_shared_metaspace_top")
+        let end = |which| {
+            let field = |kind| self.global(&format!("MetaspaceObj::_{kind}_metaspace_{which}"));
+            field("aot").or_else(|_| field("shared")).unwrap_or(0)
+        };
+        end("base")..end("top")
     }
 
     pub fn tracks_native_memory(&self) -> bool {

@@ -69,6 +69,7 @@ impl CodeLayout {
             "_deoptimize_mh_offset",
             "_deopt_handler_offset",
             "_deopt_mh_handler_offset",
+            "_deopt_handler_entry_offset",
         ];
         let offsets = offsets.map(field).into_iter().flatten().map(Handler::Offset);
         Ok(CodeLayout {

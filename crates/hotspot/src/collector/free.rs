@@ -2,7 +2,7 @@
 
 use tenure_vmstructs::{Address, Memory, Result};
 
-use super::{Collector, serial};
+use super::{Collector, parallel, serial};
 use crate::Vm;
 use crate::memory::Reader;
 
@@ -22,7 +22,7 @@ impl Collector {
                 free_in(eden, "ContiguousSpace")
             }
             Collector::Parallel => {
-                let young = vm.global("ParallelScavengeHeap::_young_gen")?;
+                let young = parallel::generation(vm, reader, "ParallelScavengeHeap::_young_gen")?;
                 free_in(vm.follow(reader, young, "PSYoungGen::_eden_space")?, "MutableSpace")
             }
             // New objects go only into a region that is wholly free.

@@ -62,17 +62,11 @@ pub(super) struct PlatformLayout {
 impl PlatformLayout {
     pub fn read(heap: &Heap) -> Result<PlatformLayout> {
         let tables = &heap.vm.tables;
-        let prefetch = heap.vm.target.u32(tables.address_of_any(&[
-            "ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch",
-            "Abstract_VM_Version::_reserve_for_allocation_prefetch",
-        ])?)?;
-        let empty_array =
-            u64::from(heap.layout.header + 4).next_multiple_of(heap.layout.alignment.into());
         Ok(PlatformLayout {
             at: Offsets::read(tables)?,
             addresses: addresses(heap)?,
             in_java: tables.constant("_thread_in_Java")?,
-            buffer_reserve: empty_array.max(8 * u64::from(prefetch)),
+            buffer_reserve: buffer_reserve(heap)?,
             size: tables.size("JavaThread")?,
         })
     }
@@ -190,4 +184,19 @@ impl Platform {
         }
         pair
     }
+}
+
+/// Room for a filler object, and before JDK 27 also for what compiled code prefetches.
+fn buffer_reserve(heap: &Heap) -> Result<u64> {
+    let (tables, target) = (&heap.vm.tables, heap.vm.target);
+    let prefetch = tables.address_of_any(&[
+        "ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch",
+        "Abstract_VM_Version::_reserve_for_allocation_prefetch",
+    ]);
+    let Ok(prefetch) = prefetch else {
+        let words = target.u32(tables.address("CollectedHeap::_lab_alignment_reserve")?)?;
+        return Ok(8 * u64::from(words));
+    };
+    let empty_array = u64::from(heap.layout.header + 4).next_multiple_of(heap.layout.alignment.into());
+    Ok(empty_array.max(8 * u64::from(target.u32(prefetch)?)))
 }

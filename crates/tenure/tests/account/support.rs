@@ -13,12 +13,14 @@ pub const MIB: u64 = 1 << 20;
 pub const TENANT: &str = "account/Tenant.java";
 
 /// Every collector of every JDK.
-const COLLECTORS: [(u32, &[&str]); 5] = [
+const COLLECTORS: [(u32, &[&str]); 7] = [
     (8, &["Serial", "Parallel", "ConcMarkSweep", "G1"]),
     (11, &["Serial", "Parallel", "ConcMarkSweep", "G1", "Z", "Epsilon"]),
     (17, &["Serial", "Parallel", "G1", "Z", "Shenandoah", "Epsilon"]),
     (21, &["Serial", "Parallel", "G1", "Z", "Z +ZGenerational", "Shenandoah"]),
     (25, &["Serial", "Parallel", "G1", "G1 +UseCompactObjectHeaders", "Z", "Shenandoah"]),
+    (26, &["Serial", "Parallel", "G1", "Z", "Shenandoah"]),
+    (27, &["Serial", "Parallel", "G1", "G1 -UseCompactObjectHeaders", "Z", "Shenandoah"]),
 ];
 
 /// One failure does not hide the others.
@@ -43,7 +45,7 @@ pub fn tenant(version: u32, setup: &str) -> Option<Jvm> {
 fn native_library(jdk: &Jdk) -> Option<PathBuf> {
     let (compiler, source) = (program("cc")?, fixture("account/tenant.c"));
     let mut hasher = DefaultHasher::new();
-    std::fs::read(&source).unwrap().hash(&mut hasher);
+    (std::fs::read(&source).unwrap(), std::env::consts::ARCH).hash(&mut hasher);
     let folder = prepared(&format!("tenant-{:016x}", hasher.finish()), |folder| {
         let mut command = Command::new(compiler);
         command.current_dir(folder).args(["-shared", "-fPIC", "-fno-builtin", "-pthread"]);

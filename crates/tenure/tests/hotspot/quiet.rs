@@ -22,7 +22,7 @@ on_setups! { equals_the_jvm:
     jdk21_shenandoah_wide_classes = 21 "+UseShenandoahGC -UseCompressedClassPointers";
     jdk25_g1_compact = 25 "+UseG1GC +UseCompactObjectHeaders";
     jdk25_zgc = 25 "+UseZGC";
-        jdk26_parallel = 26 "+UseParallelGC";
+            jdk26_parallel = 26 "+UseParallelGC";
     jdk27_g1_all_compiled = 27 "+UseG1GC -Xcomp";
     jdk27_zgc = 27 "+UseZGC";
     jdk27_parallel_snapshot = 27 "snapshot +UseParallelGC";
@@ -34,16 +34,17 @@ on_setups! { equals_the_jvm:
 #[ignore = "soak"]
 fn every_quiet_setup() {
     let layouts = [
-        ("", 8),
-        (" -UseCompressedOops -Xcomp", 8),
+        ("", 8..=27),
+        (" -UseCompressedOops -Xcomp", 8..=27),
         (
             " -UseCompressedClassPointers ObjectAlignmentInBytes=16 -Xshare:off TieredStopAtLevel=1",
-            8,
+            8..=26,
         ),
-        (" +UseCompactObjectHeaders", 25),
+        (" +UseCompactObjectHeaders", 25..=26),
+        (" -UseCompactObjectHeaders ObjectAlignmentInBytes=16 TieredStopAtLevel=1", 27..=27),
     ];
     let setups = collectors().into_iter().flat_map(|(version, collector)| {
-        let known = layouts.into_iter().filter(move |&(_, since)| version >= since);
+        let known = layouts.clone().into_iter().filter(move |(_, versions)| versions.contains(&version));
         known.map(move |(layout, _)| (version, format!("{collector}{layout}")))
     });
     check_each(setups, equals_the_jvm);
