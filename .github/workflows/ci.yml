@@ -69,7 +69,7 @@ jobs:
           apt-get install -qq --no-install-recommends gdb time
           cargo test --workspace --locked --no-fail-fast --test hotspot --test account --test profile --test join
 
-  # The tests need Linux to make their inputs, so these read the dump that each release left in the repository.
+  # The tests need Linux to make their inputs, so these read the files that each release left in the repository.
   files:
     strategy:
       fail-fast: false
@@ -79,7 +79,7 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      - run: cargo test --locked --package tenure --test portable
+      - run: cargo test --locked --package tenure --test release
 
   archives:
     if: startsWith(github.ref, 'refs/tags/v') || github.event_name == 'workflow_dispatch'

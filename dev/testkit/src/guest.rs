@@ -113,7 +113,10 @@ impl Guest {
         qemu.arg(TIMEOUT_SECONDS).arg(&self.qemu).stdin(Stdio::null());
         // KVM would be faster, but where it is nested it can accept a guest and then hang.
         qemu.args("-accel tcg -smp 2 -m 3G".split(' ')).args(self.machine.split(' '));
-        qemu.args("-nodefaults -display none -serial stdio -no-reboot".split(' '));
+        qemu.args("-nodefaults -display none -no-reboot".split(' '));
+        // A long run can be followed in this file.
+        let console = folder.path().join("console");
+        qemu.arg("-serial").arg(format!("file:{}", console.display()));
         qemu.arg("-kernel").arg(&self.kernel).arg("-initrd").arg(&self.initramfs);
         qemu.arg("-append").arg(format!("console={} quiet panic=-1", self.console));
         qemu.arg("-drive")
@@ -122,7 +125,8 @@ impl Guest {
         qemu.arg("local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap");
         qemu.arg("-virtfs");
         qemu.arg(format!("local,path={},mount_tag=out,security_model=none", out.path().display()));
-        (stdout_of(&mut qemu), out)
+        stdout_of(&mut qemu);
+        (String::from_utf8_lossy(&fs::read(console).expect("the console")).into_owned(), out)
     }
 }
 

@@ -47,7 +47,7 @@ pub fn test(is_soak: bool, only: &[String]) -> Result<()> {
         .lines()
         .filter(|line| line.starts_with("test result: ok.") && !line.contains(" 0 passed"));
     ensure!(passed.count() == chosen.len(), "tests failed on AArch64");
-    read_core(&out.path().join("core.gz"), guest.root())
+    read_core(&out.path().join("core"), guest.root())
 }
 
 /// The program of each suite, by its name.
@@ -78,10 +78,11 @@ fn leave_core(classes: &Path) -> String {
         cc -shared -fPIC -I$home/include -I$home/include/linux -o libzoo.so '{}'
         echo core > /proc/sys/kernel/core_pattern && ulimit -c unlimited && mkfifo input
         $home/bin/java -Xmx64m -XX:+UseSerialGC -XX:UseBranchProtection=pac-ret -Xlog:disable \
+            -XX:ReservedCodeCacheSize=16m -XX:CompressedClassSpaceSize=16m -Xss512k \
             --enable-native-access=ALL-UNNAMED -cp '{classes}' Zoo /tmp/libzoo.so 0<>input >log 2>&1 &
         while kill -0 $! && ! grep -q READY log; do sleep 1; done
         kill -SEGV $! && wait
-        busybox gzip -1 < core > /out/core.gz; rm core; ulimit -c 0
+        mv core /out; ulimit -c 0
         "#,
         source.display()
     )

@@ -40,7 +40,7 @@ pub fn under_wine() -> Result<()> {
     server("wineserver -p; wineboot >/dev/null 2>&1")?;
 
     let mut tests = cargo(
-        "test --workspace --locked --no-fail-fast --test heap --test native --test explore --",
+        "test --workspace --locked --no-fail-fast --test heap --test native --test explore --test release --",
     );
     tests.args(NOT_ON_WINDOWS.iter().flat_map(|name| ["--skip", name]));
     let outcome = run(tests.env(PROGRAM_UNDER_TEST, launcher));

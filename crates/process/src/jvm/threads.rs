@@ -19,15 +19,15 @@ pub enum KnownThread {
 }
 
 impl KnownThread {
-    /// The kernel keeps 15 bytes of a name.
-    fn name(self) -> &'static str {
+    /// The kernel keeps 15 bytes of a name: the first ones, or from JDK 27 on those of both ends.
+    fn names(self) -> &'static [&'static str] {
         match self {
-            KnownThread::Vm => "VM Thread",
-            KnownThread::SignalDispatcher => "Signal Dispatch",
-            KnownThread::AttachListener => "Attach Listener",
-            KnownThread::Service => "Service Thread",
-            KnownThread::Agent => "tenure",
-            KnownThread::AgentSafepoint => "tenure-attached",
+            KnownThread::Vm => &["VM Thread"],
+            KnownThread::SignalDispatcher => &["Signal Dispatch", "Signal ..atcher"],
+            KnownThread::AttachListener => &["Attach Listener"],
+            KnownThread::Service => &["Service Thread"],
+            KnownThread::Agent => &["tenure"],
+            KnownThread::AgentSafepoint => &["tenure-attached"],
         }
     }
 }
@@ -43,6 +43,6 @@ impl Jvm {
     }
 
     pub(super) fn thread_id(&self, thread: KnownThread) -> Option<Pid> {
-        self.pid.threads().into_iter().find(|id| id.is_named(thread.name()))
+        self.pid.threads().into_iter().find(|id| thread.names().iter().any(|name| id.is_named(name)))
     }
 }

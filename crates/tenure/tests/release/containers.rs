@@ -5,7 +5,8 @@ use std::process::Command;
 
 use tenure_testkit::{Jdk, stdout_of};
 
-use crate::jobs::{Operator, SUBJECT, built, order};
+use crate::built;
+use crate::jobs::{Operator, SUBJECT, order};
 use crate::pod::{Account, Image, Pod, USER, volume};
 
 const MIN_FOR_ROOT: &str = ",+sys_ptrace,+setuid,+setgid,+dac_override,+kill";
@@ -23,7 +24,7 @@ fn beside(
     let arguments = format!("-XX:+UseSerialGC {options} Subject");
     let pod = Jdk::get(version).and_then(|jdk| Pod::start(&jdk, SUBJECT, image, &arguments));
     let (Some(mut pod), out) = (pod, volume()) else { return };
-    let sidecar = pod.sidecar(Image::new(), built(), out.path(), account);
+    let sidecar = pod.sidecar(Image::new(), &built(), out.path(), account);
     work(&Operator { tenure: &|| sidecar.tenure(), pid: 1, out: Path::new("/out") }, &mut pod);
 }
 

@@ -9,9 +9,7 @@ use tenure_testkit::{Jvm, json_of};
 
 pub const SUBJECT: &str = "capture/Subject.java";
 
-pub fn built() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_tenure"))
-}
+
 
 /// Somebody's way to run tenure on a JVM that runs [`SUBJECT`].
 pub struct Operator<'a> {

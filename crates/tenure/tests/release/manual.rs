@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tenure_testkit::{program, stdout_of};
 
-use crate::jobs::built;
+use crate::built;
 
 #[test]
 fn bash_completes_commands_and_options() {

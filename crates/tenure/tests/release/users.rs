@@ -7,7 +7,8 @@ use std::process::Command;
 
 use tenure_testkit::{Jdk, Jvm, program, stdout_of};
 
-use crate::jobs::{Operator, SUBJECT, built};
+use crate::built;
+use crate::jobs::{Operator, SUBJECT};
 use crate::pod::{USER, as_root, volume};
 
 /// Root's own folders are closed to others, so the JDK is mounted where they can reach it.

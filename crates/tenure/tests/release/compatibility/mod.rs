@@ -7,6 +7,7 @@
 
 mod compare;
 mod judgements;
+#[cfg(target_os = "linux")]
 mod session;
 
 use std::fs;
@@ -20,10 +21,11 @@ use tenure_testkit::{fixture, json_of};
 
 use self::compare::{Keep, lost};
 use self::judgements::without_judgements;
-use crate::jobs::built;
+use crate::built;
 
 const FILES: [&str; 4] = ["app.tenure", "early.tenure", "heap.hprof.gz", "gc.log"];
 /// Arguments are apart by spaces; in SQL, by tabs.
+#[cfg(target_os = "linux")]
 const QUESTIONS: [&str; 17] = [
     "report heap.hprof.gz --waste --limit 3",
     "histo heap.hprof.gz --limit 5",
@@ -130,6 +132,7 @@ fn stored_files_open_whole_and_give_the_same_figures() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn results_for_a_running_jvm_keep_their_keys() {
     let Some((today, _files)) = session::run() else { return };
@@ -141,6 +144,7 @@ fn results_for_a_running_jvm_keep_their_keys() {
 }
 
 /// Does nothing once this version has its folder: what was released is never made again.
+#[cfg(target_os = "linux")]
 #[test]
 #[ignore = "a step of releasing"]
 fn store_this_version() {

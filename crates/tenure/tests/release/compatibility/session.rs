@@ -9,7 +9,8 @@ use tempfile::TempDir;
 use tenure_testkit::{Jdk, fixture, program, stdout_of};
 
 use super::Results;
-use crate::jobs::{Operator, built, order};
+use crate::built;
+use crate::jobs::{Operator, order};
 use crate::pod::{Account, Image, Pod, Sidecar, USER, volume};
 
 const JAVA: &str = "-XX:+UseSerialGC -Xmn8m -Xshare:off -XX:TieredStopAtLevel=1 -Xlog:gc*:/out/gc.log \
@@ -33,7 +34,7 @@ pub fn run() -> Option<(Results, TempDir)> {
     build_library(&jdk, out.path())?;
     let image = Image::new().with_memory("tmp", "rw").with(out.path(), "out", "rw");
     let mut pod = Pod::start(&jdk, "release/App.java", image, JAVA)?;
-    let sidecar = pod.sidecar(Image::new(), built(), out.path(), Account::User(USER));
+    let sidecar = pod.sidecar(Image::new(), &built(), out.path(), Account::User(USER));
     let operator = Operator { tenure: &|| sidecar.tenure(), pid: 1, out: Path::new("/out") };
     let mut results = Results::new();
     let ask = |question: &str| (question.to_owned(), operator.json(question));
