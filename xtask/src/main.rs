@@ -5,6 +5,7 @@ mod fuzz;
 mod platforms;
 mod target;
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -75,6 +76,12 @@ fn demo() -> Result<()> {
     let pid = jvm.pid().to_string();
     eprintln!("A JVM with two leaks runs as pid {pid}.\n\n$ tenure report {pid} --allow-pause");
     run(cargo("run --quiet --package tenure -- report --allow-pause").arg(pid))
+}
+
+/// The binary for this machine. It is built as for the tests, so that nothing is compiled twice.
+fn own_binary() -> Result<PathBuf> {
+    run(&mut cargo("test --workspace --locked --no-run --test heap"))?;
+    Ok(workspace_root().join("target/debug/tenure"))
 }
 
 fn announce_jdks() {

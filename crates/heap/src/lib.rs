@@ -83,6 +83,11 @@ pub enum Error {
         "the dump has more than {MAX_OBJECTS} objects, which is the limit; `tenure histo` without --live has none"
     )]
     TooManyObjects,
+    #[error(
+        "the dump has flattened value objects, and does not tell the sizes of what holds them; \
+         take it from a JVM that runs without --enable-preview, or use `jcmd PID GC.class_histogram`"
+    )]
+    FlattenedObjects,
     #[error("the dump changed while it was being read; wait until it is written whole")]
     Changed,
     #[error("the index of the dump is damaged; `tenure cache clear` removes it")]

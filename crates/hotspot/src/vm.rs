@@ -44,6 +44,7 @@ impl<'a> Vm<'a> {
     pub fn open(target: &'a dyn Target) -> Result<Vm<'a>> {
         let reader = &Reader::new(target);
         let tables = Tables::read(reader, |name| target.symbol(name))?;
+        tables.refuse_value_objects()?;
         let flags = Flags::read(reader, &tables)?;
         let heap = reader.pointer(tables.address("Universe::_collectedHeap")?)?;
         if heap.is_null() {

@@ -67,6 +67,14 @@ impl Tables {
         Ok(tables)
     }
 
+    /// Value objects change the layout of fields, arrays and compiled frames, even where none is used.
+    pub fn refuse_value_objects(&self) -> Result<()> {
+        match self.constant("FieldInfo::FieldFlags::_ff_flat") {
+            Ok(_) => Err(Error::Unsupported("this JVM has value objects (JDK 28)")),
+            Err(_) => Ok(()),
+        }
+    }
+
     /// Whether a field is exported, by its type or a superclass.
     pub fn has(&self, field: &str) -> bool {
         self.place(field).is_some()

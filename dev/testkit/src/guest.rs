@@ -68,7 +68,7 @@ impl Guest {
         })
     }
 
-    /// An AArch64 machine with pointer authentication and pages of 16 KiB, a C compiler and these JDKs.
+    /// An AArch64 machine with pointer authentication and pages of 16 KiB, C and C++ compilers and these JDKs.
     ///
     /// It sees the checkout and the tool cache under their own paths.
     pub fn aarch64(jdks: &[u32]) -> Option<Guest> {
@@ -76,7 +76,7 @@ impl Guest {
             .iter()
             .map(|version| format!("openjdk-{version}-jdk-headless"))
             .collect::<Vec<_>>();
-        let tools = ["busybox-static", "coreutils", "dash", "gcc", "libc6-dev"];
+        let tools = ["busybox-static", "coreutils", "dash", "g++", "libc6-dev"];
         let packages: Vec<&str> = jdks.iter().map(String::as_str).chain(tools).collect();
         let root = unstable_packages(Architecture::Arm64, &packages, true)?;
         let files = unstable_packages(Architecture::Arm64, &["linux-image-arm64-16k"], true)?;

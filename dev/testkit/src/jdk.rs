@@ -25,7 +25,13 @@ impl Jdk {
     }
 
     /// The JDK of this version: an installed one, or else conda-forge's or Debian's.
+    ///
+    /// `TENURE_JDKS`, such as `17,25`, leaves the others out.
     pub fn get(version: u32) -> Option<Jdk> {
+        let is_chosen = |list: String| list.split(',').any(|it| it.parse() == Ok(version));
+        if !std::env::var("TENURE_JDKS").map_or(true, is_chosen) {
+            return None;
+        }
         installed()
             .find(|jdk| jdk.version == version)
             .or_else(|| {

@@ -17,7 +17,11 @@ impl Jdk {
         gcc.args(["-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
         gcc.arg("-I").arg(self.home.join("include")).arg("-I").arg(self.home.join("include/linux"));
         gcc.arg(&source).arg("-o");
-        let hash = hash_of((format!("{gcc:?}"), std::env::consts::ARCH, std::fs::read(&source).expect("a fixture")));
+        let hash = hash_of((
+            format!("{gcc:?}"),
+            std::env::consts::ARCH,
+            std::fs::read(&source).expect("a fixture"),
+        ));
         let built =
             prepared(&format!("library-{hash:016x}"), |built| succeeds(gcc.arg(built.join(&name))));
         // Tests strip, move and delete theirs.

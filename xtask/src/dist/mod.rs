@@ -11,7 +11,7 @@ use anyhow::Result;
 use tenure_testkit::workspace_root;
 
 use crate::target::Target;
-use crate::{cargo, output_of, run};
+use crate::{output_of, own_binary, run};
 
 const DOCUMENTS: [&str; 5] =
     ["README.md", "ARCHITECTURE.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"];
@@ -45,6 +45,7 @@ pub fn build(target: Target) -> Result<()> {
         }
     }
     if target != Target::Windows {
+        // Another system's binary cannot run here to write its manuals.
         add_manuals(&top, if target == Target::LinuxX86 { binary } else { own_binary()? })?;
     }
     let documents = top.join("share/doc/tenure");
@@ -53,12 +54,6 @@ pub fn build(target: Target) -> Result<()> {
     run(Command::new("cp").current_dir(workspace_root()).arg("-r").args(DOCUMENTS).arg(documents))?;
     println!("{}", dist.join(pack(&dist, &name)?).display());
     Ok(())
-}
-
-/// Another system's binary cannot run here to write its manuals.
-fn own_binary() -> Result<PathBuf> {
-    run(&mut cargo("build --locked --workspace --bin tenure"))?;
-    Ok(workspace_root().join("target/debug/tenure"))
 }
 
 fn add_manuals(top: &Path, binary: PathBuf) -> Result<()> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tenure_testkit::{Guest, Jdk, json_of, workspace_root};
 
 use crate::target::Target;
-use crate::{cargo, output_of, run};
+use crate::{output_of, own_binary};
 
 const QUICK_JDKS: [u32; 1] = [25];
 const QUICK: [&str; 1] = ["hotspot:quiet::jdk25_parallel_snapshot"];
@@ -22,22 +22,27 @@ const ZOO_NODES: u64 = 3000;
 
 pub fn test(is_soak: bool, only: &[String]) -> Result<()> {
     let is_quick = !is_soak && only.is_empty();
+    let jdks = if is_quick { &QUICK_JDKS[..] } else { &SOAK_JDKS };
     let usual = if is_soak { &SOAK[..] } else { &QUICK };
     let chosen =
         if only.is_empty() { usual.to_vec() } else { only.iter().map(String::as_str).collect() };
     let chosen = chosen.iter().map(|it| it.split_once(':').context("expected SUITE:FILTER"));
     let chosen = chosen.collect::<Result<Vec<_>>>()?;
     let suites = build(chosen.iter().map(|&(suite, _)| suite))?;
-    let guest = Guest::aarch64(if is_quick { &QUICK_JDKS } else { &SOAK_JDKS });
+    let guest = Guest::aarch64(jdks);
     let guest = guest.context("the guest cannot be set up")?;
 
-    // Debian makes this link when it installs the compiler.
-    let mut script = "ln -s gcc /usr/bin/cc; busybox --install -s /usr/local/bin\n".to_owned();
-    script =
-        format!("mkdir -p /usr/local/bin; PATH=/usr/bin:/usr/local/bin; unset JAVA_HOME\n{script}");
-    // The classes are the same on any processor, and compiling them here is ten times as fast.
-    let classes = Jdk::get(25).context("JDK 25 is missing")?.compile("hotspot/Zoo.java");
-    script += &leave_core(&classes);
+    let all = jdks.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    let mut script = format!(
+        "mkdir -p /usr/local/bin; busybox --install -s /usr/local/bin; ln -s gcc /usr/bin/cc
+        unset JAVA_HOME; export PATH=/usr/bin:/usr/local/bin TENURE_JDKS={}\n",
+        std::env::var("TENURE_JDKS").unwrap_or(all)
+    );
+    if only.is_empty() {
+        // The classes are the same on any processor, and compiling them here is ten times as fast.
+        script +=
+            &leave_core(&Jdk::get(25).context("JDK 25 is missing")?.compile("hotspot/Zoo.java"));
+    }
     for (suite, filter) in &chosen {
         script += &format!("'{}' {filter} 2>&1\n", suites[*suite]);
     }
@@ -47,7 +52,7 @@ pub fn test(is_soak: bool, only: &[String]) -> Result<()> {
         .lines()
         .filter(|line| line.starts_with("test result: ok.") && !line.contains(" 0 passed"));
     ensure!(passed.count() == chosen.len(), "tests failed on AArch64");
-    read_core(&out.path().join("core"), guest.root())
+    if only.is_empty() { read_core(&out.path().join("core"), guest.root()) } else { Ok(()) }
 }
 
 /// The program of each suite, by its name.
@@ -90,9 +95,9 @@ fn leave_core(classes: &Path) -> String {
 
 /// A core's own processor decides how it is read, not the host's.
 fn read_core(core: &Path, root: &Path) -> Result<()> {
-    run(&mut cargo("build --locked --workspace --bin tenure"))?;
+    let binary = own_binary()?;
     let ask = |verb: &str, option: &str| {
-        let mut tenure = Command::new(workspace_root().join("target/debug/tenure"));
+        let mut tenure = Command::new(&binary);
         tenure.args([verb, option, "--no-cache", "--json", "--limit", "1000", "--sysroot"]);
         json_of(tenure.arg(root).arg(core))
     };

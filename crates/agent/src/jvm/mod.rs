@@ -73,6 +73,7 @@ pub fn current_jni() -> Option<Jni> {
 /// These can be read before the JVM has started.
 pub fn layout(vm: JavaVm) -> Result<(Tables, Flags)> {
     let tables = Tables::read(&STRUCTURES, |name| memory::export(vm.landmark(), name))?;
+    tables.refuse_value_objects()?;
     let flags = Flags::read(&STRUCTURES, &tables)?;
     Ok((tables, flags))
 }

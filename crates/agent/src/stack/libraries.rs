@@ -3,11 +3,10 @@
 
 use std::ops::Range;
 
-use framehop::{ExplicitModuleSectionInfo, Module, Unwinder as _};
 use tenure_vmstructs::Address;
 
 use crate::loaded::{self, Loaded};
-use crate::processor::Unwinder;
+use crate::processor::{UnwindTables, Unwinder};
 
 /// Linkers write 8 to 32 bytes.
 const MAX_BUILD_ID: usize = 64;
@@ -40,16 +39,9 @@ struct Summary {
     unwind_tables: Option<UnwindTables>,
 }
 
-/// `.eh_frame_hdr` and `.eh_frame`, each with its address as the file counts it.
-#[derive(Clone, Copy)]
-struct UnwindTables {
-    index: (u64, &'static [u8]),
-    rules: (u64, &'static [u8]),
-}
-
 impl Libraries {
     pub fn scan() -> Libraries {
-        let mut found = Libraries { all: Vec::new(), unwinder: Unwinder::new(), generation: 0 };
+        let mut found = Libraries { all: Vec::new(), unwinder: Unwinder::default(), generation: 0 };
         let files = loaded::collect(|file| {
             found.generation = file.generation;
             Summary::of(file)
@@ -71,8 +63,7 @@ impl Libraries {
     fn add(&mut self, path: &str, file: Summary) {
         let (bias, code) = (file.bias, file.code.0..file.code.1);
         if let Some(tables) = file.unwind_tables {
-            let module = Module::new(String::new(), code.clone(), bias, tables.sections());
-            self.unwinder.add_module(module);
+            self.unwinder.add(code.clone(), bias, tables);
         }
         let path =
             if path.is_empty() { std::env::current_exe() } else { std::path::absolute(path) };
@@ -114,16 +105,5 @@ impl UnwindTables {
             unsafe { std::slice::from_raw_parts(table.as_ptr(), table.len()) }
         });
         Some(UnwindTables { index: (header.p_vaddr, index), rules: (start, rules) })
-    }
-
-    fn sections(self) -> ExplicitModuleSectionInfo<&'static [u8]> {
-        let range = |(start, bytes): (u64, &[u8])| start..start + bytes.len() as u64;
-        ExplicitModuleSectionInfo {
-            eh_frame_hdr_svma: Some(range(self.index)),
-            eh_frame_hdr: Some(self.index.1),
-            eh_frame_svma: Some(range(self.rules)),
-            eh_frame: Some(self.rules.1),
-            ..Default::default()
-        }
     }
 }

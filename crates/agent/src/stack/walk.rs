@@ -5,7 +5,6 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use framehop::{FrameAddress, Unwinder as _};
 use tenure_vmstructs::{Address, Frame, FrameKind, Memory, Tables};
 
 use super::{Libraries, MAX_FRAMES, Stacks};
@@ -219,22 +218,21 @@ impl Walker {
         let libraries = self.libraries.get_or_insert_with(|| stacks.libraries());
         let cache = self.cache.get_or_insert_with(UnwindCache::new);
         let probed = Probed::default();
-        let mut read = |at: u64| match stack {
+        let read = |at: u64| match stack {
             Some(stack) if stack.start.0 <= at && at <= stack.end.0.saturating_sub(8) => {
-                OWN_STACK.u64(Address(at)).map_err(drop)
+                OWN_STACK.u64(Address(at)).ok()
             }
-            None if start.sp.0 <= at => probed.u64(Address(at)).map_err(drop),
-            _ => Err(()),
+            None if start.sp.0 <= at => probed.u64(Address(at)).ok(),
+            _ => None,
         };
-        let (mut pc, mut registers) = (start.pc, processor::unwind_registers(start));
+        let mut frame = start;
         for _ in 0..MAX_C_FRAMES_IN_A_ROW {
-            if stacks.vm.code.contains(pc) {
+            if stacks.vm.code.contains(frame.pc) {
                 return true;
             }
-            self.frames.push(Physical::C { return_address: pc });
-            let Some(address) = FrameAddress::from_return_address(pc.0) else { break };
-            match libraries.unwinder.unwind_frame(address, &mut registers, cache, &mut read) {
-                Ok(Some(caller)) => pc = Address(caller),
+            self.frames.push(Physical::C { return_address: frame.pc });
+            match libraries.unwinder.caller(frame, cache, read) {
+                Some(caller) if caller.pc.0 != 0 => frame = caller,
                 _ => break,
             }
         }

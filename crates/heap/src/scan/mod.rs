@@ -26,6 +26,9 @@ use crate::{ClassIndex, ClassKind, Classes, Error, Options};
 use own::{OwnClasses, OwnRecords};
 use sweep::{Special, Sweep};
 
+/// Every JVM that has value objects loads this.
+const VALUE_OBJECTS_CLASS: &str = "java.lang.IdentityException";
+
 pub(crate) const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
 
 /// A number of objects and their bytes.
@@ -170,6 +173,11 @@ impl Scan {
                 break sweep;
             }
         };
+        // JDK 28 writes a flattened value as an object of its own, whose id is a count and no address.
+        if sweep.spacing.id_bits & 1 == 1 && names.values().any(|name| name == VALUE_OBJECTS_CLASS)
+        {
+            return Err(Error::FlattenedObjects);
+        }
         let mut damage = dump.damage;
         damage.append(&mut sweep.damage);
         let table = classes::Table::new(&outline, &names, &sweep, options.like_mat, &mut damage);

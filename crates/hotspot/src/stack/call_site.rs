@@ -57,7 +57,8 @@ impl CodeLayout {
         let deoptimizer = |kind: &str| {
             let (begin, offset) =
                 (format!("_deopt{kind}_handler_begin"), format!("_deopt{kind}_handler_offset"));
-            let (oldest, entry) = (format!("_deoptimize{kind}_offset"), format!("_deopt{kind}_handler_entry_offset"));
+            let (oldest, entry) =
+                (format!("_deoptimize{kind}_offset"), format!("_deopt{kind}_handler_entry_offset"));
             part(&[(&begin, ""), ("", &oldest), ("", &offset), ("", &entry)])
         };
         let constant = |name| vm.tables.constant(name);

@@ -197,6 +197,7 @@ fn buffer_reserve(heap: &Heap) -> Result<u64> {
         let words = target.u32(tables.address("CollectedHeap::_lab_alignment_reserve")?)?;
         return Ok(8 * u64::from(words));
     };
-    let empty_array = u64::from(heap.layout.header + 4).next_multiple_of(heap.layout.alignment.into());
+    let empty_array =
+        u64::from(heap.layout.header + 4).next_multiple_of(heap.layout.alignment.into());
     Ok(empty_array.max(8 * u64::from(target.u32(prefetch)?)))
 }

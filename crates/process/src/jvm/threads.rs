@@ -43,6 +43,9 @@ impl Jvm {
     }
 
     pub(super) fn thread_id(&self, thread: KnownThread) -> Option<Pid> {
-        self.pid.threads().into_iter().find(|id| thread.names().iter().any(|name| id.is_named(name)))
+        self.pid
+            .threads()
+            .into_iter()
+            .find(|id| thread.names().iter().any(|name| id.is_named(name)))
     }
 }

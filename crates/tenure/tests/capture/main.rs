@@ -17,5 +17,6 @@ mod served;
 mod snapshot;
 mod support;
 mod threads;
+mod unknown_jvm;
 mod unsafe_to_attach;
 mod unsafe_to_fork;

@@ -44,7 +44,8 @@ fn every_quiet_setup() {
         (" -UseCompactObjectHeaders ObjectAlignmentInBytes=16 TieredStopAtLevel=1", 27..=27),
     ];
     let setups = collectors().into_iter().flat_map(|(version, collector)| {
-        let known = layouts.clone().into_iter().filter(move |(_, versions)| versions.contains(&version));
+        let known =
+            layouts.clone().into_iter().filter(move |(_, versions)| versions.contains(&version));
         known.map(move |(layout, _)| (version, format!("{collector}{layout}")))
     });
     check_each(setups, equals_the_jvm);

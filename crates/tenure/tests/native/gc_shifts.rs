@@ -112,7 +112,6 @@ fn a_cache_that_grows_in_a_real_jvm() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_recording_tells_what_was_allocated_at_the_shift() {
     let Some(jdk) = Jdk::get(21) else { return };
     let scratch = Scratch::new();

@@ -57,7 +57,8 @@ impl Scratch {
     }
 
     fn tenure(&self, arguments: &str) -> Command {
-        let mut command = self.command(tenure_testkit::under_test(env!("CARGO_BIN_EXE_tenure")), arguments);
+        let mut command =
+            self.command(tenure_testkit::under_test(env!("CARGO_BIN_EXE_tenure")), arguments);
         command.arg("--cache-dir").arg(self.path("cache"));
         command
     }

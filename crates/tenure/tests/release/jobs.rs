@@ -9,8 +9,6 @@ use tenure_testkit::{Jvm, json_of};
 
 pub const SUBJECT: &str = "capture/Subject.java";
 
-
-
 /// Somebody's way to run tenure on a JVM that runs [`SUBJECT`].
 pub struct Operator<'a> {
     pub tenure: &'a dyn Fn() -> Command,

@@ -4,8 +4,10 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use tenure_hotspot::Error::{Missing, Unsupported};
+use tenure_hotspot::Target as _;
 use tenure_hotspot::Vm;
 use tenure_process::{ForkPolicy, Headroom, Jvm, Live, Pid};
+use tenure_vmstructs::Tables;
 
 use super::attach::{self, AgentCost, Purpose};
 use super::memory::JvmMemory;
@@ -161,6 +163,16 @@ impl Running {
 
     /// Fails where a recording is known not to be safe. Looks only.
     pub fn check_recording(&self) -> Result<()> {
+        let refusal = || {
+            let live = Live::open(self.jvm.pid()).ok()?;
+            let memory = JvmMemory::find(&live).ok()?;
+            Tables::read(&memory, |name| memory.symbol(name)).ok()?.refuse_value_objects().err()
+        };
+        if let Some(why) = refusal() {
+            return Err(Error::Unreadable(format!(
+                "{why}, which this version of tenure cannot record"
+            )));
+        }
         attach::check(&self.jvm, Purpose::Recording)
     }
 

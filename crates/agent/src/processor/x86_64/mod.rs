@@ -1,11 +1,11 @@
 //! The agent on x86-64.
 #![allow(unsafe_code, reason = "reads registers and changes machine code")]
 
-use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
+mod unwind;
+
 use tenure_vmstructs::{Address, Frame, Processor};
 
-pub type Unwinder = UnwinderX86_64<&'static [u8]>;
-pub type UnwindCache = CacheX86_64;
+pub use unwind::{UnwindCache, Unwinder};
 
 pub const PROCESSOR: &Processor = Processor::X86_64;
 pub const SAMPLES_JDK8: bool = true;
@@ -23,10 +23,6 @@ pub fn this_frame() -> Frame {
         );
     }
     Frame { pc: Address(pc), sp: Address(sp), fp: Address(fp) }
-}
-
-pub fn unwind_registers(frame: Frame) -> UnwindRegsX86_64 {
-    UnwindRegsX86_64::new(frame.pc.0, frame.sp.0, frame.fp.0)
 }
 
 /// The relocations that put a function's address in a slot: in data, in the GOT, and for the PLT.

@@ -1,13 +1,13 @@
 //! The agent on AArch64.
 #![allow(unsafe_code, reason = "reads registers and changes machine code")]
 
+mod unwind;
+
 use std::arch::asm;
 
-use framehop::aarch64::{CacheAarch64, PtrAuthMask, UnwindRegsAarch64, UnwinderAarch64};
 use tenure_vmstructs::{Address, Frame, Processor};
 
-pub type Unwinder = UnwinderAarch64<&'static [u8]>;
-pub type UnwindCache = CacheAarch64;
+pub use unwind::{UnwindCache, Unwinder};
 
 pub const PROCESSOR: &Processor = Processor::AARCH64;
 /// Its hooks on JDK 8 depend on code that was written anew for each processor.
@@ -26,12 +26,6 @@ pub fn this_frame() -> Frame {
         );
     }
     Frame { pc: Address(pc), sp: Address(sp), fp: Address(fp) }
-}
-
-/// The frame has made a call, so its return address is on the stack and not in the link register.
-pub fn unwind_registers(frame: Frame) -> UnwindRegsAarch64 {
-    let mask = PtrAuthMask(PROCESSOR.return_address(Address(u64::MAX)).0);
-    UnwindRegsAarch64::new_with_ptr_auth_mask(mask, 0, frame.sp.0, frame.fp.0)
 }
 
 /// The relocations that put a function's address in a slot: in data, in the GOT, and for the PLT.
