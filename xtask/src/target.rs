@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use tenure_testkit::{conda_packages, workspace_root};
+use tenure_testkit::{conda_packages, pypi_packages, workspace_root};
 
 use crate::{cargo, output_of, run};
 
@@ -128,18 +128,18 @@ impl Target {
     }
 }
 
-const ZIG: [&str; 2] = ["cargo-zigbuild", "zig"];
+const ZIG: [&str; 2] = ["cargo-zigbuild==0.24.1", "ziglang==0.15.2"];
 
 pub fn zig() -> Result<Command> {
-    Ok(Command::new(conda_packages(&ZIG).context("install micromamba")?.join("bin/zig")))
+    Ok(Command::new(pypi_packages(&ZIG).context("install pip")?.join("ziglang/zig")))
 }
 
 /// Zig has the C libraries of musl, MinGW and macOS, so no system's SDK is needed.
 fn zig_cargo(verb: &str) -> Result<Command> {
-    let prefix = conda_packages(&ZIG).context("install micromamba")?;
+    let prefix = pypi_packages(&ZIG).context("install pip")?;
     let mut command =
         crate::without_cargo_variables(Command::new(prefix.join("bin/cargo-zigbuild")));
-    command.env("CARGO_ZIGBUILD_ZIG_PATH", prefix.join("bin/zig")).env("CARGO", env!("CARGO"));
+    command.env("CARGO_ZIGBUILD_ZIG_PATH", prefix.join("ziglang/zig")).env("CARGO", env!("CARGO"));
     command.arg(if verb == "build" { "zigbuild" } else { verb });
     Ok(command)
 }

@@ -21,7 +21,7 @@ pub use jdk::Jdk;
 pub use jvm::Jvm;
 pub use tools::{
     cargo_tool, conda_packages, debian_package, fetched, maven_class_path, maven_jar, prepared,
-    program,
+    program, pypi_packages,
 };
 
 /// The variable that names another build of tenure for the tests to run.

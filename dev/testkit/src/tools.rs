@@ -86,6 +86,18 @@ pub fn conda_packages(packages: &[&str]) -> Option<PathBuf> {
         .or_else(|| skip(&format!("{} from conda-forge; install micromamba", packages.join(", "))))
 }
 
+/// A folder with packages from PyPI, each named as pip takes it.
+pub fn pypi_packages(packages: &[&str]) -> Option<PathBuf> {
+    let install = |folder: &Path| {
+        let mut pip = Command::new("python3");
+        succeeds(
+            pip.args(["-m", "pip", "install", "--quiet", "--target"]).arg(folder).args(packages),
+        )
+    };
+    fetched(&format!("pypi-{}", packages.join("+").replace("==", "-")), install)
+        .or_else(|| skip(&format!("{} from PyPI", packages.join(", "))))
+}
+
 pub(crate) fn conda_create(prefix: &Path, arguments: &[&str]) -> bool {
     let mut create = Command::new("micromamba");
     create.args(["create", "-y", "--override-channels", "-c", "conda-forge"]).args(arguments);

@@ -36,7 +36,7 @@ pub fn test(is_soak: bool, only: &[String]) -> Result<()> {
     let mut script = format!(
         "mkdir -p /usr/local/bin; busybox --install -s /usr/local/bin; ln -s gcc /usr/bin/cc
         unset JAVA_HOME; export PATH=/usr/bin:/usr/local/bin TENURE_JDKS={}\n",
-        std::env::var("TENURE_JDKS").unwrap_or(all)
+        std::env::var("TENURE_JDKS").ok().filter(|_| !is_quick).unwrap_or(all)
     );
     if only.is_empty() {
         // The classes are the same on any processor, and compiling them here is ten times as fast.

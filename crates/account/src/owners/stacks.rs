@@ -3,6 +3,7 @@
 //! The C library puts a thread's descriptor at the top of its stack. That points into itself,
 //! and further on holds the start and size of the whole block.
 
+use std::iter::successors;
 use std::ops::Range;
 
 use super::Space;
@@ -22,18 +23,17 @@ const MAX_MERGED_STACK_SIZE: u64 = 16 << 20;
 pub fn claim(space: &Space, claims: &mut Claims) -> Vec<Range<u64>> {
     let mut stacks = Vec::new();
     for piece in space.anonymous().flat_map(|mapping| claims.gaps(mapping)) {
-        let last_page = piece.end.saturating_sub(PAGE);
+        // From glibc 2.42 on a guard page needs no mapping of its own, so neighbouring stacks are one.
+        let below =
+            |top: u64| topped_by(space, top.checked_sub(PAGE).filter(|&it| it >= piece.start)?);
+        let from_top: Vec<_> = successors(below(piece.end), |stack| below(stack.start)).collect();
         // Before Linux 6.7 a stack and the memory above it can be one mapping.
         let reach = if is_guarded(space, piece.start) { MAX_MERGED_STACK_SIZE } else { 0 };
-        let near_guard = piece.start..last_page.min(piece.start.saturating_add(reach));
-        match topped_by(space, last_page) {
-            Some(stack) if stack.start <= piece.start => stacks.push(stack),
-            at_end => {
-                let mut pages = space.resident.pages(near_guard);
-                stacks.extend(pages.find_map(|page| topped_by(space, page)));
-                stacks.extend(at_end);
-            }
-        }
+        let rest = from_top.last().map_or(piece.end, |lowest| lowest.start.max(piece.start));
+        let mut near_guard =
+            space.resident.pages(piece.start..rest.min(piece.start.saturating_add(reach)));
+        stacks.extend(near_guard.find_map(|page| topped_by(space, page)));
+        stacks.extend(from_top.into_iter().rev());
     }
     // The first thread's is the kernel's work, and lies above every other mapping.
     stacks.extend(space.anonymous().next_back());

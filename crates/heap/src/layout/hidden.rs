@@ -18,6 +18,8 @@ pub(super) struct Release {
     pub joins_references: bool,
     /// 19 and later.
     has_virtual_threads: bool,
+    /// 27 and later: the fields of a `@Contended` group fill the gaps among themselves.
+    pub packs_groups: bool,
 }
 
 /// Fields that are kept on cache lines of their own.
@@ -42,6 +44,7 @@ impl Release {
             fills_gaps,
             joins_references: fills_gaps && has("java.lang.Class", "modifiers"),
             has_virtual_threads: has("java.lang.Thread", "holder"),
+            packs_groups: has("java.lang.VirtualThread", "notifyAllAfterTerminate"),
         }
     }
 
@@ -71,6 +74,7 @@ impl Release {
             "java.lang.invoke.ResolvedMethodName" => {
                 [pointer].into_iter().chain(unless_declared("vmholder")).collect()
             }
+            "java.lang.reflect.Field" if self.packs_groups => vec![Int],
             "jdk.internal.vm.StackChunk" => vec![Object, Byte, pointer, Int, Byte],
             _ => Vec::new(),
         }

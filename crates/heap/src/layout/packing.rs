@@ -75,7 +75,8 @@ impl Packing {
             let mut fields: Vec<Type> = fields_in(Some(group)).collect();
             sort(&mut fields, false);
             self.pad();
-            self.place_all(&fields, layout, false, false);
+            self.gaps.clear();
+            self.place_all(&fields, layout, release.packs_groups, release.packs_groups);
         }
         if contention.whole_class || !contention.groups.is_empty() {
             self.pad();

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
-
 use serde::{Deserialize, Serialize};
 use tenure_files::{Access, Compression, Draft, Positioned};
 
@@ -174,14 +173,13 @@ impl Opener<'_> {
                 known => known,
             };
             let Some(members) = members else {
-                return self.inflate(&file, MultiGzDecoder::new(BufReader::new(&file)));
+                return self.inflate(&file, |input| Ok(MultiGzDecoder::new(input)));
             };
             let blocks = Blocks::new(file, members, kept);
             let damage = blocks.damage().collect();
             Ok((Bytes::Blocks(blocks), damage))
         } else if compression == Some(Compression::Zstd) {
-            let decoder = Compression::Zstd.decoder(BufReader::with_capacity(1 << 17, &file));
-            self.inflate(&file, decoder.map_err(|error| self.failed(error))?)
+            self.inflate(&file, |input| Compression::Zstd.decoder(input))
         } else {
             Ok((Bytes::Plain(file), Vec::new()))
         }
@@ -209,11 +207,18 @@ impl Opener<'_> {
         Ok(file)
     }
 
-    fn inflate(&self, file: &File, decoder: impl Read) -> Result<(Bytes, Vec<Damage>), Error> {
+    fn inflate<'f, R: Read>(
+        &self,
+        mut file: &'f File,
+        decoder: impl FnOnce(BufReader<&'f File>) -> io::Result<R>,
+    ) -> Result<(Bytes, Vec<Damage>), Error> {
+        // Copying a pipe moves the file's position, and on Windows every read does.
+        file.rewind().map_err(|error| self.failed(error))?;
+        let decoder =
+            decoder(BufReader::with_capacity(1 << 17, file)).map_err(|it| self.failed(it))?;
         let total = file.metadata().map_err(|error| self.failed(error))?.len();
         let progress =
             || (self.progress)("Inflating", { file }.stream_position().unwrap_or(0), total);
-        Seek::rewind(&mut { file }).map_err(|error| self.failed(error))?;
         let copy = Draft::create_in(&self.spool.folder, Access::Private)
             .map_err(|it| self.spool.failed(it))?;
         let damage = self.spool.copy(decoder, &copy.file, |start| self.check(start), progress)?;

@@ -67,7 +67,7 @@ fn check(version: u32, setup: &str) {
 
 #[test]
 fn each_kind_of_memory_lands_in_its_part() {
-    for (version, setup) in [(8, "Parallel"), (17, "Z"), (25, "G1")] {
+    for (version, setup) in [(8, "Parallel"), (17, "Z"), (25, "G1"), (27, "G1")] {
         check(version, setup);
     }
 }

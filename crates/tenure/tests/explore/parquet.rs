@@ -2,20 +2,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
-use tenure_testkit::{Jdk, fetched, json_of, skip, stdout_of};
+use tenure_testkit::{Jdk, json_of, pypi_packages, stdout_of};
 
 use crate::support::{Shop, documented, shop};
 
 fn package(name: &str) -> Option<PathBuf> {
     let version = if name == "duckdb" { "2.0.1" } else { "4.3.0" };
-    let install = |folder: &std::path::Path| {
-        let mut pip = Command::new("python3");
-        pip.args(["-m", "pip", "install", "--quiet", &format!("{name}=={version}"), "--target"])
-            .arg(folder);
-        pip.status().is_ok_and(|status| status.success())
-    };
-    fetched(&format!("pypi-{name}-{version}"), install)
-        .or_else(|| skip(&format!("{name} from PyPI")))
+    pypi_packages(&[&format!("{name}=={version}")])
 }
 
 /// Runs a script beside a `fleet` folder with both dumps in it.

@@ -69,6 +69,7 @@ fn other_headers_and_alignments() {
     compare(11, &["-XX:ObjectAlignmentInBytes=32"]);
     compare(21, &["-XX:-UseCompressedClassPointers", "-XX:ObjectAlignmentInBytes=16"]);
     compare(25, &["-XX:+UseCompactObjectHeaders"]);
+    compare(26, &["-XX:+UseCompactObjectHeaders"]);
     compare(27, &["-XX:-UseCompactObjectHeaders"]);
 }
 

@@ -23,7 +23,8 @@ fn build(scratch: &Scratch, name: &str, options: &str) {
 fn crash(jdk: &Jdk) -> Option<Scratch> {
     program("gcc")?;
     let scratch = Scratch::new();
-    build(&scratch, "app/libcrash.so", "-O0 -Wl,--build-id");
+    // On AArch64 a leaf has no frame of its own by default, and the JVM would not list its caller.
+    build(&scratch, "app/libcrash.so", "-O0 -mno-omit-leaf-frame-pointer -Wl,--build-id");
     scratch.shell("mkdir debug; cp app/libcrash.so debug/libcrash.so.debug; strip app/libcrash.so");
     let library = scratch.path("app/libcrash.so");
     let options = [&SMALL[..], &["-XX:ErrorFile=crash.log"]].concat();
@@ -42,7 +43,10 @@ fn assert_annotated(text: &str) {
     assert_eq!(tops.count(), 2, "{text:.4000}");
     // The address after the call is on the next line.
     let call = format!("  at crash.c:{}", line_of("the call"));
-    assert!(text.lines().any(|line| line.contains("Java_Crash_crash+0x") && line.ends_with(&call)));
+    assert!(
+        text.lines().any(|line| line.contains("Java_Crash_crash+0x") && line.ends_with(&call)),
+        "{text:.4000}"
+    );
 }
 
 fn assert_only_extended(original: &str, annotated: &str) {

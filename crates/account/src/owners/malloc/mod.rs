@@ -22,6 +22,7 @@ const HIGHEST_ADDRESS: u64 = 1 << 47;
 const FLAGS: u64 = 0b111;
 const PREVIOUS_IN_USE: u64 = 0b001;
 const IS_MAPPED: u64 = 0b010;
+const CHUNK_HEADER: u64 = 16;
 const SMALLEST_CHUNK: u64 = 32;
 const NMT_HEADER: u64 = 16;
 /// glibc's own variables take well under this.
@@ -104,8 +105,10 @@ pub fn claim_mapped_chunks(space: &Space, malloc: &mut Malloc, claims: &mut Clai
 
 pub fn mapped_chunk(space: &Space, page: u64) -> Option<Range<u64>> {
     let [before, size] = space.array(page);
-    let chunk = page..page.checked_add(size & !FLAGS)?;
-    (before == 0 && size % PAGE == IS_MAPPED && space.is_anonymous(&chunk)).then_some(chunk)
+    let chunk = page..page.checked_add((size & !FLAGS).checked_next_multiple_of(PAGE)?)?;
+    // From glibc 2.43 on, the size leaves out the header.
+    let is_mapped = [IS_MAPPED, PAGE - CHUNK_HEADER + IS_MAPPED].contains(&(size % PAGE));
+    (before == 0 && is_mapped && space.is_anonymous(&chunk)).then_some(chunk)
 }
 
 /// The bytes of the block in use that starts here, whether or not NMT has put its header before it.
