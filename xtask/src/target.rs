@@ -71,7 +71,16 @@ impl Target {
             "other targets are built on Linux x86-64; `cargo build --release` builds for this machine"
         );
         self.add_standard_library()?;
-        let mut command = if self.agent() == Some(self) { cargo(verb) } else { zig_cargo(verb)? };
+        let mut command = match verb {
+            _ if self.agent() == Some(self) => cargo(verb),
+            // Nothing is linked, so the minutes of compiling SQLite and zstd can be saved.
+            "clippy" => {
+                let mut clippy = cargo(verb);
+                clippy.env("TARGET_CC", "true").env("TARGET_AR", "true");
+                clippy
+            }
+            _ => zig_cargo(verb)?,
+        };
         command.args(["--locked", "--target", &self.triple()]);
         if let Some(agent) = self.agent() {
             agent.add_standard_library()?;

@@ -16,6 +16,7 @@ pub const SOURCE_HELP: &str =
     "A pid, a core file, or an HPROF file (plain, gzip or zstd; - is standard input)";
 pub const TARGET_HELP: &str = "An object id (0x…), a class name, or Class.staticField";
 
+#[cfg(target_os = "linux")]
 const MIN_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
@@ -144,6 +145,7 @@ pub fn folder(text: &str) -> Result<PathBuf, &'static str> {
     Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("no such folder")
 }
 
+#[cfg(target_os = "linux")]
 pub fn interval(text: &str) -> Result<Duration, String> {
     Some(units::duration(text)?)
         .filter(|&time| time >= MIN_INTERVAL)

@@ -48,8 +48,15 @@ impl Platforms {
 
 /// One target of each system and C library. The processors differ only in code that `aarch64` builds.
 fn check() -> Result<()> {
-    for target in [Target::StaticX86, Target::MacArm, Target::Windows] {
-        run(target.cargo("clippy")?.args(["--package", "tenure", "--", "-D", "warnings"]))?;
+    for target in [Target::Windows, Target::MacArm, Target::StaticX86] {
+        run(target.cargo("clippy")?.args([
+            "--package",
+            "tenure",
+            "--keep-going",
+            "--",
+            "-D",
+            "warnings",
+        ]))?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ mod framing;
 mod gzip;
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use tenure_files::{Access, Content, Destination, DiskReserve, Draft};
@@ -81,6 +81,7 @@ impl Output {
     }
 
     /// Where the JVM may write its own file, which knows no limit.
+    #[cfg(target_os = "linux")]
     pub(crate) fn folder(&self) -> Option<&Path> {
         match &self.sink {
             Sink::File { draft, .. } if self.limit.is_none() => Some(draft.folder()),
@@ -97,14 +98,16 @@ impl Output {
     }
 
     /// The disk space that the dump may take.
+    #[cfg(target_os = "linux")]
     pub(crate) fn spare_disk(&self) -> u64 {
         self.reserve.as_ref().map_or(u64::MAX, DiskReserve::spare_bytes)
     }
 
     /// Forgets what was written. `false` if a stream has passed some of it on.
+    #[cfg(target_os = "linux")]
     pub(crate) fn start_over(&mut self) -> bool {
         if let Sink::File { draft, .. } = &mut self.sink
-            && draft.file.set_len(0).and_then(|()| draft.file.rewind()).is_ok()
+            && draft.file.set_len(0).and_then(|()| io::Seek::rewind(&mut draft.file)).is_ok()
         {
             self.bytes = 0;
         }
@@ -112,6 +115,7 @@ impl Output {
     }
 
     /// Takes a finished file as the contents, if `move_to` can move it to the path it is given.
+    #[cfg(target_os = "linux")]
     pub(crate) fn adopt(&mut self, file: &File, move_to: impl FnOnce(&Path) -> bool) -> bool {
         let (Sink::File { draft, .. }, Ok(metadata)) = (&mut self.sink, file.metadata()) else {
             return false;

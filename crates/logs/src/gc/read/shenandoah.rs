@@ -17,14 +17,18 @@ pub struct Cycle {
     /// The old generation was marked, and no young cycle has ended since.
     old_marked: bool,
     evacuates_old: bool,
+    /// What this cycle's first and second cleanup are to free.
+    to_free: [Option<u64>; 2],
+    /// From JDK 26 on none does: regions count as free from the pause before it.
+    has_cleanup_freed: bool,
 }
 
 impl Cycle {
     pub fn pause(&mut self, kind: &str, cause: Option<&str>, piece: &mut Piece) {
         match kind {
             "Init Mark" => {
-                let evacuates_old = self.old_marked;
-                *self = Cycle { evacuates_old, ..Cycle::default() };
+                let Cycle { old_marked: evacuates_old, has_cleanup_freed, .. } = *self;
+                *self = Cycle { evacuates_old, has_cleanup_freed, ..Cycle::default() };
             }
             "Init Update Refs" => self.withdraw_sample(piece),
             "Degenerated GC" if cause != Some("Outside of Cycle") => self.withdraw_sample(piece),
@@ -36,6 +40,8 @@ impl Cycle {
     pub fn detail(&mut self, message: &str) {
         if let Some(figures) = message.strip_prefix("Collectable Garbage: ") {
             self.garbage = all_garbage(figures);
+            let part = |name| numbers::size(figures.split_once(name)?.1.split(' ').next()?);
+            self.to_free = ["Immediate: ", "CSet: "].map(part);
         } else if message.starts_with("Chosen CSet evacuates") {
             self.evacuates_old |= numbers::size(last_word(message).1).is_some_and(|old| old > 0);
         }
@@ -43,8 +49,12 @@ impl Cycle {
 
     /// A concurrent phase that tells the heap's use before and after it.
     pub fn concurrent(&mut self, title: &str, at_s: f64, sizes: (u64, u64), piece: &mut Piece) {
+        let cleanup = title.strip_prefix("Concurrent cleanup");
+        let before = if cleanup.is_some() { self.use_before_cleanup(sizes) } else { Some(sizes.0) };
+        let sizes = (before.unwrap_or(sizes.0), sizes.1);
         let mut sample = sample(at_s, sizes, Reach::Nothing);
-        match title.strip_prefix("Concurrent cleanup") {
+        sample.freed = before.and(sample.freed);
+        match cleanup {
             // This one only ends the marking of the old generation, at any point between two young
             // cycles. Later young cycles evacuate what it found.
             Some(remarks) if remarks.contains("(Old)") => self.old_marked = true,
@@ -64,6 +74,16 @@ impl Cycle {
             None => {}
         }
         piece.heap.push(sample);
+    }
+
+    /// `None` if the log does not tell what was freed.
+    fn use_before_cleanup(&mut self, (before, after): (u64, u64)) -> Option<u64> {
+        let announced = self.to_free.iter_mut().find_map(Option::take);
+        self.has_cleanup_freed |= before > after;
+        match self.has_cleanup_freed {
+            true => Some(before),
+            false => announced.map(|bytes| before.saturating_add(bytes)),
+        }
     }
 
     fn withdraw_sample(&mut self, piece: &mut Piece) {
