@@ -77,11 +77,20 @@ impl Target {
             "clippy" => {
                 let mut clippy = cargo(verb);
                 clippy.env("TARGET_CC", "true").env("TARGET_AR", "true");
+                // cargo-zigbuild sets this, and would reuse what ntapi's build script made without it.
+                clippy.env("WINAPI_NO_BUNDLED_LIBRARIES", "1");
                 clippy
             }
             _ => zig_cargo(verb)?,
         };
         command.args(["--locked", "--target", &self.triple()]);
+        if matches!(self, Target::MacX86 | Target::MacArm) {
+            let name = self.triple().replace('-', "_").to_uppercase();
+            let folder = self.empty_framework()?;
+            let flags =
+                format!("-Lframework={} -Clink-arg=-Wl,-dead_strip_dylibs", folder.display());
+            command.env(format!("CARGO_TARGET_{name}_RUSTFLAGS"), flags);
+        }
         if let Some(agent) = self.agent() {
             agent.add_standard_library()?;
             let (name, linker) = (agent.triple().replace('-', "_"), agent.linker()?);
@@ -93,6 +102,17 @@ impl Target {
             }
         }
         Ok(command)
+    }
+
+    /// Parquet's use of chrono names CoreFoundation, for local time zones, which we never ask for.
+    /// A framework without symbols satisfies the linker, and fails the link if that ever changes.
+    fn empty_framework(self) -> Result<PathBuf> {
+        const STUB: &str = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ x86_64-macos, arm64-macos ]\n\
+            install-name: /System/Library/Frameworks/CoreFoundation.framework/Versions/A/CoreFoundation\n...\n";
+        let folder = self.built("frameworks");
+        fs::create_dir_all(folder.join("CoreFoundation.framework"))?;
+        fs::write(folder.join("CoreFoundation.framework/CoreFoundation.tbd"), STUB)?;
+        Ok(folder)
     }
 
     fn add_standard_library(self) -> Result<()> {

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use tenure_testkit::{Jdk, PROGRAM_UNDER_TEST, json_of, program};
 
 use crate::target::Target;
-use crate::{cargo, run};
+use crate::{cargo, own_binary, run};
 
-/// The tests that need a running JVM's pid, or that look at what only Unix has.
-const NOT_ON_WINDOWS: [&str; 0] = [];
+/// The tests that look at what only Unix has: modes of files, its shell's quotes, and a process's memory.
+const NOT_ON_WINDOWS: [&str; 3] =
+    ["the_cache_is_private", "names_from_the_heap_cannot_steer", "a_long_chain_with_many_roots"];
 
 pub fn under_wine() -> Result<()> {
     let wine = program("wine").context("install wine")?;
@@ -30,7 +31,14 @@ pub fn under_wine() -> Result<()> {
     let [wine, exe, prefix] =
         [wine, folder.join("tenure.exe"), prefix].map(|it| it.display().to_string());
     let settings = format!("WINEDEBUG=-all WINEPREFIX='{prefix}' LC_ALL=C.UTF-8");
-    fs::write(&launcher, format!("#!/bin/sh\n{settings} exec '{wine}' '{exe}' \"$@\"\n"))?;
+    // The tests make their inputs from running JVMs, which takes the Linux build.
+    let script = format!(
+        r#"#!/bin/sh
+        case "$1:$2" in record:*) ;; *: | *:*[!0-9]*) {settings} exec '{wine}' '{exe}' "$@" ;; esac
+        exec '{}' "$@""#,
+        own_binary()?.display()
+    );
+    fs::write(&launcher, script)?;
     run(Command::new("chmod").arg("+x").arg(&launcher))?;
     // A server that stays makes each start quick, and keeps no test's pipe open.
     let server = |arguments: &str| {
@@ -40,11 +48,13 @@ pub fn under_wine() -> Result<()> {
     server("wineserver -p; wineboot >/dev/null 2>&1")?;
 
     let mut tests = cargo(
-        "test --workspace --locked --no-fail-fast --test heap --test native --test explore --test release --",
+        "test --workspace --locked --no-fail-fast --test heap --test native --test explore  --",
     );
     tests.args(NOT_ON_WINDOWS.iter().flat_map(|name| ["--skip", name]));
-    let outcome = run(tests.env(PROGRAM_UNDER_TEST, launcher));
-    server("wineserver -k").and(outcome)
+    let mut stored = cargo("test --workspace --locked --test release stored_files");
+    let outcomes = [&mut tests, &mut stored].map(|it| run(it.env(PROGRAM_UNDER_TEST, &launcher)));
+    server("wineserver -k")?;
+    outcomes.into_iter().collect()
 }
 
 /// The root folder has the binary, `/proc` and `/tmp`, as in a container built from scratch.

@@ -48,10 +48,12 @@ impl Mapping {
     /// A finished part of an index. Indexes are replaced, never changed.
     pub fn section(file: &File, range: Range<u64>) -> io::Result<Mapping> {
         let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
-        Ok(Mapping {
-            raw: MmapOptions::new().offset(range.start).len(len).map_raw_read_only(file)?,
-            in_file: true,
-        })
+        let raw = match len {
+            // An empty section may start past the file's end, where Windows maps nothing.
+            0 => MmapOptions::new().len(0).map_anon()?.into(),
+            _ => MmapOptions::new().offset(range.start).len(len).map_raw_read_only(file)?,
+        };
+        Ok(Mapping { raw, in_file: true })
     }
 
     #[inline]

@@ -88,8 +88,9 @@ impl Memory {
 
     fn on_disk<T: Pod>(&self, len: usize) -> io::Result<Buffer<T>> {
         let file = self.file_for(len * size_of::<T>())?;
-        // Reserved now, because a full disk under a mapping is a SIGBUS.
-        fs4::FileExt::allocate(&file, (len * size_of::<T>()).max(1) as u64)?;
+        // Reserved now, because a full disk under a mapping is a SIGBUS. On Windows, the length reserves.
+        let reserve = if cfg!(windows) { File::set_len } else { fs4::FileExt::allocate };
+        reserve(&file, (len * size_of::<T>()).max(1) as u64)?;
         Ok(Buffer::new(bound::watched(Mapping::scratch(&file)?), len))
     }
 }

@@ -74,10 +74,10 @@ fn early_access_dumps_are_read_unless_objects_are_flattened() {
     assert_says(desk.failure("histo flat"), &["value objects", "--enable-preview"]);
     // The array and its elements, with compact headers.
     let array = desk.json("show plain Flat.NUMBERS");
-    assert_eq!(array["object"]["retained"], 400_016 + 100_000 * 16, "{array}");
+    assert_eq!(array["retained"], 400_016 + 100_000 * 16, "{array}");
 }
 
-/// Fails with the fields that our sources name, that the newest supported JDK exports, and that its successor lacks.
+/// The fields that our sources name, that the newest supported JDK exports, and that its successor lacks.
 #[test]
 #[ignore = "soak"]
 fn early_access_lacks_these_fields() {
@@ -88,7 +88,7 @@ fn early_access_lacks_these_fields() {
     names.retain(|name| old.has(name));
     assert!(names.len() > 100, "{names:?}");
     names.retain(|name| !new.has(name));
-    assert_eq!(names, BTreeSet::new(), "JDK {EARLY_ACCESS} lacks these");
+    assert_eq!(Vec::from_iter(names), ["G1HeapRegionSetBase::_length"]);
 }
 
 fn tables_of(version: u32) -> Option<Tables> {

@@ -11,7 +11,8 @@ use crate::{Desk, list};
 fn indexes(desk: &Desk) -> Vec<PathBuf> {
     list(&desk.json("cache", "list", &[])["entries"])
         .iter()
-        .map(|entry| entry["path"].as_str().unwrap().into())
+        // The Windows build is tested from here too.
+        .map(|entry| entry["path"].as_str().unwrap().replace('\\', "/").into())
         .collect()
 }
 
