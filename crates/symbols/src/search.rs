@@ -136,9 +136,10 @@ impl Search {
         debuginfod::download(server, id, &mut draft.file)?;
         let kept_as = self.download_path(id);
         let name = kept_as.clone().unwrap_or_else(|| folder.join(hex(id)));
-        let file = verify(Elf::parse(&name, Bytes::map_file(&draft.file)?)?)?;
-        kept_as.map_or(Ok(()), |path| draft.publish(&path))?;
-        Ok(file)
+        // Not every system renames a file that is mapped, so it is checked, named, and mapped again.
+        verify(Elf::parse(&name, Bytes::map_file(&draft.file)?)?)?;
+        kept_as.map_or(Ok(()), |path| draft.publish_and_keep_open(&path))?;
+        Ok(verify(Elf::parse(&name, Bytes::map_file(&draft.file)?)?)?)
     }
 }
 

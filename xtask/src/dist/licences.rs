@@ -25,7 +25,7 @@ pub fn gather(target: Target) -> Result<String> {
         "tree --locked -p tenure -p tenure-agent -e normal,no-proc-macro --prefix none --no-dedupe";
     let linked = output_of(cargo(tree).args(["--target", &target.triple()]))?;
     let linked: BTreeSet<_> = linked.lines().collect();
-    let metadata = "metadata --locked --format-version 1 ";
+    let metadata = "metadata --locked --format-version 1";
     let metadata: Value = serde_json::from_str(&output_of(&mut cargo(metadata))?)?;
     let mut list = PREFACE.to_owned();
     let mut texts = BTreeMap::<_, BTreeSet<_>>::new();

@@ -9,9 +9,14 @@ use tenure_testkit::{Jdk, PROGRAM_UNDER_TEST, json_of, program};
 use crate::target::Target;
 use crate::{cargo, own_binary, run};
 
-/// The tests that look at what only Unix has: modes of files, its shell's quotes, and a process's memory.
-const NOT_ON_WINDOWS: [&str; 3] =
-    ["the_cache_is_private", "names_from_the_heap_cannot_steer", "a_long_chain_with_many_roots"];
+/// The tests of what only Unix has: modes of files, its shell's quotes, a process's memory, and
+/// replacing a file that is mapped.
+const NOT_ON_WINDOWS: [&str; 4] = [
+    "the_cache_is_private",
+    "names_from_the_heap_cannot_steer",
+    "a_long_chain_with_many_roots",
+    "a_damaged_index_is_rebuilt_under",
+];
 
 pub fn under_wine() -> Result<()> {
     let wine = program("wine").context("install wine")?;
