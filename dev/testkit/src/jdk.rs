@@ -97,7 +97,10 @@ impl Jdk {
     }
 
     fn at(home: PathBuf) -> Option<Jdk> {
-        let release = fs::read_to_string(home.join("release")).ok()?;
+        // Debian's JDK 8 has no such file.
+        let eight =
+            || home.join("jre/lib/rt.jar").exists().then(|| "JAVA_VERSION=\"8\"".to_owned());
+        let release = fs::read_to_string(home.join("release")).ok().or_else(eight)?;
         let version = release.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=\""))?;
         let version = version.strip_prefix("1.").unwrap_or(version);
         let version = version.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
