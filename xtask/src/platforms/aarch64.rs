@@ -35,6 +35,9 @@ pub fn test(is_soak: bool, only: &[String]) -> Result<()> {
     let all = jdks.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
     let mut script = format!(
         "mkdir -p /usr/local/bin; busybox --install -s /usr/local/bin; ln -s gcc /usr/bin/cc
+        # A huge page has 32 MiB here, and filling one up would change a JVM's size between two readings.
+        echo 0 > /sys/kernel/mm/transparent_hugepage/khugepaged/max_ptes_none
+
         unset JAVA_HOME; export PATH=/usr/bin:/usr/local/bin TENURE_JDKS={}\n",
         std::env::var("TENURE_JDKS").ok().filter(|_| !is_quick).unwrap_or(all)
     );

@@ -36,7 +36,9 @@ fn check(version: u32, setup: &str) {
     // The kernel may take a file's pages back at any time.
     let mapped = mapped_bytes(&jvm, "mapped.dat", "Rss:")..=6 * MIB;
     assert!(mapped.contains(&part(&after, "mapped_buffers")), "{after:#}");
-    near("stacks", growth("thread_stacks"), 4 * MIB, 2 * MIB - 1);
+    // The native thread touches 3 MiB, and each of the 20 others some dozens of pages.
+    let most = 3 * MIB + 20 * 38 * rustix::param::page_size() as u64;
+    assert!((2 * MIB + 1..most).contains(&growth("thread_stacks")), "{version} {setup}: {after:#}");
     assert!(number(&after["stacks"]) >= proc_bytes(&jvm, "status", "Threads:") / KIB);
     // The JVM frees some of its own meanwhile, and small direct buffers refill 5 MiB of the slack.
     let (in_use, slack) = (part(&after, "malloc_in_use"), part(&after, "malloc_free"));
