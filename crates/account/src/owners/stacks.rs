@@ -16,6 +16,8 @@ const MAX_DESCRIPTOR_DEPTH: u64 = 2 * PAGE;
 /// With musl, and on x86-64, a descriptor starts with its own address. With glibc, a word in it
 /// points to the thread-specific values, which take so many bytes just before that word.
 const DISTANCES_TO_ITSELF: [u64; 2] = [0, 512];
+/// A mapping may end in the guard of the next stack, where the JVM has protected what follows that.
+const MAX_GUARD_SIZE: u64 = 64 << 10;
 /// How far above a guard page a descriptor is sought, when it is not at the mapping's end.
 const MAX_MERGED_STACK_SIZE: u64 = 16 << 20;
 
@@ -24,8 +26,12 @@ pub fn claim(space: &Space, claims: &mut Claims) -> Vec<Range<u64>> {
     let mut stacks = Vec::new();
     for piece in space.anonymous().flat_map(|mapping| claims.gaps(mapping)) {
         // From glibc 2.42 on a guard page needs no mapping of its own, so neighbouring stacks are one.
-        let below =
-            |top: u64| topped_by(space, top.checked_sub(PAGE).filter(|&it| it >= piece.start)?);
+        let below = |top: u64| {
+            let last_page = top.checked_sub(PAGE).filter(|&page| page >= piece.start)?;
+            let under_guard = last_page.saturating_sub(MAX_GUARD_SIZE).max(piece.start)..last_page;
+            topped_by(space, last_page)
+                .or_else(|| topped_by(space, space.resident.pages(under_guard).last()?))
+        };
         let from_top: Vec<_> = successors(below(piece.end), |stack| below(stack.start)).collect();
         // Before Linux 6.7 a stack and the memory above it can be one mapping.
         let reach = if is_guarded(space, piece.start) { MAX_MERGED_STACK_SIZE } else { 0 };
