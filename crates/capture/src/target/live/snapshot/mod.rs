@@ -100,12 +100,25 @@ fn with_copy<T: Send>(
         Ok(value) => Ok((value, fork.pause(), cost)),
         Err(Error::Unreadable(unreadable)) => Err(match given_up.or(ended) {
             Some(reason) => Error::NoSnapshot(reason),
-            None if is_gone => tenure_process::Error::Ended(jvm.pid()).into(),
+            None if is_gone && is_ending(jvm) => tenure_process::Error::Ended(jvm.pid()).into(),
+            // A killed process loses its memory before its parent learns of that, so the agent may
+            // have had nothing to tell. The copy blocks every other signal.
+            None if is_gone => {
+                Error::NoSnapshot("the JVM's copy was killed by signal 9".to_owned())
+            }
             // The JVM's own dumper may manage what we cannot read.
             None => Error::NoSnapshot(unreadable),
         }),
         Err(error) => Err(error),
     }
+}
+
+/// The copy dies with the JVM, which may take a moment longer.
+fn is_ending(jvm: &Jvm) -> bool {
+    (0..100).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        !jvm.is_alive()
+    })
 }
 
 /// Gives the result of `work`, and the length of the safepoints that began meanwhile.
