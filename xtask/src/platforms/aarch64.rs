@@ -1,4 +1,4 @@
-//! The tests, built for AArch64, in an emulated machine with real JVMs.
+//! Real JVMs in an emulated AArch64 machine.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,51 +11,47 @@ use tenure_testkit::{Guest, Jdk, json_of, workspace_root};
 use crate::target::Target;
 use crate::{output_of, own_binary};
 
-const QUICK_JDKS: [u32; 1] = [25];
-const QUICK: [&str; 1] = ["hotspot:quiet::jdk25_parallel_snapshot"];
-const SOAK_JDKS: [u32; 6] = [8, 11, 17, 21, 25, 27];
-const SOAK: [&str; 6] =
+const JDKS: [u32; 6] = [8, 11, 17, 21, 25, 27];
+const SUITES: [&str; 6] =
     ["hotspot:", "account:", "profile:", "join:", "capture:", "native:crash_logs"];
 
-/// Its heap has so many objects of the class `Zoo$Node`.
-const ZOO_NODES: u64 = 3000;
+/// Debian makes the link `cc` when it installs the compiler. A huge page has 32 MiB here, and
+/// filling one up would change a JVM's size between two readings.
+const SETUP: &str = "
+    mkdir -p /usr/local/bin; busybox --install -s /usr/local/bin; ln -s gcc /usr/bin/cc
+    echo 0 > /sys/kernel/mm/transparent_hugepage/khugepaged/max_ptes_none
+    unset JAVA_HOME; export PATH=/usr/bin:/usr/local/bin
+";
 
-pub fn test(is_soak: bool, only: &[String]) -> Result<()> {
-    let is_quick = !is_soak && only.is_empty();
-    let jdks = if is_quick { &QUICK_JDKS[..] } else { &SOAK_JDKS };
-    let usual = if is_soak { &SOAK[..] } else { &QUICK };
+/// Has a JVM in the guest leave a core, and reads that here. Nothing is built for AArch64.
+pub fn test_core() -> Result<()> {
+    let guest = Guest::aarch64(&[25]).context("the guest cannot be set up")?;
+    // The classes are the same on any processor, and compiling them here is ten times as fast.
+    let classes = Jdk::get(25).context("JDK 25 is missing")?.compile("hotspot/Zoo.java");
+    let (console, out) = guest.run(&format!("{SETUP}{}", leave_core(&classes)));
+    read_core(out.path(), guest.root()).with_context(|| format!("the guest said:\n{console}"))
+}
+
+/// Runs the tests that `only` names, or else all that need a JVM.
+pub fn test(only: &[String]) -> Result<()> {
     let chosen =
-        if only.is_empty() { usual.to_vec() } else { only.iter().map(String::as_str).collect() };
+        if only.is_empty() { SUITES.to_vec() } else { only.iter().map(String::as_str).collect() };
     let chosen = chosen.iter().map(|it| it.split_once(':').context("expected SUITE:FILTER"));
     let chosen = chosen.collect::<Result<Vec<_>>>()?;
     let suites = build(chosen.iter().map(|&(suite, _)| suite))?;
-    let guest = Guest::aarch64(jdks);
-    let guest = guest.context("the guest cannot be set up")?;
-
-    let all = jdks.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-    let mut script = format!(
-        "mkdir -p /usr/local/bin; busybox --install -s /usr/local/bin; ln -s gcc /usr/bin/cc
-        # A huge page has 32 MiB here, and filling one up would change a JVM's size between two readings.
-        echo 0 > /sys/kernel/mm/transparent_hugepage/khugepaged/max_ptes_none
-
-        unset JAVA_HOME; export PATH=/usr/bin:/usr/local/bin TENURE_JDKS={}\n",
-        std::env::var("TENURE_JDKS").ok().filter(|_| !is_quick).unwrap_or(all)
-    );
-    if only.is_empty() {
-        // The classes are the same on any processor, and compiling them here is ten times as fast.
-        script +=
-            &leave_core(&Jdk::get(25).context("JDK 25 is missing")?.compile("hotspot/Zoo.java"));
-    }
+    let guest = Guest::aarch64(&JDKS).context("the guest cannot be set up")?;
+    let jdks = std::env::var("TENURE_JDKS").unwrap_or(JDKS.map(|it| it.to_string()).join(","));
+    let mut script = format!("{SETUP}export TENURE_JDKS={jdks}\n");
     for (suite, filter) in &chosen {
         script += &format!("'{}' {filter} 2>&1\n", suites[*suite]);
     }
-    let (console, out) = guest.run(&script);
+    let (console, _) = guest.run(&script);
     println!("{console}");
     let passed = console
         .lines()
         .filter(|line| line.starts_with("test result: ok.") && !line.contains(" 0 passed"));
     ensure!(passed.count() == chosen.len(), "tests failed on AArch64");
-    if only.is_empty() { read_core(&out.path().join("core"), guest.root()) } else { Ok(()) }
+    Ok(())
 }
 
 /// The program of each suite, by its name.
@@ -77,7 +73,7 @@ fn build<'a>(suites: impl Iterator<Item = &'a str>) -> Result<HashMap<String, St
     Ok(messages.lines().filter_map(program).collect())
 }
 
-/// Has a JVM crash, and leaves the kernel's core in `/out`.
+/// Has a JVM crash, and leaves its class histogram and the kernel's core in `/out`.
 fn leave_core(classes: &Path) -> String {
     let (classes, source) = (classes.display(), workspace_root().join("fixtures/hotspot/zoo.c"));
     format!(
@@ -89,6 +85,7 @@ fn leave_core(classes: &Path) -> String {
             -XX:ReservedCodeCacheSize=16m -XX:CompressedClassSpaceSize=16m -Xss512k \
             --enable-native-access=ALL-UNNAMED -cp '{classes}' Zoo /tmp/libzoo.so 0<>input >log 2>&1 &
         while kill -0 $! && ! grep -q READY log; do sleep 1; done
+        $home/bin/jcmd -J-Xint $! GC.class_histogram > /out/histogram
         kill -SEGV $! && wait
         mv core /out; ulimit -c 0
         "#,
@@ -97,12 +94,12 @@ fn leave_core(classes: &Path) -> String {
 }
 
 /// A core's own processor decides how it is read, not the host's.
-fn read_core(core: &Path, root: &Path) -> Result<()> {
+fn read_core(out: &Path, root: &Path) -> Result<()> {
     let binary = own_binary()?;
     let ask = |verb: &str, option: &str| {
         let mut tenure = Command::new(&binary);
         tenure.args([verb, option, "--no-cache", "--json", "--limit", "1000", "--sysroot"]);
-        json_of(tenure.arg(root).arg(core))
+        json_of(tenure.arg(root).arg(out.join("core")))
     };
     let (classes, threads) = (ask("histo", "--live"), ask("threads", "--stacks-only"));
     let find = |list: &Value, name: &str| {
@@ -114,8 +111,19 @@ fn read_core(core: &Path, root: &Path) -> Result<()> {
             .unwrap_or_default()
     };
     ensure!(classes["partial"] == false, "the core was read in part: {}", classes["warnings"]);
-    let nodes = &find(&classes["classes"], "Zoo$Node")["count"];
-    ensure!(*nodes == ZOO_NODES, "the core has {nodes} nodes");
+    let mut compared = 0;
+    for line in std::fs::read_to_string(out.join("histogram"))?.lines() {
+        if let [_, count, bytes, name] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && name.starts_with("Zoo$")
+            && !name.contains("Lambda")
+        {
+            let ours = find(&classes["classes"], name);
+            let figures = ["count", "shallow"].map(|key| ours[key].to_string());
+            ensure!(figures == [count, bytes], "jcmd has `{line}`, and the core {ours}");
+            compared += 1;
+        }
+    }
+    ensure!(compared > 3, "jcmd listed {compared} classes of the program");
     let stack = find(&threads["threads"], "zoo running in native").to_string();
     ensure!(stack.matches("Zoo.recurse").count() == 31, "a stack of the core is {stack}");
     ensure!(

@@ -11,12 +11,9 @@ use crate::target::Target;
 
 #[derive(Args)]
 pub struct Platforms {
-    /// [default: check aarch64]
+    /// [default: check aarch64-core]
     parts: Vec<Part>,
-    /// Every JDK and test on AArch64, which takes hours
-    #[arg(long)]
-    soak: bool,
-    /// Tests to run on AArch64 in place of the usual ones, each as SUITE:FILTER
+    /// Tests to run on AArch64 in place of all, each as SUITE:FILTER
     #[arg(long)]
     only: Vec<String>,
 }
@@ -25,7 +22,9 @@ pub struct Platforms {
 enum Part {
     /// Every target compiles without a warning
     Check,
-    /// Tests on real JVMs in an emulated AArch64 machine, and its core read here
+    /// The core of a JVM in an emulated AArch64 machine, read here and compared with jcmd
+    Aarch64Core,
+    /// The tests that need a JVM, in that machine; all of them take hours
     Aarch64,
     /// The tests of the commands that read files, on the Windows build under Wine
     Wine,
@@ -36,19 +35,20 @@ enum Part {
 impl Platforms {
     pub fn run(self) -> Result<()> {
         let parts =
-            if self.parts.is_empty() { &[Part::Check, Part::Aarch64] } else { &self.parts[..] };
+            if self.parts.is_empty() { &[Part::Check, Part::Aarch64Core] } else { &self.parts[..] };
         parts.iter().try_for_each(|part| match part {
             Part::Check => check(),
-            Part::Aarch64 => aarch64::test(self.soak, &self.only),
+            Part::Aarch64Core => aarch64::test_core(),
+            Part::Aarch64 => aarch64::test(&self.only),
             Part::Wine => files::under_wine(),
             Part::Static => files::without_c_library(),
         })
     }
 }
 
-/// One target of each system and C library. The processors differ only in code that `aarch64` builds.
+/// With this machine's own, these cover each system, C library and processor. The last also links the agent.
 fn check() -> Result<()> {
-    for target in [Target::Windows, Target::MacArm, Target::StaticX86] {
+    for target in [Target::Windows, Target::MacArm, Target::StaticArm] {
         run(target.cargo("clippy")?.args([
             "--package",
             "tenure",
