@@ -36,7 +36,8 @@ fn weights_estimate_the_bytes_that_the_jvm_counted() {
             assert_near(&format!("{class} on {}", jdk.version), found, truth, 0.125);
         }
         let (small, huge) = (site(&report, "Workload$Small"), site(&report, "long[]"));
-        assert_eq!(small["largest"], 32);
+        // Headers are compact from JDK 27 on.
+        assert_eq!(small["largest"], if jdk.version < 27 { 32 } else { 24 });
         assert_eq!(huge["largest"], (4 << 20) + 16);
         assert!(number(&small["outside_tlab_bytes"]) < 0.05 * number(&small["bytes"]), "{small}");
         assert!(number(&huge["outside_tlab_bytes"]) > 0.9 * number(&huge["bytes"]), "{huge}");
