@@ -20,7 +20,7 @@ pub struct Platforms {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
-    /// Every target compiles without a warning
+    /// The builds for Windows, macOS and musl compile without a warning
     Check,
     /// The core of a JVM in an emulated AArch64 machine, read here and compared with jcmd
     Aarch64Core,

@@ -16,7 +16,7 @@ const MAX_DESCRIPTOR_DEPTH: u64 = 2 * PAGE;
 /// With musl, and on x86-64, a descriptor starts with its own address. With glibc, a word in it
 /// points to the thread-specific values, which take so many bytes just before that word.
 const DISTANCES_TO_ITSELF: [u64; 2] = [0, 512];
-/// A mapping may end in the guard of the next stack, where the JVM has protected what follows that.
+/// The guard pages of the stack above can be part of this stack's mapping, and so lie above its top.
 const MAX_GUARD_SIZE: u64 = 64 << 10;
 /// How far above a guard page a descriptor is sought, when it is not at the mapping's end.
 const MAX_MERGED_STACK_SIZE: u64 = 16 << 20;
@@ -25,7 +25,8 @@ const MAX_MERGED_STACK_SIZE: u64 = 16 << 20;
 pub fn claim(space: &Space, claims: &mut Claims) -> Vec<Range<u64>> {
     let mut stacks = Vec::new();
     for piece in space.anonymous().flat_map(|mapping| claims.gaps(mapping)) {
-        // From glibc 2.42 on a guard page needs no mapping of its own, so neighbouring stacks are one.
+        // From glibc 2.42 on a guard page needs no mapping of its own, so one mapping can hold
+        // several stacks. They are found from the top down.
         let below = |top: u64| {
             let last_page = top.checked_sub(PAGE).filter(|&page| page >= piece.start)?;
             let under_guard = last_page.saturating_sub(MAX_GUARD_SIZE).max(piece.start)..last_page;

@@ -74,6 +74,7 @@ impl Release {
             "java.lang.invoke.ResolvedMethodName" => {
                 [pointer].into_iter().chain(unless_declared("vmholder")).collect()
             }
+            // JDK 27, the first release that packs groups, injects a field for JFR.
             "java.lang.reflect.Field" if self.packs_groups => vec![Int],
             "jdk.internal.vm.StackChunk" => vec![Object, Byte, pointer, Int, Byte],
             _ => Vec::new(),

@@ -19,7 +19,8 @@ pub struct Cycle {
     evacuates_old: bool,
     /// What this cycle's first and second cleanup are to free.
     to_free: [Option<u64>; 2],
-    /// From JDK 26 on none does: regions count as free from the pause before it.
+    /// Whether a cleanup in this log has lowered the heap's use. From JDK 26 on none does, because
+    /// regions count as free from the pause before the cleanup.
     has_cleanup_freed: bool,
 }
 
