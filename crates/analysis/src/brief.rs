@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tenure_heap::{Amount, Class, ClassIndex, ClassKind, Id, Object};
 
 use crate::jdk::Role;
@@ -36,7 +36,7 @@ pub struct Brief {
 }
 
 /// What decides how an object is shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ObjectKind {
     Instance,

@@ -1,47 +1,56 @@
-//! What would be freed if some fields were null.
+//! The heap as it would be if some fields were null.
 
-use tenure_heap::{Amount, Contents, Link, Strength, Value};
+use tenure_heap::{Class, Contents, Field, Id, Link, Object, Strength, Value};
 
 use crate::{Inspector, TargetError};
 
-impl Inspector<'_> {
-    /// A name is `Class.field`. An instance field is cleared in every instance, a subclass's too.
-    pub(crate) fn freed_if_cleared(&self, names: &[String]) -> Result<Amount, TargetError> {
-        let (heap, classes) = (self.heap, self.heap.classes());
-        let mut cleared = Vec::new();
+/// An instance field is cleared in every instance, a subclass's too.
+pub(crate) struct ClearedFields<'a, 'h> {
+    inspector: &'a Inspector<'h>,
+    /// With the class that declares each.
+    fields: Vec<(Id, &'a str)>,
+    /// By class.
+    is_affected: Vec<bool>,
+}
+
+impl<'a, 'h> ClearedFields<'a, 'h> {
+    /// A name is `Class.field`.
+    pub fn new(inspector: &'a Inspector<'h>, names: &'a [String]) -> Result<Self, TargetError> {
+        let (classes, mut fields) = (inspector.heap.classes(), Vec::new());
         for name in names {
-            cleared.extend(self.declared_fields(name)?);
+            fields.extend(inspector.declared_fields(name)?);
         }
-        let is_cleared = |class, field: &str| cleared.contains(&(class, field));
-        let declares_one = |class| cleared.iter().any(|&(declarer, _)| declarer == class);
-        let is_affected: Vec<_> = classes
-            .iter()
-            .map(|(it, _)| classes.lineage(it).any(|it| declares_one(it.id)))
-            .collect();
-        // A reference stays if a field that is not cleared holds the same object.
-        let cuts = |fields: &mut dyn Iterator<Item = (bool, Value)>, link: &Link| {
-            let holding = fields.filter(|(_, value)| self.item(*value).object() == Some(link.to));
-            holding.map(|(is_cleared, _)| is_cleared).reduce(|all, one| all && one) == Some(true)
-        };
-        Ok(heap.freed_without(&[], |from| {
-            let class = heap.as_class(from).unwrap_or(heap.class_of(from));
-            let contents = is_affected[class.get()].then(|| heap.contents(from));
-            move |link: &Link| match &contents {
-                _ if link.strength == Strength::Local => false,
-                Some(Contents::Instance(instance)) => {
-                    let fields = classes.fields(class).zip(instance.fields());
-                    let marked = |((by, _), (it, value)): (
-                        (&tenure_heap::Class, _),
-                        (&tenure_heap::Field, _),
-                    )| { (is_cleared(by.id, &it.name), value) };
-                    cuts(&mut fields.map(marked), link)
-                }
-                Some(Contents::Class(_)) => {
-                    let (id, statics) = (classes[class].id, classes[class].statics.iter());
-                    cuts(&mut statics.map(|(name, value)| (is_cleared(id, name), *value)), link)
-                }
-                _ => false,
+        let declares_one = |class: &Class| fields.iter().any(|&(declarer, _)| declarer == class.id);
+        let is_affected =
+            classes.iter().map(|(it, _)| classes.lineage(it).any(declares_one)).collect();
+        Ok(ClearedFields { inspector, fields, is_affected })
+    }
+
+    /// Tells which of an object's references are gone. One stays if another field holds the same object.
+    pub fn cuts(&self, from: Object) -> impl Fn(&Link) -> bool {
+        let (heap, classes) = (self.inspector.heap, self.inspector.heap.classes());
+        let class = heap.as_class(from).unwrap_or(heap.class_of(from));
+        let is_cleared = |class: &Class, field: &str| self.fields.contains(&(class.id, field));
+        let values: Vec<(bool, Value)> = match self.is_affected[class.get()]
+            .then(|| heap.contents(from))
+        {
+            Some(Contents::Instance(instance)) => {
+                let marked = |((by, _), (it, value)): ((&Class, _), (&Field, _))| {
+                    (is_cleared(by, &it.name), value)
+                };
+                classes.fields(class).zip(instance.fields()).map(marked).collect()
             }
-        }))
+            Some(Contents::Class(_)) => {
+                let statics = classes[class].statics.iter();
+                statics.map(|(name, value)| (is_cleared(&classes[class], name), *value)).collect()
+            }
+            _ => Vec::new(),
+        };
+        move |link| {
+            let holding =
+                values.iter().filter(|(_, it)| self.inspector.item(*it).object() == Some(link.to));
+            let is_cut = holding.map(|&(is_cleared, _)| is_cleared).reduce(|all, one| all && one);
+            link.strength != Strength::Local && is_cut == Some(true)
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod application;
 mod brief;
+pub mod budgets;
 mod cleared;
 mod collections;
 mod deadlock;
@@ -36,11 +37,12 @@ pub use collections::{Entry, Item};
 pub use deadlock::Deadlock;
 pub use family::Family;
 pub use inspector::{Inspector, Settings};
-pub use jdk::{Role, is_builtin_loader};
-pub use origins::{Allocated, AllocationSite, Creator};
+pub use jdk::{Role, is_builtin_loader, is_plumbing_name};
+pub use origins::{Allocated, AllocationSite, Creator, MatchedBy};
 pub use path::{Path, Root, Step, StepKind, Via};
 pub use question::{Question, Window};
 pub use references::Reference;
+pub use regex::Regex;
 pub use summary::{Summary, Totals, warnings};
 pub use target::TargetError;
 pub use unrooted::Unrooted;

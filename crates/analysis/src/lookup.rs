@@ -19,11 +19,6 @@ impl Inspector<'_> {
         }
     }
 
-    /// `None` for a reference.
-    pub fn primitive(value: Value) -> Option<Scalar> {
-        Scalar::of(value)
-    }
-
     /// The value of a string, a box, an enum, a date and so on; the name of a thread or a class.
     ///
     /// A text of more than `max_chars` characters is cut there, and ends in an ellipsis.

@@ -17,6 +17,7 @@ const MAX_CREATORS: usize = 3;
 /// An estimate of who allocated what some objects retain.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Allocated {
+    pub matched_by: MatchedBy,
     pub samples: u64,
     /// The mean bytes between samples.
     pub interval: u64,
@@ -32,6 +33,16 @@ pub struct Allocated {
     pub approximate: bool,
     /// The most bytes first.
     pub sites: Vec<AllocationSite>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MatchedBy {
+    /// The dump carries samples of these very objects.
+    Object,
+    /// A separate recording has samples of their classes. The bytes are all that its sites allocated
+    /// of those, garbage too, and the shares say nothing.
+    Class,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -104,6 +115,7 @@ impl Inspector<'_> {
         let most_older = heap.carried()?.used_at_start.unwrap_or(u64::MAX).min(retained);
         let older = (retained - bytes).min(most_older);
         Some(Allocated {
+            matched_by: MatchedBy::Object,
             samples: all.samples,
             interval: recording.interval(),
             bytes,

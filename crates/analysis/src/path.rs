@@ -1,9 +1,10 @@
 //! Paths from GC roots, with the name of each reference.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tenure_heap::{Contents, Frame, Id, InferredRoot, Object, RootKind};
 
+use crate::names::simple;
 use crate::{Creator, Inspector, ObjectKind};
 
 /// More neighbours of one class than this are a linked structure, and become one step.
@@ -12,14 +13,14 @@ const MAX_RUN_LENGTH: usize = 3;
 const RUN_SAMPLE: usize = 8;
 const MAX_STEPS: usize = 64;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Path {
     pub root: Root,
     /// From the root object down.
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Root {
     /// `unknown` too where a partial dump made us guess.
     pub kind: RootKind,
@@ -33,11 +34,11 @@ pub struct Root {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame: Option<Frame>,
     /// Of a JNI global root, in a dump that carries the ledger. Empty if it is not in there.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub created_by: Option<Vec<Creator>>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub id: Id,
     pub class: String,
@@ -46,14 +47,14 @@ pub struct Step {
     /// `<loader>` and `<defined class>`.
     pub via: String,
     pub via_kind: StepKind,
-    #[serde(rename = "static", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(rename = "static", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_static: bool,
     /// The step stands for this many objects in a row; the id is the last one's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeat: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StepKind {
     Root,
@@ -291,5 +292,20 @@ impl Path {
             .filter(|step| step.via_kind == StepKind::Element)
             .for_each(|step| step.via = Via::Element.name().to_owned());
         self
+    }
+}
+
+/// In one line, from the class of the last static field, or else from the root.
+impl std::fmt::Display for Path {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let first = self.steps.iter().rposition(|step| step.is_static).unwrap_or(0);
+        match first.checked_sub(1).map(|class| &self.steps[class].class) {
+            Some(class) => write!(out, "{class}")?,
+            None => write!(out, "{}", self.root.description)?,
+        }
+        self.steps[first..].iter().try_for_each(|step| match step.via_kind {
+            StepKind::Root => write!(out, " → {}", simple(&step.class)),
+            _ => write!(out, " → {}: {}", step.via, simple(&step.class)),
+        })
     }
 }

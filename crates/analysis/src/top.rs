@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::{Amount, Object};
 
+use crate::cleared::ClearedFields;
 use crate::path::Via;
 use crate::target::Target;
 use crate::{Allocated, Brief, ClassRow, Inspector, Question, TargetError, Window};
@@ -97,9 +98,11 @@ impl Inspector<'_> {
             None => (vec![Object::ROOT], Vec::new()),
             Some(Target::Object(object)) => (vec![object], Vec::new()),
             Some(Target::Instances(classes)) => (heap.instances(&classes), classes),
+            Some(Target::Objects(objects)) => (objects.to_vec(), Vec::new()),
         };
         let fields = &question.if_cleared;
-        let freed = (!fields.is_empty()).then(|| self.freed_if_cleared(fields)).transpose()?;
+        let cleared = (!fields.is_empty()).then(|| ClearedFields::new(self, fields)).transpose()?;
+        let freed = cleared.map(|cleared| heap.freed_without(&[], |from| cleared.cuts(from)));
         let target_count = targets.len() as u64;
         let retained_set =
             (question.retained_set && under.is_some()).then(|| heap.retained_set(&targets));

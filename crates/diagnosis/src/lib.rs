@@ -5,6 +5,7 @@
 //! looked for (`owners`). Its exact objects come from the dominator tree (`members`). Only then do
 //! the `rules` add what is known about libraries.
 
+mod by_class;
 mod contents;
 mod describe;
 mod growth;
@@ -13,6 +14,7 @@ mod joint;
 mod loaders;
 mod members;
 mod merging;
+mod old_objects;
 mod out_of_memory;
 mod owners;
 mod piles;
@@ -32,6 +34,7 @@ use tenure_analysis::{Inspector, Via};
 use tenure_heap::{Heap, Object};
 
 use self::loaders::Loaders;
+pub use self::old_objects::{OldObjectSuspect, old_object_suspects};
 pub use self::out_of_memory::{MemoryKind, OutOfMemory};
 pub use self::report::{Report, ReportQuestion};
 pub use self::suspect::{FieldShare, Finding, Kind, LeakedLoaders, Suspect};

@@ -81,7 +81,7 @@ pub struct Suspect {
 }
 
 /// What a rule saw, and the usual fix.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Finding {
     pub rule: &'static str,
     pub text: String,

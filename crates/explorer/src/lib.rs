@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_session::Caveats;
 
-pub use offline::offline_page;
+pub use offline::{offline_diff, offline_page};
 pub use server::Server;
 
 /// What the pages are told about a file.
@@ -21,8 +21,14 @@ struct ServedFile {
     kind: FileKind,
     #[serde(flatten)]
     caveats: Caveats,
-    /// Which of `alloc`, `native` and `jni` a recording has.
+    /// The parts that a recording has, such as `alloc`.
     recorded: Vec<&'static str>,
+}
+
+impl ServedFile {
+    fn new(name: &str, kind: FileKind, caveats: &Caveats) -> ServedFile {
+        ServedFile { name: name.to_owned(), kind, caveats: caveats.clone(), recorded: Vec::new() }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -31,4 +37,6 @@ enum FileKind {
     Heap,
     Recording,
     Log,
+    /// Only in an offline page: what grew between heaps.
+    Comparison,
 }

@@ -1,5 +1,7 @@
 //! The report as one page that needs no server: the explorer with its answers built in.
 
+use std::ffi::OsString;
+
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -9,7 +11,8 @@ use tenure_analysis::picture::PictureQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;
 use tenure_session::Answer;
-use tenure_session::heap::{Dump, HeapReport};
+use tenure_session::files::file_name;
+use tenure_session::heap::{Dump, HeapDiff, HeapReport};
 
 use crate::json::{each, for_browser};
 use crate::{FileKind, ServedFile, assets};
@@ -34,10 +37,20 @@ pub fn offline_page(name: &str, dump: &Dump, report: &Answer<HeapReport>) -> Res
         "top": dump.ask(&TopQuestion::default(), Window::first(OBJECTS))?.result,
         "threads": dump.ask(&ThreadsQuestion {}, Window::first(THREADS))?.result,
     });
-    let (name, caveats) = (name.to_owned(), report.caveats.clone());
-    let file = ServedFile { name, kind: FileKind::Heap, caveats, recorded: Vec::new() };
+    let file = ServedFile::new(name, FileKind::Heap, &report.caveats);
+    Ok(page(&file, dump.shows_values(), answers))
+}
+
+/// `sources` are those of the heaps that were compared, in order.
+pub fn offline_diff(sources: &[OsString], diff: &Answer<HeapDiff>, has_values: bool) -> String {
+    let names: Vec<_> = sources.iter().map(|source| file_name(source)).collect();
+    let file = ServedFile::new(&names.join(" → "), FileKind::Comparison, &diff.caveats);
+    page(&file, has_values, json!({ "diff": diff.result }))
+}
+
+fn page(file: &ServedFile, has_values: bool, answers: Value) -> String {
     let data = fitted(&mut for_browser(json!({
-        "file": file, "has_values": dump.shows_values(), "shortened": false, "answers": answers,
+        "file": file, "has_values": has_values, "shortened": false, "answers": answers,
     })));
     let style = format!(
         "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n<style>{}</style>",
@@ -50,7 +63,7 @@ pub fn offline_page(name: &str, dump: &Dump, report: &Answer<HeapReport>) -> Res
     );
     // The data goes in last, so that nothing in it is taken for a marker.
     let page = assets::PAGE.replacen(r#"<link rel="stylesheet" href="style.css">"#, &style, 1);
-    Ok(page.replacen(r#"<script type="module" src="main.js"></script>"#, &scripts, 1))
+    page.replacen(r#"<script type="module" src="main.js"></script>"#, &scripts, 1)
 }
 
 /// Each module as a `data:` URL. Nothing is relative to such a URL, so imports go by bare paths.

@@ -5,7 +5,7 @@ use std::fs;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
-use tenure_analysis::{diff, histogram, instances, picture, show, threads, top, waste, why};
+use tenure_analysis::{histogram, instances, picture, show, threads, top, waste, why};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/answers.d.ts");
 
@@ -24,7 +24,7 @@ struct Answers {
     why: why::Why,
     threads: threads::Threads,
     waste: waste::Waste,
-    diff: diff::Diff,
+    diff: tenure_session::heap::HeapDiff,
     sql: tenure_session::Answer<tenure_query::Rows>,
     recording: tenure_session::recording::RecordingReport,
 }

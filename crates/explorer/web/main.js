@@ -40,6 +40,7 @@ const VIEWS = {
     { name: "flame", title: "Flame graph", show: () => framedView("flame") },
     { name: "gc", title: "GC", show: () => framedView("gc") },
   ],
+  comparison: [{ name: "diff", title: "Diff", show: (query) => diffView(query, files) }],
   log: [{ name: "gc", title: "GC", show: () => framedView("gc") }],
 };
 

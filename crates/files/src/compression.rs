@@ -1,6 +1,8 @@
 //! The ways in which the JVM, systemd-coredump, logrotate and people compress files.
 
-use std::io::{self, BufRead, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
@@ -8,6 +10,7 @@ pub enum Compression {
     Zstd,
     Lz4,
     Xz,
+    Bzip2,
 }
 
 impl Compression {
@@ -19,6 +22,7 @@ impl Compression {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => Some(Compression::Zstd),
             [0x04, 0x22, 0x4d, 0x18, ..] => Some(Compression::Lz4),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Compression::Xz),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some(Compression::Bzip2),
             _ => None,
         }
     }
@@ -34,6 +38,22 @@ impl Compression {
             }
             Compression::Lz4 => Box::new(lz4_flex::frame::FrameDecoder::new(input)),
             Compression::Xz => Box::new(lzma_rust2::XzReader::new(input, true)),
+            Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
         })
     }
+}
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// What a stream holds, whether or not it is compressed.
+pub fn decompressed<'a>(input: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
+    Ok(match Compression::of(input.fill_buf()?) {
+        Some(it) => Box::new(BufReader::with_capacity(BUFFER_BYTES, it.decoder(input)?)),
+        None => Box::new(input),
+    })
+}
+
+pub fn open_decompressed(path: &Path) -> io::Result<Box<dyn BufRead>> {
+    decompressed(File::open(path)?)
 }

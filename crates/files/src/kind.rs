@@ -44,11 +44,11 @@ impl Kind {
         if !path.is_file() {
             return None;
         }
-        File::open(path).and_then(Kind::of_file).ok()
+        File::open(path).and_then(Kind::of_stream).ok()
     }
 
-    fn of_file(file: File) -> io::Result<Kind> {
-        let (mut input, mut start) = (BufReader::new(file), Vec::new());
+    pub(crate) fn of_stream(stream: impl Read) -> io::Result<Kind> {
+        let (mut input, mut start) = (BufReader::new(stream), Vec::new());
         let Some(compression) = Compression::of(input.fill_buf()?) else {
             input.take(SAMPLE_BYTES).read_to_end(&mut start)?;
             return Ok(Kind::of_start(&start));

@@ -4,6 +4,7 @@
 //! may replace. [`Draft`] makes a file appear whole or not at all. [`DiskReserve`] keeps large
 //! files from filling a disk.
 
+mod archive;
 mod compression;
 mod destination;
 mod draft;
@@ -14,7 +15,8 @@ mod remover;
 mod reserve;
 mod text;
 
-pub use compression::Compression;
+pub use archive::{Archive, Member};
+pub use compression::{Compression, decompressed, open_decompressed};
 pub use destination::{Content, Destination, Error, check_standard_output};
 pub use draft::{Access, Draft};
 pub use kind::Kind;

@@ -73,7 +73,7 @@ impl Class {
 pub struct Classes(pub(crate) Vec<Class>);
 
 impl Classes {
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (ClassIndex, &Class)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (ClassIndex, &Class)> + Clone {
         self.0.iter().enumerate().map(|(index, class)| (ClassIndex(index as u32), class))
     }
 

@@ -246,46 +246,11 @@ impl Heap {
     ///
     /// Paths over fields come first, then those from a thread's stack, then soft, weak and so on.
     pub fn holder(&self, object: Object) -> Option<Object> {
-        let holder = self.is_reachable(object).then(|| self.columns.holders.get(object.get()));
+        let holder = match &self.other_holders {
+            None => self.is_reachable(object).then(|| self.columns.holders.get(object.get())),
+            Some(holders) => holders.get(object.get()).copied().flatten(),
+        };
         holder.filter(|&holder| holder != Object::ROOT)
-    }
-
-    /// What becomes unreachable without all of these objects, themselves included. It walks the whole graph.
-    pub fn retained_set(&self, objects: &[Object]) -> crate::Amount {
-        self.freed_without(objects, |_| |_: &Link| false)
-    }
-
-    /// As `retained_set`, also without the references of each object that `cuts` says are cut.
-    pub fn freed_without<Cut: Fn(&Link) -> bool>(
-        &self,
-        objects: &[Object],
-        cuts: impl Fn(Object) -> Cut,
-    ) -> crate::Amount {
-        let mut seen = vec![false; self.reachable().len() + 1];
-        objects
-            .iter()
-            .filter(|&&object| self.is_reachable(object))
-            .for_each(|object| seen[object.get()] = true);
-        let mut stack: Vec<Object> =
-            self.children(Object::ROOT).filter(|&object| self.holder(object).is_none()).collect();
-        stack.retain(|object| !std::mem::replace(&mut seen[object.get()], true));
-        let mut kept = crate::Amount::default();
-        while let Some(object) = stack.pop() {
-            kept += crate::Amount::one(self.shallow(object));
-            let counts = |link: &Link| {
-                !self.is_strongly_held(link.to)
-                    || (self.is_strongly_held(object) && !link.strength.is_weak())
-            };
-            let is_cut = cuts(object);
-            let links = self.references(object).filter(|link| counts(link) && !is_cut(link));
-            let targets = links.map(|link| link.to);
-            stack
-                .extend(targets.filter(|target| !std::mem::replace(&mut seen[target.get()], true)));
-        }
-        crate::Amount {
-            count: self.reachable().len() as u64 - kept.count,
-            bytes: self.retained(Object::ROOT) - kept.bytes,
-        }
     }
 
     /// False for garbage, and for what only a `Reference` or an inferred or guessed root holds.

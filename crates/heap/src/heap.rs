@@ -108,6 +108,8 @@ columns! {
 pub struct Heap {
     indexed: Arc<Indexed>,
     cancel: Cancel,
+    /// By reachable object, in place of the index's holders. See [`Heap::avoiding`].
+    pub(crate) other_holders: Option<Arc<[Option<Object>]>>,
 }
 
 /// What the clones of a [`Heap`] share.
@@ -144,7 +146,7 @@ impl Heap {
 
     /// Runs a question until it is answered, a read fails, or `cancel` is set.
     pub fn ask<T>(&self, cancel: &Cancel, question: impl FnOnce(&Heap) -> T) -> Result<T, Error> {
-        let heap = Heap { indexed: self.indexed.clone(), cancel: cancel.clone() };
+        let heap = Heap { cancel: cancel.clone(), ..self.clone() };
         interrupt::catch(|| question(&heap))
     }
 
@@ -206,7 +208,7 @@ impl Heap {
         let columns = Columns::map(file, &meta.sections, &memory)?;
         let field_tables = meta.census.classes.iter().map(|_| OnceLock::new()).collect();
         let indexed = Arc::new(Indexed { meta, columns, input, field_tables, memory });
-        Ok(Heap { indexed, cancel: Cancel::default() })
+        Ok(Heap { indexed, cancel: Cancel::default(), other_holders: None })
     }
 
     /// Gives back the pages that earlier questions touched.

@@ -171,6 +171,31 @@ impl Heap {
             .collect()
     }
 
+    /// What the reachable instances of each group of classes retain one by one, nested ones counted once.
+    ///
+    /// `group_of` gives a class the number of its group, which is below `groups`.
+    pub fn retained_by_group(
+        &self,
+        groups: usize,
+        group_of: impl Fn(ClassIndex) -> Option<usize>,
+    ) -> Vec<u64> {
+        let shapes = self.meta.shapes.iter();
+        let by_shape: Vec<_> =
+            shapes.map(|it| group_of(it.class).filter(|_| !it.is_class_object)).collect();
+        // By group: where the subtree of its last outermost instance ends, and the sum.
+        let mut totals = vec![(0, 0); groups];
+        let all = self.subtree(Object::ROOT);
+        for (place, shape) in all.clone().zip(self.columns.shapes.slice(all)).skip(1) {
+            if let Some((end, sum)) = by_shape[shape.0 as usize].map(|group| &mut totals[group])
+                && place >= *end
+            {
+                *end = self.subtree(Object(place as u32)).end;
+                *sum += self.retained(Object(place as u32));
+            }
+        }
+        totals.into_iter().map(|(_, sum)| sum).collect()
+    }
+
     /// A range of objects in a few pieces for each thread, in order.
     fn shares(&self, whole: Range<usize>) -> impl ParallelIterator<Item = Range<usize>> {
         let share = whole.len().div_ceil(4 * rayon::current_num_threads()).max(MIN_SHARE);

@@ -21,6 +21,7 @@ mod scan;
 mod store;
 mod tree;
 mod visit;
+mod what_if;
 
 use std::io;
 use std::path::PathBuf;

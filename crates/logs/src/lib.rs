@@ -4,4 +4,4 @@ pub mod gc;
 mod input;
 pub mod native;
 
-pub use input::{Labels, open, open_with};
+pub use input::{Labels, decode, open, open_raw};

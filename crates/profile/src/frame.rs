@@ -60,7 +60,8 @@ impl Frame {
     /// `Socket.java:12`, without folders.
     pub(crate) fn place(&self) -> Option<String> {
         let file = self.file.as_deref().and_then(|file| file.rsplit('/').next());
-        Some(format!("{}:{}", file.unwrap_or("?"), self.line?))
+        let line = self.line?;
+        Some(file.map_or_else(|| format!("line {line}"), |file| format!("{file}:{line}")))
     }
 }
 
@@ -101,10 +102,11 @@ impl std::ops::Index<FrameIndex> for Frames {
 /// `java/util/Map$Entry` as `java.util.Map$Entry`, less the numbers that change from run to run.
 pub(crate) fn class_name(internal: &str) -> String {
     let numbered = |suffix: &str| suffix.starts_with(|c: char| c.is_ascii_digit());
-    let name = match internal.rsplit_once(['/', '.', '+']) {
-        Some((name, suffix)) if numbered(suffix) => name,
-        _ => internal,
-    };
+    let mut name = internal;
+    // JFR adds a number of its own after the address of a hidden class.
+    while let Some((start, _)) = name.rsplit_once(['/', '.', '+']).filter(|it| numbered(it.1)) {
+        name = start;
+    }
     let name = match name.rsplit_once('$') {
         Some((name, suffix)) if name.ends_with("$$Lambda") && numbered(suffix) => name,
         _ => name,

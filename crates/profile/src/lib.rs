@@ -3,6 +3,7 @@
 mod carried;
 mod export;
 mod frame;
+mod jfr;
 mod ledger;
 mod load;
 mod native;
@@ -18,6 +19,10 @@ use std::path::PathBuf;
 pub use carried::{CarriedStacks, Origin};
 pub use export::Format;
 pub use frame::{Frame, FrameKind};
+pub use jfr::{
+    Collection, CollectionKind, FlightData, Gauge, OldObject, OldObjectPath, OldObjectStep,
+    PausePhase, ProcessMemory, repository_files,
+};
 pub use ledger::{ClassCount, Holder, Holding, Ledger, Movement, OlderReferences};
 pub use native::{Leak, NativeMemory};
 pub use pins::PinSite;
@@ -32,5 +37,17 @@ pub use view::View;
 #[error("cannot read {}: {cause}", path.display())]
 pub struct Error {
     path: PathBuf,
-    cause: tenure_recording::ReadError,
+    cause: ReadFailure,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum ReadFailure {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Own(#[from] tenure_recording::ReadError),
+    #[error(transparent)]
+    Jfr(#[from] tenure_jfr::Error),
+    #[error("it has the chunks of several JVMs; give one JVM's recording, or its own repository")]
+    SeveralJvms,
 }

@@ -84,6 +84,35 @@ impl Recording {
         }
     }
 
+    /// What each stack weighs more than in an earlier recording. Lines are left out, since they move between builds.
+    pub fn profile_of_growth(&self, earlier: &Recording) -> Profile {
+        let detail = Detail { lines: false, ..Detail::default() };
+        let (old, mut new) = (earlier.profile(detail), self.profile(detail));
+        let key = |frames: &Frames, stack: &Stack| -> Vec<Frame> {
+            stack.frames.iter().map(|&frame| frames[frame].clone()).collect()
+        };
+        for graph in &mut new.graphs {
+            let mut before = FxHashMap::<_, u64>::default();
+            for stack in
+                old.graphs.iter().filter(|it| it.view == graph.view).flat_map(|it| &it.stacks)
+            {
+                let sum = before.entry(key(&old.frames, stack)).or_default();
+                *sum = sum.saturating_add(stack.weight.bytes);
+            }
+            graph.stacks.retain_mut(|stack| {
+                let left = before.entry(key(&new.frames, stack)).or_default();
+                let matched = stack.weight.bytes.min(*left);
+                (*left, stack.weight.bytes) = (*left - matched, stack.weight.bytes - matched);
+                stack.weight.bytes > 0
+            });
+        }
+        let seconds = earlier.length().as_secs_f64();
+        new.subtitle =
+            format!("only what grew since a recording of {seconds:.1} s; {}", new.subtitle);
+        new.warnings.extend(old.warnings);
+        new
+    }
+
     fn graph(&self, view: View, detail: Detail, frames: &mut Frames) -> Graph {
         let mut weights = FxHashMap::<_, Weight>::default();
         self.weigh(view, &mut |key, weight| *weights.entry(key).or_default() += weight);

@@ -1,19 +1,19 @@
 //! A recording in memory.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tenure_recording::{Events, Pause, ReadError, Sampler, Start};
+use tenure_files::Kind;
+use tenure_recording::{Events, Pause, Sampler, Start};
 use tenure_symbols::Search;
 
 use crate::frame::{FrameIndex, Frames};
 use crate::ledger::Entries;
-use crate::{Error, Frame};
+use crate::{Error, FlightData, Frame};
 
 /// Half of the smallest region of G1, and of the default sampling interval.
 const HUGE: u64 = 256 * 1024;
@@ -28,18 +28,54 @@ impl Index {
     }
 }
 
+/// Distinct items, each with its index.
+#[derive(Default)]
+pub(crate) struct Interned<T> {
+    pub all: Vec<T>,
+    indexes: FxHashMap<T, Index>,
+}
+
+impl<T: Clone + Eq + std::hash::Hash> Interned<T> {
+    pub fn add(&mut self, item: T) -> Index {
+        *self.indexes.entry(item).or_insert_with_key(|item| {
+            self.all.push(item.clone());
+            Index(self.all.len() as u32 - 1)
+        })
+    }
+}
+
 /// An object, or a native block, whose class is the function that allocated it.
+/// From a JFR file, it can be the sum of several that are alike.
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
     pub at: Duration,
-    pub size: u64,
-    pub weight: u64,
+    pub weight: Weight,
     pub stack: Index,
     pub class: Index,
     pub thread: Index,
     pub in_tlab: Option<bool>,
     /// False for an object that did not survive in a `--live` recording.
     pub counts: bool,
+}
+
+impl Sample {
+    /// `bytes` is what it stands for. A size of 0 is one that is not known.
+    #[inline]
+    pub fn new(at: Duration, size: u64, bytes: u64, place: (Index, Index, Index)) -> Sample {
+        let (stack, class, thread) = place;
+        let objects = if size > 0 { bytes as f64 / size as f64 } else { 0.0 };
+        let weight = Weight { bytes, objects, samples: 1, outside_tlab: 0, largest: size };
+        Sample { at, weight, stack, class, thread, in_tlab: None, counts: true }
+    }
+
+    /// The sum takes the time of its largest object.
+    #[inline]
+    pub fn merge(&mut self, other: &Sample) {
+        if other.weight.largest > self.weight.largest {
+            self.at = other.at;
+        }
+        self.weight += other.weight;
+    }
 }
 
 /// What some samples stand for.
@@ -60,13 +96,13 @@ impl Weight {
     }
 
     pub fn of(sample: &Sample) -> Weight {
-        Weight {
-            bytes: sample.weight,
-            objects: sample.weight as f64 / sample.size.max(1) as f64,
-            samples: 1,
-            outside_tlab: if sample.in_tlab == Some(false) { sample.weight } else { 0 },
-            largest: sample.size,
-        }
+        let outside_tlab = if sample.in_tlab == Some(false) { sample.weight.bytes } else { 0 };
+        Weight { outside_tlab, ..sample.weight }
+    }
+
+    /// `None` for JFR's samples, which tell no sizes.
+    pub fn estimated_objects(&self) -> Option<u64> {
+        (self.largest > 0 || self.bytes == 0).then(|| self.objects.round() as u64)
     }
 }
 
@@ -85,7 +121,8 @@ impl std::ops::AddAssign for Weight {
 pub struct Share {
     pub name: String,
     pub bytes: u64,
-    pub objects: u64,
+    /// Null where the samples tell no sizes.
+    pub objects: Option<u64>,
     pub samples: u64,
 }
 
@@ -122,6 +159,7 @@ pub struct Recording {
     /// Warnings that make the recording partial.
     pub(crate) losses: Vec<String>,
     pub(crate) notes: Vec<String>,
+    pub(crate) flight: Option<FlightData>,
 }
 
 impl Recording {
@@ -131,10 +169,17 @@ impl Recording {
 
     /// `search` serves the native frames that were recorded without a name.
     pub fn open_with(path: &Path, search: &Search) -> Result<Recording, Error> {
-        File::open(path)
-            .map_err(ReadError::Io)
-            .and_then(|file| crate::load::load(BufReader::with_capacity(1 << 16, file), search))
-            .map_err(|cause| Error { path: path.to_owned(), cause })
+        let read = || match Kind::of(path) {
+            Some(Kind::Jfr) => crate::jfr::load(&[path.to_owned()]),
+            _ if path.is_dir() => crate::jfr::load(&crate::repository_files(path)),
+            _ => Ok(crate::load::load(tenure_files::open_decompressed(path)?, search)?),
+        };
+        read().map_err(|cause| Error { path: path.to_owned(), cause })
+    }
+
+    /// What a JFR recording has beside its samples.
+    pub fn flight_data(&self) -> Option<&FlightData> {
+        self.flight.as_ref()
     }
 
     pub fn pid(&self) -> u32 {
@@ -254,13 +299,13 @@ impl Recording {
 
     /// The sampled arrays of 256 KiB and more, in the order of time.
     pub fn huge_arrays(&self, window: Range<Duration>) -> Vec<HugeArray> {
-        let huge = self.during(window).filter(|sample| sample.size >= HUGE);
+        let huge = self.during(window).filter(|sample| sample.weight.largest >= HUGE);
         let mut arrays: Vec<_> = huge
             .filter(|sample| sample.class.of(&self.classes).ends_with("[]"))
             .map(|sample| HugeArray {
                 at: sample.at,
                 class: sample.class.of(&self.classes).clone(),
-                size: sample.size,
+                size: sample.weight.largest,
                 stack: self.innermost_first(&sample.stack.of(&self.stacks)[..]),
             })
             .collect();
@@ -293,6 +338,6 @@ impl Recording {
 }
 
 pub(crate) fn share(name: &str, weight: Weight) -> Share {
-    let Weight { bytes, objects, samples, .. } = weight;
-    Share { name: name.to_owned(), bytes, objects: objects.round() as u64, samples }
+    let Weight { bytes, samples, .. } = weight;
+    Share { name: name.to_owned(), bytes, objects: weight.estimated_objects(), samples }
 }

@@ -20,11 +20,12 @@ use crate::{Frame, FrameKind, Recording};
 pub struct Site {
     pub class: String,
     pub bytes: u64,
-    pub objects: u64,
+    /// Null where the samples tell no sizes, as is `largest`.
+    pub objects: Option<u64>,
     pub samples: u64,
     pub outside_tlab_bytes: u64,
     /// The size of the biggest sampled object.
-    pub largest: u64,
+    pub largest: Option<u64>,
     /// The frames that all of its samples share, innermost first.
     pub stack: Vec<Frame>,
 }
@@ -90,10 +91,10 @@ impl Recording {
         let sites = by_site.into_iter().map(|((class, _), (shared, weight))| Site {
             class: class.of(&self.classes).clone(),
             bytes: weight.bytes,
-            objects: weight.objects.round() as u64,
+            objects: weight.estimated_objects(),
             samples: weight.samples,
             outside_tlab_bytes: weight.outside_tlab,
-            largest: weight.largest,
+            largest: weight.estimated_objects().map(|_| weight.largest),
             stack: self.innermost_first(shared),
         });
         let mut sites: Vec<_> = sites.collect();
@@ -134,7 +135,7 @@ pub fn compare(old: &[Site], new: &[Site]) -> Vec<SiteChange> {
         };
         *bytes = bytes.saturating_add(site.bytes);
         *samples += site.samples;
-        *largest = site.largest.max(*largest);
+        *largest = site.largest.unwrap_or(0).max(*largest);
         change.bytes_delta = change.new_bytes.wrapping_sub(change.old_bytes) as i64;
     }
     let mut changes: Vec<_> = changes.into_values().collect();

@@ -75,7 +75,7 @@ fn field(call: &Call) -> Result<Value, Error> {
         holder = value.as_id().and_then(|id| heap.find(id));
         result = match value.as_id() {
             Some(id) => holder.map(|_| id).into(),
-            None => Inspector::primitive(value).into(),
+            None => call.inspector.primitive_value(value).into(),
         };
     }
     Ok(result)

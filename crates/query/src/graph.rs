@@ -267,7 +267,7 @@ impl Row for EntryRow {
         let cell = |item| match item {
             Item::Null => Value::Null,
             Item::Object(object) => inspector.heap.id(object).into(),
-            Item::Primitive(value) => Inspector::primitive(value).into(),
+            Item::Primitive(value) => inspector.primitive_value(value).into(),
         };
         match column {
             0 => self.position.into(),

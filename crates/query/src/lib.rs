@@ -20,6 +20,21 @@ pub use names::NameError;
 pub use sqlite::{query, stream};
 pub use value::Value;
 
+/// The tables and functions, for every face's help.
+pub const REFERENCE: &str = "\
+Tables:
+  objects(id, class, shallow, retained, dominator, class_id)   all that is reachable
+  instances('a.Class')                                         the same, for a class and its subclasses
+  refs(source, target, field, position, strength)
+  entries(id)                                                  position, key and value in a collection or array
+  classes(id, name, superclass, loader, count, shallow, retained)
+  roots(id, kind, thread, frame)
+  threads(id, name, retained, frame)
+
+Functions:
+  field(id, 'a.b')  text(id)  value(id)  size(id)  class_of(id)  shallow(id)  retained(id)
+  has_field(id, 'a.b')  instance_of(id, 'a.Class')  object('Class.staticField')  x REGEXP 'pattern'";
+
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Rows {
     pub rows: Vec<Vec<Value>>,

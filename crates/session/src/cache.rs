@@ -6,6 +6,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -24,6 +25,8 @@ const DUMP_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const LAST_USE_FOLDER: &str = "last-use";
 /// Starts the name of a dump that was converted from a core, and so can be made again.
 pub const CORE_DUMP_PREFIX: &str = "core-";
+/// The same for a file that was taken out of an archive.
+pub const UNPACKED_PREFIX: &str = "unpacked-";
 /// The times of files are coarser than the clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
 
@@ -68,7 +71,9 @@ impl Entry {
     }
 
     fn is_irreplaceable(&self) -> bool {
-        self.kind == Area::Dump && !self.name().to_string_lossy().starts_with(CORE_DUMP_PREFIX)
+        let name = self.name().to_string_lossy();
+        self.kind == Area::Dump
+            && ![CORE_DUMP_PREFIX, UNPACKED_PREFIX].iter().any(|it| name.starts_with(it))
     }
 
     /// Gives a dump another day.
@@ -237,7 +242,10 @@ impl Cache {
             let is_in_use =
                 entry.kind == Area::Dump && entry.age <= STARTED.elapsed() + CLOCK_SLACK;
             if seen.contains(&entry.kind) && entry.bytes > room && !is_in_use {
-                entry.evict(self.user, "the cache is full, and its core can be converted again");
+                entry.evict(
+                    self.user,
+                    "the cache is full, and it can be made again from its core or archive",
+                );
             } else {
                 room = room.saturating_sub(entry.bytes);
                 seen.push(entry.kind);
@@ -261,6 +269,21 @@ impl Cache {
         let dumps = self.entries_in(&[Area::Dump]).into_iter();
         dumps.filter(Entry::is_irreplaceable).map(|entry| entry.bytes).sum()
     }
+}
+
+/// Changes with the file, and with whatever else changes what is made from it.
+pub(crate) fn fingerprint(path: &Path, options: impl Hash) -> Result<u64> {
+    let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+    let mut hasher = DefaultHasher::new();
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(&mut hasher);
+    }
+    #[cfg(not(unix))]
+    (path.canonicalize()?, file.len(), file.created().ok(), file.modified().ok()).hash(&mut hasher);
+    (options, env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+    Ok(hasher.finish())
 }
 
 fn limit() -> u64 {

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_files::Error as FileError;
 
+use crate::archive::NotInArchive;
+
 /// A mistake in a request that only shows once its inputs are looked at.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -68,7 +70,9 @@ impl ErrorKind {
             _ if error.is::<UsageError>() => ErrorKind::Usage,
             _ if error.is::<NoConsent>() => ErrorKind::Consent,
             _ if error.is::<tenure_analysis::TargetError>() => ErrorKind::NotFound,
-            _ if error.is::<tenure_profile::Error>() => ErrorKind::Input,
+            _ if error.is::<tenure_profile::Error>() || error.is::<NotInArchive>() => {
+                ErrorKind::Input
+            }
             _ if error.is::<tenure_capture::Error>() => ErrorKind::Capture,
             _ => ErrorKind::Other,
         }

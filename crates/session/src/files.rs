@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tenure_files::Kind;
-use tenure_profile::{Detail, Format, Recording};
+use tenure_profile::{Detail, Format};
 use tenure_words::count;
 
+use crate::archive::{NotInArchive, Wanted};
 use crate::gc::GcInput;
 use crate::heap::{Dump, HeapOptions};
-use crate::recording::{self, RecordingReport, is_recording};
+use crate::recording::{self, RecordingReport};
 use crate::{Caveats, Session};
 
 /// A page can use no more rows of a recording's lists.
@@ -32,19 +33,20 @@ pub enum Content {
 impl Session {
     /// The rotated parts of a GC log become one file. Heaps are indexed.
     pub fn open_all(&self, sources: &[OsString], reading: &HeapOptions) -> Result<Vec<OpenFile>> {
-        let logs: Vec<_> = sources.iter().map(PathBuf::from).filter(|path| is_log(path)).collect();
+        let logs: Vec<_> =
+            sources.iter().map(PathBuf::from).filter(|path| self.is_log(path)).collect();
         let mut files = Vec::new();
         for source in sources {
             let path = Path::new(source);
-            let (content, caveats) = if is_recording(path) {
-                self.open_recording(path, reading)?
-            } else if logs.iter().any(|log| log == path) {
+            let (content, caveats) = if logs.iter().any(|log| log == path) {
                 let mut parts = logs.clone();
                 parts.retain(|other| unrotated(other) == unrotated(path));
                 if parts[0] != path {
                     continue;
                 }
                 (Content::GcLog { page: self.gc_page(&parts)? }, Caveats::default())
+            } else if self.is_recording(path)? {
+                self.recording_pages(path, reading)?
             } else {
                 let dump = self.open_heap(source, reading)?;
                 // Asking for the warnings on carried stacks puts them among the caveats.
@@ -56,34 +58,39 @@ impl Session {
         Ok(files)
     }
 
-    fn open_recording(&self, path: &Path, reading: &HeapOptions) -> Result<(Content, Caveats)> {
-        let recording = Recording::open_with(path, &self.search(&reading.debug))?;
+    fn recording_pages(&self, path: &Path, reading: &HeapOptions) -> Result<(Content, Caveats)> {
+        let recording = self.open_recording(path, &reading.debug)?;
         let mut flame_page = Vec::new();
         recording.profile(Detail::default()).write(Format::Html, &mut flame_page)?;
-        let mut report = Box::new(RecordingReport::of(&recording));
+        let mut report = Box::new(RecordingReport::of(&recording, &reading.application));
         let mut caveats = recording::caveats(&recording);
         if report.shorten(MAX_ROWS) {
             let rows = count(MAX_ROWS as u64);
             let warning = format!("lists end after {rows} rows; `tenure report --json` has all");
             caveats.warnings.push(warning);
         }
-        let (flame_page, gc_page) = (String::from_utf8(flame_page)?, self.gc_page(&[path.into()])?);
+        let flame_page = String::from_utf8(flame_page)?;
+        let gc_page = GcInput::of_recording(recording, &[path.into()]).page(None);
         Ok((Content::Recording { report, flame_page, gc_page }, caveats))
     }
 
     fn gc_page(&self, paths: &[PathBuf]) -> Result<String> {
         Ok(GcInput::read(self, paths, None)?.page(None))
     }
-}
 
-fn is_log(path: &Path) -> bool {
-    Kind::of(path).is_some_and(Kind::is_text)
+    /// An archive counts if it has neither a heap nor a recording.
+    fn is_log(&self, path: &Path) -> bool {
+        Kind::of(path).is_some_and(Kind::is_text)
+            || self.unpack(path, Wanted::Heap).is_err_and(|error| error.is::<NotInArchive>())
+    }
 }
 
 /// `gc.log` for `gc.log.3`, `gc.log.3.gz` and `gc.log.0.current`.
 fn unrotated(path: &Path) -> PathBuf {
-    let is_rotation =
-        |end: &str| ["gz", "current"].contains(&end) || end.bytes().all(|b| b.is_ascii_digit());
+    let is_rotation = |end: &str| {
+        ["gz", "xz", "bz2", "zst", "current"].contains(&end)
+            || end.bytes().all(|b| b.is_ascii_digit())
+    };
     match path.extension().and_then(OsStr::to_str) {
         Some(end) if is_rotation(end) => unrotated(&path.with_extension("")),
         _ => path.to_owned(),

@@ -2,6 +2,7 @@
 //! their caveats, and writes output files. A face only parses arguments and renders answers.
 
 mod answer;
+mod archive;
 pub mod budget;
 pub mod cache;
 pub mod capture;
@@ -24,6 +25,7 @@ pub mod watch;
 use std::path::PathBuf;
 
 pub use answer::{Answer, Caveats, SCHEMA_VERSION};
+pub use capture::SourceVersion;
 pub use error::{ErrorKind, Failure, UsageError};
 pub use symbolize::DebugOptions;
 pub use tenure_heap::Cancel;

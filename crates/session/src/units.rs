@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tenure_analysis::budgets::Allowance;
+
 /// `512k`, `2G`, `1.5GiB`: powers of 1024, as in the JVM's own flags.
 pub fn size(text: &str) -> Result<u64, String> {
     parse_size::Config::new()
@@ -19,7 +21,17 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     .ok_or_else(|| "expected a time such as 30s, 5m or 1h".to_owned())
 }
 
-/// A limit where 0 would turn a finding into "nothing found".
-pub fn at_least_one(text: &str) -> Result<usize, std::num::ParseIntError> {
-    text.parse().map(std::num::NonZeroUsize::get)
+/// A number of rows, where 0 means all.
+pub fn limit(text: &str) -> Result<usize, std::num::ParseIntError> {
+    text.parse().map(|rows| if rows == 0 { usize::MAX } else { rows })
+}
+
+/// A size, or a percentage.
+pub fn allowance(text: &str) -> Result<Allowance, String> {
+    let is_share = |share: &f64| share.is_finite() && *share >= 0.0;
+    match text.trim().strip_suffix('%') {
+        Some(share) => share.trim().parse().ok().filter(is_share).map(Allowance::Percent),
+        None => size(text).ok().map(Allowance::Bytes),
+    }
+    .ok_or_else(|| "expected a size such as 200m, or a share such as 10%".to_owned())
 }

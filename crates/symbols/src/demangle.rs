@@ -7,29 +7,47 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 /// HotSpot's closure and access templates nest deeper than the library's default allows.
 const NESTING_LIMIT: u32 = 256;
 
-/// A name that is not mangled comes back as it is.
+/// Which names are demangled, and how deep they may nest.
+#[derive(Clone, Copy)]
+pub struct Demangler {
+    pub cpp: bool,
+    pub rust: bool,
+    /// Doubles the limit. Without any, a forged name would overflow the stack.
+    pub nests_deeper: bool,
+}
+
+impl Demangler {
+    pub const ANY: Demangler = Demangler { cpp: true, rust: true, nests_deeper: false };
+
+    /// A name that is not mangled comes back as it is.
+    pub fn demangle(self, name: &str) -> Cow<'_, str> {
+        self.with_options(name, DemangleOptions::new())
+    }
+
+    fn with_options(self, name: &str, options: DemangleOptions) -> Cow<'_, str> {
+        let limit = NESTING_LIMIT << u32::from(self.nests_deeper);
+        let cpp = || {
+            let parsing = ParseOptions::default().recursion_limit(limit);
+            let symbol = Symbol::new_with_options(name, &parsing).ok()?;
+            symbol.demangle_with_options(&options.recursion_limit(limit)).ok()
+        };
+        let plain = || self.rust.then(|| rust(name)).flatten().or_else(|| self.cpp.then(cpp)?);
+        is_mangled(name).then(plain).flatten().map_or(Cow::Borrowed(name), Cow::Owned)
+    }
+}
+
 pub fn demangle(name: &str) -> Cow<'_, str> {
-    with_options(name, DemangleOptions::new())
+    Demangler::ANY.demangle(name)
 }
 
 /// Without the parameters and the return type.
 pub fn demangle_short(name: &str) -> Cow<'_, str> {
-    with_options(name, DemangleOptions::new().no_params().no_return_type())
+    Demangler::ANY.with_options(name, DemangleOptions::new().no_params().no_return_type())
 }
 
 /// The C++ demangler alone would also take `i` for the type `int`.
 pub(crate) fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z") || name.starts_with("_R")
-}
-
-fn with_options(name: &str, options: DemangleOptions) -> Cow<'_, str> {
-    let cpp = || {
-        let parsing = ParseOptions::default().recursion_limit(NESTING_LIMIT);
-        let symbol = Symbol::new_with_options(name, &parsing).ok()?;
-        symbol.demangle_with_options(&options.recursion_limit(NESTING_LIMIT)).ok()
-    };
-    let plain = is_mangled(name).then(|| rust(name).or_else(cpp)).flatten();
-    plain.map_or(Cow::Borrowed(name), Cow::Owned)
 }
 
 /// Rust's older scheme is also valid C++; its hash (`17h…E`) tells it apart.

@@ -16,7 +16,7 @@ mod steps;
 mod symtab;
 mod table;
 
-pub use demangle::{demangle, demangle_short};
+pub use demangle::{Demangler, demangle, demangle_short};
 pub use error::{Error, Unresolved};
 pub use module::Module;
 pub use search::Search;

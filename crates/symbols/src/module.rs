@@ -49,6 +49,13 @@ impl Module {
         self.file.build_id.as_deref()
     }
 
+    pub fn section_addresses(&self, name: &str) -> Option<Range<u64>> {
+        use object::{Object, ObjectSection};
+        let object = self.file.object()?;
+        let section = object.section_by_name(name)?;
+        Some(section.address()..section.address().saturating_add(section.size()))
+    }
+
     pub fn is_64_bit(&self) -> bool {
         self.file.is_64_bit
     }

@@ -14,8 +14,9 @@ use tenure_session::heap::HeapOptions;
 use tenure_session::{DebugOptions, units};
 
 pub const SOURCE_HELP: &str =
-    "A pid, a core file, or an HPROF file (plain, gzip or zstd; - is standard input)";
-pub const TARGET_HELP: &str = "An object id (0x…), a class name, or Class.staticField";
+    "A pid, a core file, or an HPROF file (compressed or in an archive too; - is standard input)";
+pub const TARGET_HELP: &str =
+    "An object id (0x…), a class name, or a path of fields such as App.SERVICE.profiles";
 
 #[cfg(target_os = "linux")]
 const MIN_INTERVAL: Duration = Duration::from_millis(50);

@@ -14,8 +14,8 @@ const WRONG_USAGE: u8 = 2;
 const OVER_BUDGET: u8 = 3;
 
 pub fn for_verdict(verdict: Verdict) -> ExitCode {
-    let Verdict::Over(sentence) = verdict else { return ExitCode::SUCCESS };
-    output::tell(&sentence);
+    let Verdict::Over(sentences) = verdict else { return ExitCode::SUCCESS };
+    sentences.iter().for_each(|sentence| output::tell(sentence));
     ExitCode::from(OVER_BUDGET)
 }
 

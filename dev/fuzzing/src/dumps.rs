@@ -121,9 +121,9 @@ pub fn answers(heap: &Heap) -> Vec<String> {
         answer(inspector, ReportQuestion { waste: true }),
         answer(inspector, ThreadsQuestion {}),
         answer(inspector, TopQuestion { depth: 3, ..TopQuestion::default() }),
-        answer(inspector, WhyQuestion { target: "java.lang.String".into() }),
+        answer(inspector, WhyQuestion::about("java.lang.String")),
         answer(inspector, PictureQuestion::default()),
-        json(&diff::compare(inspector, inspector, LIMIT)),
+        json(&diff::compare(inspector, inspector, LIMIT, None)),
     ];
     for group in [Grouping::Class, Grouping::Package, Grouping::Loader] {
         answers.push(answer(inspector, HistogramQuestion { group, ..Default::default() }));
@@ -133,7 +133,7 @@ pub fn answers(heap: &Heap) -> Vec<String> {
         answers.extend([
             answer(inspector, ShowQuestion { target: target() }),
             answer(inspector, TopQuestion { under: Some(target()), ..TopQuestion::default() }),
-            answer(inspector, WhyQuestion { target: target() }),
+            answer(inspector, WhyQuestion::about(target())),
         ]);
     }
     answers

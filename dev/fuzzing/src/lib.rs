@@ -23,7 +23,7 @@ pub use dumps::{carried, hprof};
 pub use indexes::{heap_index, symbol_index};
 pub use libraries::elf;
 pub use logs::{crash_log, gc_log};
-pub use recordings::{messages, recording};
+pub use recordings::{jfr, messages, recording};
 
 type Check = dyn Fn(&[u8]) -> bool + Send + Sync;
 

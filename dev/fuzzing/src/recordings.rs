@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use tenure_diagnosis::old_object_suspects;
 use tenure_profile::{Detail, Format, Recording, View, compare};
 use tenure_recording::{Reader, Record, Request, Settings, SnapshotReply, write_header};
 use tenure_symbols::Search;
@@ -22,6 +23,21 @@ pub fn recording() -> Option<Target> {
     }
     let stored = written(&read);
     Some(Target::new(vec![stored[..stored.len() / 4].into(), stored], check))
+}
+
+pub fn jfr() -> Option<Target> {
+    let seeds = [(8, "Parallel"), (21, "G1")].map(seeds::jfr).into_iter().collect::<Option<_>>()?;
+    Some(Target::new(seeds, |input| {
+        let scratch = Scratch::new();
+        let Ok(recording) = Recording::open(&scratch.file("recording", input)) else {
+            return false;
+        };
+        if let Some(flight) = recording.flight_data() {
+            json(&(old_object_suspects(&flight.old_objects, &[]), &flight.memory));
+        }
+        ask(&recording);
+        true
+    }))
 }
 
 /// The lines that the command line and the agent exchange.

@@ -27,6 +27,12 @@ impl Application {
         Application { packages: names.iter().filter(|name| !is_covered(name)).cloned().collect() }
     }
 
+    /// All that is neither the JDK's nor a known library's, where there is no heap to tell more.
+    pub fn among<'a>(classes: impl IntoIterator<Item = &'a str>) -> Application {
+        let is_own = |class: &&str| !class.ends_with("[]") && !is_jdk(class) && !is_library(class);
+        Application::of_packages(classes.into_iter().filter(is_own).map(root_package))
+    }
+
     pub fn packages(&self) -> &[String] {
         &self.packages
     }
@@ -63,11 +69,10 @@ impl Inspector<'_> {
             *is_own_domain.entry(domain).or_insert_with(is_own) && !is_library(&class.name)
         };
         // Of the main class's jar only its own package counts, since libraries may be shaded into it.
-        let mut found: Vec<_> =
+        let found: Vec<_> =
             classes.iter().filter(is_own).map(|it| it.name.as_str()).chain(main).collect();
         if found.is_empty() {
-            found =
-                classes.iter().map(|it| it.name.as_str()).filter(|it| !is_library(it)).collect();
+            return Application::among(classes.iter().map(|it| it.name.as_str()));
         }
         Application::of_packages(found.into_iter().map(root_package))
     }

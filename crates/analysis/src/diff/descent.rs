@@ -72,9 +72,14 @@ struct Descent<'a, 'h> {
 }
 
 /// The holders that grew, those that explain most first. One whose growth deeper ones explain is left out.
-pub(super) fn grown_holders(sides: Pair<&Inspector>, meter: &Meter) -> Vec<Ranked> {
+pub(super) fn grown_holders(
+    sides: Pair<&Inspector>,
+    min_growth: Option<u64>,
+    meter: &Meter,
+) -> Vec<Ranked> {
     let totals = sides.map(|side| side.heap.retained(Object::ROOT));
-    let least = (totals.new.abs_diff(totals.old) / 100).max(totals.new / 10_000).max(256);
+    let telling = (totals.new.abs_diff(totals.old) / 100).max(totals.new / 10_000);
+    let least = telling.min(min_growth.unwrap_or(telling)).max(256);
     let mut descent = Descent {
         sides,
         meter,
@@ -135,7 +140,8 @@ impl Descent<'_, '_> {
         let is_holder = growth >= self.least
             && ((is_named && !way.has_newcomers)
                 || (is_shared && self.are_new(&group.new, counts)));
-        // One field's growth can hide behind another's shrinking. Below newcomers only shared growth is news.
+        // What lies under new entries is the same growth again, so it is listed only if another holder shares it.
+        // Elsewhere the walk goes on even without growth, since one field's can hide behind another's shrinking.
         let has_newcomers = way.has_newcomers || grew_in_number(counts, retained);
         let may_hide_more =
             growth >= self.least || (!is_plumbing && retained.new as i64 >= self.least);

@@ -3,6 +3,7 @@
 mod descent;
 mod meter;
 mod ranking;
+pub mod steady;
 mod steps;
 
 use std::cmp::Reverse;
@@ -78,8 +79,13 @@ pub struct ClassChange {
     pub shallow_delta: i64,
 }
 
-/// `limit` bounds the holders.
-pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Diff {
+/// `limit` bounds the holders. One that grew by `min_growth` is found even if that is a small part of all growth.
+pub fn compare<'h>(
+    old: &Inspector<'h>,
+    new: &Inspector<'h>,
+    limit: usize,
+    min_growth: Option<u64>,
+) -> Diff {
     let progress = new.progress;
     let sides = Pair { old, new };
     let (before, after) = (old.heap.reach().reachable, new.heap.reach().reachable);
@@ -90,8 +96,11 @@ pub fn compare<'h>(old: &Inspector<'h>, new: &Inspector<'h>, limit: usize) -> Di
             .map(|(class, _)| (class, side.heap.class_use(class).live))
             .collect()
     });
-    let mut grown =
-        descent::grown_holders(sides, &Meter::new(progress, before.count + after.count));
+    let mut grown = descent::grown_holders(
+        sides,
+        min_growth,
+        &Meter::new(progress, before.count + after.count),
+    );
     grown.truncate(limit);
     let count = grown.len() as u64;
     progress(DESCRIBING, 0, count);

@@ -36,6 +36,15 @@ impl Role {
     }
 }
 
+/// As [`Role::Plumbing`], as far as a class's name tells it.
+pub fn is_plumbing_name(class: &str) -> bool {
+    class.ends_with("[]")
+        || class.starts_with("java.util.")
+        || is_string(class)
+        || is_node(class)
+        || is_library_part(class)
+}
+
 fn is_node(name: &str) -> bool {
     let prefixes = [
         "java.lang.ref.",

@@ -95,7 +95,7 @@ impl Inspector<'_> {
     }
 
     /// `None` for a reference.
-    pub(crate) fn primitive_value(&self, value: Value) -> Option<Scalar> {
+    pub fn primitive_value(&self, value: Value) -> Option<Scalar> {
         Scalar::of(value).filter(|_| self.shows_values())
     }
 

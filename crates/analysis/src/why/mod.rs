@@ -8,8 +8,9 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tenure_heap::{Amount, ClassIndex, Object};
+use tenure_heap::{Amount, Link, Object};
 
+use crate::cleared::ClearedFields;
 use crate::target::Target;
 use crate::{Brief, Inspector, Path, Question, TargetError, Window};
 use routes::{Route, Routes};
@@ -22,6 +23,9 @@ const MAX_OTHER_WAYS: usize = 200;
 #[derive(Deserialize)]
 pub struct WhyQuestion {
     pub target: String,
+    /// Paths avoid these fields, each as `Class.field`. Finding them walks the whole graph.
+    #[serde(skip)]
+    pub exclude: Vec<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -40,6 +44,9 @@ pub struct Why {
     /// The instances that those paths hold, and what they retain. `None` for a single object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_instances: Option<Amount>,
+    /// The objects that only excluded fields lead to. They are no part of `objects`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_through_excluded: Option<u64>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,43 +60,85 @@ pub struct MergedPath {
     pub retained: u64,
 }
 
+impl WhyQuestion {
+    pub fn about(target: impl Into<String>) -> WhyQuestion {
+        WhyQuestion { target: target.into(), exclude: Vec::new() }
+    }
+}
+
 impl Question for WhyQuestion {
     type Answer = Why;
 
     fn answer(&self, inspector: &Inspector, window: Window) -> Result<Why, TargetError> {
-        let limit = window.end();
-        Ok(match inspector.target(&self.target)? {
-            Target::Object(object) => inspector.why_object(object, limit),
-            Target::Instances(classes) => match inspector.heap.largest_instances(&classes, 2)[..] {
-                [only] => inspector.why_object(only, limit),
-                ref largest => inspector.why_instances(&classes, largest[0], limit),
-            },
-        })
+        let (heap, target) = (inspector.heap, inspector.target(&self.target)?);
+        if self.exclude.is_empty() {
+            return Ok(inspector.why(target, window, &|_| true));
+        }
+        let cleared = ClearedFields::new(inspector, &self.exclude)?;
+        let avoiding = heap.avoiding(|from| cleared.cuts(from));
+        let all = inspector.objects(&self.target)?;
+        let held: Vec<_> = all.iter().copied().filter(|&it| avoiding.has_path(it)).collect();
+        let lost = all.iter().filter(|&&it| heap.is_reachable(it)).count() - held.len();
+        let target = match held.is_empty() {
+            true => Target::Object(inspector.object(&self.target)?),
+            false => Target::Objects(held.into()),
+        };
+        let other = Inspector::new(&avoiding, inspector.settings.clone(), inspector.progress);
+        let why = other.why(target, window, &|link| !cleared.cuts(link.from)(link));
+        Ok(Why { only_through_excluded: Some(lost as u64), ..why })
     }
 }
 
+/// Tells whether a path may take a reference.
+type Allowed<'a> = &'a dyn Fn(&Link) -> bool;
+
 impl Inspector<'_> {
-    fn why_object(&self, object: Object, limit: usize) -> Why {
-        let is_reachable = self.heap.is_reachable(object);
-        let (paths, found) =
-            if is_reachable { self.ways_to(object, limit) } else { (Vec::new(), 0) };
+    fn why(&self, target: Target, window: Window, is_allowed: Allowed) -> Why {
+        let heap = self.heap;
+        let largest = match &target {
+            Target::Object(object) => vec![*object],
+            Target::Instances(classes) => heap.largest_instances(classes, 2),
+            Target::Objects(objects) => {
+                heap.largest(objects.iter().copied().filter(|&it| heap.is_reachable(it)), 2)
+            }
+        };
+        match (&target, &largest[..]) {
+            (Target::Instances(classes), [_, _]) => {
+                self.why_many(&sample::of_instances(heap, classes), largest[0], window)
+            }
+            (Target::Objects(objects), [_, _]) => {
+                self.why_many(&sample::of_objects(self, objects), largest[0], window)
+            }
+            (Target::Objects(garbage), []) => self.why_object(garbage[0], window, is_allowed),
+            _ => self.why_object(largest[0], window, is_allowed),
+        }
+    }
+
+    fn why_object(&self, object: Object, window: Window, is_allowed: Allowed) -> Why {
+        let is_reachable = self.heap.has_path(object);
+        let chains = if is_reachable { self.ways_to(object, is_allowed) } else { Vec::new() };
+        let merged = |chain: &Vec<Object>| MergedPath {
+            path: self.path_along(chain),
+            count: 1,
+            retained: self.heap.retained(object),
+        };
         Why {
             target: self.brief(object),
             objects: is_reachable.into(),
             retained: if is_reachable { self.heap.retained(object) } else { 0 },
             examined: is_reachable.into(),
-            more_paths: (found - paths.len()) as u64,
+            more_paths: chains.len().saturating_sub(window.end()) as u64,
             more_instances: None,
-            paths,
+            only_through_excluded: None,
+            paths: window.of(&chains).map(merged).collect(),
         }
     }
 
-    fn why_instances(&self, classes: &[ClassIndex], largest: Object, limit: usize) -> Why {
-        let samples = sample::of_instances(self.heap, classes);
+    fn why_many(&self, samples: &[Sample], largest: Object, window: Window) -> Why {
         let mut routes = Routes::new(self);
         samples.iter().for_each(|sample| routes.find_chains(sample.object));
         let mut groups = FxHashMap::<Route, (&Sample, Amount)>::default();
-        for sample in &samples {
+        for sample in samples {
             let route = routes.of(sample.object);
             let (example, amount) = groups.entry(route).or_insert((sample, Amount::default()));
             *amount += sample.stands_for;
@@ -108,21 +157,22 @@ impl Inspector<'_> {
                 retained: amount.bytes,
             }
         };
-        let (listed, rest) = groups.split_at(limit.min(groups.len()));
+        let rest = groups.get(window.end()..).unwrap_or_default();
         let whole: Amount = groups.iter().map(|&(_, amount)| amount).sum();
         Why {
             target: self.brief(largest),
             objects: whole.count,
             retained: whole.bytes,
             examined: samples.len() as u64,
-            paths: listed.iter().map(merged).collect(),
+            paths: window.of(&groups).map(merged).collect(),
+            only_through_excluded: None,
             more_paths: rest.len() as u64,
             more_instances: Some(rest.iter().map(|&(_, amount)| amount).sum()),
         }
     }
 
-    /// The shortest path, then others that join it, the nearest to the object first; and their number.
-    fn ways_to(&self, object: Object, limit: usize) -> (Vec<MergedPath>, usize) {
+    /// The shortest path, then others that join it, the nearest to the object first.
+    fn ways_to(&self, object: Object, is_allowed: Allowed) -> Vec<Vec<Object>> {
         let heap = self.heap;
         let shortest = self.chain_to(object);
         // How a class or a thread is reached is beside the point.
@@ -139,7 +189,8 @@ impl Inspector<'_> {
         };
         let mut links = heap.referrers(&shortest[first..]);
         links.retain(|link| {
-            heap.is_reachable(link.from)
+            heap.has_path(link.from)
+                && is_allowed(link)
                 && !heap.dominates(link.to, link.from)
                 && heap.holder(link.to) != Some(link.from)
         });
@@ -157,14 +208,6 @@ impl Inspector<'_> {
             let is_loop = before.iter().any(|step| after.contains(step));
             (!is_loop).then(|| [&before, after].concat())
         });
-        let merged = |chain: Vec<Object>| MergedPath {
-            path: self.path_along(&chain),
-            count: 1,
-            retained: heap.retained(object),
-        };
-        let mut chains = std::iter::once(shortest.clone()).chain(others);
-        let paths: Vec<_> = chains.by_ref().take(limit).map(merged).collect();
-        let found = paths.len() + chains.count();
-        (paths, found)
+        std::iter::once(shortest.clone()).chain(others).collect()
     }
 }

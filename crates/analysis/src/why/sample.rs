@@ -1,12 +1,16 @@
-//! Picks the instances of a class whose paths are followed, so that they stand for all of them.
+//! Picks the objects whose paths are followed, so that they stand for all of them.
 
+use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
 use tenure_heap::{Amount, ClassIndex, Heap, Object};
+
+use crate::Inspector;
 
 /// Up to so many instances are all followed. Naming a path's fields reads the dump at random.
 const MAX_EXACT: u64 = 10_000;
 /// Of more, about so many are followed.
 const SAMPLES: f64 = 4096.0;
+const OBJECTS_PER_PART: usize = 1 << 18;
 
 pub(super) struct Sample {
     pub object: Object,
@@ -26,7 +30,26 @@ struct Stratum {
 }
 
 pub(super) fn of_instances(heap: &Heap, classes: &[ClassIndex]) -> Vec<Sample> {
-    let strata = strata(heap, classes);
+    let uses = classes.iter().map(|&class| heap.class_use(class));
+    let whole = uses.map(|used| Amount { count: used.live.count, bytes: used.retained }).sum();
+    let classes = heap.class_set(classes);
+    let parts = heap.instances_in_parts(&classes);
+    of_strata(&strata(heap, whole, parts, |object| heap.is_instance(object, &classes)))
+}
+
+/// The objects are sorted, so any garbage among them comes last. It is left out.
+pub(super) fn of_objects(inspector: &Inspector, objects: &[Object]) -> Vec<Sample> {
+    let heap = inspector.heap;
+    let objects = &objects[..objects.partition_point(|&object| heap.is_reachable(object))];
+    let bytes = inspector.retained_by(&inspector.outermost(objects.to_vec()));
+    let mut members = FixedBitSet::with_capacity(heap.object_limit());
+    members.extend(objects.iter().map(|object| object.get()));
+    let parts = objects.par_chunks(OBJECTS_PER_PART).map(|part| part.iter().copied());
+    let whole = Amount { count: objects.len() as u64, bytes };
+    of_strata(&strata(heap, whole, parts, |object| members[object.get()]))
+}
+
+fn of_strata(strata: &[Stratum]) -> Vec<Sample> {
     let picks = strata.iter().filter_map(|stratum| {
         let (object, bytes, weight) = stratum.picked?;
         Some((object, bytes, stratum.weight / weight - 1.0))
@@ -45,21 +68,22 @@ pub(super) fn of_instances(heap: &Heap, classes: &[ClassIndex]) -> Vec<Sample> {
     picks.zip(counts.zip(sizes)).map(sample).collect()
 }
 
-fn strata(heap: &Heap, classes: &[ClassIndex]) -> Vec<Stratum> {
-    let uses = || classes.iter().map(|&class| heap.class_use(class));
-    let count: u64 = uses().map(|used| used.live.count).sum();
-    let bytes: u64 = uses().map(|used| used.retained).sum();
+fn strata(
+    heap: &Heap,
+    Amount { count, bytes }: Amount,
+    parts: impl ParallelIterator<Item = impl Iterator<Item = Object>>,
+    is_member: impl Fn(Object) -> bool + Sync,
+) -> Vec<Stratum> {
     // Half of the weight goes by bytes and half by number, since both are reported.
     let (per_object, per_byte) = (0.5 / count as f64, 0.5 / bytes.max(1) as f64);
     let full_weight = if count <= MAX_EXACT { 0.0 } else { 1.0 / SAMPLES };
-    let classes = heap.class_set(classes);
-    let parts = heap.instances_in_parts(&classes).flat_map_iter(|instances| {
+    let parts = parts.flat_map_iter(|instances| {
         let mut instances = instances.peekable();
         // A pick by chance cannot fall in step with a pattern in the heap. The seed makes it repeat.
         let mut random = fastrand::Rng::with_seed(instances.peek().map_or(0, |it| it.get() as u64));
         let (mut strata, mut open) = (Vec::new(), Stratum::default());
         for object in instances {
-            let nested = heap.outermost_under(object, |inner| heap.is_instance(inner, &classes));
+            let nested = heap.outermost_under(object, &is_member);
             let bytes = heap.retained(object) - nested.map(|it| heap.retained(it)).sum::<u64>();
             let weight = per_object + per_byte * bytes as f64;
             let picked = Some((object, bytes, weight));

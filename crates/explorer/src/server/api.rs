@@ -22,7 +22,7 @@ use tenure_analysis::why::WhyQuestion;
 use tenure_analysis::{Question, Window};
 use tenure_diagnosis::ReportQuestion;
 use tenure_session::files::{Content, OpenFile};
-use tenure_session::heap::{self, Dump, Task};
+use tenure_session::heap::{DiffRequest, Dump, Task};
 
 use super::jobs::Jobs;
 use super::memo::Memo;
@@ -140,7 +140,8 @@ async fn diff(
     request: Request,
 ) -> Reply {
     site.run(request, [old, new], move |heaps, task| {
-        Ok(encode(heap::compare(heaps[0], heaps[1], window.limit, task)?.result))
+        let request = DiffRequest { limit: window.limit, ..DiffRequest::default() };
+        Ok(encode(request.run(heaps[0], &[], heaps[1], task)?.result))
     })
     .await
 }
@@ -174,6 +175,9 @@ async fn files(State(site): Shared) -> Response {
             Content::Recording { report, .. } => {
                 let parts = [
                     report.alloc.recorded.then_some("alloc"),
+                    (!report.old_objects.is_empty()).then_some("old_objects"),
+                    (report.memory.rss.is_some() || !report.memory.native_memory.is_empty())
+                        .then_some("memory"),
                     report.native.recorded.then_some("native"),
                     report.jni.recorded.then_some("jni"),
                 ];

@@ -36,7 +36,7 @@ enum Bytes {
 }
 
 impl Input {
-    /// Opens a plain, gzip or zstd file. `-` is standard input.
+    /// Opens a plain or compressed file. `-` is standard input.
     pub fn open(path: &Path, spool: &Spool, progress: Progress) -> Result<Input, Error> {
         Self::reopen(path, &Shortcuts::default(), spool, progress)
     }
@@ -162,7 +162,7 @@ struct Opener<'a> {
 impl Opener<'_> {
     fn open(&self, members: Option<Vec<Member>>) -> Result<(Bytes, Vec<Damage>), Error> {
         let file = self.seekable_file()?;
-        let mut start = [0; 4];
+        let mut start = [0; 8];
         file.read_at(0, &mut start).map_err(|error| self.failed(error))?;
         let compression = Compression::of(&start);
         if compression == Some(Compression::Gzip) {
@@ -178,8 +178,8 @@ impl Opener<'_> {
             let blocks = Blocks::new(file, members, kept);
             let damage = blocks.damage().collect();
             Ok((Bytes::Blocks(blocks), damage))
-        } else if compression == Some(Compression::Zstd) {
-            self.inflate(&file, |input| Compression::Zstd.decoder(input))
+        } else if let Some(compression) = compression {
+            self.inflate(&file, |input| compression.decoder(input))
         } else {
             Ok((Bytes::Plain(file), Vec::new()))
         }
@@ -199,8 +199,8 @@ impl Opener<'_> {
             }
         };
         let check = |start: &[u8]| match Compression::of(start) {
-            Some(Compression::Gzip | Compression::Zstd) => Ok(()),
-            _ => self.check(start),
+            Some(_) => Ok(()),
+            None => self.check(start),
         };
         let file = tempfile::tempfile_in(&self.spool.folder).map_err(|it| self.spool.failed(it))?;
         self.spool.copy(stream, &file, check, || (self.progress)("Reading the pipe", 0, 1))?;

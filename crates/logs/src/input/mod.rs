@@ -3,15 +3,12 @@
 mod envelopes;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 
 use self::envelopes::Unwrapped;
-
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// What becomes of the origin and the date that an envelope, such as a JSON line, gives its text.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,19 +20,16 @@ pub enum Labels {
 
 /// The text as the JVM wrote it. `-` is standard input.
 pub fn open(path: &Path) -> io::Result<impl Read + use<>> {
-    open_with(path, Labels::Dropped)
+    decode(open_raw(path)?, Labels::Dropped)
 }
 
-/// Log rotation gzips, and PowerShell's `>` writes UTF-16.
-pub fn open_with(path: &Path, labels: Labels) -> io::Result<impl Read + use<>> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut source = BufReader::new(source);
-    let source: Box<dyn Read> = if source.fill_buf()?.starts_with(&GZIP_MAGIC) {
-        Box::new(MultiGzDecoder::new(source))
-    } else {
-        Box::new(source)
-    };
+pub fn open_raw(path: &Path) -> io::Result<Box<dyn Read>> {
+    Ok(if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+}
+
+/// Log rotation compresses, and PowerShell's `>` writes UTF-16.
+pub fn decode<'a>(source: Box<dyn Read + 'a>, labels: Labels) -> io::Result<impl Read + use<'a>> {
+    let source = tenure_files::decompressed(source)?;
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     Ok(Unwrapped::new(text, labels))
 }

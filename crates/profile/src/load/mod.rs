@@ -15,7 +15,7 @@ use tenure_recording::{
 use tenure_symbols::Search;
 
 use crate::frame::{FrameIndex, class_name, type_name};
-use crate::recording::{Index, Sample};
+use crate::recording::{Index, Interned, Sample};
 use crate::{Frame, FrameKind, Recording, Symbolizer};
 
 /// How the JVM's frames start that place an object and report it. They tell nothing of who asked.
@@ -51,22 +51,13 @@ struct Loader {
 /// Ids that have the same name share an index.
 #[derive(Default)]
 struct Names<Id> {
-    all: Vec<String>,
-    by_name: FxHashMap<String, Index>,
+    names: Interned<String>,
     by_id: FxHashMap<Id, Index>,
 }
 
 impl<Id: Eq + std::hash::Hash> Names<Id> {
     fn define(&mut self, id: Id, name: String) {
-        let index = self.add(name);
-        self.by_id.insert(id, index);
-    }
-
-    fn add(&mut self, name: String) -> Index {
-        *self.by_name.entry(name).or_insert_with_key(|name| {
-            self.all.push(name.clone());
-            Index(self.all.len() as u32 - 1)
-        })
+        self.by_id.insert(id, self.names.add(name));
     }
 }
 
@@ -171,16 +162,13 @@ impl Loader {
 
     fn add_sample(&mut self, allocation: &Allocation) -> Option<()> {
         let &Allocation { id, at, size, weight, in_tlab, .. } = allocation;
-        let sample = Sample {
-            at,
-            size,
-            weight,
-            in_tlab,
-            stack: *self.stacks.get(&allocation.stack)?,
-            class: *self.classes.by_id.get(&allocation.class)?,
-            thread: *self.threads.by_id.get(&allocation.thread)?,
-            counts: !self.recording.start.live,
-        };
+        let place = (
+            *self.stacks.get(&allocation.stack)?,
+            *self.classes.by_id.get(&allocation.class)?,
+            *self.threads.by_id.get(&allocation.thread)?,
+        );
+        let counts = !self.recording.start.live;
+        let sample = Sample { in_tlab, counts, ..Sample::new(at, size, weight, place) };
         if self.recording.start.live {
             self.unfreed.insert(id, self.recording.samples.len());
         }
@@ -201,7 +189,11 @@ impl Loader {
             self.trim_allocator(&mut stack);
             self.recording.stacks.push(stack);
         }
-        Recording { classes: self.classes.all, threads: self.threads.all, ..self.recording }
+        Recording {
+            classes: self.classes.names.all,
+            threads: self.threads.names.all,
+            ..self.recording
+        }
     }
 
     /// The agent alone writes no symbols: those frames are looked up now, if their files are here.

@@ -16,16 +16,9 @@ impl Loader {
         let entries = &mut self.recording.entries;
         match record {
             Record::NativeAllocation(block) => {
-                let sample = Sample {
-                    at: block.at,
-                    size: block.size,
-                    weight: block.weight,
-                    stack: stack(block.stack)?,
-                    thread: thread(block.thread)?,
-                    class: self.classes.add(block.function),
-                    in_tlab: None,
-                    counts: true,
-                };
+                let (stack, thread) = (stack(block.stack)?, thread(block.thread)?);
+                let place = (stack, self.classes.names.add(block.function), thread);
+                let sample = Sample::new(block.at, block.size, block.weight, place);
                 self.unfreed_blocks.insert(block.id, (self.recording.blocks.len(), block.size));
                 self.recording.blocks.push(sample);
                 self.reach(block.at);
@@ -77,9 +70,9 @@ impl Loader {
     pub(super) fn keep_unfreed_blocks(&mut self) {
         let unfreed = self.unfreed_blocks.values().map(|&(place, left)| {
             let block = self.recording.blocks[place];
-            let weight =
-                u128::from(block.weight) * u128::from(left) / u128::from(block.size.max(1));
-            Sample { size: left, weight: weight as u64, ..block }
+            let (bytes, size) = (block.weight.bytes, block.weight.largest.max(1));
+            let bytes = u128::from(bytes) * u128::from(left) / u128::from(size);
+            Sample::new(block.at, left, bytes as u64, (block.stack, block.class, block.thread))
         });
         self.recording.unfreed_blocks = unfreed.collect();
     }

@@ -4,6 +4,7 @@ mod scratch;
 mod session;
 mod vtab;
 
+use regex::Regex;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
@@ -19,6 +20,7 @@ use crate::table::{Listed, ListedRows, declaration};
 use crate::{Error, Outcome, Rows, Value, catalog, functions, graph};
 
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
+const WITHOUT_VALUES: &str = "values are left out: strings, numbers and primitive fields are NULL, and no condition on them holds";
 
 /// Answers one `SELECT` with all of its rows at once. `cancelled` is polled while it runs.
 pub fn query(inspector: &Inspector, sql: &str, window: Window) -> Result<Rows, Error> {
@@ -43,6 +45,9 @@ pub fn stream<E: From<Error>>(
         prepare(connection, session, sql).map_err(explained)?;
         let mut outcome = select(connection, sql, window, take)?;
         outcome.warnings = session.names().warnings();
+        if !inspector.shows_values() {
+            outcome.warnings.push(WITHOUT_VALUES.to_owned());
+        }
         match session.names().missing_field() {
             // The rows that were not read may have the field.
             Some(error) if outcome.truncated => outcome.warnings.push(error.to_string()),
@@ -99,6 +104,15 @@ fn add_functions(connection: &Connection, session: Session) -> rusqlite::Result<
             value.map(outward).map_err(|error| session.fail(error))
         })?;
     }
+    // SQLite turns `text REGEXP pattern` into this call. It keeps a constant pattern compiled.
+    connection.create_scalar_function("regexp", 2, flags, |call| {
+        let (pattern, text) = (argument(call, 0), argument(call, 1));
+        if pattern == Value::Null || text == Value::Null {
+            return Ok(None);
+        }
+        let compiled = call.get_or_create_aux(0, |_| Regex::new(&pattern.to_string()))?;
+        Ok(Some(compiled.is_match(&text.to_string())))
+    })?;
     connection.create_scalar_function("object", 1, flags, move |call| {
         let target = argument(call, 0).to_string();
         let found = session.guard(|inspector| functions::object(inspector, &target))?;

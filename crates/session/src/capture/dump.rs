@@ -15,6 +15,7 @@ use tenure_hprof::read::Input;
 use super::core_file::dump_core;
 use super::taken::{Cost, Taken, caveats_of};
 use super::{CaptureOptions, MethodChoice, Source, platform};
+use crate::archive::Wanted;
 use crate::{Answer, Session, UsageError, output};
 
 const GUESSED_ROOTS: &str = "some threads were not at a safepoint, so their stacks were scanned \
@@ -56,7 +57,8 @@ impl DumpRequest {
     }
 
     pub fn run(&self, session: &Session) -> Result<Answer<WrittenDump>> {
-        let source = Source::of(&self.source);
+        let source = session.unpack(Path::new(&self.source), Wanted::Heap)?;
+        let source = Source::of(source.as_os_str());
         if !matches!(source, Source::Pid(_)) && self.capture.method != MethodChoice::Auto {
             bail!(UsageError("--method is for a running JVM, and SOURCE is a file".into()));
         }

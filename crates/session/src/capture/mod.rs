@@ -25,7 +25,7 @@ pub(crate) use self::platform::connect_for_recording;
 pub(crate) use self::platform::dump_pid;
 pub use self::platform::list_jvms;
 pub(crate) use self::resolve::resolve;
-pub use self::source::{CaptureOptions, MethodChoice};
+pub use self::source::{CaptureOptions, MethodChoice, SourceVersion};
 pub(crate) use self::source::{Resolved, Source, is_pid};
 pub use self::stacks::stacks;
 pub use self::taken::{Cost, pause_text};

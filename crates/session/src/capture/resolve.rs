@@ -1,8 +1,6 @@
 //! Turns a pid or a core into an HPROF file in the cache.
 
 use std::ffi::OsStr;
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,13 +11,14 @@ use tenure_files::Draft;
 use super::core_file::dump_core;
 use super::platform::{dump_pid, stacks_of_frozen};
 use crate::Session;
-use crate::cache::{CORE_DUMP_PREFIX, Cache};
+use crate::archive::Wanted;
+use crate::cache::{CORE_DUMP_PREFIX, Cache, fingerprint};
 use crate::capture::taken::{Cost, Taken, pause_text};
 use crate::capture::{CaptureOptions, Resolved, Source};
 
 const KEEPING_RULE: &str = "The first tenure command after a day without use removes it; `tenure cache clear` does so now.";
 
-/// Anything but a pid or a core passes through untouched. The JVM's own dumper leaves out the
+/// Anything but a pid, a core or an archive passes through untouched. The JVM's own dumper leaves out the
 /// states of threads, so a brief freeze follows it where they are needed.
 pub fn resolve(
     session: &Session,
@@ -27,7 +26,8 @@ pub fn resolve(
     options: &CaptureOptions,
     needs_thread_states: bool,
 ) -> Result<Resolved> {
-    let pid = match Source::of(source) {
+    let source = session.unpack(Path::new(source), Wanted::Heap)?;
+    let pid = match Source::of(source.as_os_str()) {
         Source::Pid(pid) => pid,
         Source::Core(path) => return from_core(path, options, session),
         Source::Other(path) => return Ok(Resolved::at(path)),
@@ -73,7 +73,8 @@ fn from_pid(pid: u32, options: &CaptureOptions, session: &Session) -> Result<(Re
 
 fn from_core(core: &Path, options: &CaptureOptions, session: &Session) -> Result<Resolved> {
     let folder = session.work_folder()?;
-    let name = format!("{CORE_DUMP_PREFIX}{:016x}.hprof", fingerprint(core, options)?);
+    let sysroot = options.sysroot.as_ref().map(|sysroot| sysroot.canonicalize().ok());
+    let name = format!("{CORE_DUMP_PREFIX}{:016x}.hprof", fingerprint(core, sysroot)?);
     if !session.no_cache && folder.join(&name).is_file() {
         Cache::locate(session)?.renew(&folder.join(&name));
         return Ok(Resolved::at(folder.join(name)));
@@ -95,22 +96,6 @@ fn trimmed_folder(session: &Session) -> Result<PathBuf> {
         Cache::locate(session)?.trim();
     }
     session.work_folder()
-}
-
-/// Changes with whatever could change a core's dump.
-fn fingerprint(core: &Path, options: &CaptureOptions) -> Result<u64> {
-    let file = core.metadata().with_context(|| format!("cannot read {}", core.display()))?;
-    let mut hasher = DefaultHasher::new();
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()).hash(&mut hasher);
-    }
-    #[cfg(not(unix))]
-    (core.canonicalize()?, file.len(), file.created().ok(), file.modified().ok()).hash(&mut hasher);
-    options.sysroot.as_ref().map(|sysroot| sysroot.canonicalize().ok()).hash(&mut hasher);
-    env!("CARGO_PKG_VERSION").hash(&mut hasher);
-    Ok(hasher.finish())
 }
 
 fn store(

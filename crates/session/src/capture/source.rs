@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 
 use std::path::{Path, PathBuf};
 
-use tenure_files::{Draft, Kind};
+use anyhow::{Result, ensure};
+use tenure_files::{Archive, Draft, Kind};
 use tenure_hprof::facts::Facts;
 
-use crate::Caveats;
+use crate::{Caveats, UsageError, cache};
 
 #[derive(Clone, Default)]
 pub struct CaptureOptions {
@@ -74,5 +75,30 @@ impl Resolved {
     /// Whether `path` is of no use to a later command.
     pub fn is_temporary(&self) -> bool {
         self.draft.is_some()
+    }
+}
+
+/// Tells whether a source that was opened earlier is still the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SourceVersion {
+    Process(u32),
+    /// It changes when the file is written or replaced.
+    File(u64),
+}
+
+impl SourceVersion {
+    /// Fails for a pipe or a device, which can be read only once.
+    pub fn of(source: &Path) -> Result<SourceVersion> {
+        if let Source::Pid(pid) = Source::of(source.as_os_str()) {
+            return Ok(SourceVersion::Process(pid));
+        }
+        let file = Archive::at(source).map_or(source.to_owned(), |archive| archive.path);
+        let message = format!("{} is no file; give the absolute path of one", source.display());
+        ensure!(source != Path::new("-") && (file.is_file() || file.is_dir()), UsageError(message));
+        Ok(SourceVersion::File(cache::fingerprint(&file, source)?))
+    }
+
+    pub fn is_process(self) -> bool {
+        matches!(self, SourceVersion::Process(_))
     }
 }

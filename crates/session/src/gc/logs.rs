@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tenure_files::Kind;
+use tenure_files::{Archive, Kind};
 use tenure_logs::Labels;
 use tenure_logs::gc::{GcLog, LogReader, UnknownLine};
 
@@ -22,16 +22,34 @@ pub fn read(paths: &[PathBuf], jvm: Option<&str>, progress: &crate::Progress) ->
     let mut caveats = Caveats::default();
     let total = paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
     let mut done = 0;
-    for path in paths {
-        let text = open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let watched = Watched(text, |read| {
+    let mut read = |name: &str, raw: Box<dyn Read + '_>| -> Result<()> {
+        let watched = Watched(as_text(raw)?, |read| {
             done += read;
             progress("Reading the log", done.min(total), total);
         });
-        if let Err(error) = reader.read(&path.to_string_lossy(), watched) {
+        if let Err(error) = reader.read(name, watched) {
             caveats.partial = true;
-            caveats.warnings.push(format!("{} was read only in part: {error}", path.display()));
+            caveats.warnings.push(format!("{name} was read only in part: {error}"));
         }
+        Ok(())
+    };
+    for path in paths {
+        let outcome = match Archive::at(path) {
+            Some(archive) => archive
+                .each_member(|member| {
+                    let name = archive.path.join(&member.name);
+                    match member.kind.is_text() {
+                        true => read(&name.to_string_lossy(), Box::new(member.contents))
+                            .map_err(io::Error::other),
+                        false => Ok(()),
+                    }
+                })
+                .map_err(Into::into),
+            None => tenure_logs::open_raw(path)
+                .map_err(Into::into)
+                .and_then(|raw| read(&path.to_string_lossy(), raw)),
+        };
+        outcome.with_context(|| format!("cannot read {}", path.display()))?;
     }
     let GcLog { timeline, unknown_count, unknown, partial, warnings, .. } =
         choose(reader.finish(), jvm, &paths[0])?;
@@ -118,8 +136,8 @@ fn not_understood(logs: &[GcLog], path: &Path) -> anyhow::Error {
     )
 }
 
-fn open(path: &Path) -> Result<impl Read> {
-    let mut text = tenure_logs::open_with(path, Labels::Kept)?;
+fn as_text<'a>(raw: Box<dyn Read + 'a>) -> Result<impl Read + use<'a>> {
+    let mut text = tenure_logs::decode(raw, Labels::Kept)?;
     let mut start = Vec::new();
     text.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start)?;
     if !start.is_empty() && !Kind::of_start(&start).is_text() {

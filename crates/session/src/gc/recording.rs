@@ -1,7 +1,6 @@
 //! A recording's collections as a timeline, and what was allocated around a shift.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -9,8 +8,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_logs::gc::{Clock, HeapSample, Pause, Reach, Timeline};
 use tenure_profile::{Frame, Recording, SiteChange};
-
-use super::GcInput;
 
 const MAX_SHOWN: usize = 5;
 /// What counts as having grown.
@@ -39,7 +36,7 @@ pub struct GrownArray {
     pub origin: Option<Frame>,
 }
 
-pub fn input(recording: Recording, paths: &[PathBuf]) -> GcInput {
+pub fn timeline(recording: &Recording) -> Timeline {
     let mut timeline = Timeline {
         collector: Some(recording.collector().to_owned()).filter(|name| !name.is_empty()),
         clock: Clock::Start,
@@ -48,6 +45,10 @@ pub fn input(recording: Recording, paths: &[PathBuf]) -> GcInput {
     };
     let start = recording.duration().saturating_sub(recording.length());
     timeline.covered.push(start.as_secs_f64()..recording.duration().as_secs_f64());
+    if let Some(flight) = recording.flight_data() {
+        super::jfr::add_collections(&mut timeline, flight);
+        return timeline;
+    }
     // The JVM does not tell an agent what kind of pause it makes.
     let kind: Arc<str> = "All".into();
     let mut recorded: Vec<_> = recording.pauses().iter().collect();
@@ -64,15 +65,7 @@ pub fn input(recording: Recording, paths: &[PathBuf]) -> GcInput {
         }
         timeline.pauses.push(pause);
     }
-    let caveats = crate::recording::caveats(&recording);
-    GcInput {
-        paths: paths.to_vec(),
-        timeline,
-        unknown_count: 0,
-        unknown: Vec::new(),
-        caveats,
-        recording: Some(recording),
-    }
+    timeline
 }
 
 /// A live recording keeps only what survived.

@@ -6,6 +6,8 @@ use tenure_logs::gc::{
     Clock, LiveShift, LiveSize, Pause, PauseShift, Summary, Timeline, UnknownLine,
 };
 
+use tenure_profile::View;
+
 use super::GcInput;
 use super::recording::{self, Coincidence};
 
@@ -66,7 +68,9 @@ impl<'a> GcReport<'a> {
             || rayon::join(|| timeline.pause_shifts(), longest),
         );
         let recording = input.recording.as_ref();
-        if let Some(recording) = recording {
+        if let Some(recording) =
+            recording.filter(|it| it.has(View::Alloc) || it.flight_data().is_none())
+        {
             summary.allocation_bytes_per_s = recording::allocation_rate(recording);
         }
         let coincidence = |at_s, span_s: &_| {

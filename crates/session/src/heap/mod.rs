@@ -1,5 +1,6 @@
 //! Any source as an open heap, and questions about it.
 
+mod check;
 mod diff;
 mod export;
 mod next;
@@ -13,7 +14,7 @@ use tenure_analysis::histogram::{Histogram, HistogramQuestion};
 use tenure_analysis::{Application, Inspector, Question, Settings, Window, warnings};
 use tenure_heap::{Census, Heap, Options, Reach};
 
-pub use self::diff::compare;
+pub use self::diff::{DiffRequest, HeapDiff};
 pub use self::export::ExportedTables;
 use self::next::CommandLine;
 pub use self::open::HeapOptions;
@@ -80,12 +81,15 @@ impl Dump {
         }
     }
 
-    /// Counts every object by class, garbage too, without an index.
-    pub fn census(
+    /// It builds no index if the question needs none.
+    pub fn histogram(
         &self,
         question: &HistogramQuestion,
         window: Window,
     ) -> Result<Answer<Histogram>> {
+        if !question.needs_only_census() {
+            return self.ask(question, window);
+        }
         let census =
             Census::take(&self.resolved.path, &self.options, &self.session.user.progress())?;
         Ok(Answer::new(question.answer_from_census(&census, window), self.caveats(&census, None)))

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use tenure_files::Archive;
 use tenure_words::shell_word;
 
 use super::{Dump, HeapOptions};
@@ -24,7 +25,8 @@ impl CommandLine {
         resolved: &Resolved,
         reading: &HeapOptions,
     ) -> Self {
-        let lasting = if resolved.is_temporary() { source } else { resolved.path.as_os_str() };
+        let is_named_again = resolved.is_temporary() || Archive::at(Path::new(source)).is_some();
+        let lasting = if is_named_again { source } else { resolved.path.as_os_str() };
         let folder =
             |folder: &Path| format!(" --cache-dir {}", shell_word(&folder.to_string_lossy()));
         let is_inherited = std::env::var_os("TENURE_CACHE_DIR").is_some();

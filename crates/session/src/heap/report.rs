@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
-use tenure_analysis::Window;
+use tenure_analysis::{Question, Window};
 use tenure_diagnosis::{Kind, Report, ReportQuestion, Suspect};
 
-use super::Dump;
-use crate::Answer;
+use tenure_profile::View;
+
+use super::{Dump, Task};
+use crate::{Answer, Caveats, UsageError};
 
 #[derive(Serialize, JsonSchema)]
 pub struct HeapReport {
@@ -22,14 +24,39 @@ pub struct HeapReport {
 }
 
 impl Dump {
-    pub fn report(&self, question: &ReportQuestion, window: Window) -> Result<Answer<HeapReport>> {
-        let path = &self.resolved.path;
-        let is_lasting = !self.resolved.is_temporary() && path != Path::new("-");
-        Ok(self.ask(question, window)?.map(|report| HeapReport {
-            dump: is_lasting.then(|| path.to_string_lossy().into_owned()),
+    /// `recording` adds who allocated the suspects' classes.
+    pub fn report(
+        &self,
+        question: &ReportQuestion,
+        window: Window,
+        recording: Option<&Path>,
+        task: &Task,
+    ) -> Result<Answer<HeapReport>> {
+        let open =
+            |path| anyhow::Ok((path, self.session.open_recording(path, &self.reading.debug)?));
+        let recording = recording.map(open).transpose()?;
+        let mut answer = self.inspect(task, |inspector| Ok(question.answer(inspector, window)?))?;
+        if let Some((path, recording)) = recording {
+            let message = format!(
+                "{} has no samples of allocation; record with settings=profile",
+                path.display()
+            );
+            ensure!(recording.has(View::Alloc), UsageError(message));
+            answer.result.add_sites_by_class(&recording);
+            let notes = Caveats { partial: false, warnings: recording.warnings() };
+            answer.caveats.include(&path.display().to_string(), &notes);
+        }
+        Ok(answer.map(|report| HeapReport {
+            dump: self.lasting_path().map(|path| path.to_string_lossy().into_owned()),
             next: next(&report, self),
             report,
         }))
+    }
+
+    /// The HPROF file, if a later command can use it.
+    pub fn lasting_path(&self) -> Option<&Path> {
+        let path = self.resolved.path.as_path();
+        (!self.resolved.is_temporary() && path != Path::new("-")).then_some(path)
     }
 }
 

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
-use tenure_profile::{Recording, SiteChange, View, compare};
+use tenure_analysis::budgets::{Budget, Grown, GrowthBudgets};
+use tenure_profile::{Format, Recording, SiteChange, View, compare};
 
-use crate::{Answer, Caveats, UsageError};
+use crate::{Answer, Caveats, DebugOptions, Session, UsageError};
 
 /// Past this ratio of lengths, the sums mislead.
 const UNLIKE_LENGTHS: f64 = 1.2;
@@ -22,6 +23,8 @@ pub struct RecordingDiff {
     /// Of native memory that was not freed.
     pub native_bytes_delta: i64,
     pub native_sites: Vec<SiteChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<Budget>,
     /// Whether allocations, native memory and JNI references were recorded.
     #[serde(skip)]
     pub recorded: [bool; 3],
@@ -39,12 +42,14 @@ pub struct RecordingTotals {
 impl RecordingDiff {
     /// `rows` bounds each list of sites.
     pub fn read(
+        session: &Session,
         old: &Path,
         new: &Path,
         rows: usize,
-        has_budget: bool,
+        budgets: GrowthBudgets,
     ) -> Result<Answer<RecordingDiff>> {
-        let recordings = [Recording::open(old)?, Recording::open(new)?];
+        let open = |path| session.open_recording(path, &DebugOptions::default());
+        let recordings = [open(old)?, open(new)?];
         let live = recordings[0].is_live();
         if live != recordings[1].is_live() {
             bail!(UsageError(
@@ -57,8 +62,8 @@ impl RecordingDiff {
         if recorded != events(&recordings[1]) {
             bail!(UsageError("the recordings have different events; give both the same -e".into()));
         }
-        if has_budget && recorded[..2] == [false; 2] {
-            bail!(UsageError("--max-growth needs recordings with -e alloc or -e nativemem".into()));
+        if budgets.is_any() && recorded[..2] == [false; 2] {
+            bail!(UsageError("a budget needs recordings with -e alloc or -e nativemem".into()));
         }
         let mut caveats = Caveats::default();
         for (path, recording) in [old, new].iter().zip(&recordings) {
@@ -76,6 +81,13 @@ impl RecordingDiff {
         ));
         }
         let mut native_sites = compare(&recordings[0].leak_sites(), &recordings[1].leak_sites());
+        let before = old.bytes.saturating_add(old.native_unfreed_bytes);
+        let growth = new.bytes.saturating_add(new.native_unfreed_bytes).wrapping_sub(before) as i64;
+        let grown = sites.iter().chain(&native_sites).map(|site| {
+            let place = site.origin().map(|frame| format!(" at {frame}")).unwrap_or_default();
+            Grown { name: format!("{}{place}", site.class), growth: site.bytes_delta, path: None }
+        });
+        let budgets = budgets.check(before, growth, grown);
         sites.truncate(rows);
         native_sites.truncate(rows);
         let bytes_delta = new.bytes.wrapping_sub(old.bytes) as i64;
@@ -89,14 +101,20 @@ impl RecordingDiff {
             sites,
             native_bytes_delta,
             native_sites,
+            budgets,
             recorded,
         };
         Ok(Answer::new(diff, caveats))
     }
+}
 
-    /// On the Java heap and in native memory together.
-    pub fn growth(&self) -> i64 {
-        self.bytes_delta.saturating_add(self.native_bytes_delta)
+impl Session {
+    /// A whole HTML document.
+    pub fn flame_graph_of_growth(&self, old: &Path, new: &Path) -> Result<String> {
+        let [old, new] = [old, new].map(|path| self.open_recording(path, &DebugOptions::default()));
+        let mut page = Vec::new();
+        new?.profile_of_growth(&old?).write(Format::Html, &mut page)?;
+        Ok(String::from_utf8(page)?)
     }
 }
 

@@ -42,11 +42,11 @@ impl Session {
         detail: Detail,
     ) -> Result<Answer<WrittenProfile>> {
         let destination = destination(output, format, &[path])?;
-        let recording = Recording::open_with(path, &self.search(debug)).map_err(|error| {
+        let recording = self.open_recording(path, debug).map_err(|error| {
             let of_heap = "for a heap, -o names a folder for Parquet files, and `tenure report` writes a page";
             match path.is_file() && !is_recording(path) {
-                true => anyhow!("{:#}; {of_heap}", anyhow!(error)),
-                false => error.into(),
+                true => anyhow!("{error:#}; {of_heap}"),
+                false => error,
             }
         })?;
         write(&recording, format, detail, destination.as_ref())?;

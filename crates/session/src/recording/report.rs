@@ -5,7 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tenure_profile::{Ledger, NativeMemory, Recording, Share, Site, View};
+use tenure_diagnosis::{OldObjectSuspect, old_object_suspects};
+use tenure_profile::{
+    Ledger, NativeMemory, OldObject, ProcessMemory, Recording, Share, Site, View,
+};
 
 use crate::{Answer, DebugOptions, Session};
 
@@ -16,10 +19,17 @@ pub struct RecordingReport {
     pub native: NativeMemory,
     pub jni: Ledger,
     pub gc: PauseTotals,
+    /// The holders of JFR's old objects, the most samples first.
+    pub suspects: Vec<OldObjectSuspect>,
+    /// JFR's sampled objects that were alive at the end, the oldest first.
+    pub old_objects: Vec<OldObject>,
+    /// From JFR.
+    pub memory: ProcessMemory,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct RecordedJvm {
+    pub format: RecordingFormat,
     pub pid: u32,
     pub java: u32,
     pub vm: String,
@@ -29,6 +39,13 @@ pub struct RecordedJvm {
     pub seconds: f64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordingFormat {
+    Tenure,
+    Jfr,
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct Allocations {
     pub recorded: bool,
@@ -36,7 +53,10 @@ pub struct Allocations {
     pub approximate: bool,
     pub interval: u64,
     pub bytes: u64,
-    pub objects: u64,
+    /// Null where the samples tell no sizes.
+    pub objects: Option<u64>,
+    /// What JFR's first samples weigh from before the recording. It is no part of `bytes`.
+    pub earlier_bytes: u64,
     pub samples: u64,
     pub dropped_samples: u64,
     pub too_young_samples: u64,
@@ -57,17 +77,25 @@ impl RecordingReport {
         session: &Session,
         path: &Path,
         debug: &DebugOptions,
+        application: &[String],
     ) -> Result<Answer<RecordingReport>> {
-        let recording = Recording::open_with(path, &session.search(debug))?;
-        Ok(Answer::new(RecordingReport::of(&recording), super::caveats(&recording)))
+        let recording = session.open_recording(path, debug)?;
+        Ok(Answer::new(RecordingReport::of(&recording, application), super::caveats(&recording)))
     }
 
-    pub(crate) fn of(recording: &Recording) -> RecordingReport {
+    pub(crate) fn of(recording: &Recording, application: &[String]) -> RecordingReport {
+        let flight = recording.flight_data();
+        let old_objects = flight.map(|it| it.old_objects.clone()).unwrap_or_default();
         let total = recording.total();
         let pauses = || recording.pauses().iter().map(|pause| pause.length.as_secs_f64() * 1e3);
         let started = recording.started().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
         RecordingReport {
             recording: RecordedJvm {
+                format: if flight.is_some() {
+                    RecordingFormat::Jfr
+                } else {
+                    RecordingFormat::Tenure
+                },
                 pid: recording.pid(),
                 java: recording.java(),
                 vm: recording.vm().to_owned(),
@@ -82,6 +110,7 @@ impl RecordingReport {
                 interval: recording.interval(),
                 bytes: total.bytes,
                 objects: total.objects,
+                earlier_bytes: flight.map_or(0, |it| it.earlier_bytes),
                 samples: total.samples,
                 dropped_samples: recording.dropped_samples(),
                 too_young_samples: recording.too_young_samples(),
@@ -91,6 +120,9 @@ impl RecordingReport {
             },
             native: recording.native_memory(),
             jni: recording.ledger(),
+            suspects: old_object_suspects(&old_objects, application),
+            old_objects,
+            memory: flight.map(|it| it.memory.clone()).unwrap_or_default(),
             gc: PauseTotals {
                 pauses: pauses().len() as u64,
                 total_ms: pauses().fold(0.0, |sum, pause| sum + pause),
@@ -104,8 +136,10 @@ impl RecordingReport {
         fn cut<T>(list: &mut Vec<T>, rows: usize) -> bool {
             list.drain(rows.min(list.len())..).len() > 0
         }
-        let RecordingReport { alloc, native, jni, .. } = self;
+        let RecordingReport { alloc, native, jni, suspects, old_objects, .. } = self;
         cut(&mut alloc.sites, rows)
+            | cut(suspects, rows)
+            | cut(old_objects, rows)
             | cut(&mut alloc.classes, rows)
             | cut(&mut alloc.threads, rows)
             | cut(&mut native.leaks, rows)

@@ -1,7 +1,9 @@
 //! Looks up addresses as addr2line takes them, and says once why any have no line.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,6 +18,7 @@ use crate::{Caveats, Session, User};
 const MANY: usize = 200;
 
 pub struct Lookup<'a> {
+    /// As it was asked for.
     pub address: Address,
     /// The innermost first.
     pub frames: Vec<Frame<&'a str>>,
@@ -37,19 +40,39 @@ pub struct ResolvedAddress {
 /// Warns of each thing when it first happens, and at the end says how often it did.
 pub struct Resolver<'a> {
     module: &'a Module,
+    /// The addresses of the section that questions count from.
+    section: Range<u64>,
     user: &'a dyn User,
     caveats: Caveats,
     counts: Vec<(String, u64)>,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(session: &Session, module: &'a Module) -> Resolver<'a> {
-        Resolver { module, user: session.user, caveats: Caveats::default(), counts: Vec::new() }
+    pub fn new(
+        session: &Session,
+        module: &'a Module,
+        section: Option<&str>,
+    ) -> Result<Resolver<'a>> {
+        let section = section.map_or(Ok(0..u64::MAX), |name| {
+            module.section_addresses(name).with_context(|| {
+                format!(
+                    "{} has no section {name}; `readelf -S` lists them",
+                    module.path().display()
+                )
+            })
+        })?;
+        Ok(Resolver {
+            module,
+            section,
+            user: session.user,
+            caveats: Caveats::default(),
+            counts: Vec::new(),
+        })
     }
 
     /// Each question is a hex address or `SYMBOL+OFFSET`.
     pub fn look_up(&mut self, questions: &[String]) -> Vec<Lookup<'a>> {
-        let (module, answers) = (self.module, look_up(self.module, questions));
+        let (module, answers) = (self.module, look_up(self.module, &self.section, questions));
         module.warnings().into_iter().for_each(|warning| self.warn(warning));
         for (question, answer) in questions.iter().zip(&answers) {
             let Some(reason) = &answer.unresolved else { continue };
@@ -89,11 +112,13 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn look_up<'a>(module: &'a Module, questions: &[String]) -> Vec<Lookup<'a>> {
+fn look_up<'a>(module: &'a Module, section: &Range<u64>, questions: &[String]) -> Vec<Lookup<'a>> {
     let answer = |&(address, _): &(Address, usize)| {
-        let frames = module.borrowed_frames(address).unwrap_or_default();
+        let inside = section.start.checked_add(address.0).filter(|it| section.contains(it));
+        let place = Address(inside.unwrap_or(u64::MAX));
+        let frames = module.borrowed_frames(place).unwrap_or_default();
         let lacks_line = frames.first().is_none_or(|frame| frame.line.is_none());
-        Lookup { address, frames, unresolved: lacks_line.then(|| module.why_no_line(address)) }
+        Lookup { address, frames, unresolved: lacks_line.then(|| module.why_no_line(place)) }
     };
     // Nonsense is address 0, as in addr2line; perf relies on it to find the end of an answer.
     let addresses = questions.iter().map(|question| parse(module, question).unwrap_or(Address(0)));

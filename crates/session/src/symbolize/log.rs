@@ -13,6 +13,7 @@ use tenure_symbols::{Address, Frame, Module, demangle, demangle_short};
 
 use super::libraries::{Finder, Group, advice};
 use super::{SourceFrame, base_name};
+use crate::archive::Wanted;
 use crate::{Answer, Caveats, DebugOptions, Session, UsageError};
 use tenure_words::{counted, printable, shell_word};
 
@@ -70,7 +71,7 @@ impl AnnotatedLog {
         load_addresses: &LoadAddresses,
         debug: &DebugOptions,
     ) -> Result<AnnotatedLog> {
-        let text = read(path)?;
+        let text = read(&session.unpack(path, Wanted::Log)?)?;
         let log = parse(path, &text)?;
         let (maps, mut search) = (load_addresses.maps()?, session.search(debug));
         if let LoadAddresses::OfProcess(pid) = load_addresses {

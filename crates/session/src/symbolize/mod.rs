@@ -32,9 +32,11 @@ impl Session {
         let cache = (!self.no_cache).then(folder).and_then(|folder| {
             folder.inspect_err(|error| self.user.warn(&format!("{error:#}"))).ok()
         });
+        // DEBUGINFOD_URLS also has words such as `ima:enforcing`, which set a policy on signatures.
+        let is_server = |word: &&String| !word.is_empty() && !word.starts_with("ima:");
         Search {
             debug_dirs: options.debug_dirs.clone(),
-            debuginfod: options.debuginfod.iter().filter(|url| !url.is_empty()).cloned().collect(),
+            debuginfod: options.debuginfod.iter().filter(is_server).cloned().collect(),
             sysroot: options.sysroot.clone(),
             cache,
         }

@@ -97,7 +97,7 @@ impl WatchRequest {
             };
             let (later, event) = match folder.take(session, self, reason) {
                 Err(error) if error.is::<Full>() => {
-                    return Ok(Verdict::Over(format!("The watch ends: {error}.")));
+                    return Ok(Verdict::Over(vec![format!("The watch ends: {error}.")]));
                 }
                 taken => taken?,
             };

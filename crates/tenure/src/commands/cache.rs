@@ -15,8 +15,8 @@ use crate::text::{Table, bytes, counted, printable};
 pub enum CacheCommand {
     /// List the indexes and dumps that are kept
     List {
-        /// List at most this many, the newest first
-        #[arg(long, value_name = "N")]
+        /// List at most this many, the newest first; 0 is all
+        #[arg(long, value_name = "N", value_parser = tenure_session::units::limit)]
         limit: Option<usize>,
     },
     /// Remove them all

@@ -8,7 +8,7 @@ use tenure_query::Exported;
 use tenure_session::UsageError;
 use tenure_session::heap::ExportedTables;
 use tenure_session::output::is_standard_output;
-use tenure_session::recording::{FORMATS, format_of, is_recording};
+use tenure_session::recording::{FORMATS, format_of};
 
 use super::Global;
 use crate::args::{DebugArgs, DetailArgs, HeapArgs};
@@ -17,7 +17,7 @@ use crate::text::{Table, bytes, count, printable};
 
 #[derive(Args)]
 pub struct Export {
-    /// A .tenure file from `tenure record` or from the agent; or a pid, a core or an HPROF file
+    /// A recording by tenure or JFR; or a pid, a core or an HPROF file
     #[arg(value_name = "RECORDING | SOURCE")]
     recording: PathBuf,
     /// A .html, .svg, .collapsed or .pb.gz file, or - for collapsed stacks on standard output;
@@ -47,7 +47,7 @@ impl Export {
                     written.sentence() + "\n"
                 })
             }
-            None if is_recording(source) => {
+            None if session.is_recording(source)? => {
                 bail!(UsageError(format!("the name after -o must end in {FORMATS}")))
             }
             None => {

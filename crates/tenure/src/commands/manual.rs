@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Subcommand};
+use clap::Subcommand;
 use clap_complete::Shell;
 use tenure_files::{Access, Content, Destination};
 
@@ -28,13 +28,13 @@ impl Command {
             Command::Completions { shell } => {
                 // The generator panics at a closed pipe.
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "tenure", &mut script);
+                clap_complete::generate(shell, &mut Cli::definition(), "tenure", &mut script);
                 std::io::stdout().write_all(&script)?;
             }
             Command::Man { output } => {
                 std::fs::create_dir_all(&output)
                     .with_context(|| format!("cannot write to {}", output.display()))?;
-                let mut command = Cli::command().disable_help_subcommand(true);
+                let mut command = Cli::definition().disable_help_subcommand(true);
                 command.build();
                 write_pages(&command, &output)?;
             }

@@ -1,12 +1,16 @@
 //! The command line, with a module for each command.
 
 mod cache;
+mod check;
 mod diff;
 mod dump;
+mod examples;
 mod export;
+mod file;
 mod gc;
 mod histo;
 mod manual;
+mod mcp;
 mod ps;
 mod query;
 #[cfg(target_os = "linux")]
@@ -24,11 +28,12 @@ mod top;
 mod watch;
 mod why;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tenure_session::Session;
 use tenure_session::cache::Cache;
 
@@ -36,7 +41,11 @@ use crate::output::Terminal;
 
 /// Tells where a JVM's memory went: what is there, who holds it, who allocated it.
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(
+    version,
+    max_term_width = 100,
+    override_usage = "tenure [OPTIONS] <COMMAND>\n       tenure FILE    (the same as `tenure report FILE`)"
+)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -84,15 +93,17 @@ enum Command {
     Why(why::Why),
     /// Print the threads' stacks, and what each frame holds
     Threads(threads::Threads),
-    /// Tell what grew between two heaps or two recordings, and under which holder
+    /// Tell what grew between heaps or between two recordings, and under which holder
     Diff(diff::Diff),
+    /// Fail if a heap has too many instances of a class, or a holder retains too much
+    Check(check::Check),
     /// List or remove what tenure keeps on disk
     #[command(subcommand)]
     Cache(cache::CacheCommand),
     /// Explore heaps, recordings and GC logs in a browser
     Serve(serve::Serve),
     /// Ask a heap anything, in SQL
-    #[command(after_help = query::HELP)]
+    #[command(after_help = tenure_query::REFERENCE)]
     Query(query::Query),
     /// Write the heap of a JVM or a core as HPROF, or redact or compress a dump
     Dump(dump::Dump),
@@ -117,6 +128,8 @@ enum Command {
     Gc(gc::Gc),
     /// Add source lines to a crash log or a native memory report, or stand in for addr2line
     Symbolize(symbolize::Symbolize),
+    /// Serve these commands to a coding agent, over the Model Context Protocol
+    Mcp(mcp::Mcp),
     /// Print the JSON Schema of a command's result
     Schema(schema::Schema),
     #[command(flatten)]
@@ -124,6 +137,26 @@ enum Command {
 }
 
 impl Cli {
+    pub fn definition() -> clap::Command {
+        Cli::command().mut_subcommands(examples::add_to)
+    }
+
+    /// `arguments` start with the program's name.
+    pub fn parse_all(mut arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
+        let definition = Cli::definition();
+        let own = arguments.get(1..).unwrap_or_default();
+        let names_command =
+            own.iter().any(|it| it == "help" || definition.find_subcommand(it).is_some());
+        let is_file = |word: &OsString| {
+            let (path, text) = (Path::new(word), word.to_string_lossy());
+            !text.starts_with('-') && (path.exists() || text.contains(['.', '/']))
+        };
+        if !names_command && own.iter().any(is_file) {
+            arguments.insert(1, "report".into());
+        }
+        Cli::from_arg_matches(&definition.try_get_matches_from(arguments)?)
+    }
+
     pub fn run(self) -> Result<ExitCode> {
         let global = &self.global;
         if let (false, Ok(cache)) = (global.no_cache, Cache::locate(&global.session())) {
@@ -144,7 +177,9 @@ impl Cli {
             Command::Export(command) => command.run(global),
             Command::Gc(command) => command.run(global),
             Command::Symbolize(command) => command.run(global),
+            Command::Mcp(command) => command.run(global),
             Command::Diff(command) => return command.run(global),
+            Command::Check(command) => return command.run(global),
             #[cfg(target_os = "linux")]
             Command::Rss(command) => command.run(global),
             #[cfg(target_os = "linux")]

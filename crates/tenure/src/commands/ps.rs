@@ -12,8 +12,8 @@ use crate::text::{self, Table};
 
 #[derive(Args)]
 pub struct Ps {
-    /// List at most this many
-    #[arg(long, value_name = "N")]
+    /// List at most this many; 0 is all
+    #[arg(long, value_name = "N", value_parser = tenure_session::units::limit)]
     limit: Option<usize>,
 }
 

@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
-use tenure_analysis::{diff, histogram, show, threads, top, why};
+use tenure_analysis::{budgets, histogram, show, threads, top, why};
 use tenure_session::{Answer, Failure, cache, capture, gc, heap, recording, symbolize};
 
 use super::serve::Serving;
@@ -30,7 +30,8 @@ results! {
     "show" => show::Shown;
     "why" => why::Why;
     "threads" => threads::Threads, capture::Stacks;
-    "diff" => diff::Diff, recording::RecordingDiff;
+    "diff" => heap::HeapDiff, recording::RecordingDiff;
+    "check" => budgets::Check;
     "cache" => cache::Listing;
     "serve" => Serving;
     "query" => tenure_query::Rows;
@@ -39,7 +40,7 @@ results! {
     #[cfg(target_os = "linux")]
     "rss" => tenure_session::rss::ResidentMemory;
     #[cfg(target_os = "linux")]
-    "watch" => tenure_session::watch::WatchEvent, diff::Diff;
+    "watch" => tenure_session::watch::WatchEvent, heap::HeapDiff;
     "record" => recording::WrittenProfile;
     "export" => recording::WrittenProfile, heap::ExportedTables;
     #[cfg(target_os = "linux")]

@@ -19,8 +19,8 @@ pub struct Show {
     source: OsString,
     #[arg(help = TARGET_HELP)]
     target: String,
-    /// List at most this many elements, entries and referrers
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    /// List at most this many elements, entries and referrers; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = tenure_session::units::limit)]
     limit: usize,
     #[command(flatten)]
     heap: HeapArgs,

@@ -29,8 +29,8 @@ pub struct Threads {
     /// For a pid or a core: print stacks, states and locks, and take no dump
     #[arg(long)]
     stacks_only: bool,
-    /// List at most this many threads and groups, those that retain most [default: 50, or 1,000 with --json]
-    #[arg(long, value_name = "N")]
+    /// List at most this many threads and groups, those that retain most; 0 is all [default: 50, or 1,000 with --json]
+    #[arg(long, value_name = "N", value_parser = tenure_session::units::limit)]
     limit: Option<usize>,
     #[command(flatten)]
     heap: HeapArgs,

@@ -29,8 +29,8 @@ pub struct Top {
     /// Open the largest branches to this many levels
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=40))]
     depth: u8,
-    /// List at most this many objects
-    #[arg(long, value_name = "N", default_value_t = 20)]
+    /// List at most this many objects; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = tenure_session::units::limit)]
     limit: usize,
     #[command(flatten)]
     heap: HeapArgs,

@@ -18,8 +18,11 @@ pub struct Why {
     source: OsString,
     #[arg(help = TARGET_HELP)]
     target: String,
-    /// Print at most this many paths
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    /// Show only paths that avoid this field; may be repeated
+    #[arg(long, value_name = "Class.field")]
+    exclude: Vec<String>,
+    /// Print at most this many paths; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = tenure_session::units::limit)]
     limit: usize,
     #[command(flatten)]
     heap: HeapArgs,
@@ -31,13 +34,25 @@ impl Why {
     pub fn run(self, global: &Global) -> Result<()> {
         let options = self.heap.options_with(&self.debug);
         let dump = global.session().open_heap_for(&self.source, &self.target, &options)?;
-        let answer = dump.ask(&WhyQuestion { target: self.target }, Window::first(self.limit))?;
+        let answer = dump.ask(
+            &WhyQuestion { target: self.target, exclude: self.exclude },
+            Window::first(self.limit),
+        )?;
         output::print(global, &answer, |result| text(result, Screen::new(&answer.caveats)))
     }
 }
 
 fn text(why: &why::Why, mut screen: Screen) -> String {
+    let lost = why.only_through_excluded.unwrap_or(0);
     screen.heading(&match why.objects {
+        0 if lost > 0 => format!(
+            "Only the excluded fields lead to {}",
+            if lost == 1 {
+                objects::object(&why.target)
+            } else {
+                format!("the {} objects", count(lost))
+            }
+        ),
         0 => format!("Nothing holds {}: it is garbage", objects::object(&why.target)),
         1 => format!("{} retains {}", objects::object(&why.target), bytes(why.target.retained)),
         many => format!(
@@ -47,6 +62,9 @@ fn text(why: &why::Why, mut screen: Screen) -> String {
             bytes(why.retained)
         ),
     });
+    if lost > 0 && why.objects > 0 {
+        screen.line(&format!("Only the excluded fields lead to {} more.", count(lost)));
+    }
     let is_sampled = why.examined < why.objects;
     if is_sampled {
         screen.faint(&format!(

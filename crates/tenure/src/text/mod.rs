@@ -1,5 +1,7 @@
 //! Building blocks of text results.
 
+mod csv;
+mod markdown;
 pub mod objects;
 pub mod origins;
 mod screen;
@@ -9,6 +11,8 @@ mod table;
 use anstyle::{AnsiColor, Style};
 pub use tenure_words::{bytes, count, counted, percent, printable, shell_word, signed};
 
+pub use self::csv::csv_text;
+pub use self::markdown::Markdown;
 pub use self::screen::Screen;
 pub use self::stack::stack_text;
 pub use self::table::Table;

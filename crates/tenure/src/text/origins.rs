@@ -1,6 +1,6 @@
 //! Allocation sites and the creators of JNI roots, in words.
 
-use tenure_analysis::{Allocated, AllocationSite, Creator};
+use tenure_analysis::{Allocated, AllocationSite, Creator, MatchedBy};
 use tenure_profile::{FrameKind, Origin};
 
 use super::{Screen, bytes, count, counted, percent};
@@ -11,6 +11,9 @@ const CALLERS: usize = 2;
 
 /// `retained` is what the estimate is about.
 pub fn sites(screen: &mut Screen, allocated: &Allocated, retained: u64, indent: usize) {
+    if allocated.matched_by == MatchedBy::Class {
+        return sites_by_class(screen, allocated, indent);
+    }
     for site in &allocated.sites {
         screen.line(&format!(
             "{:indent$}~{} ({}), {}, mostly {}",
@@ -30,8 +33,26 @@ pub fn sites(screen: &mut Screen, allocated: &Allocated, retained: u64, indent: 
     screen.faint(&format!("{:indent$}{}", "", older(allocated)));
 }
 
+fn sites_by_class(screen: &mut Screen, allocated: &Allocated, indent: usize) {
+    for site in &allocated.sites {
+        let (size, samples) = (bytes(site.bytes), counted(site.samples, "sample", "samples"));
+        screen.line(&format!(
+            "{:indent$}~{size} of {} during the recording, {samples}",
+            "", site.class
+        ));
+        stack(screen, &site.origin, indent + 2);
+    }
+    if allocated.sites.is_empty() {
+        screen.line(&format!("{:indent$}The recording has no sample of its classes.", ""));
+    }
+}
+
 /// What follows "allocated by".
 pub fn basis(allocated: &Allocated) -> String {
+    if allocated.matched_by == MatchedBy::Class {
+        return "(matched by class: these sites made such objects, which need not be these ones)"
+            .to_owned();
+    }
     format!(
         "({} from {}, one per {})",
         if allocated.approximate { "a rough estimate" } else { "an estimate" },

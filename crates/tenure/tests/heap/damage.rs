@@ -280,11 +280,11 @@ fn mutated_dumps_never_panic() {
             let (window, id) = (Window::first(5), |object| heap.id(object).to_string());
             ReportQuestion { waste: true }.answer(&inspector, window).unwrap();
             ThreadsQuestion {}.answer(&inspector, Window::first(100)).unwrap();
-            tenure_analysis::diff::compare(&inspector, &inspector, 5);
+            tenure_analysis::diff::compare(&inspector, &inspector, 5, None);
             for target in heap.reachable().step_by(97).map(id) {
                 let _ = ShowQuestion { target }.answer(&inspector, window);
             }
-            let _ = WhyQuestion { target: "java.lang.String".into() }.answer(&inspector, window);
+            let _ = WhyQuestion::about("java.lang.String").answer(&inspector, window);
         };
         let heap = Heap::open(&desk.file("heap", &dump), &options, &|_, _, _| {});
         answered += usize::from(heap.and_then(|heap| heap.ask(&Default::default(), ask)).is_ok());

@@ -111,8 +111,8 @@ fn why_accounts_for_the_holders_of_small_instances_too() {
 fn a_limit_hides_nothing_silently() {
     let desk = Desk::new();
     let dump = desk.file("heap", &holders(&[("LARGE", 2000, 3000)], 0));
-    assert_eq!(desk.json("report", &dump, &["--limit", "0"])["more_suspects"], 1);
-    assert!(!desk.text("report", &dump, &["--limit", "0"]).contains("Nothing stands out"));
+    let all = desk.json("report", &dump, &["--limit", "0"]);
+    assert_eq!((all["suspects"].as_array().unwrap().len(), &all["more_suspects"]), (1, &0.into()));
     let top =
         desk.json("top", desk.file("two", &holders(&[("A", 2000, 3000), ("B", 1, 8)], 0)), &[]);
     assert_eq!(top["objects"][0]["more_children"]["count"], 3, "B and two classes: {top:#}");

@@ -22,6 +22,28 @@ fn every_combination_of_flags_prints_what_gnu_addr2line_does() {
 }
 
 #[test]
+fn styles_and_sections_are_taken_as_by_gnu_addr2line() {
+    let Some(scratch) = Scratch::with_library("-gdwarf-4") else { return };
+    let offsets: String = (0..2000).step_by(7).map(|offset| format!("{offset:#x} ")).collect();
+    let addresses = scratch.addresses("lib.so");
+    for flags in ["--demangle", "--demangle=gnu-v3 -r", "--demangle=none", "--demangle=rust -R"] {
+        let arguments = format!("-f {flags} -e lib.so {addresses}");
+        assert_eq!(
+            scratch.run(&format!("symbolize {arguments}")).stdout,
+            scratch.expected(&arguments),
+            "{flags}"
+        );
+    }
+    let lines = |text: String| {
+        text.lines().filter(|it| it.contains("shapes.cpp")).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let arguments = format!("-ap -j .text -e lib.so {offsets}");
+    let expected = lines(scratch.expected(&arguments));
+    assert!(!expected.is_empty());
+    assert_eq!(lines(scratch.run(&format!("symbolize {arguments}")).stdout), expected);
+}
+
+#[test]
 fn every_encoding_gives_the_same_answers() {
     let Some(scratch) = Scratch::with_library("-gdwarf-4") else { return };
     let addresses = scratch.addresses("lib.so");

@@ -113,7 +113,7 @@ fn from_a_debuginfod_server_only_when_named() {
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
     };
     assert!(!ask("")[1].contains(&url));
-    let option = format!("--debuginfod {url}");
+    let option = format!("--debuginfod ima:enforcing --debuginfod {url}");
     for failure in ["404", "of another build", "gave no debug file"] {
         assert_has(&ask(&option)[1], failure);
         assert_eq!(scratch.shell("ls -A cache/tenure-symbols"), "");
@@ -123,4 +123,33 @@ fn from_a_debuginfod_server_only_when_named() {
     assert_eq!(server.join().unwrap(), [request.as_str(); 4]);
     scratch.shell("rm cache/tenure-symbols/*.index");
     assert_eq!(ask("")[0], expected, "the download is kept");
+}
+
+#[test]
+fn a_server_is_trusted_if_the_system_has_its_certificate() {
+    let Some(Stripped { scratch, addresses, expected, build_id }) = stripped("") else { return };
+    let Some(openssl) = tenure_testkit::program("openssl") else { return };
+    scratch.shell(&format!(
+        "mkdir -p buildid/{build_id} && cp right buildid/{build_id}/debuginfo && \
+         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+         -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE 2>/dev/null"
+    ));
+    let mut server = std::process::Command::new(openssl);
+    server.args(
+        "s_server -accept 127.0.0.1:0 -cert cert.pem -key key.pem -WWW -naccept 2".split(' '),
+    );
+    let mut server =
+        server.current_dir(scratch.path("")).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let address = lines.find_map(|line| Some(line.strip_prefix("ACCEPT ")?.to_owned())).unwrap();
+    let ask = |certificates: &str| {
+        let mut command = scratch.tenure(&format!(
+            "symbolize -fiCap -e jdk/lib/libx.so --debuginfod https://{address} {addresses}"
+        ));
+        command.env_clear().env("SSL_CERT_FILE", certificates).output().unwrap()
+    };
+    let (unknown, trusted) = (ask("/dev/null"), ask("cert.pem"));
+    let _ = (server.kill(), server.wait());
+    assert_has(&String::from_utf8_lossy(&unknown.stderr), "certificate");
+    assert_eq!(String::from_utf8_lossy(&trusted.stdout), expected, "{trusted:?}");
 }

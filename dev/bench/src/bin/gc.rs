@@ -42,7 +42,7 @@ fn main() -> Result<()> {
 }
 
 fn summary(log: &Path) -> Result<(u64, f64)> {
-    let summary = &json_of(tenure().args(["gc", "--json", "--limit", "0"]).arg(log))["summary"];
+    let summary = &json_of(tenure().args(["gc", "--json", "--limit", "1"]).arg(log))["summary"];
     summary["count"].as_u64().zip(summary["duration_s"].as_f64()).context("no summary")
 }
 

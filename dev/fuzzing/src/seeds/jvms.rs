@@ -61,6 +61,29 @@ pub fn gc_log(setup: Setup) -> Option<Vec<u8>> {
     fs::read(log?).ok()
 }
 
+/// Only the events that are read, so that mutations hit them.
+pub fn jfr(setup: Setup) -> Option<Vec<u8>> {
+    let events = "ObjectAllocationSample ObjectAllocationInNewTLAB OldObjectSample ThreadAllocationStatistics \
+                  GarbageCollection GCPhasePause GCPhasePauseLevel1 GCHeapSummary JVMInformation ResidentSetSize";
+    let settings =
+        [("enabled", "true"), ("stackTrace", "true"), ("period", "everyChunk"), ("cutoff", "1 h")];
+    let settings: String =
+        settings.map(|(name, it)| format!("<setting name='{name}'>{it}</setting>")).concat();
+    let events =
+        events.split_whitespace().map(|it| format!("<event name='jdk.{it}'>{settings}</event>"));
+    let recording = kept("jfr", setup, |jdk, path| {
+        let text =
+            format!("<configuration version='2.0'>{}</configuration>", events.collect::<String>());
+        fs::write(path.with_file_name("few.jfc"), text).expect("room for a file");
+        let start = "-XX:StartFlightRecording=filename=file,settings=./few.jfc";
+        stdout_of(
+            java(jdk, "jfr/Store.java", setup, start, &["1500"])
+                .current_dir(path.with_file_name("")),
+        );
+    });
+    fs::read(recording?).ok()
+}
+
 fn kept(
     kind: &str,
     (version, collector): Setup,

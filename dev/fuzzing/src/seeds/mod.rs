@@ -8,7 +8,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-pub use jvms::{Setup, core, counters, gc_log, heap_dump};
+pub use jvms::{Setup, core, counters, gc_log, heap_dump, jfr};
 pub use slices::Whole;
 
 /// A file that the tests of compatibility keep.

@@ -64,6 +64,7 @@ rounds! {
     core_file: 500,
     counters: 500,
     recording: 100,
+    jfr: 100,
     elf: 300,
     symbol_index: 200,
     crash_log: 500,

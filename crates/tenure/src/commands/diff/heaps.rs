@@ -1,34 +1,113 @@
 //! What grew between two heaps, as text.
 
 use anyhow::Result;
+use tenure_analysis::diff::steady::SteadyHolder;
 use tenure_analysis::diff::{self, ClassChange, GrownHolder};
 use tenure_session::Answer;
-use tenure_session::heap::{self, Dump};
+use tenure_session::heap::{Dump, HeapDiff};
 
 use crate::commands::Global;
 use crate::output;
-use crate::text::{Screen, Table, bytes, count, signed};
+use crate::text::{Markdown, Screen, Table, bytes, count, signed};
 
-const HOLDERS: usize = 10;
+pub const HOLDERS: usize = 10;
 const TEXT_CLASSES: usize = 10;
 /// Text gives the path and contents of the first so many holders.
 const DETAILED: usize = 3;
+/// Of a longer series, text gives so many figures from each end.
+const FIGURES_AT_EACH_END: usize = 3;
 
-/// Compares two heaps and prints the result.
+/// `new` is the last of the heaps.
 pub fn print_growth(
-    old: &Dump,
+    answer: &mut Answer<HeapDiff>,
     new: &Dump,
     limit: Option<usize>,
     global: &Global,
-) -> Result<Answer<diff::Diff>> {
-    let mut answer = heap::compare(old, new, limit.unwrap_or(HOLDERS), &global.session().task())?;
-    let classes = answer.result.classes.len() as u64;
-    answer.result.classes.truncate(global.rows(limit, TEXT_CLASSES));
-    output::print(global, &answer, |diff| text(diff, classes, new, Screen::new(&answer.caveats)))?;
-    Ok(answer)
+) -> Result<()> {
+    if global.json {
+        answer.result.diff.classes.truncate(limit.unwrap_or(usize::MAX));
+    }
+    output::print(global, answer, |_| text(answer, limit, new))
 }
 
-fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut screen: Screen) -> String {
+pub fn text(answer: &Answer<HeapDiff>, limit: Option<usize>, new: &Dump) -> String {
+    let (HeapDiff { diff, steady, .. }, mut screen) =
+        (&answer.result, Screen::new(&answer.caveats));
+    totals(&mut screen, diff);
+    match steady {
+        Some(steady) => steady_holders(&mut screen, steady),
+        None => holders(&mut screen, diff),
+    }
+    if !diff.classes.is_empty() {
+        screen.heading("Classes");
+        classes(&mut screen, diff, limit);
+    }
+    let first = match steady {
+        Some(steady) => steady.first().and_then(|it| Some(it.path.steps.last()?.id)),
+        None => diff.holders.first().map(|it| it.id),
+    };
+    first.iter().for_each(|id| screen.next(&[new.command("show", &[&id.to_string()])]));
+    screen.finish()
+}
+
+pub fn markdown(answer: &Answer<HeapDiff>, limit: Option<usize>) -> String {
+    let HeapDiff { diff, steady, budgets } = &answer.result;
+    let mut document = Markdown::new("Heap growth", &answer.caveats);
+    document.section("Summary", |screen| {
+        totals(screen, diff);
+        budgets.iter().for_each(|budget| screen.line(&budget.sentence()));
+    });
+    if let Some(steady) = steady {
+        document.section("What grew at every step", |screen| steady_holders(screen, steady));
+    }
+    document.section("Holders that grew", |screen| holders(screen, diff));
+    document.section("Classes", |screen| classes(screen, diff, limit));
+    document.finish()
+}
+
+pub fn steady_holders(screen: &mut Screen, steady: &[SteadyHolder]) {
+    if steady.is_empty() {
+        screen.line("No holder grew at every step.");
+    }
+    for (number, holder) in (1..).zip(steady) {
+        let rate = holder
+            .bytes_per_s
+            .map(|rate| format!(", or {} an hour", bytes((rate * 3600.0) as u64)));
+        screen.heading(&format!(
+            "{number}. {} grew at every step: by {} in all{}",
+            holder.holder,
+            bytes(holder.growth),
+            rate.unwrap_or_default()
+        ));
+        screen.line(&format!("   retained {}", series(&holder.retained, bytes)));
+        screen.line(&format!("   entries  {}", series(&holder.entries, count)));
+        if !holder.shared_with.is_empty() {
+            screen.line(&format!(
+                "   What it shares with {} is split evenly.",
+                holder.shared_with.join(", ")
+            ));
+        }
+        if number <= DETAILED {
+            screen.path(&holder.path, 3, true);
+        }
+    }
+}
+
+fn series(figures: &[u64], unit: fn(u64) -> String) -> String {
+    let mut words: Vec<_> = figures.iter().map(|&figure| unit(figure)).collect();
+    if words.len() > 2 * FIGURES_AT_EACH_END + 1 {
+        words.splice(FIGURES_AT_EACH_END..words.len() - FIGURES_AT_EACH_END, ["…".to_owned()]);
+    }
+    words.join(" → ")
+}
+
+fn classes(screen: &mut Screen, diff: &diff::Diff, limit: Option<usize>) {
+    let shown = &diff.classes[..diff.classes.len().min(limit.unwrap_or(TEXT_CLASSES))];
+    screen.add(class_table(shown, [">Shallow", ">Count", "Class"]).indented(2));
+    screen.more(2, diff.classes.len() as u64, shown.len());
+}
+
+fn totals(screen: &mut Screen, diff: &diff::Diff) {
     let (before, after) = (diff.old.reachable_total, diff.new.reachable_total);
     let growth = after.wrapping_sub(before) as i64;
     screen.heading(&format!(
@@ -44,6 +123,9 @@ fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut screen: Screen) -> Stri
             signed(growth - diff.bytes_delta, bytes)
         ));
     }
+}
+
+fn holders(screen: &mut Screen, diff: &diff::Diff) {
     if diff.holders.is_empty() {
         screen.line("No holder grew.");
     }
@@ -79,15 +161,6 @@ fn text(diff: &diff::Diff, classes: u64, new: &Dump, mut screen: Screen) -> Stri
         });
         screen.add(table);
     }
-    if classes > 0 {
-        screen.heading("Classes");
-        screen.add(class_table(&diff.classes, [">Shallow", ">Count", "Class"]).indented(2));
-        screen.more(2, classes, diff.classes.len());
-    }
-    if let Some(first) = diff.holders.first() {
-        screen.next(&[new.command("show", &[&first.id.to_string()])]);
-    }
-    screen.finish()
 }
 
 /// The growth that is listed under other holders.

@@ -24,8 +24,8 @@ pub struct Gc {
     /// Also write the charts to this HTML file, which works offline
     #[arg(short, long, value_name = "FILE.html")]
     output: Option<PathBuf>,
-    /// List only the N longest pauses [default: 5, or all with --json]
-    #[arg(long, value_name = "N")]
+    /// List only the N longest pauses; 0 is all [default: 5, or all with --json]
+    #[arg(long, value_name = "N", value_parser = tenure_session::units::limit)]
     limit: Option<usize>,
     /// The pod, container or service to read, in a capture of several; a part of its name will do
     #[arg(long, value_name = "NAME")]

@@ -17,23 +17,6 @@ use crate::text::count;
 
 const TEXT_ROWS: usize = 1000;
 
-pub const HELP: &str = "\
-Tables:
-  objects(id, class, shallow, retained, dominator, class_id)   all that is reachable
-  instances('a.Class')                                         the same, for a class and its subclasses
-  refs(source, target, field, position, strength)
-  entries(id)                                                  position, key and value in a collection or array
-  classes(id, name, superclass, loader, count, shallow, retained)
-  roots(id, kind, thread, frame)
-  threads(id, name, retained, frame)
-
-Functions:
-  field(id, 'a.b')  text(id)  value(id)  size(id)  class_of(id)  shallow(id)  retained(id)
-  has_field(id, 'a.b')  instance_of(id, 'a.Class')  object('Class.staticField')
-
-Example:
-  tenure query heap.hprof \"SELECT id, size(id) FROM instances('java.util.HashMap') ORDER BY 2 DESC LIMIT 5\"";
-
 #[derive(Args)]
 pub struct Query {
     #[arg(help = SOURCE_HELP)]
@@ -44,8 +27,8 @@ pub struct Query {
     /// Print CSV
     #[arg(long)]
     csv: bool,
-    /// Print at most this many rows [default: 1000, or all with --json or --csv]
-    #[arg(long, value_name = "N")]
+    /// Print at most this many rows; 0 is all [default: 1000, or all with --json or --csv]
+    #[arg(long, value_name = "N", value_parser = tenure_session::units::limit)]
     limit: Option<usize>,
     #[command(flatten)]
     heap: HeapArgs,

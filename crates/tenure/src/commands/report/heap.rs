@@ -4,6 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tenure_analysis::Summary;
 use tenure_diagnosis::Report;
+use tenure_heap::Evidence;
 use tenure_session::Caveats;
 use tenure_session::heap::HeapReport;
 
@@ -14,7 +15,7 @@ const MAX_PACKAGES: usize = 5;
 
 pub fn text(answer: &HeapReport, caveats: &Caveats) -> String {
     let (report, mut screen) = (&answer.report, Screen::new(caveats));
-    summary(&mut screen, &report.summary);
+    summary(&mut screen, &report.summary, caveats);
     findings(&mut screen, report);
     report.waste.iter().for_each(|found| waste::describe(&mut screen, found));
     screen.next(&answer.next);
@@ -60,7 +61,7 @@ pub fn findings(screen: &mut Screen, report: &Report) {
     }
 }
 
-pub fn summary(screen: &mut Screen, summary: &Summary) {
+pub fn summary(screen: &mut Screen, summary: &Summary, caveats: &Caveats) {
     let amount =
         |size, number| format!("{} in {}", bytes(size), counted(number, "object", "objects"));
     screen.heading(&format!(
@@ -109,7 +110,8 @@ pub fn summary(screen: &mut Screen, summary: &Summary) {
             humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(millis))
         )
     });
-    let dangling = (summary.dangling_references > 0).then(|| {
+    // Every healthy dump has some, since the JVM writes no record for a few of its own objects.
+    let dangling = (summary.dangling_references > 0 && caveats.partial).then(|| {
         format!(
             "{} to no record, taken as null",
             counted(summary.dangling_references, "reference", "references")
@@ -122,7 +124,11 @@ pub fn summary(screen: &mut Screen, summary: &Summary) {
             .collect::<Vec<_>>()
             .join(", "),
     );
-    screen.faint(&objects::layout(&summary.totals));
+    if summary.totals.like_mat
+        || matches!(summary.totals.layout_from, Evidence::Assumed | Evidence::Override)
+    {
+        screen.faint(&objects::layout(&summary.totals));
+    }
     screen.faint(&application(&summary.application));
 }
 

@@ -24,8 +24,8 @@ pub struct Rss {
     /// Append the lines to this file, not to standard output
     #[arg(short, long, value_name = "FILE", requires = "every")]
     output: Option<PathBuf>,
-    /// List at most this many files, processes and NMT categories
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    /// List at most this many files, processes and NMT categories; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = tenure_session::units::limit)]
     limit: usize,
     /// A copy of the filesystem that a core's JVM ran in
     #[arg(long, value_name = "DIR")]

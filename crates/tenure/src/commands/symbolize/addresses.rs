@@ -6,12 +6,12 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tenure_session::Answer;
 use tenure_session::symbolize::{Addresses, Lookup, Resolver, base_name};
-use tenure_symbols::{Frame, Module, demangle};
+use tenure_symbols::{Demangler, Frame, Module};
 use tenure_words::printable;
 
 use crate::commands::Global;
@@ -36,8 +36,20 @@ pub struct Style {
     #[arg(short, long)]
     inlines: bool,
     /// Demangle C++ and Rust names
-    #[arg(short = 'C', long)]
-    demangle: bool,
+    #[arg(short = 'C')]
+    demangle_any: bool,
+    /// The same, or for one language
+    #[arg(long, value_name = "STYLE", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
+    demangle: Option<Mangling>,
+    /// Demangle names that nest twice as deep
+    #[arg(short = 'r', long, alias = "no-recursion-limit", overrides_with = "recurse_limit")]
+    no_recurse_limit: bool,
+    /// Undo -r
+    #[arg(short = 'R', long, alias = "recursion-limit")]
+    recurse_limit: bool,
+    /// Read the addresses as offsets in this section
+    #[arg(short = 'j', long, value_name = "NAME")]
+    section: Option<String>,
     /// Print each frame on one line
     #[arg(short, long)]
     pretty_print: bool,
@@ -46,8 +58,21 @@ pub struct Style {
     basenames: bool,
 }
 
+/// binutils' names. Those of Ada and D are taken, and stay as they are.
+#[derive(Clone, Copy, ValueEnum)]
+enum Mangling {
+    None,
+    Auto,
+    GnuV3,
+    Java,
+    Gnat,
+    Dlang,
+    Rust,
+}
+
 pub fn run(module: &Module, inputs: &[PathBuf], style: &Style, global: &Global) -> Result<()> {
-    let (mut resolver, mut all) = (Resolver::new(&global.session(), module), Addresses::default());
+    let (mut resolver, mut all) =
+        (Resolver::new(&global.session(), module, style.section.as_deref())?, Addresses::default());
     let mut answer = |questions: Vec<String>| -> io::Result<()> {
         let answers = resolver.look_up(&questions);
         if global.json {
@@ -100,6 +125,19 @@ fn waiting_lines(input: &mut BufReader<io::Stdin>) -> Result<Option<Vec<String>>
 type PrintedNames<'a> = FxHashMap<usize, Cow<'a, str>>;
 
 impl Style {
+    fn demangler(&self) -> Demangler {
+        let style = self.demangle.unwrap_or(if self.demangle_any {
+            Mangling::Auto
+        } else {
+            Mangling::None
+        });
+        Demangler {
+            cpp: matches!(style, Mangling::Auto | Mangling::GnuV3 | Mangling::Java),
+            rust: matches!(style, Mangling::Auto | Mangling::Rust),
+            nests_deeper: self.no_recurse_limit,
+        }
+    }
+
     fn shown<'a, 'b>(&self, answer: &'b Lookup<'a>) -> &'b [Frame<&'a str>] {
         if self.inlines { &answer.frames } else { answer.frames.get(..1).unwrap_or_default() }
     }
@@ -112,7 +150,7 @@ impl Style {
         };
         let (functions, files) =
             rayon::join(|| distinct(|frame| frame.function), || distinct(|frame| frame.file));
-        let function = |name| match (self.demangle && self.functions).then(|| demangle(name)) {
+        let function = |name| match self.functions.then(|| self.demangler().demangle(name)) {
             Some(plain) if plain.bytes().fold(true, |all, b| all & matches!(b, b' '..=b'~')) => {
                 plain
             }

@@ -5,11 +5,11 @@ use std::io::Write;
 use anyhow::Result;
 use tenure_account::Reason;
 use tenure_session::Answer;
-use tenure_session::heap::Dump;
+use tenure_session::heap::{DiffRequest, Dump};
 use tenure_session::watch::{DumpReason, WatchDump, WatchEvent, WatchSample, Watcher, millis};
 
 use crate::commands::Global;
-use crate::commands::diff::print_growth;
+use crate::commands::diff::{HOLDERS, print_growth};
 use crate::text::{FAINT, NOTICE, bytes, count, printable};
 
 const HEADINGS: [&str; 8] =
@@ -47,7 +47,10 @@ impl Watcher for Events<'_> {
     }
 
     fn compare(&mut self, baseline: &Dump, later: &Dump) -> Result<()> {
-        print_growth(baseline, later, self.limit, self.global).map(drop)
+        let request =
+            DiffRequest { limit: self.limit.unwrap_or(HOLDERS), ..DiffRequest::default() };
+        let mut answer = request.run(baseline, &[], later, &self.global.session().task())?;
+        print_growth(&mut answer, later, self.limit, self.global)
     }
 }
 

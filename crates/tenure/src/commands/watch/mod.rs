@@ -48,8 +48,8 @@ pub struct Watch {
     /// Compress the dumps, from 1 (fast) to 9 (small)
     #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u32).range(1..=9))]
     gz: Option<u32>,
-    /// List at most this many holders and classes in a diff
-    #[arg(long, value_name = "N")]
+    /// List at most this many holders and classes in a diff; 0 is all
+    #[arg(long, value_name = "N", value_parser = tenure_session::units::limit)]
     limit: Option<usize>,
     #[command(flatten)]
     heap: HeapArgs,

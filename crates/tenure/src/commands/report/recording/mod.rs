@@ -1,12 +1,13 @@
 //! A recording's report as text.
 
+mod jfr;
 mod jni;
 mod native;
 
 use std::fmt::Write;
 use std::path::Path;
 
-use tenure_session::recording::RecordingReport;
+use tenure_session::recording::{RecordingFormat, RecordingReport};
 
 use crate::text::{
     FAINT, STRONG, Table, bytes, count, counted, percent, printable, shell_word, stack_text,
@@ -18,8 +19,11 @@ pub fn text_and_next(report: &RecordingReport, path: &Path) -> String {
 }
 
 pub fn text(report: &RecordingReport) -> String {
-    let native = native::text(&report.native, report.alloc.interval);
-    [summary(report), sites(report), native, jni::text(&report.jni)].concat()
+    let interval =
+        (report.recording.format == RecordingFormat::Tenure).then_some(report.alloc.interval);
+    let native = native::text(&report.native, interval);
+    let (old_objects, memory) = (jfr::old_objects(report), jfr::memory(&report.memory));
+    [summary(report), old_objects, sites(report), native, jni::text(&report.jni), memory].concat()
 }
 
 fn sites(report: &RecordingReport) -> String {
@@ -36,20 +40,27 @@ fn sites(report: &RecordingReport) -> String {
         };
         let _ = write!(
             text,
-            "{number:>3}. {STRONG}{}{STRONG:#}  {} ({}), {}, largest {}{outside}\n{}",
+            "{number:>3}. {STRONG}{}{STRONG:#}  {} ({}), {}{}{outside}\n{}",
             printable(&site.class),
             bytes(site.bytes),
             percent(site.bytes, alloc.bytes),
             counted(site.samples, "sample", "samples"),
-            bytes(site.largest),
+            site.largest.map(|size| format!(", largest {}", bytes(size))).unwrap_or_default(),
             stack_text(&site.stack, site.origin()),
         );
     }
+    let objects = if alloc.objects.is_some() { ">Objects" } else { "" };
     for (title, shares) in [("Class", &alloc.classes), ("Thread", &alloc.threads)] {
-        let mut table = Table::new([">Bytes", ">Share", ">Objects", ">Samples", title]).indented(2);
+        let mut table = Table::new([">Bytes", ">Share", objects, ">Samples", title]).indented(2);
         for share in shares {
             let (size, part) = (bytes(share.bytes), percent(share.bytes, alloc.bytes));
-            table.row([size, part, count(share.objects), count(share.samples), share.name.clone()]);
+            table.row([
+                size,
+                part,
+                share.objects.map(count).unwrap_or_default(),
+                count(share.samples),
+                share.name.clone(),
+            ]);
         }
         let _ = write!(text, "\n{table}");
     }
@@ -72,13 +83,23 @@ fn summary(report: &RecordingReport) -> String {
     let samples = counted(alloc.samples, "sample", "samples");
     let heap =
         format!("{amount}, estimated from {samples} at one per {}{young}\n", bytes(alloc.interval));
-    let heap = if alloc.recorded { &heap } else { "" };
+    let heap = match (alloc.recorded, alloc.earlier_bytes, recording.format) {
+        (true, 0, _) => heap,
+        (true, earlier, _) => format!(
+            "{heap}The threads' first samples also weigh {} from before the recording, which is left out\n",
+            bytes(earlier)
+        ),
+        (false, _, RecordingFormat::Jfr) => {
+            "No allocation was recorded; JFR's settings=profile does that\n".to_owned()
+        }
+        (false, ..) => String::new(),
+    };
+    let jvm = [recording.vm.as_str(), &recording.collector].into_iter().filter(|it| !it.is_empty());
+    let jvm = Some(jvm.collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty());
     format!(
-        "{seconds:.1} s of pid {} ({}, {})\n{heap}\
-             {}, {:.1} ms in all, the longest {:.1} ms\n",
-        recording.pid,
-        printable(&recording.vm),
-        printable(&recording.collector),
+        "{seconds:.1} s of {}{}\n{heap}{}, {:.1} ms in all, the longest {:.1} ms\n",
+        if recording.pid > 0 { format!("pid {}", recording.pid) } else { "a JVM".to_owned() },
+        jvm.map(|jvm| format!(" ({})", printable(&jvm))).unwrap_or_default(),
         counted(gc.pauses, "GC pause", "GC pauses"),
         gc.total_ms,
         gc.longest_ms,

@@ -7,16 +7,17 @@ use tenure_profile::{NativeMemory, origin};
 use crate::text::stack_text;
 use crate::text::{STRONG, Table, bytes, count, counted, percent, printable};
 
-pub fn text(native: &NativeMemory, interval: u64) -> String {
+/// `interval` is the mean bytes between samples, where that is known.
+pub fn text(native: &NativeMemory, interval: Option<u64>) -> String {
     if !native.recorded {
         return String::new();
     }
     let mut text = format!(
-        "\n{STRONG}Native memory: {} not freed{STRONG:#} of {} allocated, estimated from {} at one per {}\n",
+        "\n{STRONG}Native memory: {} not freed{STRONG:#} of {} allocated, estimated from {}{}\n",
         bytes(native.unfreed_bytes),
         bytes(native.allocated_bytes),
         counted(native.samples, "sample", "samples"),
-        bytes(interval),
+        interval.map(|it| format!(" at one per {}", bytes(it))).unwrap_or_default(),
     );
     if native.leaks.is_empty() {
         return text;
@@ -25,7 +26,13 @@ pub fn text(native: &NativeMemory, interval: u64) -> String {
         Table::new([">Bytes", ">Share", ">Blocks", ">Samples", "Called from"]).indented(2);
     for it in &native.callers {
         let share = percent(it.bytes, native.unfreed_bytes);
-        table.row([bytes(it.bytes), share, count(it.objects), count(it.samples), it.name.clone()]);
+        table.row([
+            bytes(it.bytes),
+            share,
+            it.objects.map(count).unwrap_or_default(),
+            count(it.samples),
+            it.name.clone(),
+        ]);
     }
     let _ = writeln!(text, "{table}");
     for (number, leak) in (1..).zip(&native.leaks) {
