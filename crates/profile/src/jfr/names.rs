@@ -17,7 +17,7 @@ pub(super) struct Names {
     threads: Interned<String>,
     /// The stacks, classes and threads of the present chunk. `None` is a field that an event lacks.
     known_stacks: FxHashMap<Option<Constant>, Index>,
-    known_names: FxHashMap<Constant, Index>,
+    known_names: KnownNames,
     /// By method, line and type of frame.
     known_frames: FxHashMap<(Constant, u32, Option<Constant>), FrameIndex>,
     /// The events that could not be decoded.
@@ -27,7 +27,7 @@ pub(super) struct Names {
 impl Names {
     pub fn begin_chunk(&mut self) {
         self.known_stacks.clear();
-        self.known_names.clear();
+        self.known_names.previous = std::mem::take(&mut self.known_names.present);
         self.known_frames.clear();
     }
 
@@ -52,7 +52,7 @@ impl Names {
     #[inline]
     pub fn class(&mut self, chunk: &Chunk, key: Option<Constant>) -> Index {
         let name = || key.and_then(|key| source_name(chunk.constant(key)?));
-        remembered(&mut self.known_names, &mut self.classes, key, name)
+        self.known_names.index(&mut self.classes, key, name)
     }
 
     #[inline]
@@ -66,7 +66,7 @@ impl Names {
                 name.into_iter().find(|name| !name.is_empty()).map_or(unnamed.into(), String::from),
             )
         };
-        remembered(&mut self.known_names, &mut self.threads, key, name)
+        self.known_names.index(&mut self.threads, key, name)
     }
 
     /// A stack that only says why there is none.
@@ -99,17 +99,26 @@ impl Names {
     }
 }
 
-#[inline]
-fn remembered(
-    known: &mut FxHashMap<Constant, Index>,
-    all: &mut Interned<String>,
-    key: Option<Constant>,
-    name: impl FnOnce() -> Option<String>,
-) -> Index {
-    let add = || all.add(name().unwrap_or_else(|| UNKNOWN.to_owned()));
-    match key {
-        Some(key) => *known.entry(key).or_insert_with(add),
-        None => add(),
+#[derive(Default)]
+struct KnownNames {
+    present: FxHashMap<Constant, Index>,
+    /// A chunk that was cut lacks its last constants. A class or a thread has one key for life.
+    previous: FxHashMap<Constant, Index>,
+}
+
+impl KnownNames {
+    #[inline]
+    fn index(
+        &mut self,
+        all: &mut Interned<String>,
+        key: Option<Constant>,
+        name: impl FnOnce() -> Option<String>,
+    ) -> Index {
+        let Some(key) = key else { return all.add(UNKNOWN.to_owned()) };
+        *self.present.entry(key).or_insert_with(|| match (name(), self.previous.get(&key)) {
+            (None, Some(&earlier)) => earlier,
+            (name, _) => all.add(name.unwrap_or_else(|| UNKNOWN.to_owned())),
+        })
     }
 }
 
