@@ -26,6 +26,16 @@ impl<'a, 'h> ClearedFields<'a, 'h> {
         Ok(ClearedFields { inspector, fields, is_affected })
     }
 
+    /// The objects that the fields hold now.
+    pub fn contents(&self) -> impl Iterator<Item = Object> {
+        let heap = self.inspector.heap;
+        let classes = heap.classes().iter().map(|(class, _)| class);
+        let affected: Vec<_> = classes.filter(|class| self.is_affected[class.get()]).collect();
+        let instances = heap.instances(&affected);
+        let holders = affected.into_iter().map(|class| heap.class_object(class)).chain(instances);
+        holders.flat_map(|from| heap.references(from).filter(self.cuts(from)).map(|link| link.to))
+    }
+
     /// Tells which of an object's references are gone. One stays if another field holds the same object.
     pub fn cuts(&self, from: Object) -> impl Fn(&Link) -> bool {
         let (heap, classes) = (self.inspector.heap, self.inspector.heap.classes());

@@ -52,6 +52,9 @@ pub struct Held {
     pub value: Option<Scalar>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<Brief>,
+    /// It is a primitive, whose value is left out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -220,6 +223,7 @@ impl Inspector<'_> {
                 .as_ref()
                 .map_or_else(|| self.primitive_value(value), |object| object.value.clone()),
             object,
+            hidden: value.as_id().is_none() && !self.shows_values(),
         }
     }
 

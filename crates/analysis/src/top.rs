@@ -7,7 +7,7 @@ use tenure_heap::{Amount, Object};
 use crate::cleared::ClearedFields;
 use crate::path::Via;
 use crate::target::Target;
-use crate::{Allocated, Brief, ClassRow, Inspector, Question, TargetError, Window};
+use crate::{Allocated, Brief, ClassRow, Inspector, Path, Question, TargetError, Window};
 
 /// A branch is opened only if it has this part of the whole, so that the tree stays a screenful.
 const MIN_PART_OPENED: u64 = 20;
@@ -35,6 +35,16 @@ pub struct TopQuestion {
 pub struct Freed {
     pub objects: u64,
     pub bytes: u64,
+    /// The largest object in those fields that other references would keep, if it retains more than is freed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub still_held: Option<StillHeld>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct StillHeld {
+    pub object: Brief,
+    /// It avoids the fields.
+    pub path: Path,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -102,7 +112,7 @@ impl Inspector<'_> {
         };
         let fields = &question.if_cleared;
         let cleared = (!fields.is_empty()).then(|| ClearedFields::new(self, fields)).transpose()?;
-        let freed = cleared.map(|cleared| heap.freed_without(&[], |from| cleared.cuts(from)));
+        let freed = cleared.map(|cleared| self.freed(&cleared));
         let target_count = targets.len() as u64;
         let retained_set =
             (question.retained_set && under.is_some()).then(|| heap.retained_set(&targets));
@@ -137,9 +147,25 @@ impl Inspector<'_> {
             more_classes: classes.len().saturating_sub(MAX_CLASSES) as u64,
             classes: classes.into_iter().take(MAX_CLASSES).collect(),
             retained_set,
-            freed: freed.map(|it| Freed { objects: it.count, bytes: it.bytes }),
+            freed,
             allocated: self.allocated(&outermost, MAX_SITES),
         })
+    }
+
+    fn freed(&self, cleared: &ClearedFields) -> Freed {
+        let heap = self.heap;
+        let Amount { count, bytes } = heap.freed_without(&[], |from| cleared.cuts(from));
+        // An object that retains more than is freed cannot have been freed.
+        let largest =
+            heap.largest(cleared.contents(), 1).pop().filter(|&it| heap.retained(it) > bytes);
+        let still_held = largest.and_then(|object| {
+            let avoiding = heap.avoiding(|from| cleared.cuts(from));
+            let other = Inspector::new(&avoiding, self.settings.clone(), self.progress);
+            avoiding
+                .has_path(object)
+                .then(|| StillHeld { object: self.brief(object), path: other.path(object) })
+        });
+        Freed { objects: count, bytes, still_held }
     }
 
     fn branch(&self, object: Object, depth: usize, whole: u64) -> Branch {

@@ -94,7 +94,18 @@ impl Tool for Report {
         let report = &mut answer.result.report;
         report.suspects.drain(..offset.min(report.suspects.len()));
         let mut page = Page::of(&answer, &["/suspects"], answer.result.report.more_suspects > 0)
-            .without("next");
+            .without("next")
+            .with_short_summary("summary");
+        page.explain(
+            "One dump shows what is large, which a bounded cache is too. If memory rises slowly, or a suspect has \
+             no findings, ask for an earlier dump and call `diff`. The sizes in `by_field` are estimates.",
+        );
+        if answer.result.report.suspects.iter().any(|suspect| suspect.owner.is_none()) {
+            page.explain(
+                "Where `owner` is null, no field of the application leads to the memory: search its source for \
+                 calls of the library that the headline and the findings name.",
+            );
+        }
         let source = &self.source;
         match answer.result.report.suspects.first() {
             None => page.suggest(
@@ -182,11 +193,15 @@ impl Tool for Top {
         let window = window(self.offset, self.limit, 10);
         let answer = ask(sources, &self.source, &question, window, task)?;
         let page = Page::of(&answer, &["/objects"], has_more(answer.result.dominated, window));
-        Ok(if self.if_cleared.is_empty() {
-            page
-        } else {
-            page.without("objects").without("classes")
-        })
+        if self.if_cleared.is_empty() {
+            return Ok(page);
+        }
+        let mut page = page.only(&["schema", "partial", "warnings", "freed", "reachable_total"]);
+        page.explain(
+            "A small figure does not acquit a suspect. Other references may keep it (`still_held`), and the values \
+             of a ThreadLocal stay in their threads. Try the field that holds the entries, from the suspect's `path`.",
+        );
+        Ok(page)
     }
 }
 
@@ -223,7 +238,7 @@ impl Tool for Show {
     }
 }
 
-/// What keeps objects alive: their paths from GC roots, like ones merged and the largest first. Read a path's `steps` from the end, back to the first field of the application's own classes.
+/// What keeps objects alive: their paths from GC roots, like ones merged and the largest first. Read a path's `steps` from the end, back to the first field of the application's own classes. Where `examined` is less than `objects`, each path's figures are estimates from a sample.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Why {
@@ -267,14 +282,14 @@ impl Tool for Threads {
     const NAME: &str = "threads";
 
     fn call(&self, sources: &Sources, task: &Task) -> Result<Page> {
-        let window = window(self.offset, self.limit, 5);
+        let window = window(self.offset, self.limit, 3);
         let answer = ask(sources, &self.source, &ThreadsQuestion {}, window, task)?;
         Ok(Page::of(&answer, &["/groups"], has_more(answer.result.total_groups, window))
             .without("threads"))
     }
 }
 
-/// One read-only SELECT over a heap, in SQLite's dialect, for what the other tools do not answer. An id is text, such as '0x7f3c81a0'. Example: SELECT class_of(value), count(*) FROM entries(object('App.CACHE')) GROUP BY 1
+/// One read-only SELECT over a heap, in SQLite's dialect, for what the other tools do not answer. An id is text, such as '0x7f3c81a0'. Unless the user allowed values, the functions that read text and numbers give null. Example: SELECT class_of(value), count(*) FROM entries(object('App.CACHE')) GROUP BY 1
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Query {

@@ -79,7 +79,9 @@ impl Tool for Diff {
             &["/steady", "/holders", "/classes"],
             window.offset,
             window.limit,
-        );
+        )
+        .with_short_summary("old")
+        .with_short_summary("new");
         if let Some(holder) = answer.result.diff.holders.get(window.offset) {
             page.suggest(
                 "show",

@@ -31,6 +31,9 @@ pub(super) fn are_different(one: Option<Duration>, other: Option<Duration>) -> b
 
 /// The last version in brackets of `… VM (25.472-b08) for linux-amd64 JRE (1.8.0_472-b08), built on …`.
 fn release(description: &str) -> &str {
-    let versions = description.split(", built").next().unwrap_or_default().split(['(', ')']);
-    versions.filter(|it| it.starts_with(|c: char| c.is_ascii_digit())).last().unwrap_or(description)
+    let mut versions = description.split(", built").next().unwrap_or_default().split(['(', ')']);
+    versions
+        .filter(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+        .next_back()
+        .unwrap_or(description)
 }

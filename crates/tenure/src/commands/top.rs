@@ -62,7 +62,14 @@ fn cleared(freed: &Freed, total: u64, fields: &[String], mut screen: Screen) -> 
     let share = format!("{} of {}", percent(freed.bytes, total), bytes(total));
     screen
         .heading(&format!("Clearing {} would free {size} ({share}) in {objects}", listed(fields)));
-    if freed.bytes < total / 100 {
+    if let Some(held) = &freed.still_held {
+        screen.line(&format!(
+            "{}, which retains {}, would still be held by",
+            held.object.class,
+            bytes(held.object.retained)
+        ));
+        screen.path(&held.path, 2, true);
+    } else if freed.bytes < total / 100 {
         screen.line("What other fields, threads or running methods also hold is not freed; `tenure why` shows them.");
     }
     screen.finish()

@@ -73,6 +73,7 @@ fn clearing_fields_frees_what_the_jvm_then_frees() {
             reachable("heap.hprof") - reachable(later) - freed["bytes"].as_i64().unwrap();
         // Each dump adds the string of its file's name, and may let a few of the JDK's objects go.
         assert!(difference.abs() < 4096, "{fields:?}: {freed}, {difference}");
+        assert!(freed["still_held"].is_null(), "{freed}");
     }
     let output =
         run.tenure(&["top", "heap.hprof", "--if-cleared", "Indexes.byID"]).output().unwrap();
