@@ -1,6 +1,6 @@
 //! How samples and the JNI ledger are laid out in the Java heap, for a dump to carry them.
 //!
-//! The agent defines two classes, whose primitive fields are all `long`. `docs/analyse.md` describes them.
+//! The agent defines two classes, whose primitive fields are all `long`. `docs/recording-format.md` describes them.
 //! A change that an older reader would misread takes a new package beside `v1`.
 
 use crate::field::Field;

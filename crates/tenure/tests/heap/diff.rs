@@ -81,7 +81,7 @@ fn a_partial_input_fails_the_gate() {
     assert!(desk.failure("diff", &old, &[text(&new), "--max-growth", "1G"]).1.contains("partial"));
 }
 
-/// The worked example of docs/diff.md.
+/// The worked example of docs/guides/longer-pauses.md.
 #[test]
 #[cfg(target_os = "linux")]
 fn longer_pauses_are_traced_to_the_array_that_grew() {
