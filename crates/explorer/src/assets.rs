@@ -9,6 +9,7 @@ macro_rules! modules {
 pub const PAGE: &str = include_str!("../web/index.html");
 pub const STYLE: &str = include_str!("../web/style.css");
 pub const FRAMED_STYLE: &str = include_str!("../web/framed.css");
+pub const FRAMED_SCRIPT: &str = include_str!("../web/framed.js");
 
 /// The path and the text of each ES module.
 pub const MODULES: &[(&str, &str)] = modules![
@@ -16,19 +17,27 @@ pub const MODULES: &[(&str, &str)] = modules![
     "format",
     "route",
     "api",
+    "pager",
     "table",
     "parts",
     "stacks",
+    "frame",
     "keys",
+    "place",
+    "search",
+    "tooltips",
     "views/overview",
     "views/classes",
     "views/dominators",
     "views/object",
     "views/threads",
     "views/waste",
+    "views/baseline",
     "views/diff",
     "views/sql",
     "views/recording",
+    "views/old-objects",
+    "views/memory",
     "views/native",
     "main"
 ];

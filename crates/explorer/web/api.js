@@ -6,6 +6,13 @@ import { current, encoded } from "./route.js";
 const QUIET_MS = 250;
 const CACHED = 40;
 
+/** The server's answer to a question that it cannot answer. */
+export class Refusal extends Error {}
+
+export class ServerGone extends Error {
+  message = "The server does not answer. Is tenure serve still running?";
+}
+
 /** @type {Embedded | null} */
 export const embedded = JSON.parse(document.getElementById("data")?.textContent ?? "null");
 
@@ -27,8 +34,8 @@ export function cancelAll() {
  * @param {Query} query
  * @returns {Promise<Api.Answers[Topic]>}
  */
-export async function ask(topic, query = {}) {
-  const url = `api/${current().file}/${topic}${encoded(query)}`;
+export async function ask(topic, query = {}, file = current().file) {
+  const url = `api/${file}/${topic}${encoded(query)}`;
   const answer = embedded ? embedded.answers[topic] : (cache.get(url) ?? (await fetched(url)));
   if (!answer) throw new Error("This report does not have that view; tenure serve does.");
   cache.set(url, answer);
@@ -38,6 +45,11 @@ export async function ask(topic, query = {}) {
 
 /** @type {ServedFile[]} */
 export const files = embedded ? [embedded.file] : /** @type {ServedFile[]} */ (await fetched("api/files"));
+
+/** Neither a cached answer nor a frame would tell. */
+export async function isServerGone() {
+  return !embedded && fetch("api/files").then(() => false, () => true);
+}
 
 /**
  * @param {string} url
@@ -50,10 +62,10 @@ async function fetched(url) {
   jobs.add(job);
   try {
     const response = await fetch(url, { signal, headers: { "Tenure-Job": job } });
-    if (!response.ok) throw new Error((await response.text()) || "There is no such page.");
+    if (!response.ok) throw new Refusal((await response.text()) || "There is no such page.");
     return await response.json();
   } catch (error) {
-    throw error instanceof TypeError ? new Error("The server does not answer. Is tenure serve still running?") : error;
+    throw error instanceof TypeError ? new ServerGone() : error;
   } finally {
     clearInterval(timer);
     jobs.delete(job);

@@ -43,6 +43,15 @@ export function byId(id, type) {
   throw new Error(`the page has no #${id}`);
 }
 
+/** @param {() => void} use */
+export function withStorage(use) {
+  try {
+    use();
+  } catch {
+    // An attachment is often opened in a sandbox, which has no storage.
+  }
+}
+
 /**
  * @param {Child[]} parts
  * @param {string} separator

@@ -35,6 +35,21 @@ export function signed(delta, unit) {
   return (delta < 0 ? "−" : delta > 0 ? "+" : "") + unit(Math.abs(delta));
 }
 
+/** @param {number} seconds */
+export function timeSpan(seconds) {
+  if (seconds < 120) return `${seconds.toFixed(1)} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+/**
+ * Zero stands for a time that the file does not tell.
+ * @param {number} unixMs
+ */
+export function utcTime(unixMs) {
+  const time = unixMs > 0 && new Date(unixMs).toJSON();
+  return time ? `${time.slice(0, 19).replace("T", " ")} UTC` : undefined;
+}
+
 /** @param {Scalar} value */
 export function plain(value) {
   return typeof value === "object" ? value.digits : String(value);
@@ -53,7 +68,8 @@ export function splitPackage(name) {
 export function sourcePlace({ file, line, native }) {
   if (native) return "native";
   const name = file?.split("/").pop() ?? "";
-  return line ? `${name}:${line}` : name;
+  if (!line) return name;
+  return name ? `${name}:${line}` : `line ${line}`;
 }
 
 /** @param {string} text */

@@ -1,7 +1,8 @@
 // The keyboard, and the theme.
 
 import { cancelAll } from "./api.js";
-import { byId } from "./dom.js";
+import { byId, withStorage } from "./dom.js";
+import { listenToFrames, pressInFrame } from "./frame.js";
 
 /** @param {string} selector */
 function clickFirst(selector, within = /** @type {ParentNode | null} */ (document)) {
@@ -31,25 +32,37 @@ function toggleTheme() {
   const { style } = document.documentElement;
   const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = isDark ? "light" : "dark";
-  withStorage((storage) => storage.setItem("tenure-theme", style.colorScheme));
+  withStorage(() => localStorage.setItem("tenure-theme", style.colorScheme));
 }
 
-/** @param {(storage: Storage) => void} use */
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    // An attachment is often opened in a sandbox, which has no storage.
-  }
+/** @param {string} key */
+function openView(key) {
+  clickFirst(`#views a[data-key="${key}"]`);
+}
+
+/** A flame graph has a search of its own. */
+function startSearch() {
+  if (document.querySelector("iframe")) pressInFrame("/");
+  else byId("search", HTMLInputElement).select();
+}
+
+/** @param {HTMLElement} focused */
+function escape(focused) {
+  cancelAll();
+  focused.blur();
+  pressInFrame("Escape");
 }
 
 /** @type {Record<string, () => void>} */
 const SHORTCUTS = {
-  "/": () => byId("search", HTMLInputElement).select(),
+  "/": startSearch,
   j: () => moveFocus(1),
   k: () => moveFocus(-1),
-  "[": () => clickFirst("a[rel=prev]"),
-  "]": () => clickFirst("a[rel=next]"),
+  "[": () => clickFirst("#page-previous"),
+  "]": () => clickFirst("#page-next"),
+  "{": () => clickFirst("#page-first"),
+  "}": () => clickFirst("#page-last"),
+  g: () => document.getElementById("page-jump")?.focus(),
   t: toggleTheme,
 };
 
@@ -64,17 +77,18 @@ const ON_A_ROW = {
 /** @param {KeyboardEvent} event */
 function actionFor({ key, target, ctrlKey, metaKey, altKey }) {
   if (!(target instanceof HTMLElement) || metaKey || ctrlKey !== altKey || (altKey && key.length > 1)) return undefined;
-  if (key === "Escape") return () => (cancelAll(), target.blur());
+  if (key === "Escape") return () => escape(target);
   if (target.matches("input, textarea")) return undefined;
   if (key === "Enter" && target.matches(".row:not(summary)")) return () => clickFirst("a", target);
-  if (/^[1-9]$/.test(key)) return () => clickFirst(`#views a[data-key="${key}"]`);
+  if (/^[1-9]$/.test(key)) return () => openView(key);
   return SHORTCUTS[key] ?? (focusedRow() && ON_A_ROW[key]);
 }
 
 export function listenToKeys() {
-  withStorage((storage) => (document.documentElement.style.colorScheme = storage.getItem("tenure-theme") ?? ""));
+  withStorage(() => (document.documentElement.style.colorScheme = localStorage.getItem("tenure-theme") ?? ""));
   byId("theme", HTMLElement).addEventListener("click", toggleTheme);
   byId("cancel", HTMLElement).addEventListener("click", cancelAll);
+  listenToFrames((key) => (key === "t" ? toggleTheme() : /^[1-9]$/.test(key) && openView(key)));
   addEventListener("keydown", (event) => {
     const action = actionFor(event);
     if (!action) return;

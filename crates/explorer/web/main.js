@@ -1,22 +1,37 @@
 // Shows the view that the URL names.
 
-import { cancelAll, embedded, files } from "./api.js";
+import { ServerGone, cancelAll, embedded, files, isServerGone } from "./api.js";
 import { byId, h, nodes, visible } from "./dom.js";
+import { framedView } from "./frame.js";
 import { listenToKeys } from "./keys.js";
 import { notice } from "./parts.js";
+import { keepPlaces, replaceView, startLoading } from "./place.js";
 import { current, urlOf } from "./route.js";
+import { listenToSearch } from "./search.js";
+import { addTooltips } from "./tooltips.js";
+import { heaps, usualComparison } from "./views/baseline.js";
 import { classView, classesView } from "./views/classes.js";
 import { diffView } from "./views/diff.js";
 import { dominatorsView } from "./views/dominators.js";
+import { memoryView } from "./views/memory.js";
 import { leaksView, ledgerView } from "./views/native.js";
 import { objectView } from "./views/object.js";
+import { oldObjectsView } from "./views/old-objects.js";
 import { overviewView } from "./views/overview.js";
-import { followFrame, framedView, sitesView } from "./views/recording.js";
+import { sitesView } from "./views/recording.js";
 import { sqlView } from "./views/sql.js";
 import { threadsView } from "./views/threads.js";
 import { wasteView } from "./views/waste.js";
 
-/** @typedef {{ name: string, title: string, listed?: boolean, part?: string, show: (query: Query, file: ServedFile) => Child | Promise<Child> }} View */
+/**
+ * @typedef {object} View
+ * @property {string} name
+ * @property {string} title
+ * @property {(query: Query, file: ServedFile) => Child | Promise<Child>} show
+ * @property {boolean} [listed] Whether the navigation has it; it does by default.
+ * @property {string} [part] What a recording must have recorded to have this view.
+ * @property {(query: Query) => Promise<string | undefined>} [redirect] Gives the URL to show in place of an incomplete one.
+ */
 
 const viewport = byId("view", HTMLElement);
 
@@ -29,18 +44,20 @@ const VIEWS = {
     { name: "threads", title: "Threads", show: threadsView },
     { name: "waste", title: "Waste", show: wasteView, listed: !embedded || !!embedded.answers.waste },
     { name: "sql", title: "SQL", show: sqlView, listed: !embedded },
-    { name: "diff", title: "Diff", show: (query) => diffView(query, files), listed: files.filter(({ kind }) => kind === "heap").length > 1 },
+    { name: "diff", title: "Diff", show: diffView, redirect: usualComparison, listed: heaps.length > 1 },
     { name: "class", title: "Class", show: classView, listed: false },
     { name: "object", title: "Object", show: objectView, listed: false },
   ],
   recording: [
     { name: "sites", title: "Allocations", show: sitesView, part: "alloc" },
+    { name: "old", title: "Old objects", show: oldObjectsView, part: "old_objects" },
+    { name: "memory", title: "Memory", show: memoryView, part: "memory" },
     { name: "native", title: "Native leaks", show: leaksView, part: "native" },
     { name: "jni", title: "JNI ledger", show: ledgerView, part: "jni" },
     { name: "flame", title: "Flame graph", show: () => framedView("flame") },
     { name: "gc", title: "GC", show: () => framedView("gc") },
   ],
-  comparison: [{ name: "diff", title: "Diff", show: (query) => diffView(query, files) }],
+  comparison: [{ name: "diff", title: "Diff", show: diffView }],
   log: [{ name: "gc", title: "GC", show: () => framedView("gc") }],
 };
 
@@ -88,50 +105,43 @@ function failure(error) {
 }
 
 /**
- * Someone who is typing a filter keeps their text and their place.
- * @param {Child} content
+ * What the page has already stays readable when the server is gone, but a frame would show the browser's error.
+ * @param {View} view
+ * @param {ServedFile} file
+ * @param {Query} query
+ * @returns {Promise<{ redirect?: string, content?: Child }>}
  */
-function swap(content) {
-  const typing = document.activeElement;
-  viewport.replaceChildren(...nodes(content));
-  const successor = typing?.id ? viewport.querySelector(`#${typing.id}`) : null;
-  if (typing instanceof HTMLInputElement && successor instanceof HTMLInputElement) {
-    successor.value = typing.value;
-    successor.setSelectionRange(typing.selectionStart, typing.selectionEnd);
-  }
-  if (successor instanceof HTMLElement) successor.focus();
+async function load(view, file, query) {
+  const redirect = await view.redirect?.(query);
+  if (redirect) return { redirect };
+  const [content, isGone] = await Promise.all([view.show(query, file), isServerGone()]);
+  if (!(content instanceof HTMLIFrameElement)) return { content: [isGone && notice(new ServerGone().message, "notice error"), caveats(file), content] };
+  if (isGone) throw new ServerGone();
+  return { content };
 }
 
 let renders = 0;
 
 async function render() {
   cancelAll();
+  startLoading();
   const [turn, route] = [++renders, current()];
   const file = files[route.file] ?? files[0];
   const view = viewsOf(file).find(({ name }) => name === route.view) ?? viewsOf(file)[0];
+  const hash = location.hash;
   viewport.ariaBusy = "true";
   showNavigation(file, view);
-  const content = await Promise.resolve(view.show(route.query, file)).catch(failure);
+  const { redirect, content } = await load(view, file, route.query).catch((error) => ({ redirect: undefined, content: [caveats(file), failure(error)] }));
   if (turn !== renders) return;
-  swap([!(content instanceof HTMLIFrameElement) && caveats(file), content]);
-  scrollTo(0, history.state?.scroll ?? 0);
+  if (redirect) return location.replace(redirect);
+  replaceView(nodes(content));
   viewport.ariaBusy = "false";
-  viewport.dataset.shown = location.hash;
+  viewport.dataset.shown = hash;
 }
 
-byId("go", HTMLElement).addEventListener("submit", (event) => {
-  event.preventDefault();
-  const search = byId("search", HTMLInputElement);
-  const text = search.value.trim();
-  const isObject = /^0[xX]|(^|\.)[A-Z][\w$]*\.[\w$]+$/.test(text);
-  location.hash = isObject ? urlOf("object", { id: text }) : urlOf("classes", { filter: text });
-  search.value = "";
-  search.blur();
-});
-// A view arrives after the browser would have restored the scroll.
-history.scrollRestoration = "manual";
-addEventListener("click", () => history.replaceState({ scroll: scrollY }, ""), { capture: true });
 addEventListener("hashchange", render);
-addEventListener("message", followFrame);
+keepPlaces();
 listenToKeys();
+listenToSearch();
+addTooltips();
 await render();

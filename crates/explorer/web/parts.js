@@ -5,7 +5,7 @@ import { h, joined, visible } from "./dom.js";
 import { capitalized, count, counted, plain, sourcePlace, splitPackage } from "./format.js";
 import { current, urlOf, urlWith } from "./route.js";
 import { creatorLines } from "./stacks.js";
-import { countColumn, shareColumns, table } from "./table.js";
+import { countColumn, minor, shareColumns, table } from "./table.js";
 
 /**
  * An offline report has nothing behind a link.
@@ -120,7 +120,7 @@ export function classTable(classes, whole) {
   /** @type {Column<ClassRow>[]} */
   const columns = [
     { cell: ({ name }) => classLink(name) },
-    countColumn(null, (row) => row.count),
+    minor(countColumn(null, (row) => row.count)),
     ...shareColumns(null, (/** @type {ClassRow} */ row) => row.shallow, whole),
   ];
   return table(columns, classes);
@@ -133,19 +133,33 @@ function stepVia({ via, repeat, via_kind: kind }) {
 }
 
 /**
+ * One step of a path.
+ * @param {string} via
+ * @param {Child} what
+ * @param {Child} [id]
+ */
+export function stepLine(via, what, id) {
+  return h("div", { className: "step row", tabIndex: -1 }, h("span", "code via", via), h("span", "what", what), id);
+}
+
+/**
  * From the root down. With `fold`, the way to the class of the last static field starts closed.
  * @param {Path} path
  */
 export function pathList({ root, steps }, fold = true) {
   const staticClass = steps.findLastIndex((step) => step.static) - 1;
   const folded = fold && staticClass > 1 ? staticClass : 0;
-  const line = (/** @type {Step} */ step) =>
-    h("div", { className: "step row", tabIndex: -1 }, h("span", { className: "code via", title: visible(stepVia(step)) }, stepVia(step)), h("span", "what", objectLink(step)), idLink(step.id));
+  const line = (/** @type {Step} */ step) => stepLine(stepVia(step), objectLink(step), idLink(step.id));
   const origin = `From ${root.description}`;
   const start = folded
     ? h("details", "", h("summary", "origin row", origin, h("span", "faint", `, in ${count(folded)} steps`)), steps.slice(0, folded).map(line))
     : h("div", "origin", origin);
   return h("div", "path", start, creatorLines(root), steps.slice(folded).map(line));
+}
+
+/** @param {Api.Finding[]} findings */
+export function findingLines(findings) {
+  return findings.map(({ text, advice }) => h("p", "remark", text, " ", h("strong", "", advice)));
 }
 
 /** @param {StackFrame} frame */

@@ -43,19 +43,31 @@ function basis({ samples, interval, older_share: older, unattributed_share: unat
   return `${estimate} ${Math.round(100 * older)}% (±${Math.round(100 * margin)}) is older than the agent.`;
 }
 
+/** @param {Allocated} allocated */
+function classBasis({ sites }) {
+  if (sites.length === 0) return "Matched by class: the recording has no sample of its classes.";
+  return "Matched by class: these sites made such objects, which need not be these ones. The sizes are what they allocated during the recording.";
+}
+
 /**
  * Who allocated what an object retains.
  * @param {Allocated} allocated
  * @param {number} retained
  */
 export function allocationSites(allocated, retained, unfolded = false) {
-  const site = (/** @type {Allocated["sites"][0]} */ site, /** @type {number} */ place) =>
+  const isByClass = allocated.matched_by === "class";
+  // A site that is matched by class has the bytes of the whole recording, which are no share of what is retained.
+  const summary = (/** @type {Api.AllocationSite} */ { frame, class: name, bytes: size }) =>
+    isByClass
+      ? [h("span", "what", frameOrUnknown(frame), h("span", "faint", " · "), classLink(name)), h("span", "size", amount(bytes(size)))]
+      : measured([frameOrUnknown(frame), h("span", "faint", " · mostly "), classLink(name)], size, retained);
+  const site = (/** @type {Api.AllocationSite} */ site, /** @type {number} */ place) =>
     disclosure(
-      measured([frameOrUnknown(site.frame), h("span", "faint", " · mostly "), classLink(site.class)], site.bytes, retained),
+      summary(site),
       () => [h("p", "faint", counted(site.samples, "sample")), stackLines(site.stack)],
       unfolded && place === 0,
     );
-  return [allocated.sites.map(site), h("p", "basis", basis(allocated))];
+  return [allocated.sites.map(site), h("p", "basis", isByClass ? classBasis(allocated) : basis(allocated))];
 }
 
 /**

@@ -1,11 +1,8 @@
-// Tables, their bars, and their pages.
+// Tables and their bars.
 
-import { embedded } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, count, percent } from "./format.js";
-import { urlWith } from "./route.js";
-
-export const PAGE_ROWS = 50;
+import { pager } from "./pager.js";
 
 /**
  * @template Row
@@ -87,53 +84,21 @@ export function shareColumns(title, size, whole) {
 }
 
 /**
- * The page of a list that came whole.
+ * A column that a narrow window leaves out, so that names keep their room.
  * @template Row
- * @param {Row[]} rows
- * @param {Query} query
- * @returns {Page<Row>}
+ * @param {Column<Row>} column
+ * @returns {Column<Row>}
  */
-export function pageOf(rows, query) {
-  const offset = Number(query.offset) || 0;
-  return { total: rows.length, offset, rows: rows.slice(offset, offset + PAGE_ROWS) };
-}
-
-/**
- * An unknown total is Infinity.
- * @param {Page<unknown>} page
- */
-export function pager({ total, offset, rows }) {
-  const end = offset + rows.length;
-  if (offset === 0 && end >= total) return total === 0 && h("p", "empty", "There are none.");
-  if (embedded) return h("p", "pager", `The first ${count(end)} of ${count(total)}`);
-  /** @type {(label: string, rel: string, to: number | false) => HTMLElement} */
-  const turn = (label, rel, to) => (to === false ? h("span", "button off", label) : h("a", { className: "button", rel, href: urlWith({ offset: `${to}` }) }, label));
-  return h(
-    "p",
-    "pager",
-    h("span", "", `${count(Math.min(offset + 1, end))}–${count(end)}`, total < Infinity && ` of ${count(total)}`),
-    turn("Previous", "prev", offset > 0 && Math.max(0, offset - PAGE_ROWS)),
-    turn("Next", "next", end < total && rows.length > 0 && end),
-  );
+export function minor(column) {
+  return { ...column, style: `${column.style} minor` };
 }
 
 /**
  * @template Row
  * @param {Column<Row>[]} columns
  * @param {Page<Row>} page
+ * @param {PagerOptions} [options]
  */
-export function pagedTable(columns, page) {
-  return [page.rows.length > 0 && table(columns, page.rows), pager(page)];
-}
-
-/**
- * The rows that the server sent for this offset.
- * @template Row
- * @param {Row[]} rows
- * @param {number} total
- * @param {string | undefined} offset
- * @returns {Page<Row>}
- */
-export function pageAt(rows, total, offset) {
-  return { rows, total, offset: Number(offset ?? 0) };
+export function pagedTable(columns, page, options) {
+  return [page.rows.length > 0 && table(columns, page.rows), pager(page, options)];
 }

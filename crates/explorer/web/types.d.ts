@@ -9,6 +9,14 @@ type Query = Record<string, string | undefined>;
 interface Route { file: number; view: string; query: Query }
 interface Embedded { file: ServedFile; has_values: boolean; shortened: boolean; answers: Partial<Api.Answers> }
 interface Page<Row> { total: number; offset: number; rows: Row[] }
+interface PagerOptions {
+  /** A sentence that says what the list leaves out. */
+  omitted?: string | false;
+  /** Finds the length of a list whose total is unknown, when its last page is asked for. */
+  countRows?: () => Promise<number>;
+  /** For a list whose rows have numbers of their own. */
+  jump?: { label: string; offsetOf: (position: number) => number | Promise<number> };
+}
 interface Column<Row> { title?: Child; style?: string; cell: (row: Row) => Child }
 /** A frame of a heap's thread or of a recording. */
 interface StackFrame { function: string; file: string | null; line: number | null; native?: boolean; kind?: string }

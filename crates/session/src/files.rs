@@ -53,7 +53,7 @@ impl Session {
                 let opened = dump.inspect(&self.task(), |it| Ok(it.origin_warnings()))?;
                 (Content::Heap(Box::new(dump)), opened.caveats)
             };
-            files.push(OpenFile { name: file_name(source), caveats, content });
+            files.push(OpenFile { name: distinct_name(source, sources), caveats, content });
         }
         Ok(files)
     }
@@ -95,6 +95,13 @@ fn unrotated(path: &Path) -> PathBuf {
         Some(end) if is_rotation(end) => unrotated(&path.with_extension("")),
         _ => path.to_owned(),
     }
+}
+
+/// Files of one name are told apart by their paths, as they were given.
+fn distinct_name(source: &OsStr, all: &[OsString]) -> String {
+    let name = file_name(source);
+    let is_shared = all.iter().any(|other| other.as_os_str() != source && file_name(other) == name);
+    if is_shared { source.to_string_lossy().into_owned() } else { name }
 }
 
 pub fn file_name(source: &OsStr) -> String {

@@ -215,7 +215,8 @@ async fn gc(State(site): Shared, Path(file): Path<usize>) -> Reply {
 }
 
 fn framed(page: &str) -> Response {
-    let page = Html(format!("{page}<style>{}</style>", assets::FRAMED_STYLE));
+    let (style, script) = (assets::FRAMED_STYLE, assets::FRAMED_SCRIPT);
+    let page = Html(format!("{page}<style>{style}</style><script type=module>{script}</script>"));
     ([(CONTENT_SECURITY_POLICY, FRAMED_POLICY)], page).into_response()
 }
 

@@ -1,11 +1,12 @@
 // The histogram, and one class with its instances.
 
-import { ask, embedded } from "../api.js";
+import { Refusal, ask, embedded } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
-import { ID_COLUMN, choices, classLink, heading, idLink, link, objectLink, qualified } from "../parts.js";
+import { pageAt } from "../pager.js";
+import { ID_COLUMN, choices, classLink, classNameOf, heading, idLink, link, objectLink, qualified } from "../parts.js";
 import { urlOf, urlWith } from "../route.js";
-import { countColumn, pageAt, pagedTable, shareColumns, sizeColumn } from "../table.js";
+import { countColumn, minor, pagedTable, shareColumns, sizeColumn } from "../table.js";
 import { pathsPanel } from "./object.js";
 import { heapBytes } from "./overview.js";
 
@@ -44,24 +45,54 @@ export async function classesView(query) {
   const columns = [
     { title: sortable("Name", "name"), cell: (row) => groupName(row, group) },
     ...(group ? [countColumn("Classes", (/** @type {ClassRow} */ row) => row.classes ?? 0)] : []),
-    countColumn(sortable("Objects", "count"), (row) => row.count),
+    minor(countColumn(sortable("Objects", "count"), (row) => row.count)),
     ...shareColumns(sortable("Shallow", "shallow"), (/** @type {ClassRow} */ row) => row.shallow, whole),
     ...(group ? [] : shareColumns(sortable("Retained", "retained"), (/** @type {ClassRow} */ row) => row.retained ?? 0, whole)),
   ];
   return [heading("Classes", "Reachable instances. A class's retained size is what its instances retain one by one."), !embedded && classControls(query), pagedTable(columns, pageAt(classes, total, query.offset))];
 }
 
-/** @param {Query} query */
-export async function classView({ name = "", tab, offset }) {
+/**
+ * Diff and recordings name a lambda without the address that its class has in this dump. The server
+ * knows such a name as a target, and the target's class has the full name.
+ * @param {Query} query
+ */
+export async function classView(query) {
+  const { name = "" } = query;
+  try {
+    return await exactClassView(query);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+  }
+  const fullName = classNameOf(await ask("show", { target: name }));
+  return exactClassView({ ...query, name: fullName }, await otherLambdas(fullName));
+}
+
+/**
+ * The lambdas of one class differ only in their addresses, so a name without one may stand for several.
+ * @param {string} fullName
+ */
+async function otherLambdas(fullName) {
+  const filter = /^.*\$\$Lambda/.exec(fullName)?.[0];
+  const lambdas = filter ? (await ask("histo", { filter })).total_rows : 0;
+  return lambdas > 1 && h("p", "notice calm", "The link may stand for several lambdas, and this is one of them. ", link(urlOf("classes", { filter }), "action", `List all ${count(lambdas)}`));
+}
+
+/**
+ * @param {Query} query
+ * @param {Child} [remark]
+ */
+async function exactClassView({ name = "", tab, offset }, remark) {
   const first = tab ? undefined : offset;
   const [{ instances, count: total, shallow, superclasses, copies, copy_count: loaders }, whole] = await Promise.all([ask("instances", { name, offset: first }), heapBytes()]);
   /** @type {Column<Brief>[]} */
-  const columns = [{ title: "Instance", cell: objectLink }, ID_COLUMN, sizeColumn("Shallow", (row) => row.shallow), ...shareColumns("Retained", (/** @type {Brief} */ row) => row.retained, whole)];
+  const columns = [{ title: "Instance", cell: objectLink }, ID_COLUMN, minor(sizeColumn("Shallow", (row) => row.shallow)), ...shareColumns("Retained", (/** @type {Brief} */ row) => row.retained, whole)];
   const defined = copies.map(({ id, loader }) =>
     h("div", "sample", link(urlOf("object", { id }), "action", "Static fields"), h("span", "faint", " of the class from "), loader ? objectLink(loader) : "the boot loader"),
   );
   return [
     heading(h("span", "code", qualified(name)), counted(total, "instance"), bytes(shallow), superclasses.length > 0 && ["extends ", joined(superclasses.map(classLink), ", ")]),
+    remark,
     defined,
     loaders > defined.length && h("p", "faint", `and ${count(loaders - defined.length)} more loaders`),
     choices("tab", [[undefined, "Instances"], ["paths", "Paths from roots"]]),

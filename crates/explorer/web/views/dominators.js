@@ -3,10 +3,11 @@
 import { ask, embedded } from "../api.js";
 import { h, joined, nodes, visible } from "../dom.js";
 import { bytes, count, counted, percent, splitPackage } from "../format.js";
-import { ID_COLUMN, heading, link, objectLink } from "../parts.js";
+import { pageAt, pager } from "../pager.js";
+import { ID_COLUMN, heading, link, notice, objectLink } from "../parts.js";
 import { current, urlOf, urlWith } from "../route.js";
 import { frameOrUnknown } from "../stacks.js";
-import { countColumn, pageAt, pager, shareColumns, sizeColumn, table, tableRow } from "../table.js";
+import { countColumn, minor, shareColumns, sizeColumn, table, tableRow } from "../table.js";
 import { heapBytes } from "./overview.js";
 
 const TILE_PX = 25;
@@ -95,10 +96,29 @@ function treeColumns(depth, whole, example) {
   return [
     { title: "Object", cell: (row) => indented(depth, twisty(row), row.via && h("span", "code via", `${row.via} `), objectLink(row)) },
     example?.allocated ? SITE_COLUMN : ID_COLUMN,
-    countColumn("Objects", (row) => row.retained_objects),
-    ...(example?.allocated ? [] : [sizeColumn("Shallow", (/** @type {Branch} */ row) => row.shallow)]),
+    minor(countColumn("Objects", (row) => row.retained_objects)),
+    ...(example?.allocated ? [] : [minor(sizeColumn("Shallow", (/** @type {Branch} */ row) => row.shallow))]),
     ...shareColumns("Retained", (/** @type {Branch} */ row) => row.retained, whole),
   ];
+}
+
+/**
+ * A row of the tree that is no object. Its text is in the first column, since a narrow window leaves others out.
+ * @param {number} depth
+ * @param {Child} note
+ */
+function noteRow(depth, note) {
+  const row = h("tr", { className: "row", tabIndex: -1 }, h("td", "", indented(depth, h("span", "twisty"), note)));
+  row.dataset.depth = `${depth}`;
+  return row;
+}
+
+/**
+ * @param {Error} error
+ * @param {number} depth
+ */
+function failedRow(error, depth) {
+  return error.name !== "AbortError" && noteRow(depth, notice(error.message, "failed"));
 }
 
 /**
@@ -117,7 +137,7 @@ async function treeRows(object, depth, whole) {
     const open = button.ariaExpanded === "false";
     button.ariaExpanded = `${open}`;
     rememberUnfolded(object.id, open);
-    const below = open && (await childRows(object.id, depth + 1, whole).catch(() => null));
+    const below = open && (await childRows(object.id, depth + 1, whole).catch((error) => failedRow(error, depth + 1)));
     if (!below) button.ariaExpanded = "false";
     while (row.nextSibling instanceof HTMLElement && Number(row.nextSibling.dataset.depth) > depth) row.nextSibling.remove();
     if (button.ariaExpanded === "true") row.after(...nodes(below));
@@ -134,23 +154,31 @@ async function treeRows(object, depth, whole) {
  */
 async function childRows(id, depth, whole) {
   const { objects: rows, dominated: total } = await ask("top", { under: id, limit: UNFOLDED_ROWS });
-  const all = indented(depth, h("span", "twisty"), link(urlOf("dominators", { id }), "action", `All ${count(total)}`));
-  const more = h("tr", { className: "row", tabIndex: -1 }, h("td", { colSpan: treeColumns(depth, whole, rows[0]).length }, all));
-  more.dataset.depth = `${depth}`;
+  const more = noteRow(depth, link(urlOf("dominators", { id }), "action", `All ${count(total)}`));
   return [await Promise.all(rows.map((row) => treeRows(row, depth, whole))), total > rows.length && more];
+}
+
+/**
+ * The server names only the nearest dominators. If there are more, a gap leads up to them.
+ * @param {Brief[]} ancestors
+ */
+async function breadcrumb(ancestors) {
+  const { dominator: hidden } = await ask("show", { target: ancestors[0].id });
+  const gap = hidden && Object.assign(link(urlOf("dominators", { id: hidden.id }), "gap", "…"), { title: "More dominators lie between" });
+  const crumbs = ancestors.map((above) => link(urlOf("dominators", { id: above.id }), "code", splitPackage(above.class)[1]));
+  return h("nav", "crumbs", joined([link(urlOf("dominators"), "", "Whole heap"), gap, ...crumbs], " › "));
 }
 
 /** @param {Query} query */
 export async function dominatorsView({ id, offset }) {
   const [picture, { objects, dominated }, whole] = await Promise.all([ask("picture", { under: id }), ask("top", { under: id, offset }), heapBytes()]);
   const page = pageAt(objects, dominated, offset);
-  const crumbs = picture.ancestors.map((above) => link(urlOf("dominators", { id: above.id }), "code", splitPackage(above.class)[1]));
   const tree = table(treeColumns(0, whole, page.rows[0]), []);
   tree.tBodies[0].append(...nodes(await Promise.all(page.rows.map((row) => treeRows(row, 0, picture.retained)))));
   const top = picture.ancestors.at(-1);
   return [
     heading("Dominators", top ? [objectLink(top), ` retains ${bytes(picture.retained)}, ${percent(picture.retained, whole)} of the heap`] : "Each object with all that would be freed without it."),
-    top && h("nav", "crumbs", joined([link(urlOf("dominators"), "", "Whole heap"), ...crumbs], " › ")),
+    top && (await breadcrumb(picture.ancestors)),
     icicle(picture),
     page.rows.length > 0 && tree,
     pager(page),

@@ -3,9 +3,10 @@
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
+import { pageOf, pager } from "../pager.js";
 import { choices, disclosure, figureStrip, section } from "../parts.js";
 import { frameOrUnknown, measured, origin, stackLines } from "../stacks.js";
-import { amount, bar, countColumn, pageOf, pagedTable, pager, table } from "../table.js";
+import { amount, bar, countColumn, pagedTable, table } from "../table.js";
 import { recordedClass, recordingHeading, shareTable } from "./recording.js";
 
 const CLASSES_SHOWN = 8;
@@ -93,21 +94,38 @@ function pinsPanel({ pins }, query) {
 }
 
 /**
+ * Only a collection moves objects, so one that lived through none tells nothing.
+ * @param {Movement} movement
+ */
+function hadChanceToMove({ collections, moves }) {
+  return collections > 0 || moves > 0;
+}
+
+/**
+ * @param {string} holder
+ * @param {Movement[]} held
+ */
+function movesVerdict(holder, held) {
+  const tested = held.filter(hadChanceToMove);
+  if (tested.length === 0) return `Under ${holder}, no sampled object lived through a collection, so the recording cannot tell. `;
+  const moved = tested.filter((row) => row.moves > 0).length;
+  const untested = tested.length < held.length ? `; ${count(held.length - tested.length)} more lived through none` : "";
+  return `Under ${holder}, ${count(moved)} of ${counted(tested.length, "sampled object")} that lived through a collection moved${untested}. `;
+}
+
+/**
  * @param {Ledger} ledger
  * @param {Query} query
  */
 function movesPanel({ moves }, query) {
   const holder = (/** @type {Movement} */ row) => (row.held_by === "global_ref" ? "a global reference" : "a critical section");
-  const verdicts = [...new Set(moves.map(holder))].map((name) => {
-    const held = moves.filter((row) => holder(row) === name);
-    return `Under ${name}, ${count(held.filter((row) => row.moves > 0).length)} of ${count(held.length)} sampled objects moved. `;
-  });
+  const verdicts = [...new Set(moves.map(holder))].map((name) => movesVerdict(name, moves.filter((row) => holder(row) === name)));
   /** @type {Column<Movement>[]} */
   const columns = [
     { title: "Object", style: "field", cell: (row) => (row.class ? recordedClass(row.class) : "an array") },
     { title: "Held by", cell: (row) => [holder(row), h("span", "faint", " from "), jniCaller(row.stack)] },
     countColumn("Collections", (row) => row.collections),
-    countColumn("Moves", (row) => row.moves),
+    { title: "Moves", style: "count", cell: (row) => (hadChanceToMove(row) ? count(row.moves) : "–") },
   ];
   return [moves.length > 0 && h("p", "basis", verdicts), pagedTable(columns, pageOf(moves, query))];
 }

@@ -3,10 +3,11 @@
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted, percent, plain } from "../format.js";
+import { pageAt, pageOf } from "../pager.js";
 import { ID_COLUMN, choices, classLink, classNameOf, classTable, figureStrip, heading, idLink, itemLink, link, literal, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
 import { allocationSites } from "../stacks.js";
-import { amount, pageAt, pageOf, pagedTable, sizeColumn } from "../table.js";
+import { amount, pagedTable, sizeColumn } from "../table.js";
 import { heapBytes } from "./overview.js";
 
 /**
@@ -23,7 +24,7 @@ function heldColumns(objectOf) {
   };
   return [
     { style: "address", cell: ifAny(({ id }) => idLink(id)) },
-    { title: "Retained", style: "size", cell: ifAny(({ retained }) => amount(bytes(retained))) },
+    { title: "Retained", style: "size minor", cell: ifAny(({ retained }) => amount(bytes(retained))) },
   ];
 }
 
@@ -35,17 +36,35 @@ function fieldsPanel({ fields }, query) {
   /** @type {Column<Shown["fields"][0]>[]} */
   const columns = [
     { title: "Field", style: "field", cell: ({ name }) => h("span", "code", name) },
-    { title: "Value", cell: ({ object, value }) => (object || value === null ? itemLink(object) : literal(value, true)) },
+    { title: "Value", style: "member", cell: ({ object, value }) => (object || value === null ? itemLink(object) : literal(value, true)) },
     ...heldColumns((/** @type {Shown["fields"][0]} */ row) => row.object),
   ];
   return pagedTable(columns, pageOf(fields, query));
 }
 
 /**
+ * The row of the first element at or after a slot. Rows skip nulls, so it is found by bisection.
+ * @param {Id} id
+ * @param {number} index
+ * @param {number} total how many rows there are
+ * @param {number} nulls
+ */
+async function offsetOfSlot(id, index, total, nulls) {
+  let [low, high] = [Math.max(0, index - nulls), Math.min(index, total)];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    const { elements = [] } = await ask("show", { target: id, offset: `${middle}`, limit: "1" });
+    if (elements[0]?.index < index) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
  * @param {Shown} shown
  * @param {Query} query
  */
-async function membersPanel({ id, size, non_null: nonNull, elements_by_class: classes = [] }, { offset }) {
+async function membersPanel({ id, size, length = 0, non_null: nonNull, elements_by_class: classes = [] }, { offset }) {
   const { entries, elements = [] } = await ask("show", { target: id, offset });
   /** @typedef {{ index: number, key?: Api.ShownItem | null, object?: Brief | null, value?: Scalar | null }} Member */
   /** @type {Member[]} */
@@ -53,12 +72,16 @@ async function membersPanel({ id, size, non_null: nonNull, elements_by_class: cl
   /** @type {Column<Member>[]} */
   const columns = [
     { title: "Index", style: "index", cell: ({ index }) => count(index) },
-    ...(rows.some(({ key }) => key !== undefined) ? [{ title: "Key", cell: (/** @type {Member} */ row) => itemLink(row.key) }] : []),
-    { title: "Value", cell: ({ object, value = null }) => (object || value === null ? objectLink(object) : literal(value, true)) },
+    ...(rows.some(({ key }) => key !== undefined) ? [{ title: "Key", style: "member", cell: (/** @type {Member} */ row) => itemLink(row.key) }] : []),
+    { title: "Value", style: "member", cell: ({ object, value = null }) => (object || value === null ? objectLink(object) : literal(value, true)) },
     ...(rows.some(({ object }) => object) ? heldColumns((/** @type {Member} */ row) => row.object) : []),
   ];
   const whole = classes.reduce((sum, { shallow }) => sum + shallow, 0);
-  return [pagedTable(columns, pageAt(rows, size ?? nonNull ?? 0, offset)), classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole))];
+  const total = size ?? nonNull ?? 0;
+  const nulls = entries ? 0 : length - total;
+  const omitted = nulls > 0 && `${count(nulls)} of ${counted(length, "slot")} ${nulls === 1 ? "is" : "are"} null and left out.`;
+  const jump = { label: "Go to index", offsetOf: (/** @type {number} */ index) => offsetOfSlot(id, index, total, nulls) };
+  return [pagedTable(columns, pageAt(rows, total, offset), { omitted, jump }), classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole))];
 }
 
 /**
@@ -87,7 +110,7 @@ export async function pathsPanel(target) {
   return [
     examined < objects && h("p", "faint", `The split of ${count(objects)} instances among paths is estimated from ${count(examined)} of them.`),
     paths.length ? paths.map(card) : h("p", "empty", "No path: it is garbage."),
-    more > 0 && h("p", "pager", `and ${counted(more, "other path")}`, rest && `: ${about}${counted(rest.count, "instance")}, retaining ${about}${bytes(rest.bytes)}`),
+    more > 0 && h("p", "rest", `and ${counted(more, "other path")}`, rest && `: ${about}${counted(rest.count, "instance")}, retaining ${about}${bytes(rest.bytes)}`),
   ];
 }
 

@@ -2,8 +2,8 @@
 
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
-import { bytes, capitalized, count, counted, percent } from "../format.js";
-import { classTable, figureStrip, frameLine, heading, itemLink, link, notice, objectLink, pathList, section } from "../parts.js";
+import { bytes, capitalized, count, counted, percent, utcTime } from "../format.js";
+import { classTable, figureStrip, findingLines, frameLine, heading, itemLink, link, notice, objectLink, pathList, section } from "../parts.js";
 import { urlOf } from "../route.js";
 import { allocationSites } from "../stacks.js";
 import { shareColumns, table } from "../table.js";
@@ -56,7 +56,7 @@ function sampleLine(entry) {
 /** @param {Suspect} suspect */
 function entryLines({ entries, retained, by_field: fields, example, outside_heap: outside }) {
   const each = entries !== null && entries > 1 && outside < retained && h("div", "sample", `${bytes(Math.floor(retained / entries))} each`);
-  const shares = fields.map((field) => h("div", "sample", `${Math.round((100 * field.retained) / retained)}% in `, holderLink(field.path), field.count !== null && h("span", "faint", ` ${count(field.count)} × ${field.class}`)));
+  const shares = fields.map((field) => h("div", "sample wrapped", `${Math.round((100 * field.retained) / retained)}% in `, holderLink(field.path), field.count !== null && h("span", "faint", ` ${count(field.count)} × ${field.class}`)));
   const lines = [each, ...shares, example && h("div", "sample code literal", example)];
   return lines.some(Boolean) && [h("h4", "", "Its entries"), lines];
 }
@@ -88,7 +88,7 @@ function suspectCard(suspect, place, whole) {
     "article",
     "card",
     title,
-    findings.map(({ text, advice }) => h("p", "remark", text, " ", h("strong", "", advice))),
+    findingLines(findings),
     h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", entryLines(suspect), h("h4", "", "Made of"), classTable(suspect.contents, retained))),
     suspect.allocated && [h("h4", "", "Allocated by"), allocationSites(suspect.allocated, retained)],
     h("p", "actions", joined(actions, "")),
@@ -110,11 +110,11 @@ function unrootedCard({ largest, count: heads, bytes: size, contents }) {
 export async function overviewView(file) {
   const { summary, crash, out_of_memory: thrower, suspects, more_suspects: more, unrooted, ...largest } = await ask("report");
   const whole = await heapBytes();
-  const dumped = summary.dumped_at_unix_ms > 0 && new Date(summary.dumped_at_unix_ms).toJSON()?.slice(0, 19).replace("T", " ");
+  const dumped = utcTime(summary.dumped_at_unix_ms);
   /** @type {Column<Brief>[]} */
   const holders = [{ cell: objectLink }, ...shareColumns(null, (/** @type {Brief} */ row) => row.retained, whole)];
   return [
-    heading(file.name, summary.jvm_version && `Java ${summary.jvm_version}`, summary.collector, dumped && `dumped ${dumped} UTC`, summary.like_mat && "Eclipse MAT's figures", summary.application.length > 0 && `the application is ${summary.application.map((name) => name || "the default package").join(", ")}`),
+    heading(file.name, summary.jvm_version && `Java ${summary.jvm_version}`, summary.collector, dumped && `dumped ${dumped}`, summary.like_mat && "Eclipse MAT's figures", summary.application.length > 0 && `the application is ${summary.application.map((name) => name || "the default package").join(", ")}`),
     totals(summary),
     crash && notice(`The process died of ${crash.signal}${crash.thread ? ` in thread "${crash.thread}"` : ""}.`),
     unrooted && section("No root leads here", unrootedCard(unrooted)),
@@ -122,7 +122,7 @@ export async function overviewView(file) {
       "Suspects",
       suspects.length ? shareBand(suspects, whole) : more === 0 && h("p", "empty", `Nothing stands out${thrower || unrooted ? " among what is reachable" : ": this heap looks healthy"}. No holder has a telling share of it.`),
       suspects.map((suspect, place) => suspectCard(suspect, place, whole)),
-      more > 0 && h("p", "pager", `${counted(more, "smaller suspect")} not listed`),
+      more > 0 && h("p", "rest", `${counted(more, "smaller suspect")} not listed`),
     ),
     thrower && section("The thread that ran out of memory", failureLines(thrower), threadList([thrower], whole)),
     h("div", "halves", section("Largest holders", table(holders, largest.largest_objects)), section("Largest classes", classTable(largest.largest_classes, whole))),

@@ -1,12 +1,13 @@
-// A recording: its allocation sites, and the pages that come whole.
+// A recording: its allocation sites, and what its other views share.
 
 import { ask, files } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
+import { pageOf, pager } from "../pager.js";
 import { choices, disclosure, figureStrip, heading, link, qualified } from "../parts.js";
-import { current, encoded, urlOf } from "../route.js";
+import { urlOf } from "../route.js";
 import { measured, origin, stackLines } from "../stacks.js";
-import { countColumn, pageOf, pagedTable, pager, shareColumns } from "../table.js";
+import { countColumn, pagedTable, shareColumns } from "../table.js";
 
 /**
  * @param {string} title
@@ -57,22 +58,4 @@ export async function sitesView(query) {
     query.tab === "threads" && shareTable("Name", alloc.threads, alloc.bytes, query),
     !query.tab && [sites.rows.map(site), pager(sites)],
   ];
-}
-
-/**
- * The flame graph or the GC charts, as `tenure export` and `tenure gc` write them.
- * @param {"flame" | "gc"} topic
- */
-export function framedView(topic) {
-  const { file, query } = current();
-  return h("iframe", { src: `api/${file}/${topic}#${encoded(query)}`, title: topic === "flame" ? "Flame graph" : "GC charts" });
-}
-
-/**
- * The flame graph tells its search and its zoom, which our URL keeps.
- * @param {MessageEvent} message
- */
-export function followFrame({ source, data }) {
-  if (source !== document.querySelector("iframe")?.contentWindow) return;
-  history.replaceState(history.state, "", urlOf(current().view, Object.fromEntries(new URLSearchParams(String(data)))));
 }

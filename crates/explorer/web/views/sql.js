@@ -1,6 +1,6 @@
 // The SQL console.
 
-import { ask } from "../api.js";
+import { ServerGone, ask } from "../api.js";
 import { h } from "../dom.js";
 import { plain } from "../format.js";
 import { classLink, heading, idLink, notice, section } from "../parts.js";
@@ -25,14 +25,20 @@ const SQL_REFERENCE = [
   ["", "has_field(id, 'a.b'), instance_of(id, 'a.Class'), object('Class.staticField')"],
 ];
 
+/** The console opens with what was last typed in it, unless its URL has a query. */
+let lastTyped = "";
+
 /** @param {string} sql */
 function sqlForm(sql) {
-  const editor = h("textarea", { id: "sql", value: sql, rows: 5, spellcheck: false, ariaLabel: "SQL", placeholder: "SELECT id, class, retained FROM objects WHERE dominator = object('Class.staticField')" });
+  const editor = h("textarea", { id: "sql", defaultValue: sql, value: sql || lastTyped, rows: 5, spellcheck: false, ariaLabel: "SQL", placeholder: "SELECT id, class, retained FROM objects WHERE dominator = object('Class.staticField')" });
   const examples = SQL_EXAMPLES.map(([name, sql]) => h("a", { className: "action", href: urlOf("sql", { sql }) }, name));
   const form = h("form", "", editor, h("div", "controls", h("button", "button primary", "Run", h("kbd", "", "Ctrl ↵")), examples));
+  editor.addEventListener("input", () => (lastTyped = editor.value));
   editor.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit());
   form.addEventListener("submit", (event) => {
     event.preventDefault();
+    // The text now lives in a URL of its own, so it is no draft of the entry that is left.
+    editor.defaultValue = editor.value;
     const hash = urlOf("sql", { sql: editor.value });
     if (location.hash === hash) dispatchEvent(new HashChangeEvent("hashchange"));
     else location.hash = hash;
@@ -52,6 +58,15 @@ function sqlCell(value, column) {
 }
 
 /**
+ * The line break ends a comment on the last line of the query.
+ * @param {string} sql
+ */
+async function countRows(sql) {
+  const { rows } = await ask("sql", { sql: `SELECT count(*) FROM (${sql.replace(/[;\s]+$/, "")}\n)` });
+  return Number(rows[0][0]);
+}
+
+/**
  * @param {string} sql
  * @param {number} offset
  */
@@ -62,12 +77,14 @@ async function sqlResult(sql, offset) {
     style: rows.some((row) => typeof row[place] === "string") ? "" : "numeric",
     cell: (/** @type {Rows["rows"][0]} */ row) => sqlCell(row[place], title),
   }));
-  return h("div", "results", warnings.map((warning) => notice(warning)), pagedTable(described, { total: truncated ? Infinity : offset + rows.length, offset, rows }));
+  const total = truncated || (offset > 0 && rows.length === 0) ? Infinity : offset + rows.length;
+  return h("div", "results", warnings.map((warning) => notice(warning)), pagedTable(described, { total, offset, rows }, { countRows: () => countRows(sql) }));
 }
 
 /** @param {Query} query */
 export async function sqlView({ sql = "", offset }) {
-  const failed = (/** @type {Error} */ error) => notice(error.name === "AbortError" ? "The query was cancelled." : error.message, "notice error");
+  // Every view says that the server is gone, so this one need not.
+  const failed = (/** @type {Error} */ error) => !(error instanceof ServerGone) && notice(error.name === "AbortError" ? "The query was cancelled." : error.message, "notice error");
   /** @type {Column<string[]>[]} */
   const reference = [
     { style: "field", cell: ([name]) => h("span", "code", name) },

@@ -3,9 +3,10 @@
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
+import { pageAt, pager } from "../pager.js";
 import { disclosure, frameLine, heading, idLink, objectLink } from "../parts.js";
 import { measured } from "../stacks.js";
-import { amount, pageAt, pager } from "../table.js";
+import { amount } from "../table.js";
 import { heapBytes } from "./overview.js";
 
 /** @param {Brief} local */

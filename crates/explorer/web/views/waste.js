@@ -4,7 +4,7 @@ import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, counted } from "../format.js";
 import { classLink, figureStrip, heading, literal, section } from "../parts.js";
-import { countColumn, shareColumns, table } from "../table.js";
+import { countColumn, minor, shareColumns, table } from "../table.js";
 
 /** @type {[WasteKind, string][]} */
 const WASTE_KINDS = [
@@ -22,7 +22,7 @@ const WASTE_KINDS = [
  */
 export function holderLink(holder) {
   const [, name, field] = /^(\S+)(\.[^.\s]+)$/.exec(holder) ?? [];
-  return name ? [classLink(name), h("span", "code via", field)] : holder;
+  return name ? h("span", "holder", classLink(name), h("span", "code via", field)) : holder;
 }
 
 /**
@@ -34,7 +34,7 @@ export function holderLink(holder) {
  */
 function wasteSection(title, rows, cell, whole) {
   /** @type {Column<Row>[]} */
-  const columns = [{ cell }, countColumn(null, (row) => row.count), ...shareColumns(null, (/** @type {Row} */ row) => row.bytes, whole)];
+  const columns = [{ cell }, minor(countColumn(null, (row) => row.count)), ...shareColumns(null, (/** @type {Row} */ row) => row.bytes, whole)];
   return rows.length > 0 && section(title, table(columns, rows));
 }
 
