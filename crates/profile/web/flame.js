@@ -8,7 +8,7 @@
  * @typedef {{ subtitle: string, warnings: string[], kinds: Kind[], frames: [string, string, number][], views: View[] }} Head
  * @typedef {[Head, ...number[][]]} Data
  *
- * @typedef {{ label: string, kind: number, bytes: number, samples: number, parent?: Box, children: Map<string, Box> }} Box
+ * @typedef {{ label: string, frame: number, kind: number, bytes: number, samples: number, parent?: Box, children: Map<string, Box> }} Box
  * @typedef {{ box: Box, x: number, width: number, depth: number, found: boolean }} Placed
  */
 
@@ -17,7 +17,7 @@ const NARROWEST = 0.4;
 /** Browsers draw nothing on a taller canvas. */
 const TALLEST = 32000;
 const FOUND = "#ff7bdc";
-const HINT = "Click a frame to zoom in. Escape zooms out.";
+const HINT = "Click a frame to zoom in. Escape zooms out. / searches.";
 
 /**
  * @template {HTMLElement} T
@@ -50,8 +50,19 @@ measure.value = opening.has("samples") ? "samples" : "bytes";
 reverse.checked = opening.has("reverse");
 lines.checked = !opening.has("nolines");
 
+/**
+ * A zoom chooses the stacks that start with some frames, and in reverse those that end with some.
+ * `path` has the frames of the zoom in this direction. `within` has those of the other, which
+ * still choose the stacks, so that Reverse shows what was zoomed into from its other end.
+ */
+let [path, within] = ["zoom", "within"].map((name) => opening.get(name)?.split(".").map(Number) ?? []);
+/** @type {string[]} */
+let keys = [];
+/** Shares are of all stacks, whatever the zoom. */
+let total = { bytes: 0, samples: 0 };
 let root = buildTree();
-let zoomed = (opening.get("zoom")?.split(".") ?? []).reduce((box, place) => [...box.children.values()][Number(place)] ?? box, root);
+let zoomed = boxOnPath();
+let isMatch = matcher();
 /** @type {Placed[]} */
 let placed = [];
 
@@ -75,18 +86,24 @@ function eachStack(visit) {
 /** @returns {Box} */
 function buildTree() {
   const labels = head.frames.map(([name, place]) => (place && lines.checked ? `${name} (${place})` : name));
-  const keys = labels.map((label, frame) => `${label}\n${head.frames[frame][2]}`);
+  keys = labels.map((label, frame) => `${label}\n${head.frames[frame][2]}`);
+  total = { bytes: 0, samples: 0 };
+  const label = within.length ? `all through ${labels[within[within.length - 1]]}` : "all";
   /** @type {Box} */
-  const all = { label: "all", kind: -1, bytes: 0, samples: 0, children: new Map() };
+  const all = { label, frame: -1, kind: -1, bytes: 0, samples: 0, children: new Map() };
   eachStack((frames, bytes, samples) => {
+    total.bytes += bytes;
+    total.samples += samples;
+    const ordered = reverse.checked ? frames.toReversed() : frames;
+    if (!within.every((frame, depth) => depth < ordered.length && keys[frame] === keys[ordered[ordered.length - 1 - depth]])) return;
     let box = all;
     all.bytes += bytes;
     all.samples += samples;
-    for (const frame of reverse.checked ? frames.toReversed() : frames) {
+    for (const frame of ordered) {
       let child = box.children.get(keys[frame]);
       if (!child) {
         const kind = head.frames[frame][2];
-        child = { label: labels[frame], kind, bytes: 0, samples: 0, parent: box, children: new Map() };
+        child = { label: labels[frame], frame, kind, bytes: 0, samples: 0, parent: box, children: new Map() };
         box.children.set(keys[frame], child);
       }
       box = child;
@@ -94,18 +111,47 @@ function buildTree() {
       box.samples += samples;
     }
   });
-  return all;
+  if (all.children.size > 0 || within.length === 0) return all;
+  // The frames came from an old URL, or were merged while their lines were hidden.
+  within = [];
+  return buildTree();
 }
 
-/** @param {Box} box */
+/** The box at the end of `path`, or the last on it that there is. */
+function boxOnPath() {
+  let box = root;
+  for (const frame of path) {
+    const child = box.children.get(keys[frame]);
+    if (!child) break;
+    box = child;
+  }
+  return box;
+}
+
+/** @param {{ bytes: number, samples: number }} box */
 function weight(box) {
   return measure.value === "bytes" ? box.bytes : box.samples;
 }
 
+/**
+ * Names such as `Shop$Order` and `byte[]` mean something else as regular expressions, so a label
+ * matches if it has the text in either sense.
+ * @returns {(label: string) => boolean}
+ */
+function matcher() {
+  const text = search.value.trim();
+  const hasText = (/** @type {string} */ label) => text !== "" && label.toLowerCase().includes(text.toLowerCase());
+  try {
+    const pattern = new RegExp(text, "i");
+    return text === "" ? hasText : (label) => hasText(label) || pattern.test(label);
+  } catch {
+    return hasText;
+  }
+}
+
 /** @param {Box} box */
 function matches(box) {
-  const wanted = search.value.trim().toLowerCase();
-  return wanted !== "" && box !== root && box.label.toLowerCase().includes(wanted);
+  return box !== root && isMatch(box.label);
 }
 
 /**
@@ -164,7 +210,7 @@ function draw() {
     pen.fillStyle = "black";
     pen.fillText(fitted(box.label, Math.floor((width - 8) / character)), x + 4, (depth + 0.5) * ROW);
   }
-  reset.disabled = zoomed === root;
+  reset.disabled = zoomed === root && within.length === 0;
   element("matched", HTMLOutputElement).value = search.value.trim() ? `${percent(matchedWeight(root))} matched` : "";
 }
 
@@ -182,7 +228,7 @@ function fitted(label, room) {
 
 /** @param {number} part */
 function percent(part) {
-  return `${((100 * part) / (weight(root) || 1)).toFixed(2)}%`;
+  return `${((100 * part) / (weight(total) || 1)).toFixed(2)}%`;
 }
 
 /** @param {number} bytes */
@@ -191,7 +237,7 @@ function size(bytes) {
   return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(2)} ${" KMGTPE"[power]}iB`;
 }
 
-/** @param {Box} box */
+/** @param {{ bytes: number, samples: number }} box */
 function figures(box) {
   const { unit, sampled } = head.views[views.selectedIndex];
   const count = box.samples.toLocaleString("en");
@@ -218,22 +264,36 @@ function describe(box) {
 
 /** @param {Box | undefined} box */
 function zoom(box) {
-  zoomed = box ?? zoomed;
+  if (!box) return;
+  zoomed = box;
+  path = [];
+  for (let above = box; above.parent; above = above.parent) path.unshift(above.frame);
   redraw();
+}
+
+function rebuild() {
+  root = buildTree();
+  showView();
+  zoom(boxOnPath());
+}
+
+function zoomOut() {
+  if (within.length === 0) return zoom(root);
+  [path, within] = [[], []];
+  rebuild();
 }
 
 /** Keeps what is shown in the URL: this page's, or that of the explorer around it. */
 function redraw() {
   draw();
-  const places = [];
-  for (let box = zoomed; box.parent; box = box.parent) places.unshift([...box.parent.children.values()].indexOf(box));
   const choices = {
     view: views.selectedIndex > 0 && views.value,
     search: search.value,
     samples: measure.value === "samples",
     reverse: reverse.checked,
     nolines: !lines.checked,
-    zoom: places.join("."),
+    zoom: path.join("."),
+    within: within.join("."),
   };
   const state = `${new URLSearchParams(Object.entries(choices).flatMap(([name, value]) => (value ? [[name, `${value}`]] : [])))}`;
   if (parent === window) history.replaceState(null, "", `#${state}`);
@@ -243,7 +303,7 @@ function redraw() {
 function showView() {
   const { title, sampled } = head.views[views.selectedIndex];
   element("title", HTMLElement).textContent = title;
-  element("subtitle", HTMLElement).textContent = `${figures(root)} · ${head.subtitle}`;
+  element("subtitle", HTMLElement).textContent = `${figures(total)} · ${head.subtitle}`;
   measure.hidden = !sampled;
   if (!sampled) measure.value = "bytes";
 }
@@ -259,21 +319,26 @@ function showHeading() {
   }
 }
 
-for (const toggle of [views, reverse, lines]) {
-  toggle.addEventListener("change", () => {
-    root = buildTree();
-    showView();
-    zoom(root);
-  });
-}
-search.addEventListener("input", redraw);
+views.addEventListener("change", () => {
+  [path, within] = [[], []];
+  rebuild();
+});
+reverse.addEventListener("change", () => {
+  [path, within] = [within, path];
+  rebuild();
+});
+lines.addEventListener("change", rebuild);
+search.addEventListener("input", () => {
+  isMatch = matcher();
+  redraw();
+});
 measure.addEventListener("change", redraw);
-reset.addEventListener("click", () => zoom(root));
+reset.addEventListener("click", zoomOut);
 canvas.addEventListener("click", (event) => zoom(boxAt(event)));
 canvas.addEventListener("mousemove", (event) => describe(boxAt(event)));
 canvas.addEventListener("mouseleave", () => describe(undefined));
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") zoom(root);
+  if (event.key === "Escape") zoomOut();
   if (event.key === "/" && event.target !== search) {
     event.preventDefault();
     search.focus();
