@@ -13,6 +13,8 @@ pub struct Timeline {
     pub clock: Clock,
     /// The Unix time of second 0.
     pub epoch_s: Option<f64>,
+    /// How far the log's first date is ahead of UTC, in seconds.
+    pub zone_s: Option<i32>,
     /// The stretches of time that were observed. A restart or a missing file ends one.
     pub covered: Vec<Range<f64>>,
     pub pauses: Vec<Pause>,

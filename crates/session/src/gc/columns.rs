@@ -11,7 +11,7 @@ pub struct Column {
 }
 
 /// How far along the span a moment is, from 0 to 1.
-pub fn fraction(span: &Range<f64>, at_s: f64) -> f64 {
+fn fraction(span: &Range<f64>, at_s: f64) -> f64 {
     ((at_s - span.start) / (span.end - span.start).max(1e-9)).clamp(0.0, 1.0)
 }
 

@@ -1,5 +1,6 @@
 //! Pauses over time, from a GC log or a recording.
 
+mod charts;
 mod columns;
 mod html;
 mod jfr;

@@ -40,6 +40,17 @@ fn length(seconds: f64) -> String {
     }
 }
 
+/// As the JVM prints it, without the fraction: `2026-01-31T12:00:00+0100`.
+fn local_date(local_s: f64, zone_s: i32) -> String {
+    let time = UNIX_EPOCH + Duration::from_secs_f64(local_s);
+    let date = humantime::format_rfc3339_seconds(time).to_string();
+    if zone_s == 0 {
+        return date;
+    }
+    let (sign, minutes) = (if zone_s < 0 { '-' } else { '+' }, zone_s.abs() / 60);
+    format!("{}{sign}{:02}{:02}", date.trim_end_matches('Z'), minutes / 60, minutes % 60)
+}
+
 impl GcReport<'_> {
     pub fn title(&self) -> String {
         let pauses = counted(self.summary.all.count as u64, "pause", "pauses");
@@ -59,9 +70,9 @@ impl GcReport<'_> {
 
     /// As one would search the log for it.
     pub fn moment(&self, at_s: f64) -> String {
-        let date = self.epoch_s.map(|epoch_s| epoch_s + at_s).filter(|s| (0.0..1e11).contains(s));
-        let date = date
-            .map(|s| humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(s)));
+        let zone_s = self.timeline.zone_s.unwrap_or(0);
+        let local_s = self.epoch_s.map(|epoch_s| epoch_s + at_s + f64::from(zone_s));
+        let date = local_s.filter(|s| (0.0..1e11).contains(s)).map(|s| local_date(s, zone_s));
         match (self.clock, date) {
             (Clock::None, _) => self.tick(at_s),
             (_, Some(date)) => format!("{at_s:.1} s ({date})"),

@@ -51,9 +51,8 @@ fn doubled_pauses_are_placed_and_their_phase_is_named() {
         assert_has(&view, "At 600.0 s pauses rose from");
     }
     let page = scratch.read("gc.html");
-    assert!(
-        page.matches("<circle").count() > 900 && !page.contains("://") && !page.contains("<script")
-    );
+    assert_has(&page, "<div id=pauses>");
+    assert!(page.matches("],[").count() > 900 && !page.contains("://"));
 }
 
 #[test]

@@ -75,6 +75,7 @@ impl<'a> Line<'a> {
         Stamp {
             uptime: self.seconds.and_then(decimal).or_else(|| millis(true)).or(second_nanos),
             wall: self.date.and_then(numbers::date).or_else(|| millis(false)),
+            zone_s: self.date.and_then(numbers::zone),
             monotonic: first_nanos,
         }
     }

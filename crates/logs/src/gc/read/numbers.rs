@@ -65,12 +65,16 @@ pub fn worker_average(text: &str) -> Option<(&str, f64)> {
 pub fn date(text: &str) -> Option<f64> {
     let (whole, rest) = text.split_at_checked(19)?;
     let seconds = humantime::parse_rfc3339_weak(whole).ok()?.duration_since(UNIX_EPOCH).ok()?;
-    let (fraction, zone) = rest.split_at(rest.find(['+', '-', 'Z']).unwrap_or(rest.len()));
+    let fraction = &rest[..rest.find(['+', '-', 'Z']).unwrap_or(rest.len())];
     let digits = fraction.get(1..).unwrap_or_default();
     let fraction = decimal(digits).unwrap_or(0.0) / 10_f64.powi(digits.len() as i32);
-    let offset = || {
-        let minutes = decimal(zone.get(1..3)?)? * 60.0 + decimal(zone.get(zone.len() - 2..)?)?;
-        Some(minutes * if zone.starts_with('-') { -60.0 } else { 60.0 })
-    };
-    Some(seconds.as_secs_f64() + fraction - offset().unwrap_or(0.0))
+    Some(seconds.as_secs_f64() + fraction - f64::from(zone(text).unwrap_or(0)))
+}
+
+/// How far such a date is ahead of UTC, in seconds, if it has an offset.
+pub fn zone(date: &str) -> Option<i32> {
+    let rest = date.get(19..)?;
+    let zone = &rest[rest.find(['+', '-'])?..];
+    let minutes = decimal(zone.get(1..3)?)? * 60.0 + decimal(zone.get(zone.len() - 2..)?)?;
+    Some(minutes as i32 * if zone.starts_with('-') { -60 } else { 60 })
 }

@@ -21,6 +21,8 @@ const MAX_SKIPPED_IDS: u32 = 2;
 pub struct Stamp {
     pub uptime: Option<f64>,
     pub wall: Option<f64>,
+    /// How far the date is ahead of UTC.
+    pub zone_s: Option<i32>,
     /// From an unknown origin.
     pub monotonic: Option<f64>,
 }
@@ -33,6 +35,7 @@ impl Stamp {
             let stamped = word.strip_suffix(':');
             if looks_like_date(word) {
                 stamp.wall = numbers::date(stamped.unwrap_or(word));
+                stamp.zone_s = numbers::zone(stamped.unwrap_or(word));
             } else if stamped.is_some_and(|word| word.contains(['.', ','])) {
                 stamp.uptime = stamped.and_then(trailing_decimal).map(|(_, seconds)| seconds);
             }
@@ -58,6 +61,7 @@ pub struct Pieces {
     current: Piece,
     /// Chosen by the first time in the log, with that time if it is not an uptime.
     clock: Option<(Clock, f64)>,
+    zone_s: Option<i32>,
     now_s: f64,
     last_pause_s: f64,
 }
@@ -87,6 +91,7 @@ impl Pieces {
     pub fn observe(&mut self, stamp: Stamp) -> f64 {
         if let Some(at_s) = self.time_of(stamp) {
             self.now_s = at_s;
+            self.zone_s = self.zone_s.or(stamp.zone_s);
             self.current.cover(at_s..at_s);
             self.current.epoch_s = self.current.epoch_s.or(stamp.wall.map(|wall| wall - at_s));
         }
@@ -132,6 +137,7 @@ impl Pieces {
         self.cut();
         let timeline = &mut log.timeline;
         timeline.clock = self.clock.map_or(Clock::None, |(clock, _)| clock);
+        timeline.zone_s = self.zone_s;
         let mut runs = runs(self.done);
         runs.iter_mut().for_each(Piece::sort);
         log.is_mixture = mixture::is_mixture(&runs);
