@@ -20,7 +20,7 @@ function changeColumns(changes) {
   return [
     { title: "Class", cell: ({ name }) => classLink(name) },
     { title: "Objects", style: "count", cell: (row) => signed(row.count_delta, count) },
-    { title: "Shallow", style: "size", cell: (row) => amount(signed(row.shallow_delta, bytes)) },
+    { title: "Shallow", style: "size change", cell: (row) => amount(signed(row.shallow_delta, bytes)) },
     { style: "gauge", cell: (row) => bar(row.shallow_delta, most) },
   ];
 }

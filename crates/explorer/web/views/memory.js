@@ -30,7 +30,7 @@ function categoryTable(categories) {
     minor(sizeColumn("First", (gauge) => gauge.first_bytes)),
     sizeColumn("Last", (gauge) => gauge.last_bytes),
     minor(sizeColumn("Peak", (gauge) => gauge.peak_bytes)),
-    { title: "Change", style: "size", cell: (gauge) => amount(signed(change(gauge), bytes)) },
+    { title: "Change", style: "size change", cell: (gauge) => amount(signed(change(gauge), bytes)) },
     { style: "gauge", cell: (gauge) => bar(change(gauge), most) },
   ];
   return table(columns, categories);
