@@ -42,6 +42,9 @@ pub enum Error {
     /// Nothing is left in the output.
     #[error("no snapshot of this JVM: {0}")]
     NoSnapshot(String),
+    /// Nothing is left in the output.
+    #[error("no copy of this JVM's memory: {0}")]
+    NoCopy(String),
     #[error("the snapshot ended early, and the dump is cut: {0}")]
     SnapshotCut(String),
 }

@@ -1,5 +1,6 @@
 //! What is asked of a dump, and what came of it.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -20,12 +21,24 @@ pub struct Job<'a> {
     pub cancel: Option<&'a AtomicBool>,
     /// A snapshot needs it.
     pub agent: Option<&'a dyn AgentLink>,
+    /// A copy of the JVM goes to this folder if it does not fit in memory, or in `max_memory`.
+    pub scratch: Option<&'a Path>,
+    pub max_memory: Option<u64>,
 }
 
 impl<'a> Job<'a> {
     /// A plain dump of the reachable objects.
     pub fn new(progress: &'a (dyn Fn(&str, u64, u64) + Sync)) -> Self {
-        Job { all: false, redact: false, gzip: None, progress, cancel: None, agent: None }
+        Job {
+            all: false,
+            redact: false,
+            gzip: None,
+            progress,
+            cancel: None,
+            agent: None,
+            scratch: None,
+            max_memory: None,
+        }
     }
 
     pub(crate) fn check_cancel(&self) -> Result<()> {
@@ -59,6 +72,8 @@ pub struct SnapshotCost {
     pub processor_wait: Duration,
     /// The JVM's own pauses meanwhile, which page faults lengthen. It is `None` without its counters.
     pub later_pauses: Option<Duration>,
+    /// The longest of them.
+    pub longest_later_pause: Option<Duration>,
     /// The huge pages that were split and could not be joined again.
     pub huge_page_bytes_lost: u64,
 }

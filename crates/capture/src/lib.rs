@@ -15,5 +15,7 @@ pub use job::{Job, Outcome, SnapshotCost};
 pub use output::Output;
 pub use rewrite::HprofFile;
 #[cfg(target_os = "linux")]
-pub use target::{AgentCost, Counters, Delay, Listed, Method, Running, await_ready, list};
+pub use target::{
+    AgentCost, Counters, Delay, Listed, Method, Running, await_ready, list, main_classes,
+};
 pub use target::{CoreDump, JvmMemory, StackFrame, Stacks};

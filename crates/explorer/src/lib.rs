@@ -37,6 +37,8 @@ enum FileKind {
     Heap,
     Recording,
     Log,
+    /// The folder of a watch.
+    PostMortem,
     /// Only in an offline page: what grew between heaps.
     Comparison,
 }

@@ -18,16 +18,16 @@ declare namespace Api {
   type Crash = { signal: string; thread: string | null };
   type Creator = { references: number; frame: Frame2 | null; stack: Array<Frame2> };
   type Deadlock = { threads: Array<string>; locks: Array<AwaitedLock> };
-  type Element = { index: number; value: Scalar | null; object?: Brief };
+  type Element = { index: number; value: Scalar | null; object?: Brief; hidden?: boolean };
   type Evidence = "override" | "dumper" | "native_image" | "unsafe_constants" | "addresses" | "assumed";
-  type Field = { name: string; value: Scalar | null; object?: Brief };
+  type Field = { name: string; value: Scalar | null; object?: Brief; hidden?: boolean };
   type FieldShare = { path: string; retained: number; class: string; count: number | null };
   type FileKind = "heap" | "recording" | "log" | "comparison";
   type Finding = { rule: string; text: string; advice: string };
   type Frame = { function: string; file: string | null; line: number | null; native: boolean };
   type Frame2 = { function: string; file: string | null; line: number | null; kind: FrameKind };
   type FrameKind = "java" | "jvm" | "thread" | "in_tlab" | "outside_tlab" | "native" | "gap" | "class" | "weakly_held" | "request";
-  type Freed = { objects: number; bytes: number };
+  type Freed = { objects: number; bytes: number; still_held?: StillHeld };
   type Gauge = { name: string; first_bytes: number; last_bytes: number; peak_bytes: number; samples: number };
   type GrownHolder = { field: string; held_by: Array<string>; id: Id; class: string; class_count: number; path: Path; retained_before: number; retained_after: number; retained_delta: number; own_delta: number; includes: Array<string>; count_before: number; count_after: number; length_before: number | null; length_after: number | null; added: Array<ClassChange> };
   type HeapDiff = { old: Summary; new: Summary; objects_delta: number; bytes_delta: number; holders: Array<GrownHolder>; classes: Array<ClassChange>; steady?: Array<SteadyHolder>; budgets?: Array<Budget> };
@@ -81,6 +81,7 @@ declare namespace Api {
   type SteadyHolder = { holder: string; path: Path; retained: Array<number>; entries: Array<number>; growth: number; bytes_per_s: number | null; shared_with: Array<string> };
   type Step = { id: Id; class: string; kind: ObjectKind; via: string; via_kind: StepKind; static?: boolean; repeat?: number };
   type StepKind = "root" | "field" | "static" | "element" | "implied";
+  type StillHeld = { object: Brief; path: Path };
   type Strength = "strong" | "soft" | "weak" | "finalizer" | "phantom" | "local";
   type Summary = { objects: number; bytes: number; classes: number; instances: number; object_arrays: number; primitive_arrays: number; roots: number; layout: Layout; layout_from: Evidence; like_mat: boolean; format: string; dumped_at_unix_ms: number; reachable_total: number; reachable_objects: number; reachable_bytes: number; unreachable_objects: number; unreachable_bytes: number; reachable_classes: number; class_bytes: number; soft_bytes: number; weak_bytes: number; finalizer_bytes: number; phantom_bytes: number; inferred_bytes: number; direct_buffers: number; direct_buffer_bytes: number; dangling_references: number; threads: number; jvm_version: string | null; collector: string | null; application: Array<string> };
   type Suspect = { kind: Kind; headline: string; owner: string | null; entries: number | null; findings: Array<Finding>; by_field: Array<FieldShare>; example: string | null; route: Array<string>; id: Id; class: string; class_count: number; count: number; retained: number; share: number; outside_heap: number; holder: string; held_by: Array<string>; shared?: Brief; path: Path; collection: Brief | null; samples: Array<ShownEntry>; contents: Array<ClassRow>; allocated?: Allocated; weakly_held: boolean; loaders?: LeakedLoaders; finalizer_backlog?: number };
@@ -95,5 +96,5 @@ declare namespace Api {
   type Value = null | number | number | string;
   type Waste = { duplicate_strings: Category | null; duplicate_arrays: Category | null; empty_collections: Category; sparse_collections: Category; boxed_numbers: Category; direct_buffers: Category; repeated_strings: Array<RepeatedString> };
   type WasteHolder = { field: string; count: number; bytes: number };
-  type Why = { target: Brief; objects: number; retained: number; examined: number; paths: Array<MergedPath>; more_paths: number; more_instances?: Amount };
+  type Why = { target: Brief; objects: number; retained: number; examined: number; paths: Array<MergedPath>; more_paths: number; more_instances?: Amount; only_through_excluded?: number };
 }

@@ -7,6 +7,7 @@
 mod classes;
 mod collector;
 mod cursor;
+mod density;
 mod heap;
 mod memory;
 mod object;

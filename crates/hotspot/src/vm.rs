@@ -119,6 +119,15 @@ impl<'a> Vm<'a> {
         self.collector.spaces(self, &self.reader()).map(|spaces| spaces.hull()).unwrap_or_default()
     }
 
+    /// The ranges that hold objects, and one around them in which there is nothing but heap.
+    pub fn heap_ranges(&self) -> Result<(Vec<Range<Address>>, Range<Address>)> {
+        let spaces = self.collector.spaces(self, &self.reader())?;
+        let used = spaces.iter().map(|space| space.start..space.end).collect();
+        // ZGC leaves holes in its address range, which others may map.
+        let has_holes = matches!(self.collector, Collector::Z(_));
+        Ok((used, if has_holes { Range::default() } else { spaces.reserved }))
+    }
+
     /// Tells the target which parts of the heap hold no object.
     pub fn discard_unused(&self) {
         if let Ok(spaces) = self.collector.spaces(self, &self.reader()) {

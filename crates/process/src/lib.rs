@@ -2,6 +2,8 @@
 //!
 //! This crate knows nothing of Java objects. It reads a Linux core on any system.
 
+#[cfg(target_os = "linux")]
+mod copied;
 mod core_file;
 mod error;
 #[cfg(target_os = "linux")]
@@ -25,8 +27,9 @@ pub use pid::Pid;
 pub use processor::{Machine, Registers};
 #[cfg(target_os = "linux")]
 pub use {
+    copied::{Copied, CopyPlan, CopyStore, HeapRanges, MappedFiles},
     frozen::{Frozen, is_frozen_by_tenure},
-    headroom::{CgroupPlace, Controller, Headroom, Room, Scope, is_in_memory},
+    headroom::{CgroupPlace, Controller, Headroom, LimitUsage, Room, Scope, is_in_memory},
     jvm::{ForkPolicy, HugePages, Jvm, KnownThread, Need, ProcessorTimes, Scratch},
     live::Live,
     procfs::{is_signal_ignored, mappings},

@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::packages::{is_inside, is_jdk, is_library};
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 pub struct Frame {
     pub function: String,
@@ -41,10 +43,29 @@ impl Frame {
 
     /// Whether this is Java code other than the platform's.
     pub(crate) fn is_application(&self) -> bool {
-        const PLATFORM: [&str; 7] =
-            ["java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala."];
-        self.kind == FrameKind::Java
-            && !PLATFORM.iter().any(|prefix| self.function.starts_with(prefix))
+        const RUNTIMES: [&str; 2] = ["kotlin", "scala"];
+        let is_platform =
+            is_jdk(&self.function) || RUNTIMES.iter().any(|it| is_inside(&self.function, it));
+        self.kind == FrameKind::Java && !is_platform
+    }
+
+    /// Whether this is Java code of neither the platform nor a known library, and was written by a person.
+    pub(crate) fn is_own(&self) -> bool {
+        self.is_application() && !is_library(&self.function) && !self.function.contains("$$")
+    }
+
+    /// Whether this is C or C++ that only passes a request for memory on, or starts a thread.
+    pub(crate) fn is_runtime(&self) -> bool {
+        const FUNCTIONS: &str = "malloc calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc \
+            mmap mmap64 strdup strndup wcsdup asprintf vasprintf getdelim getline start_thread clone clone3";
+        const PREFIXES: [&str; 8] =
+            ["operator new", "std::", "__", "_IO_", "alloc::", "<alloc::", "core::", "JavaMain"];
+        // A C++ template's name starts with its result's type.
+        let name = self.function.split(['<', '(']).next().unwrap_or_default();
+        let is_named = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        FUNCTIONS.split(' ').any(|it| it == name)
+            || is_named(&self.function)
+            || name.rsplit(' ').next().is_some_and(is_named)
     }
 
     /// Whether this is application code from another project than `other`: `io.netty` is one.

@@ -58,10 +58,19 @@ impl SiteChange {
     }
 }
 
-/// The application's first frame, or else the first in Java.
+/// The first frame of the application's own code; or else of a library, of the JDK, or of native code.
 pub fn origin(stack: &[Frame]) -> Option<&Frame> {
-    let java = || stack.iter().find(|frame| frame.kind == FrameKind::Java);
-    stack.iter().find(|frame| frame.is_application()).or_else(java).or(stack.first())
+    let first = |is_wanted: fn(&Frame) -> bool| stack.iter().find(|frame| is_wanted(frame));
+    (first(Frame::is_own).or_else(|| first(Frame::is_application)))
+        .or_else(|| first(|frame| frame.kind == FrameKind::Java))
+        .or_else(|| native_origin(stack))
+        .or(stack.first())
+}
+
+/// The C or C++ code that wanted the memory, past `strdup`, `operator new` and their like.
+pub fn native_origin(stack: &[Frame]) -> Option<&Frame> {
+    let mut inner = stack.iter().take_while(|frame| frame.kind != FrameKind::Java);
+    inner.find(|frame| frame.kind == FrameKind::Native && !frame.is_runtime())
 }
 
 impl Recording {

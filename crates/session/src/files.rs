@@ -11,11 +11,13 @@ use tenure_words::count;
 use crate::archive::{NotInArchive, Wanted};
 use crate::gc::GcInput;
 use crate::heap::{Dump, HeapOptions};
+use crate::post_mortem::is_watched;
 use crate::recording::{self, RecordingReport};
 use crate::{Caveats, Session};
 
 /// A page can use no more rows of a recording's lists.
 const MAX_ROWS: usize = 1000;
+const POST_MORTEM_CAUSES: usize = 5;
 
 pub struct OpenFile {
     pub name: String,
@@ -28,16 +30,42 @@ pub enum Content {
     Heap(Box<Dump>),
     Recording { report: Box<RecordingReport>, flame_page: String, gc_page: String },
     GcLog { page: String },
+    PostMortem { page: String },
 }
 
 impl Session {
     /// The rotated parts of a GC log become one file. Heaps are indexed.
     pub fn open_all(&self, sources: &[OsString], reading: &HeapOptions) -> Result<Vec<OpenFile>> {
-        let logs: Vec<_> =
-            sources.iter().map(PathBuf::from).filter(|path| self.is_log(path)).collect();
+        let logs: Vec<_> = sources
+            .iter()
+            .map(PathBuf::from)
+            .filter(|path| !is_watched(path) && self.is_log(path))
+            .collect();
         let mut files = Vec::new();
         for source in sources {
             let path = Path::new(source);
+            if is_watched(path) {
+                let report = self.post_mortem(path, reading, POST_MORTEM_CAUSES)?;
+                let content = Content::PostMortem { page: report.result.page(&report.caveats) };
+                files.push(OpenFile {
+                    name: distinct_name(source, sources),
+                    caveats: Caveats::default(),
+                    content,
+                });
+                // The evidence is opened beside it, to be explored.
+                let evidence = report
+                    .result
+                    .evidence
+                    .iter()
+                    .filter_map(|it| it.path.as_ref().map(OsString::from));
+                for file in evidence {
+                    match self.open_all(&[file], reading) {
+                        Ok(opened) => files.extend(opened),
+                        Err(error) => self.user.warn(&format!("{error:#}")),
+                    }
+                }
+                continue;
+            }
             let (content, caveats) = if logs.iter().any(|log| log == path) {
                 let mut parts = logs.clone();
                 parts.retain(|other| unrotated(other) == unrotated(path));

@@ -10,8 +10,11 @@ mod error;
 pub mod files;
 pub mod gc;
 pub mod heap;
+mod html;
+pub mod journal;
 mod memory;
 pub mod output;
+pub mod post_mortem;
 #[cfg(target_os = "linux")]
 pub mod record;
 pub mod recording;

@@ -51,7 +51,7 @@ impl HeapArgs {
             dump_index: self.dump_index,
             layout: self.layout,
             max_memory: self.max_memory,
-            capture: self.capture.options(),
+            capture: CaptureOptions { max_memory: self.max_memory, ..self.capture.options() },
             ..HeapOptions::default()
         }
     }
@@ -81,11 +81,13 @@ pub struct CaptureArgs {
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Method {
-    /// A snapshot where that is safe, else the JVM's own dumper, else freeze
+    /// A snapshot where that is safe, else a copy, else the JVM's own dumper, else freeze
     #[default]
     Auto,
     /// Load the agent, fork the JVM and read the copy; a pause of milliseconds
     Snapshot,
+    /// Stop the process only to copy its memory, and read the copy; needs no agent, and works under ZGC
+    Copy,
     /// Stop the process and read its memory; works on a hung JVM
     Freeze,
     /// Ask the JVM to write the dump, in its own filesystem
@@ -97,11 +99,12 @@ impl CaptureArgs {
         let method = match self.method {
             Method::Auto => MethodChoice::Auto,
             Method::Snapshot => MethodChoice::Snapshot,
+            Method::Copy => MethodChoice::Copy,
             Method::Freeze => MethodChoice::Freeze,
             Method::Jvm => MethodChoice::Jvm,
         };
         let (agent, sysroot) = (self.agent.clone(), self.sysroot.clone());
-        CaptureOptions { method, allow_pause: self.allow_pause, agent, sysroot }
+        CaptureOptions { method, allow_pause: self.allow_pause, max_memory: None, agent, sysroot }
     }
 }
 

@@ -1,5 +1,8 @@
 //! What the benchmarks share: whole commands measured in alternating runs.
 
+mod shop;
+
+pub use shop::Service;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;

@@ -39,6 +39,39 @@ impl Occupancy {
     }
 }
 
+/// What there is beside objects.
+pub struct Population {
+    pub threads: Option<u64>,
+    pub classes: Option<u64>,
+    pub metaspace: Option<u64>,
+}
+
+impl Population {
+    pub fn of(counters: &Counters) -> Population {
+        let classes = |own: &str, shared: &str| {
+            let count = |name| amount(counters, &format!("java.cls.{name}Classes"));
+            Some(count(own)?.saturating_add(count(shared).unwrap_or(0)))
+        };
+        let loaded = classes("loaded", "sharedLoaded").zip(classes("unloaded", "sharedUnloaded"));
+        Population {
+            threads: amount(counters, "java.threads.live"),
+            classes: loaded.map(|(loaded, unloaded)| loaded.saturating_sub(unloaded)),
+            metaspace: amount(counters, "sun.gc.metaspace.used"),
+        }
+    }
+}
+
+/// For each kind of collection, how many of its counts prove that the old generation's garbage is gone.
+/// A concurrent cycle is counted by its pauses, and G1 frees most garbage only after the last of them.
+fn counts_per_old_collection(collector: Option<&str>) -> [Option<u32>; MOST] {
+    match collector {
+        Some("G1" | "ZGC") => [None, Some(1), Some(3)],
+        Some("Shenandoah") => [Some(1), Some(1), None],
+        Some("CMS") => [None, Some(1), Some(2)],
+        _ => [None, Some(1), None],
+    }
+}
+
 /// One kind of collection, since the JVM started.
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -61,6 +94,9 @@ pub struct Collections {
     kinds: [Option<Tally>; MOST],
     /// Shenandoah's tallies include its concurrent work, so the time at safepoints bounds them.
     at_safepoints: Option<Duration>,
+    per_old_collection: [Option<u32>; MOST],
+    /// Only where no counter tells of concurrent cycles, as under JDK 8's G1.
+    old_used: Option<u64>,
 }
 
 impl Collections {
@@ -75,7 +111,11 @@ impl Collections {
             Some(Tally::new(begun, time("time")?, time("lastEntryTime")?..time("lastExitTime")?))
         };
         let name = counters.text("sun.gc.collector.0.name").unwrap_or_default();
+        let per_old_collection = counts_per_old_collection(counters.collector());
+        let lacks_cycles = per_old_collection[2].is_some() && tally(2).is_none();
         Collections {
+            per_old_collection,
+            old_used: amount(counters, "sun.gc.generation.1.space.0.used").filter(|_| lacks_cycles),
             kinds: std::array::from_fn(tally),
             at_safepoints: time("sun.rt.safepointTime").filter(|_| name.starts_with("Shenandoah")),
         }
@@ -85,6 +125,25 @@ impl Collections {
     pub fn have_sifted(&self) -> bool {
         let mut kinds = self.kinds.iter().flatten().peekable();
         kinds.peek().is_none() || kinds.any(|kind| !kind.time.is_zero())
+    }
+
+    /// How far collections of the old generation came since `earlier`. One whole is 1.
+    pub fn old_since(&self, earlier: &Collections) -> f64 {
+        /// G1 gives back the old generation's garbage in up to eight steps.
+        const PART_OF_ONE_FALL: f64 = 1.0 / 8.0;
+        if self.kinds.iter().all(Option::is_none) {
+            return 1.0;
+        }
+        let counted =
+            self.kinds.iter().zip(&earlier.kinds).zip(self.per_old_collection).filter_map(
+                |((now, then), whole)| {
+                    Some(
+                        now.as_ref()?.count.saturating_sub(then.as_ref()?.count) as f64
+                            / f64::from(whole?),
+                    )
+                },
+            );
+        counted.sum::<f64>() + if self.old_used < earlier.old_used { PART_OF_ONE_FALL } else { 0.0 }
     }
 
     /// The collections since `earlier`, their time, and the longest pause that they prove.
@@ -117,7 +176,7 @@ mod tests {
         let ms = Duration::from_millis;
         let look = |begun, time, entry, exit| Collections {
             kinds: [Some(Tally::new(begun, ms(time), ms(entry)..ms(exit))), None, None],
-            at_safepoints: None,
+            ..Collections::default()
         };
         let (during, after) = (look(1, 0, 1000, 0), look(2, 1200, 3000, 3600));
         assert_eq!(after.since(&during), (2, ms(1200), ms(600)));

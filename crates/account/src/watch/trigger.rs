@@ -7,6 +7,9 @@ use crate::Sample;
 /// A share of a tiny heap is noise.
 const MIN_GROWTH_BY_SHARE: u64 = 8 << 20;
 
+/// Thirds add up to a little less than 1.
+const ONE_COLLECTION: f64 = 0.99;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Growth {
     Bytes(u64),
@@ -16,7 +19,7 @@ pub enum Growth {
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
     pub growth: Growth,
-    /// How long growth must last, so that garbage which a collection then frees does not count.
+    /// How long growth must last after a collection of the old generation, which may free it in steps.
     pub lasting: Duration,
     pub pause: Duration,
     /// The least time from a dump to the next.
@@ -34,32 +37,45 @@ pub struct Trigger {
     thresholds: Thresholds,
     /// The least that collections have left since then.
     floor: Option<u64>,
+    /// The collections of the old generation that the growth has lived through. One whole is 1.
+    outlived: f64,
     above_since: Option<Duration>,
     longest_pause: Duration,
 }
 
 impl Trigger {
     pub fn new(thresholds: Thresholds) -> Trigger {
-        Trigger { thresholds, floor: None, above_since: None, longest_pause: Duration::ZERO }
+        Trigger {
+            thresholds,
+            floor: None,
+            outlived: 0.0,
+            above_since: None,
+            longest_pause: Duration::ZERO,
+        }
     }
 
     /// `elapsed` counts from the last dump.
     pub fn observe(&mut self, elapsed: Duration, sample: &Sample) -> Option<Reason> {
         self.longest_pause = self.longest_pause.max(sample.longest_pause);
-        let growth = sample.survived.and_then(|survived| self.growth(elapsed, survived));
+        let growth = sample
+            .survived
+            .and_then(|survived| self.growth(elapsed, survived, sample.old_collections));
         let is_slow = self.longest_pause > self.thresholds.pause;
         let reason = growth.or(is_slow.then_some(Reason::Pause(self.longest_pause)));
         reason.filter(|_| elapsed >= self.thresholds.cooldown)
     }
 
-    fn growth(&mut self, elapsed: Duration, survived: u64) -> Option<Reason> {
+    fn growth(&mut self, elapsed: Duration, survived: u64, old_collections: f64) -> Option<Reason> {
         let floor = *self.floor.insert(survived.min(self.floor.unwrap_or(u64::MAX)));
         let allowed = match self.thresholds.growth {
             Growth::Bytes(bytes) => bytes,
             Growth::Percent(share) => MIN_GROWTH_BY_SHARE.max((floor as f64 * share / 1e2) as u64),
         };
+        // Until the old generation has been collected, all of the growth may be promoted garbage.
+        self.outlived =
+            if survived - floor > allowed { self.outlived + old_collections } else { 0.0 };
         self.above_since =
-            (survived - floor > allowed).then(|| self.above_since.unwrap_or(elapsed));
+            (self.outlived > ONE_COLLECTION).then(|| self.above_since.unwrap_or(elapsed));
         let has_lasted = elapsed.saturating_sub(self.above_since?) >= self.thresholds.lasting;
         has_lasted.then_some(Reason::Growth { from: floor, to: survived })
     }
@@ -79,7 +95,8 @@ mod tests {
         });
         samples.iter().zip(0..).find_map(|(&(mib, pause), second)| {
             let (survived, longest_pause) = (Some(mib << 20), Duration::from_millis(pause));
-            let sample = Sample { survived, longest_pause, ..Sample::default() };
+            let sample =
+                Sample { survived, longest_pause, old_collections: 1.0, ..Sample::default() };
             Some((second, trigger.observe(Duration::from_secs(second), &sample)?))
         })
     }

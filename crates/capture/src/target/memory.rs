@@ -56,7 +56,12 @@ impl<'a> JvmMemory<'a> {
         fork: &'a dyn Fork,
         pace: &'a (dyn Fn() + Sync),
     ) -> Result<Self> {
-        Ok(JvmMemory { fork: Some(fork), pace: Some(pace), ..JvmMemory::find(image)? })
+        Ok(JvmMemory { fork: Some(fork), ..JvmMemory::find(image)?.paced(pace) })
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn paced(self, pace: &'a (dyn Fn() + Sync)) -> Self {
+        JvmMemory { pace: Some(pace), ..self }
     }
 }
 

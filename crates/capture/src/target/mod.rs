@@ -9,6 +9,8 @@ mod reading;
 
 pub use core_dump::CoreDump;
 #[cfg(target_os = "linux")]
-pub use live::{AgentCost, Counters, Delay, Listed, Method, Running, await_ready, list};
+pub use live::{
+    AgentCost, Counters, Delay, Listed, Method, Running, await_ready, list, main_classes,
+};
 pub use memory::JvmMemory;
 pub use reading::{StackFrame, Stacks};

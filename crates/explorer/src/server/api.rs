@@ -60,6 +60,7 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/{file}/recording", get(recording))
         .route("/{file}/flame", get(flame_graph))
         .route("/{file}/gc", get(gc))
+        .route("/{file}/post-mortem", get(post_mortem))
 }
 
 impl Site {
@@ -172,6 +173,7 @@ async fn files(State(site): Shared) -> Response {
         let (kind, recorded) = match &file.content {
             Content::Heap(_) => (FileKind::Heap, Vec::new()),
             Content::GcLog { .. } => (FileKind::Log, Vec::new()),
+            Content::PostMortem { .. } => (FileKind::PostMortem, Vec::new()),
             Content::Recording { report, .. } => {
                 let parts = [
                     report.alloc.recorded.then_some("alloc"),
@@ -210,7 +212,14 @@ async fn flame_graph(State(site): Shared, Path(file): Path<usize>) -> Reply {
 async fn gc(State(site): Shared, Path(file): Path<usize>) -> Reply {
     match site.content(file)? {
         Content::Recording { gc_page: page, .. } | Content::GcLog { page } => Ok(framed(page)),
-        Content::Heap(_) => Err(StatusCode::NOT_FOUND),
+        _ => Err(StatusCode::NOT_FOUND),
+    }
+}
+
+async fn post_mortem(State(site): Shared, Path(file): Path<usize>) -> Reply {
+    match site.content(file)? {
+        Content::PostMortem { page } => Ok(framed(page)),
+        _ => Err(StatusCode::NOT_FOUND),
     }
 }
 

@@ -37,6 +37,14 @@ pub struct Room {
     occupied: u64,
 }
 
+/// What the out-of-memory killer goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LimitUsage {
+    /// Without cached files, which the kernel drops before it kills.
+    pub used: u64,
+    pub limit: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     Host,
@@ -61,6 +69,21 @@ impl Headroom {
     /// The room under the tightest limit. Swap does not count: a JVM that is swapped out is harmed.
     pub fn now(&self) -> Room {
         self.cgroup_rooms().fold(self.host_room(), Room::min)
+    }
+
+    /// Under the cgroup limit that is nearest, if there is one and its group still exists.
+    pub fn usage(&self) -> Option<LimitUsage> {
+        let room = self.cgroup_rooms().min_by_key(|room| room.before_kill)?;
+        Some(LimitUsage { used: room.occupied, limit: room.occupied + room.before_kill })
+    }
+
+    /// How many processes of the cgroup the kernel has killed for lack of memory.
+    pub fn oom_kills(&self) -> Option<u64> {
+        let place = self.cgroup.as_ref()?;
+        let file = if place.version == 1 { "memory.oom_control" } else { "memory.events" };
+        // Version 2 also counts them in the groups above, which outlast a container.
+        let groups = place.lineage().take(if place.version == 1 { 1 } else { 2 });
+        groups.filter_map(|folder| value(&read(&folder.join(file)), "oom_kill")).max()
     }
 
     /// Whether the kernel, or systemd after it, would end the whole group for one of its processes.

@@ -15,8 +15,11 @@ pub struct HugePages(Vec<(Range<u64>, u64)>);
 impl HugePages {
     /// The bytes that were in huge pages then, and are not at `later`.
     pub fn lost_by(&self, later: &HugePages) -> u64 {
-        let total = |pages: &HugePages| pages.0.iter().map(|(_, bytes)| bytes).sum::<u64>();
-        total(self).saturating_sub(total(later))
+        self.bytes().saturating_sub(later.bytes())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.iter().map(|(_, bytes)| bytes).sum()
     }
 }
 

@@ -32,8 +32,5 @@ pub(super) fn are_different(one: Option<Duration>, other: Option<Duration>) -> b
 /// The last version in brackets of `… VM (25.472-b08) for linux-amd64 JRE (1.8.0_472-b08), built on …`.
 fn release(description: &str) -> &str {
     let mut versions = description.split(", built").next().unwrap_or_default().split(['(', ')']);
-    versions
-        .filter(|it| it.starts_with(|c: char| c.is_ascii_digit()))
-        .next_back()
-        .unwrap_or(description)
+    versions.rfind(|it| it.starts_with(|c: char| c.is_ascii_digit())).unwrap_or(description)
 }

@@ -39,10 +39,14 @@ pub struct WrittenDump {
     pub path: String,
     pub method: &'static str,
     pub method_reason: Option<String>,
+    /// This command put the agent into the JVM.
     pub agent_loaded: bool,
     pub objects: u64,
     pub bytes: u64,
+    /// How long the JVM stood still.
     pub pause_ms: f64,
+    /// What was expected beforehand, which decides whether consent is needed.
+    pub estimated_pause_ms: Option<f64>,
     pub cost: Option<Cost>,
     pub jvm_version: Option<String>,
     pub collector: Option<String>,
@@ -63,7 +67,7 @@ impl DumpRequest {
             bail!(UsageError("--method is for a running JVM, and SOURCE is a file".into()));
         }
         let mut out = self.open_output()?;
-        let Taken { method, outcome, reason, agent_loaded } =
+        let Taken { method, outcome, reason, agent_loaded, estimate } =
             self.take(source, session, &mut out)?;
         let bytes = out.finish()?;
 
@@ -77,6 +81,7 @@ impl DumpRequest {
             objects: outcome.objects,
             bytes,
             pause_ms: outcome.pause.as_micros() as f64 / 1e3,
+            estimated_pause_ms: estimate.map(|it| it.as_micros() as f64 / 1e3),
             cost: outcome.cost.map(Cost::from),
             jvm_version: outcome.facts.jvm_version,
             collector: outcome.facts.collector,

@@ -15,6 +15,8 @@ pub struct CaptureOptions {
     /// Naming a method allows its pause.
     pub method: MethodChoice,
     pub allow_pause: bool,
+    /// A larger copy of the JVM goes to disk.
+    pub max_memory: Option<u64>,
     /// A build of the agent to load in place of the embedded one.
     pub agent: Option<PathBuf>,
     /// A copy of the filesystem that a core's JVM ran in.
@@ -25,7 +27,10 @@ pub struct CaptureOptions {
 pub enum MethodChoice {
     #[default]
     Auto,
+    /// As `Auto`, where there is no room for a forked copy.
+    WithoutFork,
     Snapshot,
+    Copy,
     Freeze,
     Jvm,
 }

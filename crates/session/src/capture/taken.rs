@@ -10,6 +10,8 @@ use tenure_words::{bytes, count};
 
 use crate::Caveats;
 
+const MIN_NOTABLE_STALL_MS: u64 = 100;
+
 /// The caveats of something just read from a JVM.
 pub fn caveats_of(facts: &Facts, warnings: &[String]) -> Caveats {
     let mut all = facts.partial.clone();
@@ -25,11 +27,13 @@ pub struct Taken {
     pub reason: Option<String>,
     /// This command put the agent into the JVM.
     pub agent_loaded: bool,
+    /// The pause that was expected, for a pid.
+    pub estimate: Option<Duration>,
 }
 
 impl Taken {
     pub fn from_file(method: &'static str, outcome: Outcome) -> Taken {
-        Taken { method, outcome, reason: None, agent_loaded: false }
+        Taken { method, outcome, reason: None, agent_loaded: false, estimate: None }
     }
 }
 
@@ -44,7 +48,10 @@ pub fn pause_text(pause: Duration, method: &str, reason: &str) -> String {
 pub struct Cost {
     reading_ms: u64,
     processor_wait_ms: u64,
+    /// The sum of the JVM's own pauses meanwhile, which copy-on-write faults lengthen.
     later_pauses_ms: Option<u64>,
+    /// The longest of those pauses.
+    longest_stall_ms: Option<u64>,
     huge_page_bytes_lost: u64,
 }
 
@@ -55,6 +62,7 @@ impl From<SnapshotCost> for Cost {
             reading_ms: millis(cost.reading),
             processor_wait_ms: millis(cost.processor_wait),
             later_pauses_ms: cost.later_pauses.map(millis),
+            longest_stall_ms: cost.longest_later_pause.map(millis),
             huge_page_bytes_lost: cost.huge_page_bytes_lost,
         }
     }
@@ -73,6 +81,9 @@ impl Cost {
             let lost = bytes(self.huge_page_bytes_lost);
             format!("{lost} of its huge pages stay split until the kernel joins them again.")
         });
-        [reading].into_iter().chain(huge_pages).collect()
+        let stall = self.longest_stall_ms.filter(|&ms| ms >= MIN_NOTABLE_STALL_MS).map(|ms| {
+            format!("Its longest stall was {} ms. A service that writes all over its heap may stall less with --method copy.", count(ms))
+        });
+        [reading].into_iter().chain(stall).chain(huge_pages).collect()
     }
 }

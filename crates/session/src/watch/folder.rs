@@ -1,88 +1,83 @@
-//! The folder of dumps, which never holds more than its bound. Nothing in it is ever removed.
+//! The folder of dumps, which never holds more than its bound.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use tenure_capture::{Error, Job, Output};
-use tenure_words::bytes;
+use anyhow::{Context, Result};
 
-use super::{DumpReason, WatchDump, WatchRequest, millis, now};
-use crate::Session;
-use crate::capture::dump_pid;
+use super::steps::Failure;
+use super::{WatchRequest, now};
+use crate::journal::DumpReason;
 
 const PREFIX: &str = "watch-";
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "a dump does not fit in the {} that is left of --max-disk; raise it, pass --gz 1, \
-     or remove earlier dumps",
-    bytes(*.0)
-)]
-pub struct Full(u64);
+/// So many dumps from incidents stay, and so many others beside those that are needed for a comparison.
+const KEPT_INCIDENTS: usize = 3;
+const KEPT_OTHERS: usize = 1;
 
 pub struct DumpFolder {
-    folder: PathBuf,
+    pub path: PathBuf,
     bound: u64,
     latest_size: u64,
+    /// The dumps that this watch wrote, the oldest first. No other is ever removed.
+    own: Vec<(String, DumpReason)>,
+    /// With those that have been removed.
+    pub count: u32,
 }
 
 impl DumpFolder {
     pub fn open(request: &WatchRequest) -> Result<DumpFolder> {
-        let folder = request.output.clone();
-        let free = std::fs::create_dir_all(&folder)
-            .and_then(|()| Ok(rustix::fs::statvfs(&folder)?))
+        let path = request.output.clone();
+        let free = std::fs::create_dir_all(&path)
+            .and_then(|()| Ok(rustix::fs::statvfs(&path)?))
             .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
-            .with_context(|| format!("cannot keep dumps in {}", folder.display()))?;
-        let bound = request.max_disk.unwrap_or_else(|| (free + held(&folder)) / 2);
-        Ok(DumpFolder { folder, bound, latest_size: 0 })
+            .with_context(|| format!("cannot keep dumps in {}", path.display()))?;
+        let bound = request.max_disk.unwrap_or_else(|| (free + held(&path)) / 2);
+        Ok(DumpFolder { path, bound, latest_size: 0, own: Vec::new(), count: 0 })
     }
 
-    pub fn take(
-        &mut self,
-        session: &Session,
-        request: &WatchRequest,
-        reason: DumpReason,
-    ) -> Result<(PathBuf, WatchDump)> {
-        let room = self.bound.saturating_sub(held(&self.folder));
-        // The JVM is not troubled for a dump that is all but sure to be thrown away.
-        if room <= self.latest_size {
-            bail!(Full(room));
-        }
-        let (time, ending) = (now().replace([':', '-'], ""), request.gzip.map(|_| ".gz"));
-        let name = format!("{PREFIX}{}-{time}.hprof{}", request.pid, ending.unwrap_or_default());
-        let path = self.folder.join(name);
-        let mut file = Output::file(&path, false)?.at_most(room);
+    pub fn name(pid: u32, ending: &str) -> String {
+        format!("{PREFIX}{pid}-{}.{ending}", now().replace([':', '-'], ""))
+    }
 
-        let progress = session.user.progress();
-        let job = Job { gzip: request.gzip, ..Job::new(&progress) };
-        let taken = match dump_pid(session, request.pid, &request.heap.capture, &job, &mut file) {
-            Err(error) if matches!(error.downcast_ref(), Some(Error::OverLimit)) => {
-                bail!(Full(room))
-            }
-            taken => taken?,
-        };
-        self.latest_size = file.finish()?;
-        taken.outcome.warnings.iter().for_each(|warning| session.user.warn(warning));
-        let event = WatchDump {
-            time: now(),
-            reason,
-            path: path.to_string_lossy().into_owned(),
-            bytes: self.latest_size,
-            method: taken.method,
-            method_reason: taken.reason.unwrap_or_default(),
-            agent_loaded: taken.agent_loaded,
-            pause_ms: millis(taken.outcome.pause),
-        };
-        Ok((path, event))
+    /// The most that the next dump may take. The JVM is not troubled for one that is all but sure to be thrown away.
+    pub fn room(&self) -> Result<u64, Failure> {
+        let room = self.bound.saturating_sub(held(&self.path));
+        if room > self.latest_size { Ok(room) } else { Err(Failure::Full(room)) }
+    }
+
+    pub fn add(&mut self, file: String, reason: DumpReason, bytes: u64) {
+        self.own.push((file, reason));
+        (self.latest_size, self.count) = (bytes, self.count + 1);
+    }
+
+    /// Removes the oldest dumps that are not `needed`, and more of them if the next would not fit.
+    pub fn remove_old(&mut self, needed: &[&String]) {
+        loop {
+            let spare = |is_incident: bool| {
+                let of_kind = move |it: &&(String, DumpReason)| {
+                    (it.1 == DumpReason::Incident) == is_incident && !needed.contains(&&it.0)
+                };
+                self.own.iter().filter(of_kind).map(|(file, _)| file.clone()).collect::<Vec<_>>()
+            };
+            let (kept_others, kept_incidents) =
+                if self.room().is_ok() { (KEPT_OTHERS, KEPT_INCIDENTS) } else { (0, 1) };
+            let oldest = |files: Vec<String>, kept| (files.len() > kept).then(|| files[0].clone());
+            let Some(file) =
+                oldest(spare(false), kept_others).or(oldest(spare(true), kept_incidents))
+            else {
+                return;
+            };
+            let _ = std::fs::remove_file(self.path.join(&file));
+            self.own.retain(|(other, _)| *other != file);
+        }
     }
 }
 
-/// Earlier watches' dumps count too, so that one in a restart loop cannot fill the disk.
+/// Earlier watches' files count too, so that one in a restart loop cannot fill the disk.
 fn held(folder: &Path) -> u64 {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let dumps = entries.filter(|entry| {
         let name = entry.file_name().to_string_lossy().into_owned();
-        name.starts_with(PREFIX) && name.contains(".hprof")
+        name.starts_with(PREFIX) && (name.contains(".hprof") || name.ends_with(".tenure"))
     });
     dumps.filter_map(|dump| Some(dump.metadata().ok()?.len())).sum()
 }

@@ -1,152 +1,145 @@
-//! Follows a JVM, and dumps and compares it when it grows or pauses for long.
+//! A flight recorder for a JVM: it keeps a series, and takes evidence when the JVM grows, pauses for
+//! long or nears its limit.
+//!
+//! The watch itself only reads counters. Each heavy step runs in a process of its own, so that the
+//! watch stays small, and outlives a step that runs out of memory.
 
+mod events;
+mod evidence;
 mod folder;
+mod limit;
+mod run;
+mod steps;
+mod upload;
+mod worker;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
-use schemars::JsonSchema;
-use serde::Serialize;
-use tenure_account::{Gauge, Reason, Sample, Thresholds, Trigger};
+use anyhow::{Result, bail};
+use tenure_account::{Gauge, Target, Thresholds};
+use tenure_capture::{await_ready, main_classes};
 
-use self::folder::{DumpFolder, Full};
-use crate::Session;
+pub use self::events::{Alarm, Incident, WatchDump, WatchEvent, WatchSample};
+use self::folder::DumpFolder;
+use self::run::Run;
+use self::upload::Uploads;
+pub use self::upload::uploader;
 use crate::budget::Verdict;
 use crate::heap::{Dump, HeapOptions};
+use crate::journal::timestamp;
+use crate::{Session, UsageError};
 
 /// How soon the end of the JVM is noticed.
-const LIVENESS_INTERVAL: Duration = Duration::from_millis(250);
+const LIVENESS_INTERVAL: Duration = Duration::from_millis(200);
+const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub enum Watched {
+    Pid(u32),
+    /// A main class, a jar or a module. Each JVM of that name is watched in turn.
+    Main(String),
+}
 
 pub struct WatchRequest {
-    pub pid: u32,
-    /// The folder for the dumps.
+    pub jvm: Watched,
+    /// The folder for the series and the evidence.
     pub output: PathBuf,
     pub every: Duration,
     pub thresholds: Thresholds,
-    /// The baseline is one of them.
-    pub max_dumps: u32,
+    /// The share of the cgroup's limit at which evidence is taken, from 0 to 1.
+    pub near_limit: f64,
+    /// The baseline is one of them. With this, no dump is removed, and one that fails ends the watch.
+    pub max_dumps: Option<u32>,
     pub max_disk: Option<u64>,
     pub gzip: Option<u32>,
+    /// Native allocations may be recorded near the limit.
+    pub allow_agent: bool,
+    /// A program and its first arguments. It gets each finished file as one more.
+    pub on_dump: Option<Vec<String>>,
     pub heap: HeapOptions,
 }
 
 /// Shows what a watch finds.
 pub trait Watcher {
     fn event(&mut self, event: WatchEvent) -> Result<()>;
-    /// A dump is about to be taken.
-    fn alarm(&mut self, reason: Reason) -> Result<()>;
-    fn compare(&mut self, baseline: &Dump, later: &Dump) -> Result<()>;
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub enum WatchEvent {
-    Sample(WatchSample),
-    Dump(WatchDump),
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct WatchSample {
-    pub time: String,
-    pub heap_used: u64,
-    pub heap_committed: u64,
-    pub after_gc: Option<u64>,
-    pub rss: u64,
-    pub collections: u64,
-    pub paused_ms: f64,
-    pub longest_pause_ms: f64,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct WatchDump {
-    pub time: String,
-    pub reason: DumpReason,
-    pub path: String,
-    pub bytes: u64,
-    pub method: &'static str,
-    pub method_reason: String,
-    pub agent_loaded: bool,
-    pub pause_ms: f64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum DumpReason {
-    Baseline,
-    Growth,
-    Pause,
+    /// Evidence is about to be taken.
+    fn alarm(&mut self, alarm: Alarm) -> Result<()>;
+    /// A command that runs the same request again, for a step.
+    fn same_command(&self) -> Command;
+    /// What grew, ready to be shown. It is called in a step's process.
+    fn compare(&self, baseline: &Dump, later: &Dump) -> Result<String>;
+    fn show_comparison(&mut self, text: &str) -> Result<()>;
 }
 
 impl WatchRequest {
     /// The verdict is on the budget of disk.
     pub fn run(&self, session: &Session, watcher: &mut dyn Watcher) -> Result<Verdict> {
-        let mut gauge = Gauge::open(self.pid)?;
-        let mut folder = DumpFolder::open(self)?;
-        let (baseline, event) = folder.take(session, self, DumpReason::Baseline)?;
-        watcher.event(WatchEvent::Dump(event))?;
-        for _ in 1..self.max_dumps {
-            let Some(reason) = self.await_reason(&mut gauge, watcher)? else {
-                session.user.tell(&format!("JVM {} has ended.", self.pid));
-                return Ok(Verdict::Within);
-            };
-            watcher.alarm(reason)?;
-            let reason = match reason {
-                Reason::Growth { .. } => DumpReason::Growth,
-                Reason::Pause(_) => DumpReason::Pause,
-            };
-            let (later, event) = match folder.take(session, self, reason) {
-                Err(error) if error.is::<Full>() => {
-                    return Ok(Verdict::Over(vec![format!("The watch ends: {error}.")]));
-                }
-                taken => taken?,
-            };
-            watcher.event(WatchEvent::Dump(event))?;
-            let open = |path: &Path| session.open_heap(path.as_os_str(), &self.heap);
-            watcher.compare(&open(&baseline)?, &open(&later)?)?;
+        if let Some(step) = worker::requested_step()? {
+            return worker::reply(&step.perform(self, session, watcher)).map(|()| Verdict::Within);
         }
-        session.user.tell(&format!("The watch ends, as --max-dumps is {}.", self.max_dumps));
-        Ok(Verdict::Within)
+        let mut folder = DumpFolder::open(self)?;
+        let uploads = Uploads::start(session.user, self.on_dump.clone());
+        loop {
+            let (pid, gauge) = self.await_jvm(session)?;
+            let ending = Run::start(self, session, watcher, (pid, gauge), &mut folder, &uploads)?
+                .follow()?;
+            match (ending, &self.jvm) {
+                (Some(verdict), _) => return Ok(verdict),
+                (None, Watched::Pid(_)) => return Ok(Verdict::Within),
+                (None, Watched::Main(_)) => {}
+            }
+        }
     }
 
-    /// Shows samples until a dump is due. `None` if the JVM ends first.
-    fn await_reason(&self, gauge: &mut Gauge, watcher: &mut dyn Watcher) -> Result<Option<Reason>> {
-        let (mut trigger, last_dump) = (Trigger::new(self.thresholds), Instant::now());
-        gauge.forget_pauses();
+    fn await_jvm(&self, session: &Session) -> Result<(u32, Gauge)> {
+        let open = |pid| {
+            await_ready(pid, |_| {});
+            Gauge::open(pid).map(|gauge| (pid, gauge))
+        };
+        let name = match &self.jvm {
+            Watched::Pid(pid) => return Ok(open(*pid)?),
+            Watched::Main(name) => name,
+        };
+        let mut has_told = false;
         loop {
-            let start = Instant::now();
-            let Some(sample) = gauge.sample()? else { return Ok(None) };
-            watcher.event(WatchEvent::Sample(WatchSample::of(&sample)))?;
-            if let Some(reason) = trigger.observe(last_dump.elapsed(), &sample) {
-                return Ok(Some(reason));
+            let named = main_classes().into_iter().filter(|(_, main)| is_named(main, name));
+            match named.map(|(pid, _)| pid).collect::<Vec<_>>()[..] {
+                [] if !std::mem::replace(&mut has_told, true) => session.user.tell(&format!(
+                    "Waiting for a JVM that runs {name}; `tenure ps` lists those there are."
+                )),
+                [] => {}
+                [pid] => match open(pid) {
+                    // It ended as it began, and the next may do better.
+                    Err(_) if !Target::find(pid).is_ok_and(|target| target.is_alive()) => {}
+                    opened => return Ok(opened?),
+                },
+                ref several => bail!(UsageError(format!(
+                    "the JVMs {several:?} all run {name}; name one by its pid"
+                ))),
             }
-            wait(start, self.every, || gauge.is_alive());
+            std::thread::sleep(SEARCH_INTERVAL);
         }
     }
 }
 
-impl WatchSample {
-    fn of(sample: &Sample) -> WatchSample {
-        WatchSample {
-            time: now(),
-            heap_used: sample.heap_used,
-            heap_committed: sample.heap_committed,
-            after_gc: sample.survived,
-            rss: sample.rss,
-            collections: sample.collections,
-            paused_ms: millis(sample.paused),
-            longest_pause_ms: millis(sample.longest_pause),
-        }
-    }
+/// A class's package, its module and a jar's folder may be left out.
+fn is_named(main: &str, name: &str) -> bool {
+    main.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['.', '/']))
 }
 
 pub fn millis(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e3
 }
 
+fn unix_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+}
+
 /// In UTC.
 pub(crate) fn now() -> String {
-    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+    timestamp(unix_ms())
 }
 
 /// Waits until `interval` has passed since `start`, or the JVM has ended.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use tenure_heap::facts::Crash;
-use tenure_session::capture::{Cost, DumpRequest, WrittenDump, pause_text};
+use tenure_session::capture::{CaptureOptions, Cost, DumpRequest, WrittenDump, pause_text};
 
 use super::Global;
 use crate::args::CaptureArgs;
@@ -34,15 +34,18 @@ pub struct Dump {
     /// Replace FILE if it exists, unless it is a core, a recording or a log
     #[arg(long)]
     force: bool,
+    /// Put a copy of the JVM on disk if it is larger than this [default: at most 60% of the available memory]
+    #[arg(long, value_name = "SIZE", value_parser = tenure_session::units::size)]
+    max_memory: Option<u64>,
     #[command(flatten)]
     capture: CaptureArgs,
 }
 
 impl Dump {
     pub fn run(self, global: &Global) -> Result<()> {
-        let Dump { source, output, gz: gzip, all, redact, force, capture } = self;
-        let request =
-            DumpRequest { source, output, gzip, all, redact, force, capture: capture.options() };
+        let Dump { source, output, gz: gzip, all, redact, force, max_memory, capture } = self;
+        let capture = CaptureOptions { max_memory, ..capture.options() };
+        let request = DumpRequest { source, output, gzip, all, redact, force, capture };
         let (answer, is_stream) =
             (request.run(&global.session())?, request.is_to_standard_output());
         output::print_beside(global, is_stream, &answer, |written| describe(written, is_stream))

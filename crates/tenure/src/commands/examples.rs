@@ -42,7 +42,7 @@ const EXAMPLES: &[(&str, [&str; 2])] = &[
     ("dump", ["4242 -o heap.hprof.gz", "heap.hprof --redact -o shareable.hprof"]),
     ("ps", ["--limit 10", "--json"]),
     ("rss", ["4242", "4242 --every 10s -o rss.jsonl"]),
-    ("watch", ["4242 -o evidence", "4242 -o evidence --growth 500m --for 10m"]),
+    ("watch", ["4242 -o evidence", "com.example.Main -o evidence --on-dump ./upload.sh"]),
     (
         "record",
         ["4242 -d 60s -o flame.html", "-e alloc,nativemem -o app.tenure -- java -jar app.jar"],

@@ -112,7 +112,7 @@ enum Command {
     /// Tell where the resident memory of a JVM is, beside its container's limit
     #[cfg(target_os = "linux")]
     Rss(rss::Rss),
-    /// Follow a JVM, and dump and diff it when it grows or pauses for long
+    /// Record a JVM's memory, and save evidence when it grows, pauses for long or nears its limit
     #[cfg(target_os = "linux")]
     Watch(watch::Watch),
     /// Record who allocates, with Java and C frames together

@@ -24,7 +24,7 @@ macro_rules! results {
 }
 
 results! {
-    "report" => heap::HeapReport, recording::RecordingReport;
+    "report" => heap::HeapReport, recording::RecordingReport, tenure_session::post_mortem::PostMortem;
     "histo" => histogram::Histogram;
     "top" => top::Top;
     "show" => show::Shown;

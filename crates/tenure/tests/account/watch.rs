@@ -1,12 +1,13 @@
 //! `watch`: what sets it off, and its bounds.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::de::IoRead;
 use serde_json::{Deserializer, StreamDeserializer, Value};
 use tempfile::TempDir;
-use tenure_testkit::Jvm;
+use tenure_testkit::{Jdk, Jvm, json_of};
 
 use crate::support::*;
 
@@ -39,7 +40,7 @@ impl Watch {
         self.next(|event| event["event"] == "dump")
     }
 
-    /// The exit status, and the sizes of the files that are left.
+    /// The exit status, and the sizes of the dumps that are left.
     fn end(mut self) -> (Option<i32>, Vec<u64>) {
         self.events.by_ref().for_each(drop);
         (self.child.wait().unwrap().code(), sizes(&self.folder))
@@ -48,6 +49,7 @@ impl Watch {
 
 fn sizes(folder: &TempDir) -> Vec<u64> {
     let files = fs::read_dir(folder.path().join("dumps")).unwrap().flatten();
+    let files = files.filter(|file| file.file_name().to_string_lossy().contains(".hprof"));
     files.map(|file| file.metadata().unwrap().len()).collect()
 }
 
@@ -57,7 +59,7 @@ fn finds_the_leak(version: u32, setup: &str) {
     let mut watch = Watch::start(&jvm, "--growth 16m --pause 1h --max-dumps 2");
     order(&mut jvm, "leak 32, gc 0");
     let dump = watch.next_dump();
-    let method = if setup.contains('Z') { "jvm" } else { "snapshot" };
+    let method = if setup.contains('Z') { "copy" } else { "snapshot" };
     assert_eq!(
         (&dump["reason"], &dump["method"]),
         (&"growth".into(), &method.into()),
@@ -129,4 +131,93 @@ fn a_jvm_without_counters_is_refused() {
     let Some(jvm) = tenant(17, "Serial -UsePerfData") else { return };
     let said = failure(&folder(), &format!("watch {} -o dumps", jvm.pid()), 1);
     assert!(said.contains("-XX:-UsePerfData"), "{said}");
+}
+
+#[test]
+fn promoted_garbage_brings_no_dump_and_a_leak_after_it_does() {
+    let Some(mut jvm) =
+        tenant(17, "Serial NewSize=8m MaxNewSize=8m InitialHeapSize=128m MaxTenuringThreshold=0")
+    else {
+        return;
+    };
+    order(&mut jvm, "gc 0");
+    let mut watch = Watch::start(&jvm, "--growth 16m --pause 1h --max-dumps 2");
+    order(&mut jvm, "promote 50");
+    let is_dump_or = |event: &Value, wanted: bool| event["event"] == "dump" || wanted;
+    let promoted =
+        watch.next(|event| is_dump_or(event, event["after_gc"].as_u64() > Some(40 * MIB)));
+    assert_eq!(
+        (&promoted["event"], &watch.next(|_| true)["event"]),
+        (&"sample".into(), &"sample".into())
+    );
+    order(&mut jvm, "gc 0");
+    assert_eq!(
+        watch.next(|event| is_dump_or(event, number(&event["after_gc"]) < 8 * MIB))["event"],
+        "sample"
+    );
+    order(&mut jvm, "leak 20, gc 0");
+    assert_eq!(watch.next_dump()["reason"], "growth");
+}
+
+#[test]
+fn a_long_series_keeps_a_few_dumps_and_a_summary_of_each() {
+    let Some(mut jvm) = tenant(17, "Serial") else { return };
+    order(&mut jvm, "leak 1, gc 0");
+    let mut watch = Watch::start(&jvm, "--growth 2m --pause 1h");
+    for _ in 0..5 {
+        order(&mut jvm, "leak 4, gc 0");
+        watch.next_dump();
+        watch.next(|event| event["event"] == "sample");
+    }
+    let resident = std::fs::read_to_string(format!("/proc/{}/status", watch.child.id())).unwrap();
+    let own: u64 = resident
+        .split_once("RssAnon:")
+        .unwrap()
+        .1
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(own * KIB < 20 * MIB, "{own} KiB");
+    let report = json_of(&mut tenure(&watch.folder, "report dumps --json"));
+    assert_eq!((&report["ended"]["reason"], sizes(&watch.folder).len()), (&"running".into(), 3));
+    let steady = &report["steady"][0];
+    assert_eq!(
+        (&steady["holder"], &steady["entries"]),
+        (&"Tenant.LEAK".into(), &serde_json::json!([64, 320, 576, 832, 1088, 1344]))
+    );
+}
+
+#[test]
+fn a_main_class_is_followed_across_restarts_and_each_file_is_handed_on() {
+    let (Some(jdk), folder) = (Jdk::any(), folder()) else { return };
+    let uploader = folder.path().join("upload");
+    fs::write(&uploader, "#!/bin/sh\necho \"$1|$2\" >> uploaded\necho not JSON\n").unwrap();
+    fs::set_permissions(&uploader, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = tenure(&folder, "watch Restarted -o $(dumps) --json --on-dump");
+    let mut child = command.arg("./upload '$HOME; x'").stdout(Stdio::piped()).spawn().unwrap();
+    let mut events = Deserializer::from_reader(child.stdout.take().unwrap()).into_iter::<Value>();
+    for _ in 0..2 {
+        let jvm = jdk.start("account/Restarted.java", &["-Xmx32m"], &[]);
+        events.find(|event| event.as_ref().unwrap()["pid"] == jvm.pid()).unwrap().unwrap();
+    }
+    let uploaded = || fs::read_to_string(folder.path().join("uploaded")).unwrap_or_default();
+    while uploaded().lines().count() < 4 {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    for (line, ending) in uploaded().lines().zip([".hprof", ".jsonl"].iter().cycle()) {
+        let path = line.strip_prefix("$HOME; x|").unwrap();
+        assert!(
+            path.contains("/$(dumps)/") && path.ends_with(ending) && fs::exists(path).unwrap(),
+            "{line}"
+        );
+    }
+    let report = json_of(&mut tenure(&folder, "report $(dumps) --json"));
+    assert_eq!(
+        (&report["ended"]["reason"], report["other_series"].as_array().unwrap().len()),
+        (&"exit".into(), 1)
+    );
 }

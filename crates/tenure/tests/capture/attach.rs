@@ -40,7 +40,7 @@ fn what_is_no_jvm_is_never_signalled() {
     // It catches SIGQUIT, as a JVM does.
     let script = "trap 'exit 9' QUIT; read line; exit 0";
     let mut shell = Command::new("sh").args(["-c", script]).stdin(Stdio::piped()).spawn().unwrap();
-    for method in ["auto", "snapshot", "jvm", "freeze"] {
+    for method in ["auto", "snapshot", "copy", "jvm", "freeze"] {
         let said = desk.failure(&format!("dump {} -o out --method {method}", shell.id()));
         assert_says(said, &["not a HotSpot JVM", "tenure ps"]);
     }
@@ -60,14 +60,14 @@ fn a_jvm_that_sigquit_would_end_is_not_sent_it() {
 }
 
 #[test]
-fn auto_freezes_a_jvm_that_does_not_answer_and_a_named_method_never_falls_back() {
+fn auto_copies_a_jvm_that_does_not_answer_and_a_named_method_never_falls_back() {
     let Some(jvm) = subject(&["-XX:+DisableAttachMechanism"]) else { return };
     let desk = Desk::new();
-    for method in ["snapshot", "jvm"] {
+    for (method, offer) in [("snapshot", "--method copy"), ("jvm", "--method freeze")] {
         let said = desk.failure(&format!("dump {} -o out --method {method}", jvm.pid()));
-        assert_says(said, &["DisableAttachMechanism", "--method freeze"]);
+        assert_says(said, &["DisableAttachMechanism", offer]);
     }
-    assert_eq!(desk.json(&format!("dump {} -o out", jvm.pid()))["method"], "freeze");
+    assert_eq!(desk.json(&format!("dump {} -o out", jvm.pid()))["method"], "copy");
     assert_eq!(desk.count("out", "Order"), 1000);
 }
 
@@ -75,17 +75,22 @@ fn auto_freezes_a_jvm_that_does_not_answer_and_a_named_method_never_falls_back()
 fn a_long_pause_needs_consent() {
     let Some(jdk) = Jdk::get(21) else { return };
     let (desk, mut jvm) =
-        (Desk::new(), subject_on(&jdk, &["-Xmx1g", "-XX:-EnableDynamicAgentLoading"]));
-    order(&mut jvm, "block 500");
-    let said = desk.failure(&format!("dump {} -o out", jvm.pid()));
+        (Desk::new(), subject_on(&jdk, &["-Xmx3g", "-XX:-EnableDynamicAgentLoading"]));
+    order(&mut jvm, "block 1500");
+    // The copy must go to disk, which is slow.
+    let said = desk.failure(&format!("dump {} -o out --max-memory 16m", jvm.pid()));
     assert_says(said, &["would stop JVM", "seconds", "--allow-pause"]);
     assert_eq!(desk.files(), [""; 0]);
-    for consent in ["--allow-pause", "--method freeze"] {
+    for consent in ["--max-memory 16m --allow-pause", "--method freeze"] {
         let result = desk.json(&format!("dump {} -o /dev/null {consent}", jvm.pid()));
-        assert!(result["bytes"].as_u64() > Some(500 << 20));
+        assert!(result["bytes"].as_u64() > Some(1500 << 20));
     }
     let Some(script) = program("script") else { return };
-    let dump = format!("'{}' dump {} -o /dev/null", env!("CARGO_BIN_EXE_tenure"), jvm.pid());
+    let dump = format!(
+        "'{}' dump {} -o /dev/null --max-memory 16m",
+        env!("CARGO_BIN_EXE_tenure"),
+        jvm.pid()
+    );
     for (answer, status, said) in [("\n", 1, "no dump was taken"), ("y\n", 0, "stood still")] {
         let mut terminal = desk.command(&script);
         terminal.args(["--quiet", "--return", "--command", &dump, "/dev/null"]);

@@ -49,7 +49,7 @@ fn all_methods_reach_into_a_container() {
     for jdk in [8, 25].into_iter().filter_map(Jdk::get) {
         let desk = Desk::new();
         let Some((_jvm, pid)) = contained(&jdk, &desk, 0o777) else { return };
-        for method in ["jvm", "freeze", "snapshot"] {
+        for method in ["jvm", "freeze", "copy", "snapshot"] {
             desk.json(&format!("dump {pid} -o {method} --method {method}"));
             assert_eq!(desk.count(method, "Order"), 1000);
         }

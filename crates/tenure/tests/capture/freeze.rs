@@ -88,7 +88,7 @@ fn a_stopped_jvm_is_dumped_and_stays_stopped() {
     let desk = Desk::new();
     signal(jvm.pid(), Signal::STOP);
     until("the JVM stops", || all_threads_are(jvm.pid(), 'T'));
-    assert_eq!(desk.json(&format!("dump {} -o out", jvm.pid()))["method"], "freeze");
+    assert_eq!(desk.json(&format!("dump {} -o out", jvm.pid()))["method"], "copy");
     assert_eq!(desk.count("out", "Order"), 1000);
     until("the JVM is as it was", || all_threads_are(jvm.pid(), 'T'));
     signal(jvm.pid(), Signal::CONT);

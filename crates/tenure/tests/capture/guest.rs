@@ -64,7 +64,7 @@ fn a_pod_under_cgroup_v2_and_yama() {
         let (mut within, plain) = (Command::new("unshare"), dump(&desk, &jvm));
         within.args(["--cgroup", "--mount", "sh", "-c", script, "sh"]);
         within.arg(plain.get_program()).args(plain.get_args());
-        assert_taken_by(json_of(&mut container.inside(&within)), "jvm", "pod around it");
+        assert_taken_by(json_of(&mut container.inside(&within)), "copy", "pod around it");
 
         // There is room for a quarter of the copy, which would do if the kernel killed it alone.
         leave(&container, 140 * MIB);

@@ -5,8 +5,10 @@
 mod attach;
 mod cage;
 mod container;
+mod copy;
 mod cores;
 mod cost;
+mod deaths;
 mod freeze;
 mod guest;
 mod output;

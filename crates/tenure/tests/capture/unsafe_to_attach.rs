@@ -7,9 +7,9 @@ use tenure_testkit::{Jdk, Jvm, fixture, program, stdout_of};
 
 use crate::support::*;
 
-fn assert_frozen_for(jvm: &Jvm, reason: &str) {
+fn assert_copied_for(jvm: &Jvm, reason: &str) {
     let result = Desk::new().json(&format!("dump {} -o out", jvm.pid()));
-    assert_eq!(result["method"], "freeze", "{result}");
+    assert_eq!(result["method"], "copy", "{result}");
     assert_says(&result["method_reason"], &[reason]);
 }
 
@@ -22,7 +22,7 @@ fn a_jvm_at_its_limit_of_threads_gets_no_listener() {
         limited.arg("--nproc=60").arg(java.get_program()).args(java.get_args());
         let mut jvm = started(&jdk, as_user(fastrand::u32(40_000..60_000), &limited));
         order(&mut jvm, "threads");
-        assert_frozen_for(&jvm, "RLIMIT_NPROC");
+        assert_copied_for(&jvm, "RLIMIT_NPROC");
         let said = Desk::new().failure(&format!("record -d 1 -o a.tenure {}", jvm.pid()));
         assert_says(said, &["no room for a thread"]);
         order(&mut jvm, "ping");
@@ -42,7 +42,7 @@ fn a_host_that_embeds_a_jvm_is_never_signalled() {
     let mut command = Command::new(desk.path("host"));
     command.env("LD_LIBRARY_PATH", server);
     let mut host = started(&jdk, command);
-    assert_frozen_for(&host, "DisableAttachMechanism");
+    assert_copied_for(&host, "DisableAttachMechanism");
     assert_eq!(host.child.try_wait().unwrap(), None);
 }
 
@@ -51,7 +51,7 @@ fn a_flag_in_a_file_of_arguments_is_seen() {
     let (Some(jdk), desk) = (Jdk::get(21), Desk::new()) else { return };
     fs::write(desk.path("options"), "-XX:+DisableAttachMechanism -XX:-UsePerfData").unwrap();
     let mut jvm = subject_on(&jdk, &[&format!("@{}", desk.path("options").display())]);
-    assert_frozen_for(&jvm, "DisableAttachMechanism");
+    assert_copied_for(&jvm, "DisableAttachMechanism");
     // SIGQUIT would have printed a thread dump before this.
     jvm.send("ping");
     assert_eq!(jvm.wait_for(""), "DONE");
@@ -65,7 +65,7 @@ fn a_full_heap_gets_no_first_attach() {
         let mut jvm = jdk.start(SUBJECT, &options, &[]);
         jvm.send("fill");
         jvm.wait_for("FULL");
-        assert_frozen_for(&jvm, "heap is full");
+        assert_copied_for(&jvm, "heap is full");
         order(&mut jvm, "");
     }
 }
@@ -97,12 +97,12 @@ fn a_dump_waits_for_a_freeze_of_our_own() {
 
 #[test]
 fn virtual_threads_are_slowed_only_with_consent() {
-    for (version, method) in [(21, "freeze"), (25, "jvm")] {
+    for version in [21, 25] {
         let (Some(jdk), desk) = (Jdk::get(version), Desk::new()) else { continue };
         let mut jvm = subject_on(&jdk, &[]);
         order(&mut jvm, "virtual");
         let result = desk.json(&format!("dump {} -o out", jvm.pid()));
-        assert_eq!(result["method"], method);
+        assert_eq!(result["method"], "copy");
         assert_says(&result["method_reason"], &["virtual thread", "twice as long"]);
         let record = format!("record -d 1ms -o a.tenure {}", jvm.pid());
         assert_says(desk.failure(&record), &["--allow-slowdown"]);

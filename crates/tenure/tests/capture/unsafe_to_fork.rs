@@ -12,14 +12,14 @@ use tenure_testkit::{Jdk, Jvm, fixture, json_of, program, stdout_of};
 use crate::cage::{Cage, MIB};
 use crate::support::*;
 
-/// A named snapshot fails for this reason, and `auto` turns to the JVM's dumper and gives it.
+/// A named snapshot fails for this reason, and `auto` turns to a copy and gives it.
 fn assert_refused(jvm: &mut Jvm, reason: &str) {
     let desk = Desk::new();
     let said = desk.failure(&format!("dump {} -o out --method snapshot", jvm.pid()));
-    assert_says(said, &[reason, "--method jvm"]);
+    assert_says(said, &[reason, "--method copy"]);
     assert_eq!(desk.files(), [""; 0]);
     let result = desk.json(&format!("dump {} -o out --allow-pause", jvm.pid()));
-    assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &false.into()));
+    assert_eq!((&result["method"], &result["agent_loaded"]), (&"copy".into(), &false.into()));
     assert_says(&result["method_reason"], &[reason]);
     assert_eq!(desk.count("out", "Order"), 1000);
     assert!(!has_agent(jvm.pid()));
@@ -80,7 +80,7 @@ fn a_jvm_whose_heap_is_full_is_dumped_again_without_a_collection() {
 }
 
 #[test]
-fn a_jvm_that_may_not_fork_writes_its_own_dump() {
+fn a_jvm_that_may_not_fork_is_copied() {
     let (Some(jdk), Some(cc), desk) = (Jdk::any(), program("cc"), Desk::new()) else { return };
     stdout_of(desk.command(cc).arg(fixture("capture/no_fork.c")).args(["-o", "no_fork"]));
     let java = jdk.java(SUBJECT, &["-Xmx64m"], &[]);
@@ -89,7 +89,7 @@ fn a_jvm_that_may_not_fork_writes_its_own_dump() {
     let mut jvm = Jvm::spawn(&jdk, command);
     jvm.wait_for("READY");
     let result = desk.json(&format!("dump {} -o out", jvm.pid()));
-    assert_eq!((&result["method"], &result["agent_loaded"]), (&"jvm".into(), &false.into()));
+    assert_eq!((&result["method"], &result["agent_loaded"]), (&"copy".into(), &false.into()));
     assert_says(&result["method_reason"], &["seccomp filter forbids a fork"]);
     order(&mut jvm, "ping");
 }

@@ -7,6 +7,7 @@ on_setups! { a_few_dumps_under_constant_gc:
     jdk8_g1_collecting = 8 "+UseG1GC";
     jdk17_shenandoah_collecting = 17 "+UseShenandoahGC";
     jdk21_zgc_collecting = 21 "+UseZGC";
+    jdk25_zgc_copied_while_collecting = 25 "copy +UseZGC";
     jdk25_zgc_collecting = 25 "+UseZGC";
 }
 

@@ -1,11 +1,11 @@
-//! A snapshot is one moment of a JVM whose threads and collector never rest.
+//! A snapshot or a copy is one moment of a JVM whose threads and collector never rest.
 
 use tenure_hprof::Id;
 use tenure_testkit::{Jdk, Jvm};
 
 use crate::busy::restless;
 use crate::dump::{Dump, Object, our_dump};
-use crate::zoo::{check_each, collectors, flags, on_setups};
+use crate::zoo::{check_each, collectors, flags, method_of, on_setups};
 
 const RUNNERS: usize = 3;
 const CELLS: usize = 5000;
@@ -16,6 +16,8 @@ on_setups! { a_few_snapshots:
     jdk11_parallel_moment = 11 "+UseParallelGC";
     jdk17_shenandoah_moment = 17 "+UseShenandoahGC";
     jdk21_serial_moment = 21 "+UseSerialGC";
+    jdk21_zgc_moment = 21 "copy +UseZGC";
+    jdk25_zgc_moment = 25 "copy +UseZGC";
     jdk25_g1_moment = 25 "+UseG1GC +ExplicitGCInvokesConcurrent";
 }
 
@@ -49,8 +51,9 @@ fn a_few_snapshots(version: u32, options: &str) {
 }
 
 fn snapshots(version: u32, options: &str, count: usize) {
+    let (method, options) = method_of(options).unwrap_or(("snapshot", options));
     let Some(jvm) = relay(version, options) else { return };
-    let dumps: Vec<_> = (0..count).map(|_| our_dump(&jvm, "snapshot", &[])).collect();
+    let dumps: Vec<_> = (0..count).map(|_| our_dump(&jvm, method, &[])).collect();
     drop(jvm);
     dumps.iter().for_each(check);
 }

@@ -26,6 +26,9 @@ on_setups! { equals_the_jvm:
     jdk27_g1_all_compiled = 27 "+UseG1GC -Xcomp";
     jdk27_zgc = 27 "+UseZGC";
     jdk27_parallel_snapshot = 27 "snapshot +UseParallelGC";
+    jdk8_cms_copy = 8 "copy +UseConcMarkSweepGC";
+    jdk17_zgc_copy = 17 "copy +UseZGC";
+    jdk25_g1_copy = 25 "copy +UseG1GC";
     jdk8_g1_snapshot = 8 "snapshot +UseG1GC";
     jdk25_parallel_snapshot = 25 "snapshot +UseParallelGC";
 }
@@ -49,6 +52,15 @@ fn every_quiet_setup() {
         known.map(move |(layout, _)| (version, format!("{collector}{layout}")))
     });
     check_each(setups, equals_the_jvm);
+}
+
+#[test]
+#[ignore = "soak"]
+fn every_quiet_copy() {
+    check_each(
+        collectors().into_iter().map(|(version, it)| (version, format!("copy {it}"))),
+        equals_the_jvm,
+    );
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::dump::{Dump, our_dump};
 /// The length of the fixture's linked list.
 pub const NODES: usize = 3000;
 
-/// A JDK's version, and `-XX` options apart by spaces. After `snapshot `, that is the method.
+/// A JDK's version, and `-XX` options apart by spaces. A first word `snapshot` or `copy` is the method.
 pub type Setup = (u32, String);
 
 /// These put the fixture's threads into frames of known kinds, and keep the JVM small.
@@ -52,8 +52,7 @@ impl Zoo {
             cc.arg("-I").arg(jdk.home.join(headers));
         }
         stdout_of(cc.args(["-shared", "-fPIC", "-o"]).arg(&library).arg(fixture("hotspot/zoo.c")));
-        let (method, options) =
-            options.strip_prefix("snapshot ").map_or(("freeze", options), |it| ("snapshot", it));
+        let (method, options) = method_of(options).unwrap_or(("freeze", options));
         let own = flags(options).into_iter();
         let commands = COMPILE_COMMANDS.map(|command| format!("-XX:CompileCommand={command}"));
         let native_access =
@@ -79,6 +78,13 @@ impl Zoo {
         self.jvm.jcmd(&["GC.heap_dump", path.to_str().unwrap()]);
         Dump::take(&path)
     }
+}
+
+/// The method that a setup names, and its other options.
+pub fn method_of(options: &str) -> Option<(&'static str, &str)> {
+    ["snapshot", "copy"]
+        .into_iter()
+        .find_map(|method| Some((method, options.strip_prefix(method)?.trim_start())))
 }
 
 pub fn flags(options: &str) -> Vec<String> {

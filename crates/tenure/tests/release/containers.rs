@@ -76,7 +76,7 @@ fn a_container_without_the_right_is_told_what_it_lacks() {
 fn without_tmp_all_works_but_attaching() {
     beside(25, Image::new(), "", Account::User(USER), |operator, pod| {
         operator.looks();
-        assert_eq!(operator.dumps("--allow-pause"), "freeze");
+        assert_eq!(operator.dumps("--allow-pause"), "copy");
         operator.reports(&mut pod.jvm);
         operator.is_refused("record PID -o OUT/app.tenure", &["it has no /tmp", "-agentpath"]);
     });
@@ -100,7 +100,7 @@ fn without_tmp_the_agent_records_to_a_volume() {
 fn with_a_noexec_tmp_the_agent_needs_another_volume() {
     let image = Image::new().with_memory("tmp", "noexec");
     beside(25, image.clone(), "", Account::User(USER), |operator, _| {
-        assert_eq!(operator.dumps("--allow-pause"), "freeze");
+        assert_eq!(operator.dumps("--allow-pause"), "copy");
         operator
             .is_refused("record PID -o OUT/app.tenure", &["/tmp: mounted noexec", "-agentpath"]);
     });

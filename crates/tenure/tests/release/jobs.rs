@@ -41,7 +41,7 @@ impl Operator<'_> {
 
     pub fn does_everything(&self, jvm: &mut Jvm) {
         self.looks();
-        for method in ["jvm", "freeze", "snapshot"] {
+        for method in ["jvm", "freeze", "copy", "snapshot"] {
             assert_eq!(self.dumps(&format!("--method {method}")), method);
         }
         self.reports(jvm);

@@ -4,13 +4,12 @@
 use std::fs;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use tempfile::TempDir;
-use tenure_bench::{data_folder, measure, median, tenure, verdict};
-use tenure_testkit::{Jdk, Jvm};
+use tenure_bench::{Service, measure, median, tenure, verdict};
+use tenure_testkit::Jdk;
 
 const GB: f64 = 1e9;
 /// These take 1 GB. A larger heap has fewer, and arrays for the rest: a fork costs by the page.
@@ -27,81 +26,37 @@ struct Arguments {
     jdk: u32,
 }
 
-struct Service {
-    jvm: Jvm,
-    folder: TempDir,
+fn start(jdk: &Jdk, gigabytes: u64, huge_pages: bool) -> Result<Service> {
+    let heap = ["-Xms", "-Xmx"].map(|flag| format!("{flag}{}m", gigabytes * 1024 + 512));
+    let pages = format!("-XX:{}UseTransparentHugePages", if huge_pages { '+' } else { '-' });
+    let (objects, arrays) =
+        if gigabytes == 1 { (OBJECTS, 0) } else { (10_000, (gigabytes as f64 * GB) as u64 >> 20) };
+    // All of the heap is resident, as in a service that has run for a while.
+    let options = [&heap[0], &heap[1], &pages, "-XX:+UseG1GC", "-XX:+AlwaysPreTouch"];
+    Service::start(jdk, &options, objects, arrays)
 }
 
-/// What the application saw during some work.
-struct Felt {
-    longest_stall_ms: f64,
-    requests_per_second: f64,
-    seconds: f64,
+fn dump(service: &Service, method: &str, output: &str) -> Command {
+    let mut command = tenure();
+    command.args(["dump", "--method", method, &service.jvm.pid().to_string(), "-o", output]);
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    command
 }
 
-impl Service {
-    fn start(jdk: &Jdk, gigabytes: u64, huge_pages: bool) -> Result<Service> {
-        let heap = ["-Xms", "-Xmx"].map(|flag| format!("{flag}{}m", gigabytes * 1024 + 512));
-        let pages = format!("-XX:{}UseTransparentHugePages", if huge_pages { '+' } else { '-' });
-        let objects = if gigabytes == 1 { OBJECTS } else { 10_000 };
-        // All of the heap is resident, as in a service that has run for a while.
-        let options = [&heap[0], &heap[1], &pages, "-XX:+UseG1GC", "-XX:+AlwaysPreTouch"];
-        let jvm = jdk.start("capture/Shop.java", &options, &[&objects.to_string()]);
-        let mut service = Service { jvm, folder: TempDir::new_in(data_folder()?)? };
-        if gigabytes > 1 {
-            service.order(&format!("pictures {}", (gigabytes as f64 * GB) as u64 >> 20));
+/// The most memory that the copy had to itself, its page tables included.
+fn snapshot_watching_memory(service: &Service) -> Result<f64> {
+    let (mut dump, mut peak) = (dump(service, "snapshot", &service.output()).spawn()?, 0.0f64);
+    while dump.try_wait()?.is_none() {
+        let tasks = fs::read_dir(format!("/proc/{}/task", service.jvm.pid()))?.flatten();
+        let children = tasks.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
+        if let Ok(copy) = children.collect::<String>().trim().parse() {
+            let own = bytes(copy, "smaps_rollup", "Private_Dirty:");
+            peak = peak.max(own + bytes(copy, "status", "VmPTE:"));
         }
-        service.order("tick");
-        Ok(service)
+        sleep(Duration::from_millis(400));
     }
-
-    fn order(&mut self, line: &str) -> String {
-        self.jvm.send(line);
-        self.jvm.wait_for("DONE")
-    }
-
-    fn feel(&mut self, work: impl FnOnce(&Service) -> Result<()>) -> Result<Felt> {
-        let _ = fs::remove_file(self.output());
-        self.order("report");
-        let start = Instant::now();
-        work(self)?;
-        let (seconds, report) = (start.elapsed().as_secs_f64(), self.order("report"));
-        let (nanos, requests) = report.split_once(' ').context("no report")?;
-        let longest_stall_ms = nanos.parse::<f64>()? / 1e6;
-        Ok(Felt {
-            longest_stall_ms,
-            requests_per_second: requests.parse::<f64>()? / seconds,
-            seconds,
-        })
-    }
-
-    fn output(&self) -> String {
-        self.folder.path().join("out.hprof").display().to_string()
-    }
-
-    fn snapshot(&self, output: &str) -> Command {
-        let mut command = tenure();
-        command.args(["dump", "--method", "snapshot", &self.jvm.pid().to_string(), "-o", output]);
-        command.stdout(Stdio::null()).stderr(Stdio::null());
-        command
-    }
-
-    /// The most memory that the copy had to itself, its page tables included.
-    fn snapshot_watching_memory(&self) -> Result<f64> {
-        let (mut dump, mut peak) = (self.snapshot(&self.output()).spawn()?, 0.0f64);
-        while dump.try_wait()?.is_none() {
-            let tasks = fs::read_dir(format!("/proc/{}/task", self.jvm.pid()))?.flatten();
-            let children =
-                tasks.filter_map(|it| fs::read_to_string(it.path().join("children")).ok());
-            if let Ok(copy) = children.collect::<String>().trim().parse() {
-                let own = bytes(copy, "smaps_rollup", "Private_Dirty:");
-                peak = peak.max(own + bytes(copy, "status", "VmPTE:"));
-            }
-            sleep(Duration::from_millis(400));
-        }
-        ensure!(dump.wait()?.success(), "the snapshot failed");
-        Ok(peak)
-    }
+    ensure!(dump.wait()?.success(), "the snapshot failed");
+    Ok(peak)
 }
 
 fn bytes(pid: u32, file: &str, key: &str) -> f64 {
@@ -115,7 +70,7 @@ fn pause(service: &mut Service, output: &str, rounds: usize) -> Result<f64> {
     let pid = service.jvm.pid();
     let (resident, huge) =
         (bytes(pid, "status", "VmRSS:"), bytes(pid, "smaps_rollup", "AnonHugePages:"));
-    let round = |_| service.feel(|it| measure(&mut it.snapshot(output)).map(drop));
+    let round = |_| service.feel(|it| measure(&mut dump(it, "snapshot", output)).map(drop));
     let felt = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
     let stalls: Vec<_> = felt.iter().map(|it| it.longest_stall_ms).collect();
     let (stall, seconds) =
@@ -130,24 +85,7 @@ fn pause(service: &mut Service, output: &str, rounds: usize) -> Result<f64> {
     Ok(stall)
 }
 
-/// The shortest stall that any way of calling the JVM's dumper gave.
-fn best_of_jcmd(service: &mut Service, rounds: usize) -> Result<f64> {
-    let cores = format!("-parallel={}", std::thread::available_parallelism()?);
-    let ways = [&["-all", &cores][..], &["-all", "-parallel=1"], &[&cores]];
-    let mut best = f64::MAX;
-    for flags in ways.into_iter().chain(std::iter::repeat_n(ways[0], rounds - 1)) {
-        let felt = service.feel(|it| {
-            let reply = it.jvm.jcmd(&[&["GC.heap_dump"], flags, &[&it.output()]].concat());
-            ensure!(reply.contains("Heap dump file created"), "jcmd said: {reply}");
-            Ok(())
-        })?;
-        println!("  jcmd GC.heap_dump {}: {:.0} ms", flags.join(" "), felt.longest_stall_ms);
-        best = best.min(felt.longest_stall_ms);
-    }
-    Ok(best)
-}
-
-fn under_load(service: &mut Service) -> Result<()> {
+fn under_load(service: &mut Service, is_compared: bool) -> Result<()> {
     let wait = |_: &Service| {
         sleep(Duration::from_secs(6));
         Ok(())
@@ -155,7 +93,7 @@ fn under_load(service: &mut Service) -> Result<()> {
     service.order("serve");
     service.feel(wait)?;
     let (alone, mut extra) = (service.feel(wait)?, 0.0);
-    let read = service.feel(|it| it.snapshot_watching_memory().map(|peak| extra = peak))?;
+    let read = service.feel(|it| snapshot_watching_memory(it).map(|peak| extra = peak))?;
     println!(
         "  busy: {:.0}% of its throughput lost for {:.1} s, {:.0} MB more memory; \
          longest stall {:.0} ms, and {:.0} ms when left alone",
@@ -165,6 +103,21 @@ fn under_load(service: &mut Service) -> Result<()> {
         read.longest_stall_ms,
         alone.longest_stall_ms,
     );
+    if is_compared {
+        let copied = service.feel(|it| measure(&mut dump(it, "copy", &it.output())).map(drop))?;
+        let theirs = service.best_of_jcmd(1)?;
+        for (method, ours) in
+            [("snapshot", read.longest_stall_ms), ("copy", copied.longest_stall_ms)]
+        {
+            let figure = format!("{ours:.0} ms, jcmd {theirs:.0} ms: {:.1}x", theirs / ours);
+            verdict(
+                &format!("  the longest stall when busy, by {method}"),
+                &figure,
+                "15x",
+                theirs / ours >= 15.0,
+            );
+        }
+    }
     Ok(())
 }
 
@@ -174,16 +127,16 @@ fn main() -> Result<()> {
     for (gigabytes, huge_pages) in heaps.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let pages = if huge_pages { "huge" } else { "small" };
         println!("JDK {}, G1, {gigabytes} GB live, {pages} pages", jdk.version);
-        let service = &mut Service::start(&jdk, gigabytes, huge_pages)?;
+        let service = &mut start(&jdk, gigabytes, huge_pages)?;
         if gigabytes > 1 {
             pause(service, "/dev/null", rounds)?;
         } else {
             let ours = pause(service, &service.output(), rounds)?;
-            let theirs = best_of_jcmd(service, rounds)?;
+            let theirs = service.best_of_jcmd(rounds)?;
             let figure = format!("{ours:.1} ms, jcmd {theirs:.0} ms: {:.0}x", theirs / ours);
             verdict("  the pause, beside jcmd's best", &figure, "25x", theirs / ours >= 25.0);
         }
-        under_load(service)?;
+        under_load(service, gigabytes == 1)?;
     }
     Ok(())
 }

@@ -53,7 +53,7 @@ fn while_frozen<T>(
 }
 
 /// A collection is watched from outside while it runs, so waiting for its end does not slow it.
-fn stop_between_collections(jvm: &Jvm) -> Result<Frozen> {
+pub fn stop_between_collections(jvm: &Jvm) -> Result<Frozen> {
     // Whatever fails here fails again once the JVM is frozen, and is reported then.
     let live = Live::open(jvm.pid()).ok().filter(|_| !jvm.is_stopped());
     let memory = live.as_ref().and_then(|live| JvmMemory::find(live).ok());

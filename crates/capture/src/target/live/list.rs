@@ -47,17 +47,30 @@ pub fn list() -> Vec<Listed> {
     jvms
 }
 
+/// The pid and the main class of each of them. No JVM's memory is read.
+pub fn main_classes() -> Vec<(u32, String)> {
+    let main = |pid: Pid| {
+        let jvm = Jvm::find(pid).ok()?;
+        Some((pid.0, main_class(&jvm, &Counters::of(&jvm, &mappings(pid).ok()?))))
+    };
+    Pid::all().into_iter().filter_map(main).collect()
+}
+
+fn main_class(jvm: &Jvm, counters: &Counters) -> String {
+    let words: Vec<_> = jvm.command_line().iter().map(|it| it.to_string_lossy().into()).collect();
+    main_of(&words, counters.text("sun.rt.javaCommand"))
+}
+
 fn describe(pid: Pid) -> Option<Listed> {
     let jvm = Jvm::find(pid).ok()?;
     let counters = Counters::of(&jvm, &mappings(pid).ok()?);
     let glance = Glance::at(pid);
     let counted_collector = || counters.collector().map(str::to_owned);
-    let words: Vec<_> = jvm.command_line().iter().map(|it| it.to_string_lossy().into()).collect();
     Some(Listed {
         pid: pid.0,
         inner_pid: Some(jvm.inner_pid()).filter(|&inner| inner != pid.0),
         user: jvm.owner().0,
-        main: main_of(&words, counters.text("sun.rt.javaCommand")),
+        main: main_class(&jvm, &counters),
         version: (counters.text("java.property.java.version"))
             .or_else(|| Some(glance.as_ref()?.version.clone())),
         collector: glance.as_ref().map(|it| it.collector.clone()).or_else(counted_collector),

@@ -1,8 +1,10 @@
 //! Running JVMs.
 
 mod attach;
+mod copy;
 mod counters;
 mod dumper;
+mod estimate;
 mod freeze;
 mod list;
 mod ready;
@@ -12,7 +14,7 @@ mod stall;
 
 pub use attach::AgentCost;
 pub use counters::Counters;
-pub use list::{Listed, list};
+pub use list::{Listed, list, main_classes};
 pub use ready::{Delay, await_ready};
 pub use running::{Method, Running};
 

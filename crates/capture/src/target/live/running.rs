@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use tenure_hotspot::Error::{Missing, Unsupported};
 use tenure_hotspot::Target as _;
-use tenure_hotspot::Vm;
+use tenure_hotspot::{Heap, Vm};
 use tenure_process::{ForkPolicy, Headroom, Jvm, Live, Pid};
 use tenure_vmstructs::Tables;
 
 use super::attach::{self, AgentCost, Purpose};
+use super::estimate::{self, Contents};
 use super::memory::JvmMemory;
-use super::{Stacks, dumper, freeze, snapshot};
+use super::{Stacks, copy, dumper, freeze, snapshot};
 use crate::{Error, Job, Outcome, Output, Result};
 
 const UNSEEN_LIMIT: &str = "its container has no memory limit, and that of a pod around it cannot \
@@ -25,6 +26,8 @@ pub enum Method {
     Freeze,
     /// Have the agent fork the JVM at a safepoint, and read the copy.
     Snapshot,
+    /// Stop the process only to copy its memory, and read the copy.
+    Copy,
 }
 
 impl Method {
@@ -33,16 +36,7 @@ impl Method {
             Method::Jvm => "jvm",
             Method::Freeze => "freeze",
             Method::Snapshot => "snapshot",
-        }
-    }
-
-    /// A rough figure for heaps of small objects in small pages, which take the longest.
-    fn seconds_per_gib(self, job: &Job) -> f64 {
-        match (self, job.gzip) {
-            (Method::Snapshot, _) => 0.03,
-            (Method::Jvm, _) => 3.0,
-            (Method::Freeze, None) => 6.0,
-            (Method::Freeze, Some(level)) => 6.0 + 2.0 * f64::from(level),
+            Method::Copy => "copy",
         }
     }
 }
@@ -73,6 +67,8 @@ pub struct Running {
     private_bytes: u64,
     fork_policy: OnceLock<ForkPolicy>,
     missing_layout: OnceLock<Option<String>>,
+    copy_size: OnceLock<Result<u64, String>>,
+    contents: OnceLock<Contents>,
 }
 
 impl Running {
@@ -89,6 +85,8 @@ impl Running {
             release,
             fork_policy: OnceLock::new(),
             missing_layout: OnceLock::new(),
+            copy_size: OnceLock::new(),
+            contents: OnceLock::new(),
             heap_used: heap_used.unwrap_or(whole_process),
         })
     }
@@ -100,9 +98,37 @@ impl Running {
 
     /// About how long a dump would stop the JVM.
     pub fn pause(&self, method: Method, job: &Job) -> Duration {
-        let bytes = if method == Method::Snapshot { self.private_bytes } else { self.heap_used };
-        let gibs = bytes as f64 / f64::from(1 << 30);
-        Duration::from_secs_f64(gibs * method.seconds_per_gib(job))
+        match method {
+            Method::Snapshot => {
+                estimate::snapshot(self.private_bytes, self.jvm.huge_pages().bytes())
+            }
+            Method::Jvm => estimate::jvm(self.contents()),
+            Method::Freeze => estimate::freeze(self.contents(), job.gzip),
+            // A copy that cannot be made stops nothing.
+            Method::Copy => self
+                .copy_size()
+                .and_then(|size| Ok(estimate::copy(size, copy::room_for(size, job)?)))
+                .unwrap_or_default(),
+        }
+    }
+
+    fn copy_size(&self) -> Result<u64> {
+        self.copy_size.get_or_init(|| copy::size(&self.jvm)).clone().map_err(Error::NoCopy)
+    }
+
+    fn contents(&self) -> Contents {
+        /// Of a heap that we may not read, the worst is assumed.
+        const SMALL_OBJECT_BYTES: u64 = 40;
+        let objects = || {
+            let live = Live::open(self.jvm.pid()).ok()?;
+            let memory = JvmMemory::find(&live).ok()?;
+            Some(Heap::read(&Vm::open(&memory).ok()?).ok()?.estimated_objects())
+        };
+        let bytes = self.heap_used;
+        *self.contents.get_or_init(|| Contents {
+            bytes,
+            objects: objects().unwrap_or(bytes / SMALL_OBJECT_BYTES),
+        })
     }
 
     /// Fails where a method is known not to be safe. Looks only.
@@ -110,6 +136,9 @@ impl Running {
         match method {
             Method::Freeze => {
                 self.check_layout(|why| Error::Unreadable(why + "; use --method jvm"))
+            }
+            Method::Copy => {
+                self.check_layout(Error::NoCopy).and_then(|()| self.copy_size().map(drop))
             }
             Method::Jvm => attach::check(&self.jvm, Purpose::Command),
             Method::Snapshot => {
@@ -124,7 +153,7 @@ impl Running {
     /// Fails where a method may be harmful, and we cannot see whether it is. Looks only.
     pub fn check_unknown_risks(&self, method: Method) -> Result<()> {
         match method {
-            Method::Freeze => Ok(()),
+            Method::Freeze | Method::Copy => Ok(()),
             Method::Jvm => attach::check_unknown_risks(&self.jvm, Purpose::Command),
             Method::Snapshot => {
                 attach::check_unknown_risks(&self.jvm, Purpose::Snapshot)?;
@@ -207,13 +236,16 @@ impl Running {
                 out,
             ),
             Method::Freeze => freeze::dump(&self.jvm, job, out),
+            Method::Copy => copy::dump(&self.jvm, self.copy_size()?, job, out),
         }
     }
 
     /// Starts the attach listener if the method needs it.
     fn connect_for(&self, method: Method, job: &Job) -> Result<()> {
         let has_agent = || job.agent.is_some_and(|agent| agent.is_loaded());
-        if method == Method::Freeze || method == Method::Snapshot && has_agent() {
+        if matches!(method, Method::Freeze | Method::Copy)
+            || method == Method::Snapshot && has_agent()
+        {
             return Ok(());
         }
         let connected = attach::connect(&self.jvm, &|| job.check_cancel().is_ok());
@@ -227,7 +259,7 @@ impl Running {
             Some(room.bytes.saturating_sub(snapshot::reserve(self.private_bytes)))
         });
         // The JVM is not stopped for long for a dump that is likely to be given up.
-        let is_costly = method != Method::Snapshot && job.gzip.is_none();
+        let is_costly = matches!(method, Method::Jvm | Method::Freeze) && job.gzip.is_none();
         match spare.filter(|&spare| is_costly && spare < self.heap_used) {
             Some(spare) => Err(Error::InMemory(spare)),
             None if is_costly && out.spare_disk() < self.heap_used => Err(Error::DiskFull),
@@ -254,10 +286,13 @@ impl Error {
     pub fn another_may_work(&self) -> bool {
         use tenure_process::Error::NoFolder;
         self.rules_out_attach()
-            || matches!(self, Error::NoSnapshot(_) | Error::Process(NoFolder { .. }))
+            || matches!(
+                self,
+                Error::NoSnapshot(_) | Error::NoCopy(_) | Error::Process(NoFolder { .. })
+            )
     }
 
-    /// Whether the JVM gave no answer or must not be asked, so that only `Method::Freeze` is left.
+    /// Whether the JVM gave no answer or must not be asked, so that only its memory can be read.
     pub fn rules_out_attach(&self) -> bool {
         use tenure_process::Error::{NoAnswer, NoListener};
         matches!(

@@ -36,9 +36,10 @@ pub fn dump_pid(
     out: &mut Output,
 ) -> Result<Taken> {
     let (jvm, link) = (find_running(session, pid)?, Link::new(session, pid, options)?);
-    let mut job = *job;
+    let (mut job, scratch) = (*job, session.scratch_folder());
     job.agent = Some(&link);
-    let is_named = options.method != MethodChoice::Auto;
+    (job.scratch, job.max_memory) = (Some(scratch.as_path()), options.max_memory);
+    let is_named = !matches!(options.method, MethodChoice::Auto | MethodChoice::WithoutFork);
     let allowed_pause = if options.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
     let mut attempts = Attempts {
         user: session.user,
@@ -48,6 +49,7 @@ pub fn dump_pid(
         job,
         is_named,
         allowed_pause,
+        may_ask_jvm: true,
         untold: None,
     };
     let (method, reason) = first_choice(options.method);
@@ -68,51 +70,62 @@ struct Attempts<'a> {
     /// The user named the method, and so accepts its costs and the risks that we cannot see.
     is_named: bool,
     allowed_pause: Duration,
+    /// Nothing so far has ruled out the JVM's own dumper.
+    may_ask_jvm: bool,
     /// Why the last method was given up. A result says that itself, so it is told only before a
     /// question or a further failure.
     untold: Option<String>,
 }
 
-/// Why a method was not used, and the one to try next.
-struct Fallback {
-    error: Error,
-    next: Method,
-}
-
 impl Attempts<'_> {
     fn run(&mut self, mut method: Method, mut reason: String, out: &mut Output) -> Result<Taken> {
+        let mut reasons = Vec::new();
         loop {
-            let Fallback { error, next } = match self.try_method(method, out)? {
-                Ok(outcome) => {
+            let error = match self.try_method(method, out)? {
+                Ok((outcome, estimate)) => {
                     let (method, agent_loaded) = (method.name(), self.link.has_loaded());
-                    return Ok(Taken { method, outcome, reason: Some(reason), agent_loaded });
+                    return Ok(Taken {
+                        method,
+                        outcome,
+                        reason: Some(reason),
+                        agent_loaded,
+                        estimate: Some(estimate),
+                    });
                 }
-                Err(fallback) => fallback,
+                Err(error) => error,
             };
-            if method == Method::Freeze || !error.another_may_work() {
-                return Err(error.into());
-            }
+            self.may_ask_jvm &= !error.rules_out_attach();
+            let next = match method {
+                _ if !error.another_may_work() => return Err(error.into()),
+                Method::Freeze => return Err(error.into()),
+                Method::Snapshot => Method::Copy,
+                Method::Copy if self.may_ask_jvm => Method::Jvm,
+                Method::Copy | Method::Jvm => Method::Freeze,
+            };
             let (offer, news) = match next {
+                Method::Copy => {
+                    ("--method copy stops it only to copy its memory", "Copying its memory")
+                }
                 Method::Jvm => {
                     ("--method jvm stops it for the whole dump", "Asking its own dumper")
                 }
                 _ => ("--method freeze needs no help from the JVM", "Freezing it"),
             };
             ensure!(!self.is_named, "{error}; {offer}");
-            self.tell_fallback();
-            (method, reason) = (next, error.to_string());
+            reasons.push(error.to_string());
+            (method, reason) = (next, reasons.join("; "));
             self.untold = Some(format!("{reason}. {news} instead."));
         }
     }
 
-    /// The outer error is a lack of consent, which ends the command.
+    /// Gives the outcome and the pause that was expected. The outer error is a lack of consent, which ends the command.
     fn try_method(
         &mut self,
         method: Method,
         out: &mut Output,
-    ) -> Result<Result<Outcome, Fallback>> {
-        if let Err(fallback) = self.admit(method) {
-            return Ok(Err(fallback));
+    ) -> Result<Result<(Outcome, Duration), Error>> {
+        if let Err(error) = self.admit(method) {
+            return Ok(Err(error));
         }
         // A yes is for the pause that was asked about, not for the next method's.
         let pause = self.jvm.pause(method, &self.job);
@@ -121,19 +134,18 @@ impl Attempts<'_> {
             ask_for_pause(self.user, self.pid, self.jvm.heap_used(), pause)?;
             self.allowed_pause = pause;
         }
-        Ok(guarded(self.jvm, method, &self.job, out).map_err(|error| fallback(method, error)))
+        Ok(guarded(self.jvm, method, &self.job, out).map(|outcome| (outcome, pause)))
     }
 
-    fn admit(&self, method: Method) -> Result<(), Fallback> {
-        let refused = |error| fallback(method, error);
-        self.jvm.check(method).map_err(refused)?;
+    fn admit(&mut self, method: Method) -> Result<(), Error> {
+        self.jvm.check(method)?;
         if !self.is_named {
-            self.jvm.check_unknown_risks(method).map_err(refused)?;
+            self.jvm.check_unknown_risks(method)?;
         }
         if method != Method::Snapshot {
             return Ok(());
         }
-        match self.link.prepare(self.jvm).map_err(refused)? {
+        match self.link.prepare(self.jvm)? {
             AgentCost::SlowsVirtualThreads { release } if !self.is_named => {
                 self.admit_slowdown(release)
             }
@@ -142,16 +154,15 @@ impl Attempts<'_> {
     }
 
     /// The user is asked only if the method that loads no agent would need consent too.
-    fn admit_slowdown(&self, release: u32) -> Result<(), Fallback> {
-        let must_freeze =
-            release < FIRST_RELEASE_THAT_DUMPS_VIRTUAL_THREADS && self.jvm.is_readable();
-        let next = if must_freeze { Method::Freeze } else { Method::Jvm };
+    fn admit_slowdown(&mut self, release: u32) -> Result<(), Error> {
+        let is_readable = self.jvm.is_readable();
+        self.may_ask_jvm &= release >= FIRST_RELEASE_THAT_DUMPS_VIRTUAL_THREADS || !is_readable;
+        let next = if is_readable { Method::Copy } else { Method::Jvm };
         let is_next_costly = self.jvm.pause(next, &self.job) > self.allowed_pause;
         if is_next_costly && self.user.consent(&slowdown_warning()) == Some(true) {
             return Ok(());
         }
-        let reason = format!("{}; --method snapshot accepts that", slowdown_warning());
-        Err(Fallback { error: Error::NoSnapshot(reason), next })
+        Err(Error::NoSnapshot(format!("{}; --method snapshot accepts that", slowdown_warning())))
     }
 
     fn tell_fallback(&mut self) {
@@ -161,14 +172,11 @@ impl Attempts<'_> {
     }
 }
 
-fn fallback(method: Method, error: Error) -> Fallback {
-    let may_ask_jvm = method == Method::Snapshot && !error.rules_out_attach();
-    Fallback { error, next: if may_ask_jvm { Method::Jvm } else { Method::Freeze } }
-}
-
 fn first_choice(choice: MethodChoice) -> (Method, String) {
     let (method, reason) = match choice {
         MethodChoice::Auto => (Method::Snapshot, "it can be forked safely"),
+        MethodChoice::WithoutFork => (Method::Copy, "there is no room to fork"),
+        MethodChoice::Copy => (Method::Copy, "as asked"),
         MethodChoice::Snapshot => (Method::Snapshot, "as asked"),
         MethodChoice::Freeze => (Method::Freeze, "as asked"),
         MethodChoice::Jvm => (Method::Jvm, "as asked"),

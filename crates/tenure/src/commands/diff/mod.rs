@@ -17,7 +17,7 @@ use tenure_session::output::destination;
 use tenure_session::recording::RecordingDiff;
 use tenure_session::{UsageError, units};
 
-pub use self::heaps::{HOLDERS, print_growth};
+pub use self::heaps::{HOLDERS, steady_holders, text as growth_text};
 use super::Global;
 use super::file::{self, FileArgs, Form};
 use crate::args::HeapArgs;
@@ -82,7 +82,7 @@ impl Diff {
         let request = DiffRequest { limit: self.limit.unwrap_or(HOLDERS), budgets: self.budgets() };
         let mut answer = request.run(old, between, new, &session.task())?;
         let Some(file) = file else {
-            print_growth(&mut answer, new, self.limit, global)?;
+            heaps::print_growth(&mut answer, new, self.limit, global)?;
             return budget::verdict(&answer.result.budgets, &answer.caveats);
         };
         let contents = match form {

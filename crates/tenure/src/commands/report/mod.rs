@@ -3,6 +3,7 @@
 mod heap;
 mod markdown;
 mod out_of_memory;
+mod post_mortem;
 mod recording;
 mod suspect;
 mod unrooted;
@@ -20,6 +21,7 @@ use tenure_session::UsageError;
 use tenure_session::files::file_name;
 use tenure_session::heap::HeapOptions;
 use tenure_session::output::destination;
+use tenure_session::post_mortem::is_watched;
 use tenure_session::recording::RecordingReport;
 
 use super::Global;
@@ -32,7 +34,7 @@ const TEXT_SITES: usize = 10;
 
 #[derive(Args)]
 pub struct Report {
-    /// A pid, a core file, an HPROF file (- is standard input), or a recording by JFR or tenure; compressed or in an archive too
+    /// A pid, a core file, an HPROF file (- is standard input), a recording by JFR or tenure, or the folder of a watch; compressed or in an archive too
     source: OsString,
     #[command(flatten)]
     file: FileArgs,
@@ -57,6 +59,9 @@ impl Report {
         let inputs: Vec<_> = [source].into_iter().chain(self.with.as_deref()).collect();
         let file = destination(self.file.output.as_deref(), Content::Text, &inputs)?;
         let form = Form::of(file.as_ref(), global);
+        if is_watched(source) {
+            return self.of_watch(file.as_ref(), form, global);
+        }
         match global.session().is_recording(source)? {
             true => self.of_recording(file.as_ref(), form, global),
             false => self.of_heap(file.as_ref(), form, global),
@@ -82,6 +87,28 @@ impl Report {
             Form::Text => file::plain(&heap::text(report, caveats), caveats),
         };
         file::save(file, self.file.access(form), &contents, caveats)
+    }
+
+    fn of_watch(&self, file: Option<&Destination>, form: Form, global: &Global) -> Result<()> {
+        let options = HeapOptions {
+            hides_values: self.file.hides_values(form),
+            ..self.heap.options_with(&self.debug)
+        };
+        let answer = global.session().post_mortem(
+            self.source.as_ref(),
+            &options,
+            self.limit.unwrap_or(SUSPECTS),
+        )?;
+        let text = |report: &_| post_mortem::text(report, &answer.caveats);
+        let Some(file) = file else { return output::print(global, &answer, text) };
+        let plain = || file::plain(&text(&answer.result), &answer.caveats);
+        let contents = match form {
+            Form::Html => answer.result.page(&answer.caveats),
+            Form::Markdown => file::verbatim(&plain()),
+            Form::Json => file::json(&answer)?,
+            Form::Text => plain(),
+        };
+        file::save(file, self.file.access(form), &contents, &answer.caveats)
     }
 
     fn of_recording(&self, file: Option<&Destination>, form: Form, global: &Global) -> Result<()> {

@@ -15,7 +15,11 @@ pub fn describe(screen: &mut Screen, number: usize, suspect: &Suspect, total: u6
         Kind::DirectBuffers => format!("{} off-heap", bytes(suspect.outside_heap)),
         _ => format!("{} ({})", bytes(suspect.retained), percent(suspect.retained, total)),
     };
-    screen.heading(&format!("{number}. {size}: {}", suspect.headline));
+    describe_as(screen, &format!("{number}. {size}: {}", suspect.headline), suspect);
+}
+
+pub fn describe_as(screen: &mut Screen, heading: &str, suspect: &Suspect) {
+    screen.heading(heading);
     for finding in &suspect.findings {
         screen.line(&format!("   {}", finding.text));
         screen.line(&format!("   {}", finding.advice));

@@ -1,19 +1,34 @@
 //! What a watch prints as it goes.
 
 use std::io::Write;
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use tenure_account::Reason;
 use tenure_session::Answer;
 use tenure_session::heap::{DiffRequest, Dump};
-use tenure_session::watch::{DumpReason, WatchDump, WatchEvent, WatchSample, Watcher, millis};
+use tenure_session::journal::{CgroupFigures, DumpReason};
+use tenure_session::watch::{Alarm, WatchDump, WatchEvent, WatchSample, Watcher, millis};
 
 use crate::commands::Global;
-use crate::commands::diff::{HOLDERS, print_growth};
-use crate::text::{FAINT, NOTICE, bytes, count, printable};
+use crate::commands::diff::{HOLDERS, growth_text};
+use crate::commands::file;
+use crate::output;
+use crate::text::{FAINT, NOTICE, bytes, count, percent, printable};
 
-const HEADINGS: [&str; 8] =
-    ["Time (UTC)", "Heap", "Committed", "After GC", "RSS", "GCs", "Paused", "Longest"];
+const HEADINGS: [&str; 10] = [
+    "Time (UTC)",
+    "Heap",
+    "Committed",
+    "After GC",
+    "RSS",
+    "GCs",
+    "Paused",
+    "Longest",
+    "Of limit",
+    "Time left",
+];
 const ROWS_PER_HEADING: u32 = 40;
 
 pub struct Events<'a> {
@@ -32,25 +47,64 @@ impl Watcher for Events<'_> {
             }
             WatchEvent::Sample(sample) => self.sample(&sample),
             WatchEvent::Dump(dump) => self.dump(&dump),
+            WatchEvent::Incident(incident) => {
+                self.rows = 0;
+                print(&format!("The evidence is in {}.", printable(&incident.files.join(", "))))
+            }
         }
     }
 
-    fn alarm(&mut self, reason: Reason) -> Result<()> {
-        let text = match reason {
+    fn alarm(&mut self, alarm: Alarm) -> Result<()> {
+        let text = match alarm {
             _ if self.global.json => return Ok(()),
-            Reason::Growth { from, to } => {
+            Alarm::Threshold(Reason::Growth { from, to }) => {
                 format!("What survives collections grew from {} to {}.", bytes(from), bytes(to))
             }
-            Reason::Pause(pause) => format!("A collection took {:.1} ms.", millis(pause)),
+            Alarm::Threshold(Reason::Pause(pause)) => {
+                format!("A collection took {:.1} ms.", millis(pause))
+            }
+            Alarm::NearLimit { cgroup, grew } => {
+                let left = time_left(&cgroup)
+                    .map(|left| format!(", with about {left} left"))
+                    .unwrap_or_default();
+                let growing = grew.iter().filter(|it| it.still_growing);
+                let parts: String = growing
+                    .map(|it| format!(" {}: grew by {}.", it.part.label(), bytes(it.bytes)))
+                    .collect();
+                format!(
+                    "The cgroup uses {} of its {}{left}.{parts}",
+                    bytes(cgroup.usage),
+                    bytes(cgroup.limit)
+                )
+            }
         };
         print(&format!("\n{NOTICE}{text}{NOTICE:#}"))
     }
 
-    fn compare(&mut self, baseline: &Dump, later: &Dump) -> Result<()> {
+    /// That path leads to this program even after an upgrade has replaced its file.
+    fn same_command(&self) -> Command {
+        let mut command = Command::new("/proc/self/exe");
+        command.args(std::env::args_os().skip(1));
+        command
+    }
+
+    fn compare(&self, baseline: &Dump, later: &Dump) -> Result<String> {
         let request =
             DiffRequest { limit: self.limit.unwrap_or(HOLDERS), ..DiffRequest::default() };
         let mut answer = request.run(baseline, &[], later, &self.global.session().task())?;
-        print_growth(&mut answer, later, self.limit, self.global)
+        output::warn_of(&answer.caveats);
+        if !self.global.json {
+            return Ok(format!(
+                "Since the baseline:\n\n{}",
+                growth_text(&answer, self.limit, later)
+            ));
+        }
+        answer.result.diff.classes.truncate(self.limit.unwrap_or(usize::MAX));
+        file::json(&answer)
+    }
+
+    fn show_comparison(&mut self, text: &str) -> Result<()> {
+        print(text.trim_end())
     }
 }
 
@@ -60,15 +114,18 @@ impl Events<'_> {
             print(&format!("\n{FAINT}{}{FAINT:#}", row(HEADINGS.map(str::to_owned))))?;
         }
         self.rows += 1;
+        let figures = &sample.figures;
         print(&row([
             sample.time["2000-01-01T".len()..][.."00:00:00".len()].to_owned(),
-            bytes(sample.heap_used),
-            bytes(sample.heap_committed),
-            sample.after_gc.map_or("-".to_owned(), bytes),
-            bytes(sample.rss),
-            count(sample.collections),
-            format!("{:.1} ms", sample.paused_ms),
-            format!("{:.1} ms", sample.longest_pause_ms),
+            bytes(figures.heap_used),
+            bytes(figures.heap_committed),
+            figures.after_gc.map_or("-".to_owned(), bytes),
+            bytes(figures.rss),
+            count(figures.collections),
+            format!("{:.1} ms", figures.paused_ms),
+            format!("{:.1} ms", figures.longest_pause_ms),
+            figures.cgroup.map_or("-".to_owned(), |it| percent(it.usage, it.limit)),
+            figures.cgroup.as_ref().and_then(time_left).unwrap_or("-".to_owned()),
         ]))
     }
 
@@ -76,20 +133,26 @@ impl Events<'_> {
         self.rows = 0;
         let is_baseline = dump.reason == DumpReason::Baseline;
         print(&format!(
-            "Wrote {}{} ({}). The JVM stood still for {:.1} ms (method {}: {}).{}",
+            "Wrote {}{} ({}). The JVM stood still for {:.1} ms (method {}: {}).",
             if is_baseline { "the baseline, " } else { "" },
             printable(&dump.path),
             bytes(dump.bytes),
             dump.pause_ms,
             dump.method,
             printable(&dump.method_reason),
-            if is_baseline { "" } else { " Since the baseline:\n" },
         ))
     }
 }
 
-fn row(cells: [String; 8]) -> String {
-    let widths = [10, 12, 12, 12, 12, 6, 11, 11];
+/// In its largest unit alone, since it is an estimate.
+fn time_left(cgroup: &CgroupFigures) -> Option<String> {
+    let exact = humantime::format_duration(Duration::try_from_secs_f64(cgroup.time_left_s?).ok()?)
+        .to_string();
+    exact.split(' ').next().map(str::to_owned)
+}
+
+fn row(cells: [String; 10]) -> String {
+    let widths = [10, 12, 12, 12, 12, 6, 11, 11, 10, 11];
     cells.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect()
 }
 

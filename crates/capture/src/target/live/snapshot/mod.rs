@@ -2,17 +2,17 @@
 
 mod guard;
 mod pacer;
+mod pauses;
 
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use tenure_hotspot::Vm;
-use tenure_process::{Image, Jvm, Live, mappings};
+use tenure_process::{Image, Jvm, Live};
 
 use self::guard::Guard;
 pub use self::guard::reserve;
 pub use self::pacer::Pacer;
-use super::counters::Counters;
 use super::memory::JvmMemory;
 use super::reading::{self, Circumstances};
 use super::stall::watching;
@@ -84,7 +84,7 @@ fn with_copy<T: Send>(
     let fork = &*agent.fork(&terms).map_err(Error::NoSnapshot)?;
     let (start, pacer) = (Instant::now(), Pacer::default());
     let (((value, processor_wait), later_pauses), given_up) = guard.watch(fork, || {
-        measuring_pauses(jvm, || pacer.run(jvm, || read_whole(jvm, fork, &pacer, read)))
+        pauses::during(jvm, || pacer.run(jvm, || read_whole(jvm, fork, &pacer, read)))
     });
     let reading = start.elapsed();
     // The memory of a process that has ended reads as an empty file.
@@ -95,7 +95,14 @@ fn with_copy<T: Send>(
         agent.collapse(&jvm.full_huge_page_ranges(&huge_pages));
         huge_page_bytes_lost = huge_pages.lost_by(&jvm.huge_pages());
     }
-    let cost = SnapshotCost { reading, processor_wait, later_pauses, huge_page_bytes_lost };
+    let (later_pauses, longest_later_pause) = later_pauses.map(|it| (it.total, it.longest)).unzip();
+    let cost = SnapshotCost {
+        reading,
+        processor_wait,
+        later_pauses,
+        longest_later_pause,
+        huge_page_bytes_lost,
+    };
     match value {
         Ok(value) => Ok((value, fork.pause(), cost)),
         Err(Error::Unreadable(unreadable)) => Err(match given_up.or(ended) {
@@ -119,20 +126,6 @@ fn is_ending(jvm: &Jvm) -> bool {
         std::thread::sleep(Duration::from_millis(10));
         !jvm.is_alive()
     })
-}
-
-/// Gives the result of `work`, and the length of the safepoints that began meanwhile.
-fn measuring_pauses<T>(jvm: &Jvm, work: impl FnOnce() -> T) -> (T, Option<Duration>) {
-    let mappings = mappings(jvm.pid()).unwrap_or_default();
-    let seconds = || {
-        let counters = Counters::of(jvm, &mappings);
-        let ticks = counters.number("sun.rt.safepointTime")?;
-        Some(ticks as f64 / counters.number("sun.os.hrt.frequency")? as f64)
-    };
-    // The safepoint of the fork itself is counted only when it ends, which is a moment after it.
-    std::thread::sleep(Duration::from_millis(2));
-    let (before, value, after) = (seconds(), work(), seconds());
-    (value, after.zip(before).and_then(|(a, b)| Duration::try_from_secs_f64(a - b).ok()))
 }
 
 fn read_whole<T>(

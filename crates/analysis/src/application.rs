@@ -1,14 +1,12 @@
 //! Which code is the application's own, and not the JDK's or a library's.
 
-mod packages;
-
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use tenure_heap::{Class, ClassKind, Frame, Id, Object};
 
-use self::packages::{is_inside, is_jdk, is_launcher, is_library, root_package};
 use crate::{Inspector, names};
+use tenure_profile::packages::{is_inside, is_jdk, is_launcher, is_library, root_package};
 
 const MAX_LOCATION_CHARS: usize = 4096;
 

@@ -1,7 +1,5 @@
 //! The packages that are known to belong to the JDK, to a library or to a launcher.
 
-use crate::names;
-
 const JDK: &str =
     "java javax jdk sun com.sun org.w3c org.xml org.ietf com.oracle org.graalvm tenure";
 
@@ -32,7 +30,7 @@ const SHARED_PREFIXES: &str = "au.com br.com cn.com com.github com.gitlab com.go
     jp.co net.sf nz.co org.apache org.eclipse uk.ac uk.co uk.gov uk.org za.co";
 
 /// Whether a class or a package is this package, or lies in it.
-pub(super) fn is_inside(name: &str, package: &str) -> bool {
+pub fn is_inside(name: &str, package: &str) -> bool {
     let rest = name.strip_prefix(package).filter(|_| !package.is_empty());
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '$']))
 }
@@ -41,21 +39,21 @@ fn is_in_any(class: &str, packages: &str) -> bool {
     packages.split(' ').any(|package| is_inside(class, package))
 }
 
-pub(super) fn is_jdk(class: &str) -> bool {
+pub fn is_jdk(class: &str) -> bool {
     is_in_any(class, JDK)
 }
 
-pub(super) fn is_library(class: &str) -> bool {
+pub fn is_library(class: &str) -> bool {
     is_in_any(class, LIBRARIES)
 }
 
-pub(super) fn is_launcher(class: &str) -> bool {
+pub fn is_launcher(class: &str) -> bool {
     is_in_any(class, LAUNCHERS)
 }
 
 /// The part of a class's package that names its maker: `com.example` of `com.example.shop.Cart`.
-pub(super) fn root_package(class: &str) -> &str {
-    let package = names::package(class);
+pub fn root_package(class: &str) -> &str {
+    let package = class.rsplit_once('.').map_or("", |(package, _)| package);
     let is_domain = package.split('.').next().is_some_and(|first| first.len() <= 3);
     let parts = if is_in_any(package, SHARED_PREFIXES) { 3 } else { 1 + usize::from(is_domain) };
     package.match_indices('.').nth(parts - 1).map_or(package, |(end, _)| &package[..end])
