@@ -4,8 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_words::{bytes, count};
 
+use crate::names::is_synthetic_field;
 use crate::why::WhyQuestion;
 use crate::{Inspector, Path, Question, TargetError, Window};
+
+const MAX_HOLDERS: usize = 8;
 
 /// A size, or a share of the heap.
 #[derive(Clone, Copy, Debug)]
@@ -151,7 +154,13 @@ impl Question for CheckQuestion {
             let why = WhyQuestion::about(&budget.name);
             budget.path = why.answer(inspector, Window::first(1))?.paths.pop().map(|it| it.path);
             let example = budget.path.as_ref().and_then(|path| heap.find(path.steps.last()?.id));
-            budget.holder = example.map(|object| inspector.holder_name(object));
+            // A lambda's or an inner class's own field is in nobody's source, so the one above it is named.
+            let holders = std::iter::successors(example, |&it| heap.holder(it)).take(MAX_HOLDERS);
+            let mut names = holders.map(|object| inspector.holder_name(object)).peekable();
+            let nearest = names.peek().cloned();
+            budget.holder = names
+                .find(|name| !is_synthetic_field(name.rsplit('.').next().unwrap_or(name)))
+                .or(nearest);
         }
         Ok(Check { budgets })
     }

@@ -11,6 +11,7 @@ use crate::application::Application;
 use crate::collections::Storage;
 use crate::jdk::Role;
 use crate::origins::Origins;
+use crate::sets::{OuterSets, Remembered};
 
 /// How a heap is to be read. Clones share what has been worked out.
 #[derive(Clone, Default)]
@@ -22,6 +23,8 @@ pub struct Settings {
     pub hides_values: bool,
     /// From the live process, where the dump lacks them.
     pub thread_states: Option<Arc<[ThreadState]>>,
+    pub outer_sets: Option<OuterSets>,
+    pub(crate) sets: Remembered,
     pub(crate) origins: Arc<OnceLock<Origins>>,
     pub(crate) application: Arc<OnceLock<Application>>,
 }
@@ -73,6 +76,15 @@ impl<'h> Inspector<'h> {
     /// The same with a shorter lifetime, which two heaps can then share.
     pub fn borrowed(&self) -> Inspector<'_> {
         Inspector::new(self.heap, self.settings.clone(), self.progress)
+    }
+
+    /// The same without the sets of the layers above, so that one of those cannot lead back to itself.
+    pub fn without_outer_sets(&self) -> Inspector<'_> {
+        Inspector::new(
+            self.heap,
+            Settings { outer_sets: None, ..self.settings.clone() },
+            self.progress,
+        )
     }
 
     pub fn shows_values(&self) -> bool {

@@ -12,6 +12,8 @@ const MAX_COPIES: usize = 20;
 pub struct InstancesQuestion {
     /// The full name of the class.
     pub name: String,
+    /// Only the class that this loader defines.
+    pub loader: Option<Id>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -39,7 +41,10 @@ impl Question for InstancesQuestion {
 
     fn answer(&self, inspector: &Inspector, window: Window) -> Result<Instances, TargetError> {
         let (heap, classes) = (inspector.heap, inspector.heap.classes());
-        let named: Vec<_> = classes.named(&self.name).collect();
+        let named: Vec<_> = classes
+            .named(&self.name)
+            .filter(|&it| self.loader.is_none_or(|loader| loader == classes[it].loader))
+            .collect();
         let missing = || TargetError::NoClass { name: self.name.clone(), similar: Vec::new() };
         let lineage = classes.lineage(*named.first().ok_or_else(missing)?);
         let live = || named.iter().map(|&class| heap.class_use(class).live);

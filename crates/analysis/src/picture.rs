@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::{Id, Object};
 
+use crate::sets::then;
 use crate::{Brief, Inspector, ObjectKind, Question, TargetError, Window};
 
 const MAX_ANCESTORS: usize = 6;
@@ -41,6 +42,8 @@ pub struct Tile {
     /// What the object retains, or the shallow size of the small objects.
     pub bytes: u64,
     pub objects: u64,
+    /// A target that stands for exactly the small objects.
+    pub set: Option<String>,
 }
 
 impl Question for PictureQuestion {
@@ -75,6 +78,7 @@ impl Inspector<'_> {
                 via: self.direct_field(child),
                 bytes: heap.retained(child),
                 objects: heap.retained_objects(child).len() as u64,
+                set: None,
             };
             std::iter::once(tile).chain(self.tiles_under(child, depth + 1, whole))
         };
@@ -107,9 +111,17 @@ impl Inspector<'_> {
             heap.retained_by_class(&small.collect::<Vec<_>>())
         };
         let drawn = amounts.into_iter().filter(|(_, amount)| amount.bytes >= least);
+        let children = match parent {
+            Object::ROOT => "top:all".to_owned(),
+            _ => then(&heap.id(parent).to_string(), "children", ""),
+        };
+        let small =
+            if large.is_empty() { children } else { then(&children, "below", &least.to_string()) };
+        let retained = then(&small, "retained", "");
         let tiles = self.class_rows(drawn, usize::MAX).into_iter().map(|row| Tile {
             depth,
             id: None,
+            set: Some(then(&retained, "class", &format!("{}@{}", row.name, row.loader))),
             class: row.name,
             kind: ObjectKind::Instance,
             via: None,

@@ -2,6 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::{Array, Contents, Id, Object, RootKind, Strength, Type, Value};
@@ -15,6 +16,15 @@ const MAX_SITES: usize = 5;
 #[derive(Deserialize)]
 pub struct ShowQuestion {
     pub target: String,
+    /// Only the entries and elements that have these words, in any case.
+    #[serde(default)]
+    pub filter: String,
+}
+
+impl ShowQuestion {
+    pub fn about(target: impl Into<String>) -> ShowQuestion {
+        ShowQuestion { target: target.into(), filter: String::new() }
+    }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -35,6 +45,9 @@ pub struct Shown {
     /// The first entries of a collection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entries: Option<Vec<ShownEntry>>,
+    /// With a filter: the position of each of `entries`, and how many entries or elements pass it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filtered: Option<Filtered>,
     pub dominator: Option<Brief>,
     /// All of them, garbage included; `referrers` has the first.
     pub referrer_count: u64,
@@ -43,6 +56,12 @@ pub struct Shown {
     /// Who allocated what it retains, in a dump that carries samples.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocated: Option<Allocated>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Filtered {
+    pub total: u64,
+    pub positions: Vec<u64>,
 }
 
 /// What a field or an element holds. An object that has a value shows both.
@@ -113,7 +132,12 @@ impl Question for ShowQuestion {
 
     /// The window applies to the elements, the entries and the referrers.
     fn answer(&self, inspector: &Inspector, window: Window) -> Result<Shown, TargetError> {
-        Ok(inspector.show(inspector.object(&self.target)?, window))
+        let object = inspector.object(&self.target)?;
+        let mut shown = inspector.show(object, window);
+        if !self.filter.is_empty() {
+            inspector.filter(object, &self.filter.to_lowercase(), window, &mut shown);
+        }
+        Ok(shown)
     }
 }
 
@@ -156,6 +180,7 @@ impl Inspector<'_> {
             fields,
             array,
             entries: self.storage(object).map(|_| self.shown_entries(object, window)),
+            filtered: None,
             dominator: heap
                 .dominator(object)
                 .filter(|&dominator| dominator != Object::ROOT)
@@ -165,6 +190,42 @@ impl Inspector<'_> {
             path: heap.is_reachable(object).then(|| self.path(object)),
             allocated: self.allocated(&[object], MAX_SITES),
         }
+    }
+
+    /// Puts the members that have the words in the place of all.
+    fn filter(&self, object: Object, words: &str, window: Window, shown: &mut Shown) {
+        const BATCH: usize = 1 << 14;
+        let has_words = |item| match item {
+            Item::Null => false,
+            Item::Object(it) => self.mentions(it, words),
+            Item::Primitive(it) => self
+                .primitive_value(it)
+                .is_some_and(|it| it.to_string().to_lowercase().contains(words)),
+        };
+        let elements = self.slots(shown.array.as_ref().map(|_| object)).map(Entry::element);
+        let (mut total, mut page) = (0, Vec::new());
+        for batch in &(0..).zip(elements.chain(self.entries(object))).chunks(BATCH) {
+            let batch: Vec<(u64, Entry)> = batch.collect();
+            for found in batch
+                .into_par_iter()
+                .filter(|(_, it)| has_words(it.key) || has_words(it.value))
+                .collect::<Vec<_>>()
+            {
+                page.extend((window.offset..window.end()).contains(&total).then_some(found));
+                total += 1;
+            }
+        }
+        if let Some(array) = &mut shown.array {
+            array.elements = page
+                .iter()
+                .map(|&(index, it)| Element { index, held: self.held_item(it.value) })
+                .collect();
+        } else if shown.entries.is_some() {
+            shown.entries =
+                Some(page.iter().map(|&(_, entry)| self.shown_entry(object, entry)).collect());
+        }
+        shown.filtered =
+            Some(Filtered { total: total as u64, positions: page.iter().map(|it| it.0).collect() });
     }
 
     fn shown_entries(&self, collection: Object, window: Window) -> Vec<ShownEntry> {
@@ -216,14 +277,20 @@ impl Inspector<'_> {
     }
 
     fn held(&self, value: Value) -> Held {
-        let object =
-            value.as_id().and_then(|id| self.heap.find(id)).map(|object| self.brief(object));
-        Held {
-            value: object
-                .as_ref()
-                .map_or_else(|| self.primitive_value(value), |object| object.value.clone()),
-            object,
-            hidden: value.as_id().is_none() && !self.shows_values(),
+        self.held_item(self.item(value))
+    }
+
+    fn held_item(&self, item: Item) -> Held {
+        let object = item.object().map(|object| self.brief(object));
+        match item {
+            Item::Primitive(value) => {
+                Held { value: self.primitive_value(value), object, hidden: !self.shows_values() }
+            }
+            _ => Held {
+                value: object.as_ref().and_then(|it| it.value.clone()),
+                object,
+                hidden: false,
+            },
         }
     }
 

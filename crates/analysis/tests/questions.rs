@@ -35,7 +35,7 @@ fn shop() -> Model {
 }
 
 fn show(target: &str, hides_values: bool, window: Window) -> Value {
-    ask(shop(), hides_values, ShowQuestion { target: target.to_owned() }, window)
+    ask(shop(), hides_values, ShowQuestion::about(target.to_owned()), window)
 }
 
 #[test]

@@ -70,6 +70,7 @@ pub fn keeps(class: &str, field: &str) -> bool {
 
 /// Thread names are strings of the heap like any other.
 pub fn facts(facts: &mut Facts) {
+    facts.jvm_flags = None;
     facts.redacted = true;
     for thread in &mut facts.threads {
         thread.name = format!("thread {}", thread.id);

@@ -22,7 +22,7 @@ impl Report {
                 bytes: site.bytes,
                 samples: site.samples,
                 class: site.class.clone(),
-                origin: Origin { frame: site.origin().cloned(), stack: site.stack.clone() },
+                origin: Origin { frame: site.origin.clone(), stack: site.stack.clone() },
             });
             suspect.allocated = Some(Allocated {
                 matched_by: MatchedBy::Class,

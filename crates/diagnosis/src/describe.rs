@@ -107,6 +107,8 @@ impl<'h> Diagnosis<'_, 'h> {
             weakly_held: self.weakly_held_share(pile) > 0.5,
             loaders,
             finalizer_backlog: is_finalizer.then(queue).flatten().and_then(|it| it.try_into().ok()),
+            set: String::new(),
+            objects: pile.objects.clone(),
             freed_by: self.freed_by(pile),
         };
         let subject = wording::subject(pile, &suspect);

@@ -36,7 +36,7 @@ use tenure_heap::{Heap, Object};
 use self::loaders::Loaders;
 pub use self::old_objects::{OldObjectSuspect, old_object_suspects};
 pub use self::out_of_memory::{MemoryKind, OutOfMemory};
-pub use self::report::{Report, ReportQuestion};
+pub use self::report::{Report, ReportQuestion, objects_of_suspect};
 pub use self::suspect::{FieldShare, Finding, Kind, LeakedLoaders, Suspect};
 use self::threads::Families;
 

@@ -50,6 +50,12 @@ impl Question for ReportQuestion {
         let mut suspects = diagnosis.suspects(out_of_memory.as_ref().map(|it| it.kind));
         let more_suspects = suspects.len().saturating_sub(window.end()) as u64;
         suspects.truncate(window.end());
+        for (number, suspect) in (1..).zip(&mut suspects) {
+            suspect.set = match suspect.objects[..] {
+                [only] => heap.id(only).to_string(),
+                _ => format!("suspect:{number}"),
+            };
+        }
         let largest = heap.children_retaining(Object::ROOT, (heap.reachable_total() / 1000).max(1));
         let classes = heap.classes().iter().map(|(class, _)| (class, heap.class_use(class).live));
         Ok(Report {
@@ -67,4 +73,11 @@ impl Question for ReportQuestion {
             waste: self.waste.then(|| inspector.waste(window.end())),
         })
     }
+}
+
+/// The objects of a suspect, counted from 1.
+pub fn objects_of_suspect(inspector: &Inspector, number: usize) -> Option<Vec<Object>> {
+    let diagnosis = Diagnosis::new(inspector);
+    let suspects = diagnosis.suspects(diagnosis.out_of_memory().map(|it| it.kind));
+    Some(suspects.into_iter().nth(number.checked_sub(1)?)?.objects)
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_analysis::show::ShownEntry;
 use tenure_analysis::{Allocated, Brief, ClassRow, Family, Path};
-use tenure_heap::Id;
+use tenure_heap::{Id, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -75,6 +75,10 @@ pub struct Suspect {
     /// The objects that wait for the finalizer thread.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer_backlog: Option<u64>,
+    /// A target that stands for the objects whose retained sizes add up to `retained`.
+    pub set: String,
+    #[serde(skip)]
+    pub(crate) objects: Vec<Object>,
     /// The fields whose clearing frees it, if no other reference is known to keep it.
     #[serde(skip)]
     pub freed_by: Vec<String>,

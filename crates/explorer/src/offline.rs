@@ -21,7 +21,7 @@ const CLASSES: usize = 300;
 const OBJECTS: usize = 100;
 const THREADS: usize = 50;
 /// With the script and the styles, the page stays under 2 MB.
-const MAX_BYTES: usize = 1_800_000;
+const MAX_BYTES: usize = 1_740_000;
 const MAX_LIST_LENGTH: usize = 2048;
 const MAX_TEXT_LENGTH: usize = 1024;
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; \

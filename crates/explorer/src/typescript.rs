@@ -5,7 +5,9 @@ use std::fs;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
-use tenure_analysis::{histogram, instances, picture, show, threads, top, waste, why};
+use tenure_analysis::{
+    histogram, instances, loaders, picture, properties, roots, sets, show, threads, top, waste, why,
+};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/web/answers.d.ts");
 
@@ -24,6 +26,10 @@ struct Answers {
     why: why::Why,
     threads: threads::Threads,
     waste: waste::Waste,
+    objects: sets::ObjectSet,
+    loaders: loaders::Loaders,
+    roots: roots::Roots,
+    properties: properties::Properties,
     diff: tenure_session::heap::HeapDiff,
     sql: tenure_session::Answer<tenure_query::Rows>,
     recording: tenure_session::recording::RecordingReport,

@@ -8,13 +8,16 @@ function shownFrame() {
   return document.querySelector("iframe");
 }
 
+const TITLES = { flame: "Flame graph", growth: "Flame graph of the growth", gc: "GC charts", "post-mortem": "Post-mortem" };
+
 /**
- * The flame graph or the GC charts, as `tenure export` and `tenure gc` write them.
- * @param {"flame" | "gc"} topic
+ * A page as `tenure export`, `diff`, `gc` or `report` writes it.
+ * @param {keyof TITLES} topic
+ * @param {Query} request what the server needs, apart from the page's own state
  */
-export function framedView(topic) {
+export function framedView(topic, request = {}) {
   const { file, query } = current();
-  return h("iframe", { src: `api/${file}/${topic}#${encoded(query)}`, title: topic === "flame" ? "Flame graph" : "GC charts" });
+  return h("iframe", { src: `api/${file}/${topic}${encoded(request)}#${encoded(query)}`, title: TITLES[topic] });
 }
 
 /**

@@ -13,12 +13,16 @@ import { heaps, usualComparison } from "./views/baseline.js";
 import { classView, classesView } from "./views/classes.js";
 import { diffView } from "./views/diff.js";
 import { dominatorsView } from "./views/dominators.js";
+import { loadersView } from "./views/loaders.js";
 import { memoryView } from "./views/memory.js";
 import { leaksView, ledgerView } from "./views/native.js";
 import { objectView } from "./views/object.js";
+import { objectsView } from "./views/objects.js";
 import { oldObjectsView } from "./views/old-objects.js";
 import { overviewView } from "./views/overview.js";
-import { sitesView } from "./views/recording.js";
+import { propertiesView } from "./views/properties.js";
+import { growthView, recordings, sitesView } from "./views/recording.js";
+import { rootsView } from "./views/roots.js";
 import { sqlView } from "./views/sql.js";
 import { threadsView } from "./views/threads.js";
 import { wasteView } from "./views/waste.js";
@@ -33,6 +37,8 @@ import { wasteView } from "./views/waste.js";
  * @property {(query: Query) => Promise<string | undefined>} [redirect] Gives the URL to show in place of an incomplete one.
  */
 
+/** The keys from 1 to 9 choose a view. */
+const MAX_KEYS = 9;
 const viewport = byId("view", HTMLElement);
 
 /** @type {Record<ServedFile["kind"], View[]>} */
@@ -45,6 +51,11 @@ const VIEWS = {
     { name: "waste", title: "Waste", show: wasteView, listed: !embedded || !!embedded.answers.waste },
     { name: "sql", title: "SQL", show: sqlView, listed: !embedded },
     { name: "diff", title: "Diff", show: diffView, redirect: usualComparison, listed: heaps.length > 1 },
+    { name: "flame", title: "Flame graph", show: () => framedView("flame"), listed: !embedded },
+    { name: "loaders", title: "Loaders", show: loadersView, listed: !embedded },
+    { name: "roots", title: "Roots", show: rootsView, listed: !embedded },
+    { name: "properties", title: "Properties", show: propertiesView, listed: !embedded },
+    { name: "objects", title: "Objects", show: objectsView, listed: false },
     { name: "class", title: "Class", show: classView, listed: false },
     { name: "object", title: "Object", show: objectView, listed: false },
   ],
@@ -56,7 +67,9 @@ const VIEWS = {
     { name: "jni", title: "JNI ledger", show: ledgerView, part: "jni" },
     { name: "flame", title: "Flame graph", show: () => framedView("flame") },
     { name: "gc", title: "GC", show: () => framedView("gc") },
+    { name: "growth", title: "Growth", show: growthView, listed: recordings.length > 1 },
   ],
+  post_mortem: [{ name: "post-mortem", title: "Post-mortem", show: () => framedView("post-mortem") }],
   comparison: [{ name: "diff", title: "Diff", show: diffView }],
   log: [{ name: "gc", title: "GC", show: () => framedView("gc") }],
 };
@@ -75,7 +88,7 @@ function viewsOf({ kind, recorded }) {
  */
 function showNavigation(file, view) {
   const item = (/** @type {View} */ other, /** @type {number} */ place) => {
-    const entry = h("a", { href: urlOf(other.name), ariaCurrent: other === view ? "page" : null }, other.title, h("kbd", "", `${place + 1}`));
+    const entry = h("a", { href: urlOf(other.name), ariaCurrent: other === view ? "page" : null }, other.title, place < MAX_KEYS && h("kbd", "", `${place + 1}`));
     entry.dataset.key = `${place + 1}`;
     return entry;
   };

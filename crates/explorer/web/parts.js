@@ -57,9 +57,33 @@ export function qualified(name) {
   return [h("span", "package", prefix), rest];
 }
 
-/** @param {string} name */
-export function classLink(name) {
-  const linked = link(urlOf("class", { name }), "code name", h("span", "", qualified(name)));
+/**
+ * Opens exactly the objects that a figure counted.
+ * @param {string} set
+ * @param {string} className
+ * @param {Child[]} children
+ */
+export function setLink(set, className, ...children) {
+  return link(urlOf("objects", { set }), className, children);
+}
+
+/**
+ * Sets `filter` in the URL as the user types.
+ * @param {string} label
+ * @param {Query} query
+ */
+export function filterBox(label, query) {
+  const box = h("input", { id: "filter", type: "search", placeholder: label, ariaLabel: label, value: query.filter ?? "", spellcheck: false, autocomplete: "off" });
+  box.addEventListener("input", () => location.replace(urlWith({ filter: box.value || undefined })));
+  return box;
+}
+
+/**
+ * @param {string} name
+ * @param {Id} [loader] Without it, the link stands for every class of that name.
+ */
+export function classLink(name, loader) {
+  const linked = link(urlOf("class", { name, loader }), "code name", h("span", "", qualified(name)));
   linked.title = visible(name);
   return linked;
 }
@@ -115,11 +139,13 @@ export const ID_COLUMN = { style: "address", cell: ({ id }) => idLink(id) };
 /**
  * @param {ClassRow[]} classes
  * @param {number} whole
+ * @param {string} [within] the set whose objects the rows count, unless they count the whole heap's
  */
-export function classTable(classes, whole) {
+export function classTable(classes, whole, within) {
+  const partOf = (/** @type {ClassRow} */ { name, loader }) => setLink(`${within} | class ${JSON.stringify(`${name}@${loader}`)}`, "code name", h("span", "", qualified(name)));
   /** @type {Column<ClassRow>[]} */
   const columns = [
-    { cell: ({ name }) => classLink(name) },
+    { cell: (row) => (within ? partOf(row) : classLink(row.name, row.loader)) },
     minor(countColumn(null, (row) => row.count)),
     ...shareColumns(null, (/** @type {ClassRow} */ row) => row.shallow, whole),
   ];

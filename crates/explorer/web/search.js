@@ -9,6 +9,8 @@ import { urlOf } from "./route.js";
 /** An id, `class Name`, or a name that goes on after a class, as a field or a nested class does. */
 const LOOKS_LIKE_TARGET = /^0[xX]|^class |(^|\.)[A-Z][\w$]*\.[\w$]/;
 
+const LOOKS_LIKE_SET = /^[a-z]+:|\|/;
+
 const box = byId("search", HTMLInputElement);
 const message = byId("not-found", HTMLElement);
 
@@ -30,6 +32,13 @@ async function targetUrl(target) {
 
 /** @param {string} text */
 async function destination(text) {
+  const words = /^"(.+)"$/s.exec(text)?.[1];
+  const set = words ? `text:${JSON.stringify(words)}` : LOOKS_LIKE_SET.test(text) && text;
+  if (set) {
+    // A refusal is shown under the box, where the text can be mended.
+    await ask("objects", { target: set });
+    return urlOf("objects", { set });
+  }
   const filter = text || undefined;
   const filtered = async () => (await ask("histo", { filter })).total_rows > 0 && urlOf("classes", { filter });
   if (!LOOKS_LIKE_TARGET.test(text)) return (await filtered()) || targetUrl(text);

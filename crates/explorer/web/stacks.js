@@ -20,15 +20,6 @@ export function stackLines(stack) {
   return stack.map((frame) => h("div", `line frame ${frame.kind ?? ""}`, frameLine(frame)));
 }
 
-/**
- * The application's first frame with a line, in C or in Java.
- * @param {StackFrame[]} stack
- */
-export function origin(stack) {
-  const isOwn = (/** @type {StackFrame} */ frame) => frame.line && frame.kind !== "jvm" && !/^(javax?|jdk|sun)\./.test(frame.function);
-  return frameOrUnknown(stack.find(isOwn) ?? stack[0]);
-}
-
 /** @param {StackFrame | null | undefined} frame */
 export function frameOrUnknown(frame) {
   return frame ? frameLine(frame) : h("span", "faint", "an unknown stack");

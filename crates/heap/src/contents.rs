@@ -46,6 +46,11 @@ impl<'a> Instance<'a> {
         })
     }
 
+    /// All its fields, as the dump has them.
+    pub fn bytes(&self) -> &[u8] {
+        &self.data
+    }
+
     /// Where the name repeats, the nearest of the JDK's own, since an application's subclass may hide it.
     pub fn field(&self, name: &str) -> Option<Value> {
         self.value_in(self.table().slot(name)?)

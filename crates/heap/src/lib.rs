@@ -18,6 +18,7 @@ mod lookup;
 mod processor;
 mod rank;
 mod scan;
+mod sets;
 mod store;
 mod tree;
 mod visit;

@@ -153,6 +153,17 @@ impl<'a> Vm<'a> {
         self.target.c_string(Address(self.number_flag(name)?).non_null()?).ok()
     }
 
+    /// The options that it was started with, those from `JAVA_TOOL_OPTIONS` too.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        const MAX_ARGUMENTS: u32 = 4096;
+        let count = self.target.u32(self.tables.address("Arguments::_num_jvm_args")?)?;
+        let (array, reader) = (self.global("Arguments::_jvm_args_array")?, self.reader());
+        let texts = (0..count.min(MAX_ARGUMENTS))
+            .map(|place| reader.c_string(reader.pointer(array + 8 * u64::from(place))?));
+        // One that is too long to read is a class path.
+        Ok(texts.flatten().collect())
+    }
+
     /// The address of a flag's value.
     pub(crate) fn flag(&self, name: &str) -> Result<Address> {
         self.flags.address(name).ok_or_else(|| Error::Missing(name.to_owned()))

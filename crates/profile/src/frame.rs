@@ -34,6 +34,8 @@ pub enum FrameKind {
     WeaklyHeld,
     /// What native code asked for: `malloc`, a critical section.
     Request,
+    /// In the picture of a heap, what holds the bytes.
+    Field,
 }
 
 impl Frame {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::frame::FrameIndex;
 use crate::recording::{Sample, Weight, share};
-use crate::{Frame, FrameKind, Recording, Share, Site};
+use crate::{Frame, FrameKind, Recording, Share, Site, native_origin, origin};
 
 /// Sizes are estimates.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -20,6 +20,8 @@ pub struct NativeMemory {
     pub unfreed_bytes: u64,
     /// Most bytes first.
     pub leaks: Vec<Leak>,
+    /// The same bytes, by the line of C or C++ that asked for them, or else by the Java method.
+    pub lines: Vec<Share>,
     /// The same bytes, by the Java method that led to them.
     pub callers: Vec<Share>,
 }
@@ -35,6 +37,8 @@ pub struct Leak {
     /// How long before the end the first and the last sample were allocated.
     pub oldest_s: f64,
     pub newest_s: f64,
+    /// The code that asked for the memory, past `strdup`, `operator new` and their like.
+    pub origin: Option<Frame>,
     /// Innermost first.
     pub stack: Vec<Frame>,
 }
@@ -62,6 +66,7 @@ impl Recording {
             function: function.of(&self.classes).clone(),
             oldest_s: age(first),
             newest_s: age(last),
+            origin: requester(&self.innermost_first(stack)).cloned(),
             stack: self.innermost_first(stack),
         });
         let mut leaks: Vec<_> = leaks.collect();
@@ -75,6 +80,9 @@ impl Recording {
             samples: allocated.samples,
             unfreed_bytes: Weight::sum(self.unfreed_blocks.iter()).bytes,
             leaks,
+            lines: self.shares_by_stack(self.unfreed_blocks.iter(), |stack| {
+                requester(stack).map(ToString::to_string)
+            }),
             callers,
         }
     }
@@ -92,11 +100,18 @@ impl Recording {
     /// The application's innermost frame, or else the JDK's.
     fn caller(&self, stack: &[FrameIndex]) -> &str {
         let mut frames = stack.iter().map(|&frame| &self.frames[frame]);
-        let own = frames.clone().rfind(|frame| frame.is_application());
+        let own = frames
+            .clone()
+            .rfind(|frame| frame.is_own())
+            .or_else(|| frames.clone().rfind(|frame| frame.is_application()));
         match own.or_else(|| frames.clone().rfind(|frame| frame.kind == FrameKind::Java)) {
             Some(frame) => &frame.function,
             None if frames.any(|frame| frame.kind == FrameKind::Jvm) => "[the JVM]",
             None => "[native threads]",
         }
     }
+}
+
+fn requester(stack: &[Frame]) -> Option<&Frame> {
+    native_origin(stack).or_else(|| origin(stack))
 }

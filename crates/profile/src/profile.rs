@@ -1,5 +1,6 @@
 //! Stacks with weights, ready for any format.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
@@ -54,6 +55,41 @@ pub(crate) struct Stack {
 
 /// A stack of the recording with its last frame and its thread, which the ledger does not keep.
 type Key<'a> = (Index, (&'a str, FrameKind), Option<Index>);
+
+impl Profile {
+    /// Takes samples of a heap: the fields that retain each from the top down, its class, and its bytes.
+    pub fn of_retained(samples: Vec<(Vec<String>, String, u64)>, interval: u64) -> Profile {
+        let (mut frames, mut weights) = (Frames::default(), BTreeMap::<_, Weight>::new());
+        let count = samples.len();
+        for (fields, class, bytes) in samples {
+            *weights.entry((fields, class)).or_default() +=
+                Weight { bytes, samples: 1, ..Weight::default() };
+        }
+        let stacks = weights.into_iter().map(|((fields, class), weight)| {
+            let named = fields
+                .into_iter()
+                .map(|it| Frame::named(it, FrameKind::Field))
+                .chain([Frame::named(class, FrameKind::Class)]);
+            Stack {
+                frames: named.map(|frame| frames.add(frame)).collect(),
+                thread: String::new(),
+                weight,
+            }
+        });
+        Profile {
+            subtitle: format!(
+                "by the fields that retain it; the shares are estimated from {count} samples"
+            ),
+            warnings: Vec::new(),
+            live: true,
+            started: SystemTime::UNIX_EPOCH,
+            length: Duration::ZERO,
+            interval,
+            graphs: vec![Graph { view: View::Alloc, title: "The heap", stacks: stacks.collect() }],
+            frames,
+        }
+    }
+}
 
 impl Recording {
     pub fn profile(&self, detail: Detail) -> Profile {

@@ -13,8 +13,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::frame::FrameIndex;
-use crate::recording::{Index, Sample, Weight};
-use crate::{Frame, FrameKind, Recording};
+use crate::recording::{Index, Sample, Weight, share};
+use crate::{Frame, FrameKind, Recording, Share};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Site {
@@ -26,6 +26,8 @@ pub struct Site {
     pub outside_tlab_bytes: u64,
     /// The size of the biggest sampled object.
     pub largest: Option<u64>,
+    /// The frame that names it: the application's innermost, if it has one.
+    pub origin: Option<Frame>,
     /// The frames that all of its samples share, innermost first.
     pub stack: Vec<Frame>,
 }
@@ -42,13 +44,6 @@ pub struct SiteChange {
     pub new_largest: u64,
     /// Innermost first; with the new lines, if the site still exists.
     pub stack: Vec<Frame>,
-}
-
-impl Site {
-    /// See [`origin`].
-    pub fn origin(&self) -> Option<&Frame> {
-        origin(&self.stack)
-    }
 }
 
 impl SiteChange {
@@ -84,6 +79,35 @@ impl Recording {
         self.sites_of(self.counted())
     }
 
+    /// The same bytes, by the application's innermost method.
+    pub fn methods(&self) -> Vec<Share> {
+        self.shares_by_stack(self.counted(), |stack| {
+            origin(stack).map(|frame| frame.function.clone())
+        })
+    }
+
+    /// `name` gets a stack with its innermost frame first. Most bytes come first.
+    pub(crate) fn shares_by_stack<'a>(
+        &self,
+        samples: impl Iterator<Item = &'a Sample>,
+        name: impl Fn(&[Frame]) -> Option<String>,
+    ) -> Vec<Share> {
+        let (mut by_stack, mut by_name) =
+            (FxHashMap::<Index, Weight>::default(), BTreeMap::<_, Weight>::new());
+        samples.for_each(|sample| *by_stack.entry(sample.stack).or_default() += Weight::of(sample));
+        for (stack, weight) in by_stack {
+            *by_name
+                .entry(name(&self.innermost_first(&stack.of(&self.stacks)[..])))
+                .or_default() += weight;
+        }
+        let mut shares: Vec<_> = by_name
+            .into_iter()
+            .map(|(name, it)| share(name.as_deref().unwrap_or("[unknown]"), it))
+            .collect();
+        shares.sort_by_key(|share| Reverse(share.bytes));
+        shares
+    }
+
     pub(crate) fn sites_of<'a>(&self, samples: impl Iterator<Item = &'a Sample>) -> Vec<Site> {
         let mut by_stack = FxHashMap::<(Index, Index), Weight>::default();
         for sample in samples {
@@ -104,6 +128,7 @@ impl Recording {
             samples: weight.samples,
             outside_tlab_bytes: weight.outside_tlab,
             largest: weight.estimated_objects().map(|_| weight.largest),
+            origin: origin(&self.innermost_first(shared)).cloned(),
             stack: self.innermost_first(shared),
         });
         let mut sites: Vec<_> = sites.collect();
@@ -113,7 +138,10 @@ impl Recording {
 
     /// The frames from the application's innermost one to the allocation.
     pub(crate) fn site_of<'s>(&self, stack: &'s [FrameIndex]) -> &'s [FrameIndex] {
-        let own = stack.iter().rposition(|&frame| self.frames[frame].is_application());
+        let last = |is_wanted: fn(&Frame) -> bool| {
+            stack.iter().rposition(|&frame| is_wanted(&self.frames[frame]))
+        };
+        let own = last(Frame::is_own).or_else(|| last(Frame::is_application));
         &stack[own.unwrap_or(0)..]
     }
 }
@@ -153,7 +181,11 @@ pub fn compare(old: &[Site], new: &[Site]) -> Vec<SiteChange> {
 }
 
 fn identity(site: &Site) -> (&str, Vec<&str>) {
-    let own = site.stack.iter().position(Frame::is_application);
+    let own = site
+        .stack
+        .iter()
+        .position(Frame::is_own)
+        .or_else(|| site.stack.iter().position(Frame::is_application));
     let frames = &site.stack[..own.map_or(site.stack.len(), |own| own + 1)];
     // The JVM's frames differ between its builds.
     let frames =

@@ -28,7 +28,7 @@ pub struct OpenFile {
 /// The pages are whole HTML documents.
 pub enum Content {
     Heap(Box<Dump>),
-    Recording { report: Box<RecordingReport>, flame_page: String, gc_page: String },
+    Recording { source: PathBuf, report: Box<RecordingReport>, flame_page: String, gc_page: String },
     GcLog { page: String },
     PostMortem { page: String },
 }
@@ -99,7 +99,7 @@ impl Session {
         }
         let flame_page = String::from_utf8(flame_page)?;
         let gc_page = GcInput::of_recording(recording, &[path.into()]).page(None);
-        Ok((Content::Recording { report, flame_page, gc_page }, caveats))
+        Ok((Content::Recording { source: path.to_owned(), report, flame_page, gc_page }, caveats))
     }
 
     fn gc_page(&self, paths: &[PathBuf]) -> Result<String> {

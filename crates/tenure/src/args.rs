@@ -15,8 +15,7 @@ use tenure_session::{DebugOptions, units};
 
 pub const SOURCE_HELP: &str =
     "A pid, a core file, or an HPROF file (compressed or in an archive too; - is standard input)";
-pub const TARGET_HELP: &str =
-    "An object id (0x…), a class name, or a path of fields such as App.SERVICE.profiles";
+pub const TARGET_HELP: &str = "An object id (0x…), a class name, a path of fields such as App.SERVICE.profiles, or a set as in `tenure objects`";
 
 #[cfg(target_os = "linux")]
 const MIN_INTERVAL: Duration = Duration::from_millis(50);

@@ -4,7 +4,11 @@ use std::path::Path;
 use std::{fs, io};
 
 use tenure_analysis::histogram::{Grouping, HistogramQuestion};
+use tenure_analysis::loaders::LoadersQuestion;
 use tenure_analysis::picture::PictureQuestion;
+use tenure_analysis::properties::PropertiesQuestion;
+use tenure_analysis::roots::RootsQuestion;
+use tenure_analysis::sets::{By, SetQuestion};
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;
@@ -123,15 +127,29 @@ pub fn answers(heap: &Heap) -> Vec<String> {
         answer(inspector, TopQuestion { depth: 3, ..TopQuestion::default() }),
         answer(inspector, WhyQuestion::about("java.lang.String")),
         answer(inspector, PictureQuestion::default()),
+        answer(inspector, RootsQuestion {}),
+        answer(inspector, LoadersQuestion {}),
+        answer(inspector, PropertiesQuestion {}),
         json(&diff::compare(inspector, inspector, LIMIT, None)),
     ];
     for group in [Grouping::Class, Grouping::Package, Grouping::Loader] {
         answers.push(answer(inspector, HistogramQuestion { group, ..Default::default() }));
     }
+    for (target, by) in [
+        ("top:all", By::Retained),
+        ("roots:all | references", By::Referrers),
+        ("collections:all", By::Fill),
+        ("text:a", By::Owners),
+        ("references:weak", By::Holder),
+        ("java.lang.String", By::Value),
+    ] {
+        let question = SetQuestion { target: target.into(), by: Some(by), ..Default::default() };
+        answers.push(answer(inspector, question));
+    }
     for object in heap.reachable().step_by(heap.object_limit().div_ceil(MAX_OBJECTS_SHOWN)) {
         let target = || heap.id(object).to_string();
         answers.extend([
-            answer(inspector, ShowQuestion { target: target() }),
+            answer(inspector, ShowQuestion { target: target(), filter: String::new() }),
             answer(inspector, TopQuestion { under: Some(target()), ..TopQuestion::default() }),
             answer(inspector, WhyQuestion::about(target())),
         ]);

@@ -26,10 +26,15 @@ pub fn recording() -> Option<Target> {
 }
 
 pub fn jfr() -> Option<Target> {
-    let seeds = [(8, "Parallel"), (21, "G1")].map(seeds::jfr).into_iter().collect::<Option<_>>()?;
-    Some(Target::new(seeds, |input| {
+    let files: Vec<_> =
+        [(8, "Parallel"), (21, "G1")].map(seeds::jfr).into_iter().collect::<Option<_>>()?;
+    let edits =
+        (0..6).map(|seed: u8| (0..1 + 4 * seed).map(|it| it.wrapping_mul(37) ^ seed).collect());
+    let seeds = edits.chain([files[1].clone()]).collect();
+    Some(Target::new(seeds, move |input| {
         let scratch = Scratch::new();
-        let Ok(recording) = Recording::open(&scratch.file("recording", input)) else {
+        let file = if input.starts_with(b"FLR") { input.to_vec() } else { edited(&files, input) };
+        let Ok(recording) = Recording::open(&scratch.file("recording", &file)) else {
             return false;
         };
         if let Some(flight) = recording.flight_data() {
@@ -38,6 +43,18 @@ pub fn jfr() -> Option<Target> {
         ask(&recording);
         true
     }))
+}
+
+/// Most of a small JFR file is the description of its events, and an edit there or a shift ends the
+/// reading at once. So a short input chooses a file, and then has three bytes of place for each new byte.
+fn edited(files: &[Vec<u8>], edits: &[u8]) -> Vec<u8> {
+    let (choice, edits) = edits.split_first().unwrap_or((&0, &[]));
+    let mut file = files[usize::from(*choice) % files.len()].clone();
+    for &[low, middle, high, byte] in edits.as_chunks().0 {
+        let place = u32::from_le_bytes([low, middle, high, 0]) as usize % file.len();
+        file[place] = byte;
+    }
+    file
 }
 
 /// The lines that the command line and the agent exchange.

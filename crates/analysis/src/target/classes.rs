@@ -1,7 +1,7 @@
 //! Classes by the names that people type, and the nearest names to one that is wrong.
 
 use itertools::Itertools;
-use tenure_heap::ClassIndex;
+use tenure_heap::{ClassIndex, Id};
 
 use crate::jdk::stable_name;
 use crate::{Inspector, TargetError};
@@ -31,9 +31,17 @@ impl Inspector<'_> {
         if names.dedup().count() == 1 { found } else { Vec::new() }
     }
 
-    /// By the full name; or else without the package, or without the numbers of a generated class.
+    /// By the full name; or else without the package, or without the numbers of a generated class. `@` and a loader's id may follow.
     pub(super) fn candidates(&self, name: &str) -> Vec<ClassIndex> {
         let classes = self.heap.classes();
+        if let Some((name, loader)) =
+            name.rsplit_once('@').and_then(|(name, id)| Some((name, id.parse::<Id>().ok()?)))
+        {
+            let all = Some(classes.named(name).collect_vec())
+                .filter(|it| !it.is_empty())
+                .unwrap_or_else(|| self.candidates(name));
+            return all.into_iter().filter(|&class| classes[class].loader == loader).collect();
+        }
         let matching = |test: &dyn Fn(&str) -> bool| {
             let found = classes.iter().filter(|(_, class)| test(&class.name)).map(|(it, _)| it);
             Some(found.collect_vec()).filter(|found| !found.is_empty())

@@ -1,6 +1,5 @@
 //! `Class.field`, and paths such as `App.SERVICE.profiles`.
 
-use itertools::Itertools;
 use rayon::prelude::*;
 use tenure_heap::{Class, ClassIndex, Id, Object, Type};
 
@@ -48,7 +47,7 @@ impl Inspector<'_> {
     }
 
     /// `start` is what the user called the objects, and `path` has the names of fields between dots.
-    pub(super) fn follow(
+    pub(crate) fn follow(
         &self,
         mut objects: Vec<Object>,
         start: &str,
@@ -63,8 +62,9 @@ impl Inspector<'_> {
                 let similar = self.similar_fields(&[class], &so_far, field);
                 return Err(TargetError::NoField { name: format!("{so_far}.{field}"), similar });
             }
-            objects =
-                values.iter().filter_map(|it| heap.find(it.as_id()?)).sorted().dedup().collect();
+            objects = values.par_iter().filter_map(|it| heap.find(it.as_id()?)).collect();
+            objects.par_sort_unstable();
+            objects.dedup();
             so_far = format!("{so_far}.{field}");
         }
         Ok(objects)

@@ -23,6 +23,14 @@ pub enum TargetError {
     EmptyField(String),
     #[error("this dump has no reference field named {name}; {}", suggest(similar))]
     NoField { name: String, similar: Vec<String> },
+    #[error("{0}; `tenure objects --help` tells how sets are written")]
+    BadSet(String),
+    #[error("the set {0} is empty")]
+    EmptySet(String),
+    #[error("this needs the heap's values, which are left out here, or were redacted")]
+    ValuesHidden,
+    #[error("a {0} has no contents to save; name a string or an array of primitives")]
+    NoContents(String),
 }
 
 fn suggest(similar: &[String]) -> String {
@@ -41,7 +49,7 @@ pub(crate) enum Target {
 }
 
 /// A target before it is known to be more than nothing.
-enum Named {
+pub(crate) enum Named {
     Instances(Vec<ClassIndex>),
     Objects(Arc<[Object]>),
 }
@@ -49,7 +57,9 @@ enum Named {
 impl Inspector<'_> {
     fn named(&self, text: &str) -> Result<Named, TargetError> {
         let (text, one) = (text.trim(), |object| Named::Objects([object].into()));
-        if text.starts_with("0x") || text.starts_with("0X") {
+        if let Some(set) = self.set(text) {
+            return set;
+        } else if text.starts_with("0x") || text.starts_with("0X") {
             let (id, path) = text.split_once('.').unwrap_or((text, ""));
             let id = id.parse().map_err(|why| TargetError::BadId(text.to_owned(), why))?;
             let object = self.heap.find(id).ok_or(TargetError::NoObject(id))?;
@@ -76,6 +86,9 @@ impl Inspector<'_> {
                 Target::Object(heap.unreachable_instance(&all).unwrap_or(heap.class_object(all[0])))
             }
             Named::Objects(objects) => match *objects {
+                [] if text.contains(['|', ':']) => {
+                    return Err(TargetError::EmptySet(text.to_owned()));
+                }
                 [] => return Err(TargetError::EmptyField(text.to_owned())),
                 [only] => Target::Object(only),
                 _ => Target::Objects(objects),

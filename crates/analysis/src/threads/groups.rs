@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::facts::ThreadState;
-use tenure_heap::{Frame, Id, Object};
+use tenure_heap::{Frame, Id, Link, Object, Strength};
 
 use super::Thread;
 use crate::{HeapText, Inspector, Window};
@@ -22,6 +22,9 @@ pub struct ThreadGroup {
     /// What the threads retain one by one. It is known only from a heap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retained: Option<u64>,
+    /// What their local variables hold together with other threads', so that no one thread retains it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<u64>,
     pub frames: Vec<Frame>,
     /// The thread of the group that retains most.
     pub example: Thread,
@@ -34,6 +37,7 @@ impl ThreadGroup {
             name: name.filter(|_| count > 1).unwrap_or(&example.name).to_owned(),
             state: example.state.clone(),
             retained,
+            shared: None,
             frames: example.frames.iter().map(|it| it.frame.clone()).collect(),
             example,
         }
@@ -102,7 +106,22 @@ impl Inspector<'_> {
         self.heap.threads().par_iter().filter_map(named).collect()
     }
 
-    /// Those that retain most first, and their number.
+    /// Paths prefer fields, so an object whose path comes from a stack is held by stacks alone.
+    fn shared_by_stacks(&self, threads: impl Iterator<Item = Object>) -> u64 {
+        let heap = self.heap;
+        let is_shared = |link: &Link| {
+            let is_from_stack =
+                heap.holder(link.to).is_some_and(|holder| self.thread(holder).is_some());
+            link.strength == Strength::Local
+                && is_from_stack
+                && !heap.dominates(link.from, link.to)
+                && self.thread(link.to).is_none()
+        };
+        let locals = threads.flat_map(|thread| heap.references(thread)).filter(is_shared);
+        self.retained_by(&self.outermost(locals.map(|link| link.to).collect()))
+    }
+
+    /// Those that retain and share most first, and their number.
     pub(super) fn thread_groups(&self, window: Window) -> (Vec<ThreadGroup>, u64) {
         let (heap, patterns) = (self.heap, self.name_patterns());
         let live: FxHashMap<_, _> = self.thread_states().iter().map(|it| (it.id, it)).collect();
@@ -114,14 +133,23 @@ impl Inspector<'_> {
             Some(((pattern, state, live.and_then(|it| blocker(it)), frames), (*object, pattern)))
         });
         let groups = grouped(keyed.collect::<Vec<_>>().into_iter()).into_iter();
-        let mut groups: Vec<_> = groups
-            .map(|group| (group.iter().map(|&(it, _)| heap.retained(it)).sum::<u64>(), group))
-            .collect();
-        groups.sort_by_key(|(retained, _)| Reverse(*retained));
-        let group = |(retained, members): &(u64, Vec<(Object, &HeapText)>)| {
+        let sized = groups.map(|group| {
+            let threads = || group.iter().map(|&(thread, _)| thread);
+            (
+                threads().map(|it| heap.retained(it)).sum::<u64>(),
+                self.shared_by_stacks(threads()),
+                group,
+            )
+        });
+        let mut groups: Vec<_> = sized.collect();
+        groups.sort_by_key(|(retained, shared, _)| Reverse(retained + shared));
+        let group = |(retained, shared, members): &(u64, u64, Vec<(Object, &HeapText)>)| {
             let largest = heap.largest(members.iter().map(|&(object, _)| object), 1)[0];
             let (name, example) = (members[0].1.shown(), self.describe_thread(largest)?);
-            Some(ThreadGroup::new(members.len(), name, Some(*retained), example))
+            Some(ThreadGroup {
+                shared: Some(*shared),
+                ..ThreadGroup::new(members.len(), name, Some(*retained), example)
+            })
         };
         (window.of(&groups).filter_map(group).collect(), groups.len() as u64)
     }

@@ -1,6 +1,6 @@
 //! Memory that is held to no purpose, by the field that holds it.
 
-mod equal_arrays;
+mod equal_contents;
 mod ownership;
 mod sweep;
 
@@ -11,9 +11,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tenure_heap::{Amount, Object};
+use tenure_heap::{Amount, Id, Object};
 
 use crate::jdk::buffers::shared_out;
+use crate::sets::then;
 use crate::{Inspector, Question, TargetError, Window};
 use ownership::Ownership;
 use sweep::{Findings, StringBody, Sweep};
@@ -30,6 +31,8 @@ pub struct Waste {
     pub duplicate_strings: Option<Category>,
     /// Every copy but one of a primitive array. `None` in a redacted dump.
     pub duplicate_arrays: Option<Category>,
+    /// Every copy but one of the instances of a class whose fields are all the same. `None` in a redacted dump.
+    pub duplicate_objects: Option<Category>,
     /// All that they retain.
     pub empty_collections: Category,
     /// The unused slots of collections that are less than a quarter full.
@@ -56,6 +59,10 @@ pub struct WasteHolder {
     pub field: String,
     pub count: u64,
     pub bytes: u64,
+    /// One of them.
+    pub example: Id,
+    /// A target that stands for all of them.
+    pub set: String,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -65,12 +72,15 @@ pub struct RepeatedString {
     pub count: u64,
     /// Of every copy but one.
     pub bytes: u64,
+    /// A target that stands for all of them.
+    pub set: String,
 }
 
 #[derive(Default)]
 struct Duplicates {
     strings: Vec<(Object, u64)>,
     arrays: Vec<(Object, u64)>,
+    objects: Vec<(Object, u64)>,
     /// One of the strings, how many there are, and the bytes of the copies.
     repeated: Vec<(Object, Amount)>,
 }
@@ -83,35 +93,81 @@ impl Question for WasteQuestion {
     }
 }
 
-impl Inspector<'_> {
+impl<'h> Inspector<'h> {
     /// `limit` bounds each list.
     pub fn waste(&self, limit: usize) -> Waste {
         let ownership = Ownership::new(self);
-        let sweeps =
-            self.heap.visit("Looking for waste", self.progress, || Sweep::new(self, &ownership));
-        let found = Findings::joined(self.heap, sweeps);
-        // Blanked arrays would all look alike.
+        let (found, mut duplicates) = self.find_waste(&ownership);
         let has_contents = !self.heap.census().facts.redacted;
-        let mut duplicates =
-            if has_contents { self.duplicates(&found) } else { Duplicates::default() };
         duplicates
             .repeated
             .sort_unstable_by_key(|&(string, amount)| (Reverse(amount.bytes), string));
         let repeated = duplicates.repeated.iter().take(limit).filter_map(
             |&(string, Amount { count, bytes })| {
-                Some(RepeatedString { value: self.text(string, MAX_CHARS)?, count, bytes })
+                let set = then(&self.heap.id(string).to_string(), "copies", "");
+                Some(RepeatedString { value: self.text(string, MAX_CHARS)?, count, bytes, set })
             },
         );
-        let category = |items: &[(Object, u64)]| category(ownership.by_owner(items), limit);
+        let category =
+            |kind, items: &[(Object, u64)]| self.category(kind, ownership.by_owner(items), limit);
         Waste {
-            duplicate_strings: has_contents.then(|| category(&duplicates.strings)),
-            duplicate_arrays: has_contents.then(|| category(&duplicates.arrays)),
-            empty_collections: category(&found.empty),
-            sparse_collections: category(&found.sparse),
-            boxed_numbers: category(&found.boxes),
-            direct_buffers: category(&shared_out(found.buffers)),
+            duplicate_strings: has_contents
+                .then(|| category("duplicate_strings", &duplicates.strings)),
+            duplicate_arrays: has_contents
+                .then(|| category("duplicate_arrays", &duplicates.arrays)),
+            duplicate_objects: has_contents
+                .then(|| category("duplicate_objects", &duplicates.objects)),
+            empty_collections: category("empty_collections", &found.empty),
+            sparse_collections: category("sparse_collections", &found.sparse),
+            boxed_numbers: category("boxed_numbers", &found.boxes),
+            direct_buffers: category("direct_buffers", &shared_out(found.buffers)),
             repeated_strings: repeated.collect(),
         }
+    }
+
+    /// The objects of one kind of waste, by its name in JSON.
+    pub(crate) fn wasted(&self, kind: &str) -> Option<Vec<Object>> {
+        let pick: fn(Findings, Duplicates) -> Vec<(Object, u64)> = match kind {
+            "duplicate_strings" => |_, duplicates| duplicates.strings,
+            "duplicate_arrays" => |_, duplicates| duplicates.arrays,
+            "duplicate_objects" => |_, duplicates| duplicates.objects,
+            "empty_collections" => |found, _| found.empty,
+            "sparse_collections" => |found, _| found.sparse,
+            "boxed_numbers" => |found, _| found.boxes,
+            "direct_buffers" => |found, _| shared_out(found.buffers),
+            _ => return None,
+        };
+        let (found, duplicates) = self.find_waste(&Ownership::new(self));
+        Some(pick(found, duplicates).into_iter().map(|(object, _)| object).collect())
+    }
+
+    fn find_waste<'a>(&'a self, ownership: &'a Ownership<'a, 'h>) -> (Findings, Duplicates) {
+        let sweeps =
+            self.heap.visit("Looking for waste", self.progress, || Sweep::new(self, ownership));
+        let found = Findings::joined(self.heap, sweeps);
+        // Blanked arrays would all look alike.
+        let duplicates = if self.heap.census().facts.redacted {
+            Duplicates::default()
+        } else {
+            self.duplicates(&found)
+        };
+        (found, duplicates)
+    }
+
+    fn category(
+        &self,
+        kind: &str,
+        by_owner: FxHashMap<String, (Object, Amount)>,
+        limit: usize,
+    ) -> Category {
+        let Amount { count, bytes } = by_owner.values().map(|&(_, amount)| amount).sum();
+        let mut owners: Vec<_> = by_owner.into_iter().collect();
+        owners.sort_by(|(one, (_, a)), (other, (_, b))| (b.bytes, one).cmp(&(a.bytes, other)));
+        let holder = |(field, (example, Amount { count, bytes })): (String, _)| {
+            let set = then(&format!("waste:{kind}"), "holder", &field);
+            WasteHolder { field, count, bytes, example: self.heap.id(example), set }
+        };
+        Category { count, bytes, holders: owners.into_iter().take(limit).map(holder).collect() }
     }
 
     fn duplicates(&self, found: &Findings) -> Duplicates {
@@ -121,7 +177,7 @@ impl Inspector<'_> {
             [(); 3].map(|()| FixedBitSet::with_capacity(heap.object_limit()));
         let arrays_of_strings = found.strings.iter().flatten().map(|string| string.array.get());
         is_shared.extend(arrays_of_strings.filter(|&array| seen.put(array)));
-        let arrays = equal_arrays::repeated(&found.arrays, &is_shared);
+        let arrays = equal_contents::repeated(&found.arrays, &is_shared);
         is_repeated.extend(arrays.iter().map(|(_, array)| array.get()));
         let strings = found.strings.par_iter().flatten().copied();
         let mut strings: Vec<_> = strings.filter(|it| is_repeated[it.array.get()]).collect();
@@ -132,6 +188,11 @@ impl Inspector<'_> {
         };
 
         let mut duplicates = Duplicates::default();
+        for equal in equal_contents::repeated(&found.instances, &FixedBitSet::new())
+            .chunk_by(|one, other| one.0 == other.0)
+        {
+            duplicates.objects.extend(equal[1..].iter().map(|&(_, it)| (it, heap.shallow(it))));
+        }
         let mut by_view = FxHashMap::<u32, (Object, Amount)>::default();
         for equal in arrays.chunk_by(|one, other| one.0 == other.0) {
             let mut has_plain = false;
@@ -157,17 +218,4 @@ impl Inspector<'_> {
         }
         duplicates
     }
-}
-
-fn category(by_owner: FxHashMap<String, Amount>, limit: usize) -> Category {
-    let Amount { count, bytes } = by_owner.values().copied().sum();
-    let mut holders: Vec<_> = by_owner
-        .into_iter()
-        .map(|(field, Amount { count, bytes })| WasteHolder { field, count, bytes })
-        .collect();
-    holders.sort_by(|one, other| {
-        other.bytes.cmp(&one.bytes).then_with(|| one.field.cmp(&other.field))
-    });
-    holders.truncate(limit);
-    Category { count, bytes, holders }
 }

@@ -38,7 +38,8 @@ impl<'a, 'h> Ownership<'a, 'h> {
         }
     }
 
-    pub fn by_owner(&self, items: &[(Object, u64)]) -> FxHashMap<String, Amount> {
+    /// With one of the items of each.
+    pub fn by_owner(&self, items: &[(Object, u64)]) -> FxHashMap<String, (Object, Amount)> {
         let heap = self.inspector.heap;
         let by_key = |items: &[(Object, u64)]| {
             let (mut owners, mut by_key) = (Owners::new(self.inspector), FxHashMap::default());
@@ -53,7 +54,7 @@ impl<'a, 'h> Ownership<'a, 'h> {
                     }
                     _ => Key::Object(outermost),
                 };
-                by_key.entry(key).or_insert((outermost, Amount::default())).1 += Amount::one(bytes);
+                by_key.entry(key).or_insert((object, Amount::default())).1 += Amount::one(bytes);
             }
             let mut merged = FxHashMap::default();
             for (key, (example, amount)) in by_key {
@@ -67,9 +68,10 @@ impl<'a, 'h> Ownership<'a, 'h> {
         let part = items.len().div_ceil(rayon::current_num_threads()).max(MIN_PART);
         let parts: Vec<_> = items.par_chunks(part).map(by_key).collect();
         let mut owners = Owners::new(self.inspector);
-        let mut by_name = FxHashMap::<String, Amount>::default();
+        let mut by_name = FxHashMap::default();
         parts.into_iter().flat_map(FxHashMap::into_values).for_each(|(example, amount)| {
-            *by_name.entry(owners.of(example).name).or_default() += amount
+            by_name.entry(owners.of(example).name).or_insert((example, Amount::default())).1 +=
+                amount
         });
         by_name
     }

@@ -9,12 +9,12 @@ use tenure_heap::{
 };
 use twox_hash::XxHash3_64;
 
-use super::equal_arrays::HashedArrays;
+use super::equal_contents::HashedObjects;
 use super::ownership::Ownership;
-use crate::Inspector;
 use crate::collections::Storage;
 use crate::jdk::buffers::DIRECT_BUFFER;
 use crate::values::is_box;
+use crate::{Inspector, Role};
 
 /// Room for fewer entries than this is a default capacity, not waste.
 const MIN_SPARSE_CAPACITY: u32 = 32;
@@ -59,7 +59,9 @@ pub(super) struct Findings {
     /// With their addresses.
     pub buffers: Vec<(Object, Range<u64>)>,
     /// One for each sweep.
-    pub arrays: Vec<HashedArrays>,
+    pub arrays: Vec<HashedObjects>,
+    /// One for each sweep.
+    pub instances: Vec<HashedObjects>,
     /// One for each sweep.
     pub strings: Vec<Vec<StringBody>>,
 }
@@ -74,6 +76,7 @@ impl Findings {
             whole.boxes.append(&mut sweep.boxes);
             whole.buffers.append(&mut sweep.buffers);
             whole.arrays.push(sweep.arrays);
+            whole.instances.push(sweep.instances);
             whole.strings.push(sweep.strings);
             whole.sparse.extend(sweep.filled.iter().filter_map(|filled| {
                 let ((slots, element), used) = (*lengths.get(&filled.array)?, filled.used_slots);
@@ -99,6 +102,8 @@ enum Interest {
     String(StringFields),
     Box,
     DirectBuffer,
+    /// It may have copies. An instance without fields is there for its identity.
+    Data,
     Other,
 }
 
@@ -110,7 +115,8 @@ pub(super) struct Sweep<'a, 'h> {
     empty: Vec<(Object, u64)>,
     boxes: Vec<(Object, u64)>,
     buffers: Vec<(Object, Range<u64>)>,
-    arrays: HashedArrays,
+    arrays: HashedObjects,
+    instances: HashedObjects,
     strings: Vec<StringBody>,
     filled: Vec<Filled>,
     /// The arrays that are long enough to be sparse, with their lengths and elements.
@@ -125,6 +131,11 @@ impl<'a, 'h> Sweep<'a, 'h> {
                     .map_or(Interest::Other, Interest::String),
                 DIRECT_BUFFER => Interest::DirectBuffer,
                 name if is_box(name) && name != "java.lang.Boolean" => Interest::Box,
+                _ if matches!(inspector.of_instances(index), (Role::Data, None))
+                    && inspector.heap.classes().fields(index).next().is_some() =>
+                {
+                    Interest::Data
+                }
                 _ => Interest::Other,
             });
         Sweep {
@@ -134,7 +145,8 @@ impl<'a, 'h> Sweep<'a, 'h> {
             empty: Vec::new(),
             boxes: Vec::new(),
             buffers: Vec::new(),
-            arrays: HashedArrays::default(),
+            arrays: HashedObjects::default(),
+            instances: HashedObjects::default(),
             strings: Vec::new(),
             filled: Vec::new(),
             long_arrays: Vec::new(),
@@ -179,7 +191,11 @@ impl Visit for Sweep<'_, '_> {
             Interest::DirectBuffer => self
                 .buffers
                 .extend(self.inspector.own_memory(object, instance).map(|it| (object, it))),
-            _ => {
+            Interest::Data => self.instances.add(
+                XxHash3_64::oneshot_with_seed(instance.class.get() as u64, instance.bytes()),
+                object,
+            ),
+            Interest::Other => {
                 _ = self
                     .inspector
                     .of_instances(instance.class)

@@ -78,6 +78,11 @@ pub fn gather(
     let mut facts = Facts {
         jvm_version: Some(vm.version().to_owned()),
         collector: Some(vm.collector().to_owned()),
+        // A `-D` or an agent's options may have a password, which no dump need add to its own.
+        jvm_flags: vm
+            .arguments()
+            .ok()
+            .map(|all| all.into_iter().filter(|it| it.starts_with("-X")).collect()),
         method: Some(options.method.clone()),
         layout: bytes.map(|bytes| Layout {
             header: layout.header,

@@ -6,14 +6,18 @@ use anyhow::Result;
 use axum::Router;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tenure_analysis::histogram::HistogramQuestion;
 use tenure_analysis::instances::InstancesQuestion;
+use tenure_analysis::loaders::LoadersQuestion;
 use tenure_analysis::picture::PictureQuestion;
+use tenure_analysis::properties::PropertiesQuestion;
+use tenure_analysis::roots::RootsQuestion;
+use tenure_analysis::sets::SetQuestion;
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;
@@ -21,6 +25,7 @@ use tenure_analysis::waste::WasteQuestion;
 use tenure_analysis::why::WhyQuestion;
 use tenure_analysis::{Question, Window};
 use tenure_diagnosis::ReportQuestion;
+use tenure_session::Session;
 use tenure_session::files::{Content, OpenFile};
 use tenure_session::heap::{DiffRequest, Dump, Task};
 
@@ -34,6 +39,7 @@ const FRAMED_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-s
                              style-src 'unsafe-inline'; frame-ancestors 'self'";
 
 pub struct Site {
+    session: Session,
     files: Vec<OpenFile>,
     memo: Memo,
     jobs: Jobs,
@@ -55,17 +61,23 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/{file}/why", get(ask::<WhyQuestion>))
         .route("/{file}/threads", get(ask::<ThreadsQuestion>))
         .route("/{file}/waste", get(ask::<WasteQuestion>))
+        .route("/{file}/objects", get(ask::<SetQuestion>))
+        .route("/{file}/loaders", get(ask::<LoadersQuestion>))
+        .route("/{file}/roots", get(ask::<RootsQuestion>))
+        .route("/{file}/properties", get(ask::<PropertiesQuestion>))
+        .route("/{file}/contents", get(contents))
         .route("/{file}/diff", get(diff))
         .route("/{file}/sql", get(sql))
         .route("/{file}/recording", get(recording))
         .route("/{file}/flame", get(flame_graph))
+        .route("/{file}/growth", get(growth))
         .route("/{file}/gc", get(gc))
         .route("/{file}/post-mortem", get(post_mortem))
 }
 
 impl Site {
-    pub fn new(files: Vec<OpenFile>) -> Site {
-        Site { files, memo: Memo::default(), jobs: Jobs::default() }
+    pub fn new(session: Session, files: Vec<OpenFile>) -> Site {
+        Site { session, files, memo: Memo::default(), jobs: Jobs::default() }
     }
 
     /// Works out what the first clicks need, before they come.
@@ -77,6 +89,7 @@ impl Site {
             };
             keep("report", &|| answer(dump, &ReportQuestion::default(), window, &task));
             keep("picture", &|| answer(dump, &PictureQuestion::default(), window, &task));
+            keep("flame", &|| dump.flame_page(&task));
             keep("top", &|| answer(dump, &TopQuestion::default(), window, &task));
         }
     }
@@ -90,27 +103,44 @@ impl Site {
         Ok(dump)
     }
 
-    /// Runs `work` on the heaps of `files`, for as long as the page waits for it.
-    async fn run<const N: usize>(
+    fn recording(&self, file: usize) -> Result<&std::path::Path, StatusCode> {
+        let Content::Recording { source, .. } = self.content(file)? else {
+            return Err(StatusCode::NOT_FOUND);
+        };
+        Ok(source)
+    }
+
+    /// Runs `work` on a thread, for as long as the page waits for it. It gets the name under which to remember its answer.
+    async fn run(
         self: Arc<Site>,
         request: Request,
-        files: [usize; N],
-        work: impl FnOnce(&[&Dump], &Task) -> Result<String> + Send + 'static,
+        work: impl FnOnce(&Site, String, &Task) -> Result<Result<Response>, StatusCode> + Send + 'static,
     ) -> Reply {
         let name = request.headers().get("tenure-job").and_then(|name| name.to_str().ok());
         let (_job, task) = self.jobs.start(name.unwrap_or_default().to_owned());
         let (site, question) = (self.clone(), request.uri().to_string());
         let working = tokio::task::spawn_blocking(move || {
-            let heaps: Vec<_> =
-                files.map(|it| site.heap(it)).into_iter().collect::<Result<_, _>>()?;
-            Ok(match site.memo.answer(question, || work(&heaps, &task)) {
-                Ok(answer) => json_response(answer),
-                Err(error) => (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response(),
-            })
+            let refusal = |error| (StatusCode::BAD_REQUEST, format!("{error:#}")).into_response();
+            Ok(work(&site, question, &task)?.unwrap_or_else(refusal))
         });
         let bug =
             (StatusCode::INTERNAL_SERVER_ERROR, "tenure hit a bug; its terminal has the details");
         working.await.unwrap_or_else(|_| Ok(bug.into_response()))
+    }
+
+    /// As `run`, for JSON about the heaps of `files`.
+    async fn answer<const N: usize>(
+        self: Arc<Site>,
+        request: Request,
+        files: [usize; N],
+        work: impl FnOnce(&[&Dump], &Task) -> Result<String> + Send + 'static,
+    ) -> Reply {
+        self.run(request, move |site, question, task| {
+            let heaps: Vec<_> =
+                files.map(|it| site.heap(it)).into_iter().collect::<Result<_, _>>()?;
+            Ok(site.memo.answer(question, || work(&heaps, task)).map(json_response))
+        })
+        .await
     }
 }
 
@@ -121,7 +151,7 @@ async fn ask<Q: Question + DeserializeOwned + Send + 'static>(
     Query(window): Query<Window>,
     request: Request,
 ) -> Reply {
-    site.run(request, [file], move |heaps, task| answer(heaps[0], &question, window, task)).await
+    site.answer(request, [file], move |heaps, task| answer(heaps[0], &question, window, task)).await
 }
 
 fn answer(dump: &Dump, question: &impl Question, window: Window, task: &Task) -> Result<String> {
@@ -140,7 +170,7 @@ async fn diff(
     Query(window): Query<Window>,
     request: Request,
 ) -> Reply {
-    site.run(request, [old, new], move |heaps, task| {
+    site.answer(request, [old, new], move |heaps, task| {
         let request = DiffRequest { limit: window.limit, ..DiffRequest::default() };
         Ok(encode(request.run(heaps[0], &[], heaps[1], task)?.result))
     })
@@ -159,7 +189,7 @@ async fn sql(
     Query(window): Query<Window>,
     request: Request,
 ) -> Reply {
-    site.run(request, [file], move |heaps, task| {
+    site.answer(request, [file], move |heaps, task| {
         let mut rows = heaps[0].inspect(task, |it| Ok(tenure_query::query(it, &sql, window)?))?;
         // The page shows those of the dump already.
         rows.caveats.warnings = rows.result.outcome.warnings.clone();
@@ -202,11 +232,51 @@ async fn recording(State(site): Shared, Path(file): Path<usize>) -> Reply {
     }
 }
 
-async fn flame_graph(State(site): Shared, Path(file): Path<usize>) -> Reply {
-    match site.content(file)? {
-        Content::Recording { flame_page, .. } => Ok(framed(flame_page)),
-        _ => Err(StatusCode::NOT_FOUND),
+async fn flame_graph(State(site): Shared, Path(file): Path<usize>, request: Request) -> Reply {
+    if let Content::Recording { flame_page, .. } = site.content(file)? {
+        return Ok(framed(flame_page));
     }
+    site.run(request, move |site, question, task| {
+        let dump = site.heap(file)?;
+        Ok(site.memo.answer(question, || dump.flame_page(task)).map(|page| framed(&page)))
+    })
+    .await
+}
+
+async fn growth(
+    State(site): Shared,
+    Path(new): Path<usize>,
+    Query(Earlier { old }): Query<Earlier>,
+    request: Request,
+) -> Reply {
+    site.run(request, move |site, question, _| {
+        let (old, new) = (site.recording(old)?, site.recording(new)?);
+        Ok(site
+            .memo
+            .answer(question, || site.session.flame_graph_of_growth(old, new))
+            .map(|page| framed(&page)))
+    })
+    .await
+}
+
+/// As a download, which the browser never reads as a page.
+async fn contents(
+    State(site): Shared,
+    Path(file): Path<usize>,
+    Query(ShowQuestion { target, .. }): Query<ShowQuestion>,
+    request: Request,
+) -> Reply {
+    site.run(request, move |site, _, task| {
+        let saved = site.heap(file)?.inspect(task, |inspector| {
+            let mut bytes = Vec::new();
+            inspector.saveable(&target)?.write(&mut bytes)?;
+            Ok(bytes)
+        });
+        let headers =
+            [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment")];
+        Ok(saved.map(|saved| (headers, saved.result).into_response()))
+    })
+    .await
 }
 
 async fn gc(State(site): Shared, Path(file): Path<usize>) -> Reply {

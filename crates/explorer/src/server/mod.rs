@@ -13,6 +13,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
+use tenure_session::Session;
 use tenure_session::files::OpenFile;
 
 use self::api::Site;
@@ -45,8 +46,9 @@ impl Server {
     }
 
     /// Serves for ever.
-    pub fn run(self, files: Vec<OpenFile>) -> io::Result<()> {
-        let (site, base) = (Arc::new(Site::new(files)), format!("/{}", self.token.as_str()));
+    pub fn run(self, session: Session, files: Vec<OpenFile>) -> io::Result<()> {
+        let (site, base) =
+            (Arc::new(Site::new(session, files)), format!("/{}", self.token.as_str()));
         let pages = [("", "text/html", assets::PAGE), ("style.css", "text/css", assets::STYLE)];
         let modules = assets::MODULES.iter().map(|&(path, text)| (path, "text/javascript", text));
         let mut router = Router::new().nest(&format!("{base}/api"), api::routes());

@@ -4,52 +4,56 @@ import { Refusal, ask, embedded } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
 import { pageAt } from "../pager.js";
-import { ID_COLUMN, choices, classLink, classNameOf, heading, idLink, link, objectLink, qualified } from "../parts.js";
+import { ID_COLUMN, choices, classLink, classNameOf, filterBox, heading, idLink, link, objectLink, qualified } from "../parts.js";
 import { urlOf, urlWith } from "../route.js";
 import { countColumn, minor, pagedTable, shareColumns, sizeColumn } from "../table.js";
 import { pathsPanel } from "./object.js";
 import { heapBytes } from "./overview.js";
 
+const SET_ACTIONS = [[undefined, "Filter the instances"], ["retained", "What they retain"], ["referrers", "Referrers by class"], ["dominators", "Dominators by class"], ["value", "Group by a field"]];
+
 /** @param {Query} query */
 function classControls(query) {
-  const filter = h("input", { id: "filter", type: "search", placeholder: "Filter by name", ariaLabel: "Filter by name", value: query.filter ?? "", spellcheck: false, autocomplete: "off" });
-  filter.addEventListener("input", () => location.replace(urlWith({ filter: filter.value || undefined })));
   const narrowed = ["package", "loader"].filter((name) => query[name] !== undefined);
   return h(
     "div",
     "controls",
-    filter,
+    filterBox("Filter by name", query),
+    choices("objects", [[undefined, "Reachable"], ["unreachable", "Garbage"]], "segments"),
     choices("group", [[undefined, "Classes"], ["package", "Packages"], ["loader", "Loaders"]], "segments"),
+    h("a", { className: "button", href: urlOf("objects", { set: "collections:all", by: "size" }) }, "Collections"),
     narrowed.map((name) => h("a", { className: "button", href: urlWith({ [name]: undefined }), title: "Remove this filter" }, `${name} ${query[name] || "(none)"} ×`)),
   );
 }
 
 /**
  * @param {ClassRow} row
- * @param {string | undefined} group
+ * @param {Query} query
  */
-function groupName({ name, loader }, group) {
+function groupName({ name, loader }, { group, objects }) {
   const within = (/** @type {Query} */ changes) => urlWith({ group: undefined, ...changes });
   if (group === "package") return link(within({ package: name }), "code", name || "(no package)");
   if (group === "loader") return [link(within({ loader }), "code", name ? qualified(name) : "(boot loader)"), name && [" ", idLink(loader)]];
-  return classLink(name);
+  // A class's page has its reachable instances, which are not what a row of garbage counts.
+  return objects ? h("span", "code", qualified(name)) : classLink(name, loader);
 }
 
 /** @param {Query} query */
 export async function classesView(query) {
-  const [{ classes, total_rows: total }, whole] = await Promise.all([ask("histo", query), heapBytes()]);
-  const { group, order = "shallow" } = query;
+  const [{ classes, total_rows: total, total_shallow: shallow }, reachable] = await Promise.all([ask("histo", query), heapBytes()]);
+  const { group, objects: isGarbage, order = "shallow" } = query;
+  const whole = isGarbage ? shallow : reachable;
   /** @type {(title: string, by: string) => Child} */
   const sortable = (title, by) => link(urlWith({ order: by }), order === by ? "sorted" : "", title);
   /** @type {Column<ClassRow>[]} */
   const columns = [
-    { title: sortable("Name", "name"), cell: (row) => groupName(row, group) },
+    { title: sortable("Name", "name"), cell: (row) => groupName(row, query) },
     ...(group ? [countColumn("Classes", (/** @type {ClassRow} */ row) => row.classes ?? 0)] : []),
     minor(countColumn(sortable("Objects", "count"), (row) => row.count)),
     ...shareColumns(sortable("Shallow", "shallow"), (/** @type {ClassRow} */ row) => row.shallow, whole),
-    ...(group ? [] : shareColumns(sortable("Retained", "retained"), (/** @type {ClassRow} */ row) => row.retained ?? 0, whole)),
+    ...(isGarbage ? [] : shareColumns(sortable("Retained", "retained"), (/** @type {ClassRow} */ row) => row.retained ?? 0, whole)),
   ];
-  return [heading("Classes", "Reachable instances. A class's retained size is what its instances retain one by one."), !embedded && classControls(query), pagedTable(columns, pageAt(classes, total, query.offset))];
+  return [heading("Classes", isGarbage ? "The objects that no root leads to." : "Reachable instances. The retained size is what they retain one by one."), !embedded && classControls(query), pagedTable(columns, pageAt(classes, total, query.offset))];
 }
 
 /**
@@ -82,20 +86,23 @@ async function otherLambdas(fullName) {
  * @param {Query} query
  * @param {Child} [remark]
  */
-async function exactClassView({ name = "", tab, offset }, remark) {
+async function exactClassView(query, remark) {
+  const { name = "", loader: definer, tab, offset } = query;
+  const set = definer ? `${name}@${definer}` : name;
   const first = tab ? undefined : offset;
-  const [{ instances, count: total, shallow, superclasses, copies, copy_count: loaders }, whole] = await Promise.all([ask("instances", { name, offset: first }), heapBytes()]);
+  const [{ instances, count: total, shallow, superclasses, copies, copy_count: loaders }, whole] = await Promise.all([ask("instances", { name, loader: definer, offset: first }), heapBytes()]);
   /** @type {Column<Brief>[]} */
   const columns = [{ title: "Instance", cell: objectLink }, ID_COLUMN, minor(sizeColumn("Shallow", (row) => row.shallow)), ...shareColumns("Retained", (/** @type {Brief} */ row) => row.retained, whole)];
   const defined = copies.map(({ id, loader }) =>
     h("div", "sample", link(urlOf("object", { id }), "action", "Static fields"), h("span", "faint", " of the class from "), loader ? objectLink(loader) : "the boot loader"),
   );
   return [
-    heading(h("span", "code", qualified(name)), counted(total, "instance"), bytes(shallow), superclasses.length > 0 && ["extends ", joined(superclasses.map(classLink), ", ")]),
+    heading(h("span", "code", qualified(name)), counted(total, "instance"), bytes(shallow), superclasses.length > 0 && ["extends ", joined(superclasses.map((it) => classLink(it)), ", ")]),
     remark,
+    total > 0 && h("p", "actions", SET_ACTIONS.map(([by, label]) => link(urlOf("objects", { set, by }), "action", label))),
     defined,
     loaders > defined.length && h("p", "faint", `and ${count(loaders - defined.length)} more loaders`),
     choices("tab", [[undefined, "Instances"], ["paths", "Paths from roots"]]),
-    tab ? await pathsPanel(name) : pagedTable(columns, pageAt(instances, total, offset)),
+    tab ? await pathsPanel(set, query) : pagedTable(columns, pageAt(instances, total, offset)),
   ];
 }

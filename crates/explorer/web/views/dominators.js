@@ -22,7 +22,7 @@ const MIN_PART_NAMED = 0.03;
 function tileBox(tile, whole) {
   const name = (tile.kind === "class" && tile.class.includes(".") ? "class " : "") + splitPackage(tile.class)[1];
   const label = tile.id ? [tile.via && h("span", "via", `${tile.via} `), name] : `${name} × ${count(tile.objects)}`;
-  const href = tile.id ? urlOf("dominators", { id: tile.id }) : urlOf("class", { name: tile.class });
+  const href = tile.id ? urlOf("dominators", { id: tile.id }) : urlOf("objects", { set: tile.set ?? "" });
   const box = link(href, tile.id ? "tile" : "tile summed", tile.bytes / whole > MIN_PART_NAMED && [label, h("span", "faint", ` ${bytes(tile.bytes)}`)]);
   box.title = visible(`${tile.via ? `${tile.via}: ` : ""}${tile.class}\n${bytes(tile.bytes)} in ${counted(tile.objects, "object")}, ${percent(tile.bytes, whole)}`);
   box.tabIndex = -1;

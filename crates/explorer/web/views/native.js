@@ -5,7 +5,7 @@ import { h, joined } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
 import { pageOf, pager } from "../pager.js";
 import { choices, disclosure, figureStrip, section } from "../parts.js";
-import { frameOrUnknown, measured, origin, stackLines } from "../stacks.js";
+import { frameOrUnknown, measured, stackLines } from "../stacks.js";
 import { amount, bar, countColumn, pagedTable, table } from "../table.js";
 import { recordedClass, recordingHeading, shareTable } from "./recording.js";
 
@@ -154,8 +154,8 @@ export async function ledgerView(query) {
 /** @param {Query} query */
 export async function leaksView(query) {
   const recorded = await ask("recording");
-  const { leaks, callers, unfreed_bytes: unfreed, allocated_bytes: allocated, samples } = recorded.native;
-  const summary = (/** @type {Leak} */ leak) => measured([h("span", "code", leak.function), h("span", "faint", " in "), origin(leak.stack)], leak.bytes, unfreed);
+  const { leaks, lines, callers, unfreed_bytes: unfreed, allocated_bytes: allocated, samples } = recorded.native;
+  const summary = (/** @type {Leak} */ leak) => measured([h("span", "code", leak.function), h("span", "faint", " in "), frameOrUnknown(leak.origin)], leak.bytes, unfreed);
   const facts = (/** @type {Leak} */ leak) => [`About ${counted(leak.blocks, "block")}`, counted(leak.samples, "sample"), `from ${leak.oldest_s.toFixed(1)} to ${leak.newest_s.toFixed(1)} s before the end`];
   return [
     recordingHeading("Native leaks", recorded),
@@ -163,7 +163,9 @@ export async function leaksView(query) {
       ["Never freed", bytes(unfreed), "when the recording ended"],
       ["Allocated", bytes(allocated), `estimated from ${counted(samples, "sample")}`],
     ]),
-    choices("tab", [[undefined, "Stacks"], ["callers", "Java callers"]]),
-    query.tab ? shareTable("Method", callers, unfreed, query) : stackRows(leaks, query, summary, facts),
+    choices("tab", [[undefined, "Lines"], ["callers", "Java callers"], ["stacks", "Stacks"]]),
+    !query.tab && shareTable("Allocated at", lines, unfreed, query),
+    query.tab === "callers" && shareTable("Method", callers, unfreed, query),
+    query.tab === "stacks" && stackRows(leaks, query, summary, facts),
   ];
 }

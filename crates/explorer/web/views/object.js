@@ -4,11 +4,14 @@ import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted, percent, plain } from "../format.js";
 import { pageAt, pageOf } from "../pager.js";
-import { ID_COLUMN, choices, classLink, classNameOf, classTable, figureStrip, heading, idLink, itemLink, link, literal, objectLink, pathList, section } from "../parts.js";
-import { urlOf } from "../route.js";
+import { ID_COLUMN, choices, classLink, classNameOf, classTable, figureStrip, filterBox, heading, idLink, itemLink, link, literal, objectLink, pathList, section } from "../parts.js";
+import { current, encoded, urlOf, urlWith } from "../route.js";
 import { allocationSites } from "../stacks.js";
 import { amount, pagedTable, sizeColumn } from "../table.js";
 import { heapBytes } from "./overview.js";
+
+const FIRST_PATHS = 10;
+const MORE_PATHS = 100;
 
 /**
  * The id and the retained size of a row's object, if it has one.
@@ -64,11 +67,12 @@ async function offsetOfSlot(id, index, total, nulls) {
  * @param {Shown} shown
  * @param {Query} query
  */
-async function membersPanel({ id, size, length = 0, non_null: nonNull, elements_by_class: classes = [] }, { offset }) {
-  const { entries, elements = [] } = await ask("show", { target: id, offset });
+async function membersPanel({ id, size, length = 0, non_null: nonNull, elements_by_class: classes = [] }, query) {
+  const { offset, filter } = query;
+  const { entries, elements = [], filtered } = await ask("show", { target: id, offset, filter });
   /** @typedef {{ index: number, key?: Api.ShownItem | null, object?: Brief | null, value?: Scalar | null }} Member */
   /** @type {Member[]} */
-  const rows = entries?.map(({ value, ...key }, place) => ({ index: Number(offset ?? 0) + place, ...(!value || "id" in value ? { object: value } : value), ...key })) ?? elements;
+  const rows = entries?.map(({ value, ...key }, place) => ({ index: filtered?.positions[place] ?? Number(offset ?? 0) + place, ...(!value || "id" in value ? { object: value } : value), ...key })) ?? elements;
   /** @type {Column<Member>[]} */
   const columns = [
     { title: "Index", style: "index", cell: ({ index }) => count(index) },
@@ -81,7 +85,11 @@ async function membersPanel({ id, size, length = 0, non_null: nonNull, elements_
   const nulls = entries ? 0 : length - total;
   const omitted = nulls > 0 && `${count(nulls)} of ${counted(length, "slot")} ${nulls === 1 ? "is" : "are"} null and left out.`;
   const jump = { label: "Go to index", offsetOf: (/** @type {number} */ index) => offsetOfSlot(id, index, total, nulls) };
-  return [pagedTable(columns, pageAt(rows, total, offset), { omitted, jump }), classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole))];
+  return [
+    total > 0 && h("div", "controls", filterBox("Filter by class or value", query)),
+    filtered ? pagedTable(columns, pageAt(rows, filtered.total, offset)) : pagedTable(columns, pageAt(rows, total, offset), { omitted, jump }),
+    classes.length > 0 && section("Elements by class", classTable(classes.slice(0, 20), whole, `${id} | references`)),
+  ];
 }
 
 /**
@@ -101,16 +109,19 @@ async function referrersPanel({ id }, { offset }) {
   return pagedTable(columns, pageAt(referrers, total, offset));
 }
 
-/** @param {string} target an id or a class */
-export async function pathsPanel(target) {
-  const { paths, objects, examined, more_paths: more, more_instances: rest } = await ask("why", { target, limit: "10" });
+/**
+ * @param {string} target an id, a class or a set
+ * @param {Query} query
+ */
+export async function pathsPanel(target, { paths: limit = `${FIRST_PATHS}` }) {
+  const { paths, objects, examined, more_paths: more, more_instances: rest } = await ask("why", { target, limit });
   const about = examined < objects ? "~" : "";
   const card = (/** @type {Why["paths"][0]} */ path) =>
     h("article", "card", objects > 1 && h("div", "card-head", h("h3", "", about + counted(path.count, "instance")), h("span", "card-figure", about + bytes(path.retained))), pathList(path));
   return [
     examined < objects && h("p", "faint", `The split of ${count(objects)} instances among paths is estimated from ${count(examined)} of them.`),
     paths.length ? paths.map(card) : h("p", "empty", "No path: it is garbage."),
-    more > 0 && h("p", "rest", `and ${counted(more, "other path")}`, rest && `: ${about}${counted(rest.count, "instance")}, retaining ${about}${bytes(rest.bytes)}`),
+    more > 0 && h("p", "rest", link(urlWith({ paths: `${Number(limit) + MORE_PATHS}` }), "action", `and ${counted(more, "other path")}`), rest && `: ${about}${counted(rest.count, "instance")}, retaining ${about}${bytes(rest.bytes)}`),
   ];
 }
 
@@ -128,9 +139,24 @@ function objectTabs(shown, query) {
   if (length !== undefined) tabs.push(["elements", label("Elements", length), () => membersPanel(shown, query)]);
   else tabs.push(["fields", label("Fields", fields.length), () => fieldsPanel(shown, query)]);
   tabs.push(["referrers", label("Referrers", shown.referrer_count), () => referrersPanel(shown, query)]);
-  tabs.push(["paths", "Paths from roots", () => pathsPanel(shown.id)]);
+  tabs.push(["paths", "Paths from roots", () => pathsPanel(shown.id, query)]);
   if (allocated) tabs.push(["allocated", "Allocated by", () => allocationSites(allocated, shown.retained, true)]);
   return tabs;
+}
+
+/** @param {Shown} shown */
+function objectActions({ id, kind, class: name, retained_objects: retained, referrer_count: referrers }) {
+  const isText = kind === "text" && name !== "java.lang.Character";
+  const isPrimitiveArray = /^(boolean|byte|char|short|int|long|float|double)\[\]$/.test(name);
+  const save = { className: "action", href: `api/${current().file}/contents${encoded({ target: id })}`, download: `${id}.${isText || name === "char[]" ? "txt" : "bin"}` };
+  return h(
+    "p",
+    "actions",
+    retained > 1 && link(urlOf("objects", { set: id, by: "retained" }), "action", "What it retains, by class"),
+    referrers > 1 && link(urlOf("objects", { set: id, by: "referrers" }), "action", "Referrers by class"),
+    name === "java.lang.String" && link(urlOf("objects", { set: `${id} | copies`, by: "holder" }), "action", "Who holds equal strings"),
+    (isText || isPrimitiveArray) && h("a", save, "Save to a file"),
+  );
 }
 
 /** @param {Query} query */
@@ -142,13 +168,14 @@ export async function objectView(query) {
   const isClass = shown.kind === "class";
   const roots = shown.root_descriptions.map((root) => `a GC root: ${root}`);
   return [
-    heading([isClass && h("span", "code keyword", "class "), classLink(classNameOf(shown))], h("span", "code", id), !shown.reachable && "garbage", ...roots, shown.loader !== "0x0" && ["loader ", idLink(shown.loader)], dominator && ["dominated by ", objectLink(dominator)]),
+    heading([isClass && h("span", "code keyword", "class "), classLink(classNameOf(shown), shown.loader)], h("span", "code", id), !shown.reachable && "garbage", ...roots, shown.loader !== "0x0" && ["loader ", idLink(shown.loader)], dominator && ["dominated by ", objectLink(dominator)]),
     figureStrip([
       ["Retained", bytes(retained), `${percent(retained, whole)} of the heap`],
       ["Retained objects", count(shown.retained_objects), shown.retained_objects > 1 && link(urlOf("dominators", { id }), "action", "Open the tree")],
       ["Shallow", bytes(shown.shallow)],
     ]),
     value !== undefined && h("pre", "value", plain(value)),
+    objectActions(shown),
     choices("tab", tabs.map(([name, label], place) => [place ? name : undefined, label])),
     await panel(),
   ];

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { bytes, capitalized, count, counted, timeSpan } from "../format.js";
 import { pageOf, pager } from "../pager.js";
 import { choices, disclosure, findingLines, stepLine } from "../parts.js";
-import { frameOrUnknown, origin, stackLines } from "../stacks.js";
+import { frameOrUnknown, stackLines } from "../stacks.js";
 import { amount } from "../table.js";
 import { recordedClass, recordingHeading } from "./recording.js";
 
@@ -36,8 +36,8 @@ function suspectCard({ headline, findings, samples, oldest_s: oldest, newest_s: 
 }
 
 /** @param {Api.OldObject} object */
-function sampleRow({ class: name, age_s: age, bytes: size, stack, path }) {
-  const summary = [h("span", "what", recordedClass(name), h("span", "faint", " in "), origin(stack)), h("span", "size", `${timeSpan(age)} old`), h("span", "size", size !== null && amount(bytes(size)))];
+function sampleRow({ class: name, age_s: age, bytes: size, origin, stack, path }) {
+  const summary = [h("span", "what", recordedClass(name), h("span", "faint", " in "), frameOrUnknown(origin)), h("span", "size", `${timeSpan(age)} old`), h("span", "size", size !== null && amount(bytes(size)))];
   return disclosure(summary, () => h("div", "halves", heldBy(path), h("div", "", h("h4", "", "Allocated by"), stackLines(stack))));
 }
 

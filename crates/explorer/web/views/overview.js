@@ -3,10 +3,10 @@
 import { ask } from "../api.js";
 import { h, joined } from "../dom.js";
 import { bytes, capitalized, count, counted, percent, utcTime } from "../format.js";
-import { classTable, figureStrip, findingLines, frameLine, heading, itemLink, link, notice, objectLink, pathList, section } from "../parts.js";
+import { classTable, figureStrip, findingLines, frameLine, heading, itemLink, link, notice, objectLink, pathList, qualified, section } from "../parts.js";
 import { urlOf } from "../route.js";
 import { allocationSites } from "../stacks.js";
-import { shareColumns, table } from "../table.js";
+import { countColumn, shareColumns, table } from "../table.js";
 import { threadList } from "./threads.js";
 import { holderLink } from "./waste.js";
 
@@ -21,12 +21,12 @@ function totals(summary) {
   /** @type {[string, number][]} */
   const weaker = [["soft", summary.soft_bytes], ["weak", summary.weak_bytes], ["finalizer", summary.finalizer_bytes], ["phantom", summary.phantom_bytes]];
   const held = weaker.filter(([, size]) => size > 0);
-  const buffers = link(urlOf("class", { name: "java.nio.DirectByteBuffer", tab: "paths" }), "action", counted(summary.direct_buffers, "direct buffer"));
+  const buffers = link(urlOf("objects", { set: "waste:direct_buffers", by: "paths" }), "action", counted(summary.direct_buffers, "direct buffer"));
   /** @type {Parameters<typeof figureStrip>[0]} */
   const outside = summary.direct_buffers > 0 ? [["Outside the heap", bytes(summary.direct_buffer_bytes), buffers]] : [];
   return figureStrip([
     ["Reachable", bytes(summary.reachable_total), counted(summary.reachable_objects, "object")],
-    ["Garbage", bytes(summary.unreachable_bytes), counted(summary.unreachable_objects, "object")],
+    ["Garbage", bytes(summary.unreachable_bytes), link(urlOf("classes", { objects: "unreachable" }), "action", counted(summary.unreachable_objects, "object"))],
     ["Held weakly", bytes(held.reduce((sum, [, size]) => sum + size, 0)), held.map(([kind]) => kind).join(", ")],
     ...outside,
     ["Classes", count(summary.classes)],
@@ -74,7 +74,7 @@ function failureLines({ kind, application_frames: frames, request, sql }) {
  * @param {number} whole
  */
 function suspectCard(suspect, place, whole) {
-  const { id, headline, findings, retained, collection } = suspect;
+  const { id, set, headline, findings, retained, collection } = suspect;
   const title = h(
     "div",
     "card-head",
@@ -82,17 +82,27 @@ function suspectCard(suspect, place, whole) {
     h("h3", "", capitalized(headline)),
     h("span", "card-figure", suspect.kind === "direct_buffers" ? [bytes(suspect.outside_heap), h("span", "faint", "off-heap")] : [bytes(retained), h("span", "faint", percent(retained, whole))]),
   );
-  const actions = [link(urlOf("object", { id }), "action", "Inspect"), link(urlOf("dominators", { id }), "action", "What it retains"), link(urlOf("object", { id, tab: "paths" }), "action", "Other paths")];
+  const [retains, paths] = set === id ? [urlOf("dominators", { id }), urlOf("object", { id, tab: "paths" })] : [urlOf("objects", { set, by: "retained" }), urlOf("objects", { set, by: "paths" })];
+  const actions = [link(urlOf("object", { id }), "action", "Inspect"), link(retains, "action", "What it retains"), link(paths, "action", "Other paths")];
   const piling = collection && [h("h4", "", "Piling up in"), h("div", "sample", objectLink(collection)), suspect.samples.map(sampleLine)];
   return h(
     "article",
     "card",
     title,
     findingLines(findings),
-    h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", entryLines(suspect), h("h4", "", "Made of"), classTable(suspect.contents, retained))),
+    h("div", "halves", h("div", "", h("h4", "", "Held by"), pathList(suspect.path, suspect.kind !== "class_loader"), piling), h("div", "", entryLines(suspect), h("h4", "", "Made of"), classTable(suspect.contents, retained, `${set} | retained`))),
     suspect.allocated && [h("h4", "", "Allocated by"), allocationSites(suspect.allocated, retained)],
     h("p", "actions", joined(actions, "")),
   );
+}
+
+/**
+ * No page lists these objects, so the rows are no links.
+ * @param {number} whole
+ * @returns {Column<ClassRow>[]}
+ */
+function garbageColumns(whole) {
+  return [{ cell: ({ name }) => h("span", "code", qualified(name)) }, countColumn(null, (row) => row.count), ...shareColumns(null, (/** @type {ClassRow} */ row) => row.shallow, whole)];
 }
 
 /** @param {Unrooted} unrooted */
@@ -102,7 +112,7 @@ function unrootedCard({ largest, count: heads, bytes: size, contents }) {
     "card",
     h("div", "card-head", h("h3", "", `${heads === 1 ? "One" : `${count(heads)} ×`} ${largest.class}`), h("span", "card-figure", bytes(size))),
     h("p", "remark", "The dump seems to follow a full collection, so this is probably alive, and its root is missing."),
-    h("div", "halves", h("div", "", h("h4", "", "The largest starts at"), h("div", "sample", objectLink(largest))), h("div", "", h("h4", "", "Made of"), classTable(contents, size))),
+    h("div", "halves", h("div", "", h("h4", "", "The largest starts at"), h("div", "sample", objectLink(largest))), h("div", "", h("h4", "", "Made of"), table(garbageColumns(size), contents))),
   );
 }
 

@@ -3,10 +3,11 @@
 import { ask, files } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count, counted } from "../format.js";
+import { framedView } from "../frame.js";
 import { pageOf, pager } from "../pager.js";
 import { choices, disclosure, figureStrip, heading, link, qualified } from "../parts.js";
-import { urlOf } from "../route.js";
-import { measured, origin, stackLines } from "../stacks.js";
+import { current, urlOf } from "../route.js";
+import { frameOrUnknown, measured, stackLines } from "../stacks.js";
 import { countColumn, pagedTable, shareColumns } from "../table.js";
 
 /**
@@ -45,7 +46,7 @@ export async function sitesView(query) {
   const { alloc, gc } = recorded;
   const sites = pageOf(alloc.sites, query);
   const site = (/** @type {typeof alloc.sites[0]} */ site, /** @type {number} */ place) =>
-    disclosure(measured([recordedClass(site.class), h("span", "faint", " in "), origin(site.stack)], site.bytes, alloc.bytes), () => stackLines(site.stack), place === 0);
+    disclosure(measured([recordedClass(site.class), h("span", "faint", " in "), frameOrUnknown(site.origin)], site.bytes, alloc.bytes), () => stackLines(site.stack), place === 0);
   return [
     recordingHeading("Allocations", recorded),
     figureStrip([
@@ -53,9 +54,19 @@ export async function sitesView(query) {
       ["GC pauses", count(gc.pauses), `${gc.total_ms.toFixed(1)} ms in all`],
       ["Longest pause", `${gc.longest_ms.toFixed(1)} ms`],
     ]),
-    choices("tab", [[undefined, "Sites"], ["classes", "Classes"], ["threads", "Threads"]]),
+    choices("tab", [[undefined, "Methods"], ["sites", "Sites"], ["classes", "Classes"], ["threads", "Threads"]]),
     query.tab === "classes" && shareTable("Name", alloc.classes, alloc.bytes, query, recordedClass),
     query.tab === "threads" && shareTable("Name", alloc.threads, alloc.bytes, query),
-    !query.tab && [sites.rows.map(site), pager(sites)],
+    !query.tab && shareTable("The application's method", alloc.methods, alloc.bytes, query),
+    query.tab === "sites" && [sites.rows.map(site), pager(sites)],
   ];
+}
+
+/** The places of the recordings among the files. */
+export const recordings = files.flatMap(({ kind }, place) => (kind === "recording" ? [place] : []));
+
+/** What grew since the recording before this one on the command line, or for the first since the next. */
+export function growthView() {
+  const place = recordings.indexOf(current().file);
+  return framedView("growth", { old: `${recordings[place > 0 ? place - 1 : 1]}` });
 }

@@ -3,9 +3,11 @@
 import { ServerGone, ask } from "../api.js";
 import { h } from "../dom.js";
 import { plain } from "../format.js";
-import { classLink, heading, idLink, notice, section } from "../parts.js";
+import { classLink, heading, idLink, notice, section, setLink } from "../parts.js";
 import { urlOf } from "../route.js";
 import { pagedTable, table } from "../table.js";
+
+const ID = /^0x[0-9a-f]+$/;
 
 const SQL_EXAMPLES = [
   ["The largest maps", "SELECT id, class, size(id) AS entries, retained\nFROM instances('java.util.HashMap')\nORDER BY retained DESC LIMIT 20"],
@@ -52,7 +54,7 @@ function sqlForm(sql) {
  */
 function sqlCell(value, column) {
   if (value === null) return h("span", "code faint", "NULL");
-  if (typeof value === "string" && /^0x[0-9a-f]+$/.test(value)) return idLink(value);
+  if (typeof value === "string" && ID.test(value)) return idLink(value);
   const isClass = /^(super)?class(_of\(.*)?$/.test(column) || (column === "name" && /^([a-z]\w*\.)+[A-Z]\S*$/.test(`${value}`));
   return typeof value === "string" && isClass ? classLink(value) : h("span", "code", plain(value));
 }
@@ -78,7 +80,9 @@ async function sqlResult(sql, offset) {
     cell: (/** @type {Rows["rows"][0]} */ row) => sqlCell(row[place], title),
   }));
   const total = truncated || (offset > 0 && rows.length === 0) ? Infinity : offset + rows.length;
-  return h("div", "results", warnings.map((warning) => notice(warning)), pagedTable(described, { total, offset, rows }, { countRows: () => countRows(sql) }));
+  const hasObjects = rows.some((row) => row.some((value) => typeof value === "string" && ID.test(value)));
+  const asSet = hasObjects && h("p", "actions", setLink(`sql:${JSON.stringify(sql)}`, "action", "Open the result as a set of objects"));
+  return h("div", "results", asSet, warnings.map((warning) => notice(warning)), pagedTable(described, { total, offset, rows }, { countRows: () => countRows(sql) }));
 }
 
 /** @param {Query} query */

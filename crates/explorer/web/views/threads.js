@@ -25,13 +25,15 @@ function threadBody({ id, frames, locals = [], thread_locals: threadLocals = 0, 
 }
 
 /**
- * @param {Thread[]} threads
+ * @param {(Thread & { shared?: number })[]} threads
  * @param {number} whole
  */
 export function threadList(threads, whole) {
   return threads.map((thread, place) => {
     const state = thread.out_of_memory ? h("span", "tag alert", "out of memory") : thread.state && h("span", "tag", thread.state.toLowerCase().replace("_", " "));
-    return disclosure(measured([thread.name, state], thread.retained ?? 0, whole), () => threadBody(thread), place === 0);
+    const { retained = 0, shared = 0 } = thread;
+    const sharing = shared > retained / 10 && h("span", "tag", `${bytes(shared)} shared with other threads`);
+    return disclosure(measured([thread.name, state, sharing], retained + shared, whole), () => threadBody(thread), place === 0);
   });
 }
 
@@ -39,13 +41,13 @@ export function threadList(threads, whole) {
  * A group as its largest thread, under the name and the size of all.
  * @param {Api.ThreadGroup} group
  */
-function standIn({ count: members, name, retained, example }) {
-  return members === 1 ? example : { ...example, name: `${count(members)} × ${name}`, retained };
+function standIn({ count: members, name, retained, shared, example }) {
+  return { ...example, name: members === 1 ? example.name : `${count(members)} × ${name}`, retained, shared };
 }
 
 /** @param {Query} query */
 export async function threadsView({ offset }) {
   const [{ groups, total, total_groups: totalGroups }, whole] = await Promise.all([ask("threads", { offset }), heapBytes()]);
   const page = pageAt(groups.map(standIn), totalGroups, offset);
-  return [heading("Threads", counted(total, "thread"), "like ones together, by what they retain, with the local variables of each frame"), threadList(page.rows, whole), pager(page)];
+  return [heading("Threads", counted(total, "thread"), "like ones together, by what they retain or share, with the local variables of each frame"), threadList(page.rows, whole), pager(page)];
 }

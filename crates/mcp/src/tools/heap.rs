@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tenure_analysis::histogram::{Counted, Grouping, HistogramQuestion, Order};
+use tenure_analysis::sets::{self, By, SetQuestion};
 use tenure_analysis::show::ShowQuestion;
 use tenure_analysis::threads::ThreadsQuestion;
 use tenure_analysis::top::TopQuestion;
@@ -224,13 +225,8 @@ impl Tool for Show {
 
     fn call(&self, sources: &Sources, task: &Task) -> Result<Page> {
         let window = window(self.offset, self.limit, 10);
-        let answer = ask(
-            sources,
-            &self.source,
-            &ShowQuestion { target: self.target.clone() },
-            window,
-            task,
-        )?;
+        let answer =
+            ask(sources, &self.source, &ShowQuestion::about(self.target.clone()), window, task)?;
         let shown = &answer.result;
         let members = shown.object.size.or(shown.array.as_ref().map(|array| array.non_null));
         let more = has_more(members.unwrap_or(0).max(shown.referrer_count), window);
@@ -263,6 +259,43 @@ impl Tool for Why {
         let answer =
             ask(sources, &self.source, &question, window(self.offset, self.limit, 3), task)?;
         Ok(Page::of(&answer, &["/paths"], answer.result.more_paths > 0))
+    }
+}
+
+/// Lists or groups any set of objects. Each group's `set` is a target again, here and in `show`, `why` and `top`. Use it for what a suspect is made of (its `set`, by `retained`), who refers to a class, or how full collections are.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Objects {
+    /// The path of a heap dump or a core file; or a pid, if the server allows that.
+    source: String,
+    target: String,
+    /// Without it, the largest objects are listed.
+    by: Option<By>,
+    /// For `by: value`, a field or a path of fields.
+    #[serde(default)]
+    field: String,
+    /// The rows to skip.
+    offset: Option<usize>,
+    /// The most rows to give.
+    limit: Option<usize>,
+}
+
+impl Tool for Objects {
+    const NAME: &str = "objects";
+    const REFERENCE: &str = sets::REFERENCE;
+
+    fn call(&self, sources: &Sources, task: &Task) -> Result<Page> {
+        let question = SetQuestion {
+            target: self.target.clone(),
+            by: self.by,
+            field: self.field.clone(),
+            retained_set: false,
+        };
+        let window = window(self.offset, self.limit, 15);
+        let answer = ask(sources, &self.source, &question, window, task)?;
+        let rows =
+            if self.by.is_some() { answer.result.total_groups } else { answer.result.whole.count };
+        Ok(Page::of(&answer, &["/objects", "/groups"], has_more(rows, window)))
     }
 }
 

@@ -46,6 +46,7 @@ pub fn all(permissions: Permissions) -> Vec<Listed> {
         listed::<heap::Top>(),
         listed::<heap::Show>(),
         listed::<heap::Why>(),
+        listed::<heap::Objects>(),
         listed::<heap::Threads>(),
         listed::<heap::Query>(),
         listed::<time::Diff>(),

@@ -51,6 +51,7 @@ impl Profile {
 fn legend(profile: &Profile) -> Vec<(FrameKind, &'static str, &'static str)> {
     let all = [
         (FrameKind::Java, "Java", "#8fd694"),
+        (FrameKind::Field, "field or root", "#8fd694"),
         (FrameKind::Native, "C", "#f4978e"),
         (FrameKind::Jvm, "JVM", "#ecd974"),
         (FrameKind::InTlab, "object in a TLAB", "#86cfe8"),

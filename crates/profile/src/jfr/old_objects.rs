@@ -20,6 +20,8 @@ pub struct OldObject {
     pub age_s: f64,
     /// Older JDKs do not record it.
     pub bytes: Option<u64>,
+    /// The application's innermost frame in `stack`, if it has one.
+    pub origin: Option<Frame>,
     /// Where it was allocated, innermost first.
     pub stack: Vec<Frame>,
     /// `None` unless the recording was written with `path-to-gc-roots=true`.
@@ -87,15 +89,24 @@ impl OldObjects {
         let ticks = event.number("startTime")?.saturating_sub(event.number("allocationTime")?);
         let age = timed.chunk.timespan(ticks);
         let class = class.unwrap_or_else(|| "[unknown]".to_owned());
-        let object = OldObject { class, age_s: age.as_secs_f64(), bytes, stack: Vec::new(), path };
+        let object = OldObject {
+            class,
+            age_s: age.as_secs_f64(),
+            bytes,
+            origin: None,
+            stack: Vec::new(),
+            path,
+        };
         let stack = names.stack(timed.chunk, event.constant("stackTrace"));
         (self.objects.len() < MAX_OBJECTS).then(|| self.objects.push((object, stack)))
     }
 
     /// The oldest first.
     pub fn finish(self, names: &Names) -> Vec<OldObject> {
-        let with_stack =
-            |(object, stack)| OldObject { stack: names.innermost_first(stack), ..object };
+        let with_stack = |(object, stack)| {
+            let stack = names.innermost_first(stack);
+            OldObject { origin: crate::origin(&stack).cloned(), stack, ..object }
+        };
         let mut objects: Vec<_> = self.objects.into_iter().map(with_stack).collect();
         objects.sort_by(|one, other| other.age_s.total_cmp(&one.age_s));
         objects

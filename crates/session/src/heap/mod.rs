@@ -3,9 +3,11 @@
 mod check;
 mod diff;
 mod export;
+mod flame;
 mod next;
 mod open;
 mod report;
+mod sets;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -16,9 +18,11 @@ use tenure_heap::{Census, Heap, Options, Reach};
 
 pub use self::diff::{DiffRequest, HeapDiff};
 pub use self::export::ExportedTables;
+pub use self::flame::WrittenFlameGraph;
 use self::next::CommandLine;
 pub use self::open::HeapOptions;
 pub use self::report::HeapReport;
+pub use self::sets::SavedContents;
 use crate::cache::Cache;
 use crate::capture::Resolved;
 use crate::{Answer, Cancel, Caveats, Progress, Session};
@@ -118,6 +122,7 @@ impl Dump {
             if !self.reading.application.is_empty() {
                 settings.set_application(&self.reading.application);
             }
+            settings.outer_sets = Some(sets::find);
             settings.hides_values = self.reading.hides_values;
             settings.thread_states = self.resolved.facts.clone().map(|facts| facts.threads.into());
             settings

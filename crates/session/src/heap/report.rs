@@ -99,6 +99,13 @@ fn next_for(suspect: &Suspect, dump: &Dump) -> Vec<String> {
         (Kind::ThreadStack | Kind::ThreadLocal, _) if !is_inferred => vec![threads()],
         _ => vec![command("why", &[&id], "every path to it")],
     };
+    if suspect.set != id {
+        commands.push(command(
+            "objects",
+            &[&suspect.set, "--by", "retained"],
+            "all that it is made of",
+        ));
+    }
     commands.insert(0, command("show", &[&id], "its entries or fields"));
     if !suspect.freed_by.is_empty() {
         let fields = suspect.freed_by.iter().map(String::as_str);

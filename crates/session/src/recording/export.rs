@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_files::{Access, Content, Destination};
 use tenure_profile::{Detail, Format, Recording, View};
 use tenure_words::{bytes, counted, printable};
 
-use super::{caveats, is_recording};
+use super::caveats;
 use crate::output::{self, is_standard_output};
 use crate::{Answer, DebugOptions, Session};
 
@@ -42,13 +42,7 @@ impl Session {
         detail: Detail,
     ) -> Result<Answer<WrittenProfile>> {
         let destination = destination(output, format, &[path])?;
-        let recording = self.open_recording(path, debug).map_err(|error| {
-            let of_heap = "for a heap, -o names a folder for Parquet files, and `tenure report` writes a page";
-            match path.is_file() && !is_recording(path) {
-                true => anyhow!("{error:#}; {of_heap}"),
-                false => error,
-            }
-        })?;
+        let recording = self.open_recording(path, debug)?;
         write(&recording, format, detail, destination.as_ref())?;
         Ok(WrittenProfile::of(&recording, output))
     }

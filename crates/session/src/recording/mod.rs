@@ -11,9 +11,10 @@ use tenure_files::Kind;
 use tenure_profile::{Recording, repository_files};
 
 pub use self::diff::RecordingDiff;
-pub use self::export::{FORMATS, WrittenProfile, format_of};
+pub(crate) use self::export::destination;
 #[cfg(target_os = "linux")]
-pub(crate) use self::export::{destination, write};
+pub(crate) use self::export::write;
+pub use self::export::{FORMATS, WrittenProfile, format_of};
 pub use self::report::{RecordingFormat, RecordingReport};
 use crate::archive::Wanted;
 use crate::{Caveats, DebugOptions, Session};

@@ -60,6 +60,8 @@ pub struct Allocations {
     pub samples: u64,
     pub dropped_samples: u64,
     pub too_young_samples: u64,
+    /// By the application's innermost method.
+    pub methods: Vec<Share>,
     pub sites: Vec<Site>,
     pub classes: Vec<Share>,
     pub threads: Vec<Share>,
@@ -114,6 +116,7 @@ impl RecordingReport {
                 samples: total.samples,
                 dropped_samples: recording.dropped_samples(),
                 too_young_samples: recording.too_young_samples(),
+                methods: recording.methods(),
                 sites: recording.top_sites(),
                 classes: recording.classes(),
                 threads: recording.threads(),
@@ -138,6 +141,8 @@ impl RecordingReport {
         }
         let RecordingReport { alloc, native, jni, suspects, old_objects, .. } = self;
         cut(&mut alloc.sites, rows)
+            | cut(&mut alloc.methods, rows)
+            | cut(&mut native.lines, rows)
             | cut(suspects, rows)
             | cut(old_objects, rows)
             | cut(&mut alloc.classes, rows)

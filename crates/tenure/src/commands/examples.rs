@@ -15,6 +15,16 @@ const EXAMPLES: &[(&str, [&str; 2])] = &[
         "why",
         ["heap.hprof HashMap.Node", "heap.hprof com.example.Session --exclude Registry.sessions"],
     ),
+    (
+        "objects",
+        [
+            "heap.hprof com.example.Order --by-field status",
+            "heap.hprof 'suspect:1 | retained | class byte[]' --by holder",
+        ],
+    ),
+    ("loaders", ["heap.hprof", "4242 --limit 0"]),
+    ("roots", ["heap.hprof", "core.4242 --json"]),
+    ("properties", ["heap.hprof", "core.4242 --json"]),
     ("threads", ["heap.hprof", "4242 --stacks-only"]),
     (
         "diff",

@@ -21,7 +21,7 @@ pub struct Export {
     #[arg(value_name = "RECORDING | SOURCE")]
     recording: PathBuf,
     /// A .html, .svg, .collapsed or .pb.gz file, or - for collapsed stacks on standard output;
-    /// for a heap, the folder for its Parquet files
+    /// for a heap, any other name is the folder for its Parquet files
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
@@ -39,6 +39,18 @@ impl Export {
     pub fn run(self, global: &Global) -> Result<()> {
         let (session, source, output) = (global.session(), &self.recording, &self.output);
         match format_of(output) {
+            Some(format) if !session.is_recording(source)? => {
+                let answer = session
+                    .open_heap(source.as_os_str(), &self.heap.options())?
+                    .export_flame_graph(output, format)?;
+                output::print_beside(global, is_standard_output(output), &answer, |written| {
+                    format!(
+                        "Wrote {}: {} by the fields that retain it\n",
+                        printable(&written.output),
+                        bytes(written.bytes)
+                    )
+                })
+            }
             Some(format) => {
                 let (debug, detail) = (self.debug.options(), self.detail.detail());
                 let answer = session.export_recording(source, &debug, output, format, detail)?;

@@ -9,13 +9,17 @@ mod export;
 mod file;
 mod gc;
 mod histo;
+mod loaders;
 mod manual;
 mod mcp;
+mod objects;
+mod properties;
 mod ps;
 mod query;
 #[cfg(target_os = "linux")]
 mod record;
 mod report;
+mod roots;
 #[cfg(target_os = "linux")]
 mod rss;
 mod schema;
@@ -91,6 +95,15 @@ enum Command {
     Show(show::Show),
     /// Print the paths from GC roots that keep objects alive
     Why(why::Why),
+    /// List or group any set of objects: by class, referrer, dominator, holder, size, fill or value
+    #[command(after_help = tenure_analysis::sets::REFERENCE)]
+    Objects(objects::Objects),
+    /// Print the class loaders as a tree, and the classes that several define
+    Loaders(loaders::Loaders),
+    /// Count the GC roots by kind, and the soft, weak, final and phantom references
+    Roots(roots::Roots),
+    /// Print the system properties and the JVM's flags
+    Properties(properties::Properties),
     /// Print the threads' stacks, and what each frame holds
     Threads(threads::Threads),
     /// Tell what grew between heaps or between two recordings, and under which holder
@@ -118,7 +131,7 @@ enum Command {
     /// Record who allocates, with Java and C frames together
     #[cfg(target_os = "linux")]
     Record(record::Record),
-    /// Turn a recording into a flame graph, collapsed stacks or pprof; or a heap into Parquet
+    /// Turn a recording or a heap into a flame graph, collapsed stacks or pprof; or a heap into Parquet
     Export(export::Export),
     /// Write out the agent's library, for -agentpath
     #[cfg(target_os = "linux")]
@@ -168,6 +181,10 @@ impl Cli {
             Command::Top(command) => command.run(global),
             Command::Show(command) => command.run(global),
             Command::Why(command) => command.run(global),
+            Command::Objects(command) => command.run(global),
+            Command::Loaders(command) => command.run(global),
+            Command::Roots(command) => command.run(global),
+            Command::Properties(command) => command.run(global),
             Command::Threads(command) => command.run(global),
             Command::Cache(command) => command.run(global),
             Command::Serve(command) => command.run(global),

@@ -7,7 +7,9 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
-use tenure_analysis::{budgets, histogram, show, threads, top, why};
+use tenure_analysis::{
+    budgets, histogram, loaders, properties, roots, sets, show, threads, top, why,
+};
 use tenure_session::{Answer, Failure, cache, capture, gc, heap, recording, symbolize};
 
 use super::serve::Serving;
@@ -27,7 +29,11 @@ results! {
     "report" => heap::HeapReport, recording::RecordingReport, tenure_session::post_mortem::PostMortem;
     "histo" => histogram::Histogram;
     "top" => top::Top;
-    "show" => show::Shown;
+    "show" => show::Shown, heap::SavedContents;
+    "objects" => sets::ObjectSet;
+    "loaders" => loaders::Loaders;
+    "roots" => roots::Roots;
+    "properties" => properties::Properties;
     "why" => why::Why;
     "threads" => threads::Threads, capture::Stacks;
     "diff" => heap::HeapDiff, recording::RecordingDiff;
@@ -42,7 +48,7 @@ results! {
     #[cfg(target_os = "linux")]
     "watch" => tenure_session::watch::WatchEvent, heap::HeapDiff;
     "record" => recording::WrittenProfile;
-    "export" => recording::WrittenProfile, heap::ExportedTables;
+    "export" => recording::WrittenProfile, heap::ExportedTables, heap::WrittenFlameGraph;
     #[cfg(target_os = "linux")]
     "agent" => tenure_session::record::WrittenAgent;
     "gc" => gc::GcReport;

@@ -55,6 +55,6 @@ impl Serve {
                 "Open it in a browser; Ctrl-C stops. From another machine: ssh -L {port}:127.0.0.1:{port} HOST"
             ));
         }
-        Ok(server.run(files)?)
+        Ok(server.run(global.session(), files)?)
     }
 }

@@ -1,17 +1,20 @@
 //! `tenure show`
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use tenure_analysis::show::{Elements, Held, ShowQuestion, Shown};
 use tenure_analysis::{ObjectKind, Window};
 use tenure_heap::Strength;
+use tenure_session::heap::SavedContents;
+use tenure_session::output::is_standard_output;
 
 use super::Global;
 use crate::args::{DebugArgs, HeapArgs, SOURCE_HELP, TARGET_HELP};
 use crate::output;
-use crate::text::{Screen, Table, bytes, count, counted, objects, origins};
+use crate::text::{Screen, Table, bytes, count, counted, objects, origins, printable};
 
 #[derive(Args)]
 pub struct Show {
@@ -19,6 +22,12 @@ pub struct Show {
     source: OsString,
     #[arg(help = TARGET_HELP)]
     target: String,
+    /// List only the elements and entries that have these words, in any case
+    #[arg(long, value_name = "WORDS")]
+    filter: Option<String>,
+    /// Save a string as UTF-8, or an array of primitives as it is; - is standard output
+    #[arg(short, long, value_name = "FILE", conflicts_with = "filter")]
+    output: Option<PathBuf>,
     /// List at most this many elements, entries and referrers; 0 is all
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = tenure_session::units::limit)]
     limit: usize,
@@ -32,7 +41,16 @@ impl Show {
     pub fn run(self, global: &Global) -> Result<()> {
         let options = self.heap.options_with(&self.debug);
         let dump = global.session().open_heap_for(&self.source, &self.target, &options)?;
-        let answer = dump.ask(&ShowQuestion { target: self.target }, Window::first(self.limit))?;
+        if let Some(path) = &self.output {
+            let answer = dump.save_contents(&self.target, path)?;
+            let sentence = |saved: &SavedContents| {
+                format!("Wrote {} to {}\n", bytes(saved.bytes), printable(&saved.output))
+            };
+            return output::print_beside(global, is_standard_output(path), &answer, sentence);
+        }
+        let question =
+            ShowQuestion { target: self.target, filter: self.filter.unwrap_or_default() };
+        let answer = dump.ask(&question, Window::first(self.limit))?;
         output::print(global, &answer, |result| {
             text(result, self.limit, Screen::new(&answer.caveats))
         })
@@ -59,13 +77,18 @@ fn text(shown: &Shown, limit: usize, mut screen: Screen) -> String {
         .dominator
         .iter()
         .for_each(|dominator| screen.line(&format!("Dominated by {}", objects::object(dominator))));
+    let matches = shown.filtered.as_ref().map(|it| it.total);
+    matches.iter().for_each(|&it| {
+        screen.line(&format!("{} the filter", counted(it, "member passes", "members pass")))
+    });
     if let Some(entries) = shown.entries.as_ref().filter(|entries| !entries.is_empty()) {
         screen.heading("Entries");
         entries.iter().for_each(|entry| screen.line(&format!("  {}", objects::entry(entry))));
-        screen.more(2, object.size.unwrap_or(0), entries.len());
+        screen.more(2, matches.or(object.size).unwrap_or(0), entries.len());
     }
     if let Some(array) = &shown.array {
         elements(&mut screen, array, object.length.unwrap_or(0), limit);
+        screen.more(2, matches.unwrap_or(array.non_null), array.elements.len());
     }
     if !shown.fields.is_empty() {
         screen.heading(if object.kind == ObjectKind::Class { "Static fields" } else { "Fields" });
@@ -127,7 +150,6 @@ fn elements(screen: &mut Screen, array: &Elements, length: u32, limit: usize) {
             ));
         }
     }
-    screen.more(2, array.non_null, array.elements.len());
 }
 
 fn held_table<'a>(rows: impl Iterator<Item = (String, &'a Held)>) -> Table<3> {

@@ -91,6 +91,12 @@ fn text(all: &threads::Threads, mut screen: Screen) -> String {
         let many =
             if group.count > 1 { format!("{} × ", count(group.count)) } else { String::new() };
         screen.heading(&format!("{many}\"{}\"{state}{}", group.name, memory.unwrap_or_default()));
+        if let Some(shared) = group.shared.filter(|&it| it >= MIN_LOCAL) {
+            screen.line(&format!(
+                "  {} more is held by its locals together with other threads'",
+                bytes(shared)
+            ));
+        }
         if group.count > 1 {
             screen.line(&format!("  such as \"{}\" {}", thread.name, thread.id));
         }

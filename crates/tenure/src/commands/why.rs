@@ -43,6 +43,10 @@ impl Why {
 }
 
 fn text(why: &why::Why, mut screen: Screen) -> String {
+    let is_mixed = why
+        .paths
+        .iter()
+        .any(|it| it.path.steps.last().is_some_and(|last| last.class != why.target.class));
     let lost = why.only_through_excluded.unwrap_or(0);
     screen.heading(&match why.objects {
         0 if lost > 0 => format!(
@@ -55,6 +59,9 @@ fn text(why: &why::Why, mut screen: Screen) -> String {
         ),
         0 => format!("Nothing holds {}: it is garbage", objects::object(&why.target)),
         1 => format!("{} retains {}", objects::object(&why.target), bytes(why.target.retained)),
+        many if is_mixed => {
+            format!("{} objects are reachable, and retain {}", count(many), bytes(why.retained))
+        }
         many => format!(
             "{} × {} are reachable, and retain {}",
             count(many),

@@ -11,5 +11,6 @@ mod parquet;
 mod reports;
 mod served;
 mod server;
+mod sets;
 mod sql;
 mod support;

@@ -241,7 +241,7 @@ fn other_files_are_named_for_what_they_are() {
     let (desk, dump) = (Desk::new(), book("Book"));
     let cases: [(&[u8], &str); 8] = [
         (b"", "empty"),
-        (b"PK\x03\x04....", "zip"),
+        (b"PK\x03\x04....", "Zip archive"),
         (b"\0\x12portable heap dump\0\0", "PHD"),
         (b"FLR\0\0\x02", "JFR"),
         (b"Full thread dump OpenJDK\r\n", "text"),
@@ -282,7 +282,7 @@ fn mutated_dumps_never_panic() {
             ThreadsQuestion {}.answer(&inspector, Window::first(100)).unwrap();
             tenure_analysis::diff::compare(&inspector, &inspector, 5, None);
             for target in heap.reachable().step_by(97).map(id) {
-                let _ = ShowQuestion { target }.answer(&inspector, window);
+                let _ = ShowQuestion::about(target).answer(&inspector, window);
             }
             let _ = WhyQuestion::about("java.lang.String").answer(&inspector, window);
         };

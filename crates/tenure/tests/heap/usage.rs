@@ -9,7 +9,7 @@ fn mistakes_name_their_cure() {
     let desk = Desk::new();
     let dump = desk.file("heap.hprof", &book("shop/Book"));
     for (verb, arguments, status, words) in [
-        ("show", &["shop.Boo"][..], 1, "shop.Book?"),
+        ("show", &["shop.Boo"][..], 1, "did you mean shop.Book"),
         ("show", &["shop.Book.PAGE"], 1, "did you mean shop.Book.PAGES?"),
         ("why", &["0x12345"], 1, "no object 0x12345"),
         ("histo", &["--dump-index", "2"], 1, "it has 1"),

@@ -128,7 +128,7 @@ fn a_report_goes_to_a_file_in_the_form_of_its_name() {
     assert!(text.contains("Workload$Small") && !text.contains('\x1b'), "{text}");
     assert!(markdown.lines().map(|line| line.strip_prefix("    ").unwrap()).eq(text.lines()));
     assert!(desk.fails("report a.tenure -o a.tenure", 2).contains("is an input"));
-    assert!(desk.fails("histo a.tenure", 1).contains("it is a tenure recording"));
+    assert!(desk.fails("histo a.tenure", 1).contains("it is a recording, which has no heap"));
 }
 
 #[test]

@@ -11,6 +11,7 @@ pub fn describe(screen: &mut Screen, waste: &Waste) {
     let categories = [
         ("duplicate strings", waste.duplicate_strings.as_ref(), &waste.repeated_strings[..]),
         ("duplicate arrays", waste.duplicate_arrays.as_ref(), &[]),
+        ("duplicate objects", waste.duplicate_objects.as_ref(), &[]),
         ("empty collections", Some(&waste.empty_collections), &[]),
         ("sparse collections", Some(&waste.sparse_collections), &[]),
         ("boxed numbers", Some(&waste.boxed_numbers), &[]),

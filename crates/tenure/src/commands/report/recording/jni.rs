@@ -96,10 +96,14 @@ fn moves(ledger: &Ledger) -> String {
         [(Holder::GlobalRef, "global reference"), (Holder::CriticalSection, "critical section")]
     {
         let sample: Vec<_> = ledger.moves.iter().filter(|it| it.held_by == holder).collect();
+        // Only a collection moves objects, so one that lived through none tells nothing.
+        let tested = sample.iter().filter(|it| it.collections > 0 || it.moves > 0).count();
         let moved = sample.iter().filter(|it| it.moves > 0).count();
-        if !sample.is_empty() {
-            let _ = write!(text, " Under a {name}, {moved} of {} moved.", sample.len());
-        }
+        let _ = match (sample.len(), tested) {
+            (0, _) => Ok(()),
+            (_, 0) => write!(text, " Under a {name}, none lived through a collection."),
+            _ => write!(text, " Under a {name}, {moved} of {tested} moved."),
+        };
         for it in sample.into_iter().take(MOVERS) {
             let place = it.stack.first().map(|frame| format!(" from {frame}")).unwrap_or_default();
             let class = it.class.as_deref().unwrap_or("an array").to_owned();

@@ -7,6 +7,7 @@ mod native;
 use std::fmt::Write;
 use std::path::Path;
 
+use tenure_profile::Share;
 use tenure_session::recording::{RecordingFormat, RecordingReport};
 
 use crate::text::{
@@ -32,6 +33,7 @@ fn sites(report: &RecordingReport) -> String {
     if alloc.samples == 0 {
         return text;
     }
+    text += &shares("Method", &alloc.methods, alloc.bytes);
     let _ = writeln!(text, "\n{STRONG}Sites{STRONG:#}");
     for (number, site) in (1..).zip(&alloc.sites) {
         let outside = match site.outside_tlab_bytes {
@@ -46,25 +48,28 @@ fn sites(report: &RecordingReport) -> String {
             percent(site.bytes, alloc.bytes),
             counted(site.samples, "sample", "samples"),
             site.largest.map(|size| format!(", largest {}", bytes(size))).unwrap_or_default(),
-            stack_text(&site.stack, site.origin()),
+            stack_text(&site.stack, site.origin.as_ref()),
         );
     }
-    let objects = if alloc.objects.is_some() { ">Objects" } else { "" };
-    for (title, shares) in [("Class", &alloc.classes), ("Thread", &alloc.threads)] {
-        let mut table = Table::new([">Bytes", ">Share", objects, ">Samples", title]).indented(2);
-        for share in shares {
-            let (size, part) = (bytes(share.bytes), percent(share.bytes, alloc.bytes));
-            table.row([
-                size,
-                part,
-                share.objects.map(count).unwrap_or_default(),
-                count(share.samples),
-                share.name.clone(),
-            ]);
-        }
-        let _ = write!(text, "\n{table}");
+    text + &shares("Class", &alloc.classes, alloc.bytes)
+        + &shares("Thread", &alloc.threads, alloc.bytes)
+}
+
+/// After an empty line.
+fn shares(title: &str, shares: &[Share], whole: u64) -> String {
+    let objects = if shares.iter().any(|it| it.objects.is_some()) { ">Objects" } else { "" };
+    let mut table = Table::new([">Bytes", ">Share", objects, ">Samples", title]).indented(2);
+    for share in shares {
+        let objects = share.objects.map(count).unwrap_or_default();
+        table.row([
+            bytes(share.bytes),
+            percent(share.bytes, whole),
+            objects,
+            count(share.samples),
+            share.name.clone(),
+        ]);
     }
-    text
+    format!("\n{table}")
 }
 
 fn summary(report: &RecordingReport) -> String {

@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use tenure_profile::{NativeMemory, origin};
 
+use super::shares;
 use crate::text::stack_text;
-use crate::text::{STRONG, Table, bytes, count, counted, percent, printable};
+use crate::text::{STRONG, bytes, counted, percent, printable};
 
 /// `interval` is the mean bytes between samples, where that is known.
 pub fn text(native: &NativeMemory, interval: Option<u64>) -> String {
@@ -22,19 +23,8 @@ pub fn text(native: &NativeMemory, interval: Option<u64>) -> String {
     if native.leaks.is_empty() {
         return text;
     }
-    let mut table =
-        Table::new([">Bytes", ">Share", ">Blocks", ">Samples", "Called from"]).indented(2);
-    for it in &native.callers {
-        let share = percent(it.bytes, native.unfreed_bytes);
-        table.row([
-            bytes(it.bytes),
-            share,
-            it.objects.map(count).unwrap_or_default(),
-            count(it.samples),
-            it.name.clone(),
-        ]);
-    }
-    let _ = writeln!(text, "{table}");
+    text += &shares("Allocated at", &native.lines, native.unfreed_bytes);
+    text += &(shares("Called from", &native.callers, native.unfreed_bytes) + "\n");
     for (number, leak) in (1..).zip(&native.leaks) {
         let _ = write!(
             text,

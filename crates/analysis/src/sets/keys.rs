@@ -1,0 +1,148 @@
+//! What objects are grouped by, apart from their class. A group's step finds the same objects again.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use tenure_heap::{ClassKind, Object};
+
+use super::expression::then;
+use crate::owner::Owners;
+use crate::{Inspector, Item, Scalar, TargetError};
+
+/// Longer texts that start alike are one group.
+const MAX_CHARS: usize = 1000;
+const OBJECTS_PER_TASK: usize = 1 << 13;
+
+pub(super) enum Key {
+    /// Of a collection or an array, in powers of two.
+    Size,
+    /// The used share of a collection's or an array's slots, in fifths.
+    Fill,
+    Holder,
+    /// The value at the end of a path of fields; with an empty path, the object's own.
+    Field(String),
+}
+
+/// Groups with a number are listed in its order.
+pub(super) type Label = (Option<u64>, String);
+
+impl Key {
+    /// Refuses a key that would silently put everything into one group, or into none.
+    pub fn checked(self, inspector: &Inspector, objects: &[Object]) -> Result<Key, TargetError> {
+        let Key::Field(path) = &self else { return Ok(self) };
+        if !inspector.shows_values() {
+            return Err(TargetError::ValuesHidden);
+        }
+        let first = path.split('.').next().unwrap_or_default();
+        let mut examples = FxHashMap::default();
+        objects
+            .iter()
+            .for_each(|&it| _ = examples.entry(inspector.heap.class_of(it)).or_insert(it));
+        inspector.follow(examples.into_values().collect(), "the set", first)?;
+        Ok(self)
+    }
+
+    /// The set of one group.
+    pub fn select(&self, set: &str, label: &str) -> String {
+        match self {
+            Key::Size => then(set, "size", label),
+            Key::Fill => then(set, "fill", label),
+            Key::Holder => then(set, "holder", label),
+            Key::Field(path) => then(set, "where", &format!("{path}={label}")),
+        }
+    }
+}
+
+impl Inspector<'_> {
+    /// The objects are sorted, and so is each group. One that has no such key is in none.
+    pub(super) fn by_key(&self, objects: &[Object], key: &Key) -> FxHashMap<Label, Vec<Object>> {
+        let parts = objects.par_chunks(OBJECTS_PER_TASK).map(|part| {
+            let (mut owners, mut groups) = (Owners::new(self), FxHashMap::<_, Vec<_>>::default());
+            for &object in part {
+                self.label_of(object, key, &mut owners)
+                    .into_iter()
+                    .for_each(|it| groups.entry(it).or_default().push(object));
+            }
+            groups
+        });
+        parts.reduce(FxHashMap::default, |mut earlier, later| {
+            later
+                .into_iter()
+                .for_each(|(label, objects)| earlier.entry(label).or_default().extend(objects));
+            earlier
+        })
+    }
+
+    pub(super) fn with_key(&self, objects: &[Object], key: &Key, wanted: &str) -> Vec<Object> {
+        let parts = objects.par_chunks(OBJECTS_PER_TASK).flat_map_iter(|part| {
+            let mut owners = Owners::new(self);
+            part.iter().copied().filter(move |&it| {
+                self.label_of(it, key, &mut owners).is_some_and(|(_, label)| label == wanted)
+            })
+        });
+        parts.collect()
+    }
+
+    fn label_of(&self, object: Object, key: &Key, owners: &mut Owners) -> Option<Label> {
+        match key {
+            Key::Size => {
+                let size = self.size_of(object)?;
+                let least = size.checked_ilog2().map_or(0, |power| 1 << power);
+                Some((
+                    Some(least),
+                    if size < 2 { size.to_string() } else { format!("{least}-{}", 2 * least - 1) },
+                ))
+            }
+            Key::Fill => {
+                let (used, slots) = self.fill(object)?;
+                let fifth = (5 * used).div_ceil(slots.max(1)).min(5);
+                Some((
+                    Some(fifth),
+                    if used == 0 {
+                        "0%".to_owned()
+                    } else {
+                        format!("{}-{}%", 20 * fifth - 19, 20 * fifth)
+                    },
+                ))
+            }
+            Key::Holder => self.heap.is_reachable(object).then(|| (None, owners.of(object).name)),
+            Key::Field(path) => Some((None, self.text_at(object, path)?)),
+        }
+    }
+
+    /// The slots that are used, and all of them. A collection without an array has none.
+    fn fill(&self, object: Object) -> Option<(u64, u64)> {
+        let heap = self.heap;
+        let Some(storage) = self.storage(object) else {
+            let array = (self.class(object).kind == ClassKind::Array(tenure_heap::Type::Object))
+                .then(|| heap.array(object))??;
+            return Some((heap.elements(object).count() as u64, array.length.into()));
+        };
+        let (instance, fields) =
+            (heap.instance(object)?, Some(storage.array_fields()).filter(|it| !it.is_empty())?);
+        let slots = fields
+            .iter()
+            .find_map(|name| heap.array(instance.object(name)?))
+            .map_or(0, |array| array.length);
+        Some((
+            self.size(object)?.saturating_mul(storage.slots_per_entry()).min(slots.into()),
+            slots.into(),
+        ))
+    }
+
+    fn text_at(&self, object: Object, path: &str) -> Option<String> {
+        let mut item = Item::Object(object);
+        for field in path.split('.').filter(|field| !field.is_empty()) {
+            item = item
+                .object()
+                .map_or(Some(Item::Null), |it| Some(self.item(self.field_value(it, field)?)))?;
+        }
+        let plain = |value| if let Scalar::Text(text) = value { text } else { value.to_string() };
+        Some(match item {
+            Item::Null => "null".to_owned(),
+            Item::Primitive(value) => plain(self.primitive_value(value)?),
+            Item::Object(it) => self
+                .value_of(it, MAX_CHARS)
+                .map_or_else(|| format!("{} {}", self.label(it), self.heap.id(it)), plain),
+        })
+    }
+}

@@ -1,0 +1,202 @@
+//! Finds the objects that the text of a set stands for.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use tenure_heap::{ClassIndex, Object};
+
+use super::expression::{split_last, unquoted};
+use super::keys::Key;
+use crate::target::Named;
+use crate::{Inspector, TargetError};
+
+/// So many sets are remembered, so that the next page or step starts from the last.
+const MAX_REMEMBERED: usize = 8;
+/// Each step is a call within a call.
+const MAX_STEPS: usize = 64;
+
+/// Finds a set that only a layer above this one can, such as `suspect:1`. `None` is a kind that it does not know.
+pub type OuterSets =
+    fn(&Inspector, kind: &str, argument: &str) -> Option<Result<Vec<Object>, TargetError>>;
+
+type Found = (String, Arc<[Object]>);
+
+/// The most recently used come first.
+#[derive(Clone, Default)]
+pub(crate) struct Remembered(Arc<Mutex<VecDeque<Found>>>);
+
+impl Inspector<'_> {
+    /// `None` for a plain target.
+    pub(crate) fn set(&self, text: &str) -> Option<Result<Named, TargetError>> {
+        let start = text
+            .split_once(':')
+            .filter(|(kind, _)| kind.bytes().all(|byte| byte.is_ascii_lowercase()));
+        let last_step = split_last(text);
+        if start.is_none() && last_step.is_none() {
+            return None;
+        }
+        let remembered = || self.settings.sets.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = remembered()
+            .iter()
+            .find(|(known, _)| known == text)
+            .map(|(_, objects)| objects.clone());
+        let find = || match (last_step, start) {
+            _ if std::iter::successors(Some(text), |it| Some(split_last(it)?.0)).count()
+                > MAX_STEPS =>
+            {
+                Err(TargetError::BadSet(format!("a set has at most {MAX_STEPS} steps")))
+            }
+            (Some((before, word, argument)), _) => {
+                self.after_step(before, word, &unquoted(argument)?)
+            }
+            (None, Some((kind, argument))) => self.start(kind, &unquoted(argument)?),
+            (None, None) => unreachable!("a plain target has returned"),
+        };
+        let objects = known.map_or_else(|| find().map(|objects| sorted(objects).into()), Ok);
+        Some(objects.map(|objects| {
+            let mut remembered = remembered();
+            remembered.retain(|(known, _)| known != text);
+            remembered.push_front((text.to_owned(), objects.clone()));
+            remembered.truncate(MAX_REMEMBERED);
+            Named::Objects(objects)
+        }))
+    }
+
+    fn start(&self, kind: &str, argument: &str) -> Result<Vec<Object>, TargetError> {
+        let heap = self.heap;
+        let found = match (kind, argument) {
+            ("top", "all") => Some(heap.children(Object::ROOT).collect()),
+            ("collections", "all") => {
+                let is_one = |&class: &ClassIndex| {
+                    self.of_instances(class).1.is_some_and(|it| !it.is_wrapper())
+                };
+                Some(heap.instances(
+                    &heap.classes().iter().map(|(class, _)| class).filter(is_one).collect_vec(),
+                ))
+            }
+            ("roots", _) => self.roots_of_kind(argument),
+            ("references", _) => self.references_of_kind(argument),
+            ("waste", _) => self.wasted(argument),
+            ("text", _) => Some(self.strings_with(argument)?),
+            _ => {
+                self.settings.outer_sets.and_then(|find| find(self, kind, argument)).transpose()?
+            }
+        };
+        found.ok_or_else(|| TargetError::BadSet(format!("there is no set {kind}:{argument}")))
+    }
+
+    fn after_step(
+        &self,
+        before: &str,
+        word: &str,
+        argument: &str,
+    ) -> Result<Vec<Object>, TargetError> {
+        let heap = self.heap;
+        if word == "class" {
+            return self.of_class(before, argument);
+        }
+        let objects = self.objects(before)?;
+        let only = |is_wanted: &(dyn Fn(Object) -> bool + Sync)| {
+            objects.par_iter().copied().filter(|&it| is_wanted(it)).collect()
+        };
+        let with_key = |key: Key, wanted: &str| {
+            Ok(self.with_key(&objects, &key.checked(self, &objects)?, wanted))
+        };
+        Ok(match (word, argument) {
+            ("retained", "") => self
+                .outermost(objects.to_vec())
+                .into_iter()
+                .flat_map(|it| heap.retained_objects(it))
+                .collect(),
+            ("children", "") => objects.iter().flat_map(|&it| heap.children(it)).collect(),
+            ("referrers", "") => heap.referrers_of_set(&objects),
+            ("references", "") => {
+                let is_own_class = |from, to| heap.as_class(to) == Some(heap.class_of(from));
+                let links = objects.par_iter().flat_map_iter(|&it| heap.references(it));
+                links.filter(|link| !is_own_class(link.from, link.to)).map(|link| link.to).collect()
+            }
+            ("dominators" | "owners", "") => {
+                let mut found = Vec::new();
+                self.each_dominator(&objects, word == "owners", |it| {
+                    found.extend((found.last() != Some(&it)).then_some(it))
+                });
+                found
+            }
+            ("field", _) => self.follow(objects.to_vec(), before, argument)?,
+            ("copies", "") => self.copies_of(self.object(before)?)?,
+            ("weakly-held", "") => only(&|it| !heap.is_strongly_held(it)),
+            ("containing", _) => only(&|it| self.mentions(it, &argument.to_lowercase())),
+            ("below", _) => {
+                let bytes: u64 = argument
+                    .parse()
+                    .map_err(|_| TargetError::BadSet("`below` takes a number of bytes".into()))?;
+                only(&|it| heap.retained(it) < bytes)
+            }
+            ("size", _) => return with_key(Key::Size, argument),
+            ("fill", _) => return with_key(Key::Fill, argument),
+            ("holder", _) => return with_key(Key::Holder, argument),
+            ("where", _) => {
+                let (field, value) = argument
+                    .split_once('=')
+                    .ok_or_else(|| TargetError::BadSet("`where` takes FIELD=VALUE".into()))?;
+                return with_key(Key::Field(field.trim().to_owned()), value);
+            }
+            _ => {
+                return Err(TargetError::BadSet(format!(
+                    "there is no step `{}`",
+                    format!("{word} {argument}").trim_end()
+                )));
+            }
+        })
+    }
+
+    /// All that a set retains may be the whole heap, so after that step no list of it is made.
+    fn of_class(&self, before: &str, name: &str) -> Result<Vec<Object>, TargetError> {
+        let (heap, mut is_wanted) = (self.heap, vec![false; self.heap.classes().iter().len()]);
+        self.classes(name)?.iter().for_each(|class| is_wanted[class.get()] = true);
+        let is_wanted = |object: &Object| is_wanted[heap.class_of(*object).get()];
+        Ok(match split_last(before) {
+            Some((holders, "retained", "")) => {
+                let holders = self.outermost(self.objects(holders)?.to_vec());
+                holders
+                    .par_iter()
+                    .flat_map_iter(|&it| heap.retained_objects(it).filter(is_wanted))
+                    .collect()
+            }
+            _ => self.objects(before)?.par_iter().copied().filter(is_wanted).collect(),
+        })
+    }
+
+    /// Shows the immediate dominator of each object that has one, or with `skips_collections` the nearest that is no part of one.
+    pub(super) fn each_dominator(
+        &self,
+        objects: &[Object],
+        skips_collections: bool,
+        mut visit: impl FnMut(Object),
+    ) {
+        let is_kept = |_: &[Object], above| !(skips_collections && self.is_plumbing(above));
+        self.heap.each_with_dominators(objects, is_kept, |_, above| {
+            above.last().into_iter().for_each(|&it| visit(it))
+        });
+    }
+
+    /// Whether its class, its value or its first fields have these words, which are in lower case.
+    pub(crate) fn mentions(&self, object: Object, words: &str) -> bool {
+        const MAX_CHARS: usize = 10_000;
+        let has = |text: String| text.to_lowercase().contains(words);
+        has(self.label(object))
+            || self
+                .value_of(object, MAX_CHARS)
+                .map(|it| it.to_string())
+                .or_else(|| self.preview(object))
+                .is_some_and(has)
+    }
+}
+
+fn sorted(mut objects: Vec<Object>) -> Vec<Object> {
+    objects.par_sort_unstable();
+    objects.dedup();
+    objects
+}
