@@ -1,17 +1,21 @@
 //! Each arrangement that docs/containers.md describes.
 
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
-use tenure_testkit::{Jdk, stdout_of};
+use tenure_testkit::{Jdk, json_of, stdout_of, workspace_root};
 
 use crate::built;
 use crate::jobs::{Operator, SUBJECT, order};
-use crate::pod::{Account, Image, Pod, USER, volume};
+use crate::pod::{Account, Image, Pod, SharedPids, USER, volume};
 
 const MIN_FOR_ROOT: &str = ",+sys_ptrace,+setuid,+setgid,+dac_override,+kill";
 const RUNTIME_DEFAULTS: &str =
     ",+chown,+dac_override,+fowner,+fsetid,+kill,+setgid,+setuid,+setpcap";
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Runs `work` in a container beside the JVM's, where that is pid 1.
 fn beside(
@@ -107,4 +111,78 @@ fn with_a_noexec_tmp_the_agent_needs_another_volume() {
     beside(25, image.with_memory("data", "rw"), "", Account::User(USER), |operator, pod| {
         operator.records(&mut pod.jvm);
     });
+}
+
+/// The sidecar in the page's manifest: its command, and the places of its volumes.
+fn documented_sidecar() -> (Vec<String>, Vec<String>) {
+    let page = fs::read_to_string(workspace_root().join("docs/containers.md")).unwrap();
+    let manifest = page.split_once("```yaml").unwrap().1.split_once("```").unwrap().0;
+    assert!(manifest.contains("shareProcessNamespace: true"), "{manifest}");
+    assert!(manifest.contains(&format!("runAsUser: {USER}")), "{manifest}");
+    let container = manifest.split_once("- name: tenure").unwrap().1;
+    let command = container.lines().find_map(|line| line.trim().strip_prefix("command: "));
+    let place = |rest: &str| rest.split_once('}').unwrap().0.to_owned();
+    let places = container.split("mountPath: /").skip(1).map(place).collect();
+    (serde_json::from_str(&command.unwrap().replace("MAIN", "Subject")).unwrap(), places)
+}
+
+/// How many JVMs have a file `watch-PID-TIME` with this ending in the folder.
+fn jvms_with(folder: &Path, ending: &str) -> usize {
+    let files = fs::read_dir(folder).unwrap().flatten();
+    let names = files.map(|file| file.file_name().to_string_lossy().into_owned());
+    let pids = names
+        .filter(|name| name.ends_with(ending))
+        .filter_map(|name| name.split('-').nth(1).map(str::to_owned));
+    pids.collect::<BTreeSet<_>>().len()
+}
+
+#[test]
+fn the_sidecar_of_the_manifest_follows_a_restart_and_hands_on_its_files() {
+    let (Some(jdk), Some(pids)) = (Jdk::get(25), SharedPids::start()) else { return };
+    let (tmp, work, archive, out) = (volume(), volume(), volume(), volume());
+    let start_app = || {
+        let image = Image::new().with(tmp.path(), "tmp", "rw");
+        Pod::start_among(&pids, &jdk, SUBJECT, image, "-XX:+UseSerialGC Subject")
+    };
+    let Some(mut first) = start_app() else { return };
+
+    let (command, places) = documented_sidecar();
+    assert_eq!((command[0].as_str(), places.len()), ("tenure", 2));
+    // The published image has Debian's programs, and so the manifest's uploader.
+    let image = Image::new()
+        .with(Path::new("/usr/bin"), "usr/bin", "ro")
+        .with(work.path(), &places[0], "rw")
+        .with(archive.path(), &places[1], "rw");
+    let sidecar = first.sidecar(image, &built(), out.path(), Account::User(USER));
+    let log = out.path().join("log");
+    let mut watch = sidecar.tenure();
+    watch.args(&command[1..]).stdout(Stdio::null()).stderr(File::create(&log).unwrap());
+    let mut watch = watch.spawn().unwrap();
+    let said = || fs::read_to_string(&log).unwrap();
+    let await_upload = |jvms: usize, ending: &str| {
+        let deadline = Instant::now() + UPLOAD_TIMEOUT;
+        while jvms_with(archive.path(), ending) < jvms {
+            assert!(Instant::now() < deadline, "no {ending} of JVM number {jvms}: {}", said());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    };
+
+    await_upload(1, ".hprof");
+    // The subject ends with its input.
+    assert!(first.jvm.child.wait().unwrap().success());
+    await_upload(1, ".jsonl");
+    let _second = start_app().unwrap();
+    // Files are handed on in turn, so those of the first JVM are whole after this.
+    await_upload(2, ".hprof");
+    sidecar.stop(&watch);
+    watch.wait().unwrap();
+    assert!(!said().contains("limit cannot be watched"), "{}", said());
+
+    let mut report = Command::new(built());
+    report.args(["report", "--json"]).arg(archive.path());
+    let report = json_of(report.env("TENURE_CACHE_DIR", out.path().join("reader")));
+    let baseline = &report["evidence"][0];
+    assert_eq!(report["main"], "Subject");
+    assert!(baseline["reason"] == "baseline" && baseline["path"].is_string(), "{report:#}");
+    assert!(report["accounts"][0]["parts"]["thread_stacks"].is_u64(), "{report:#}");
 }

@@ -1,9 +1,10 @@
 //! Containers as Kubernetes makes them, from `unshare`: read-only roots with no shell.
 
 use std::fs;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -80,7 +81,27 @@ pub fn as_root() -> Option<()> {
     rustix::process::geteuid().is_root().then_some(()).or_else(|| skip("root user"))
 }
 
-/// A JVM that is pid 1 of its namespace.
+/// The pids of a pod with `shareProcessNamespace`, which outlast each of its containers.
+///
+/// Pid 1 ends with its input when this is dropped, and the kernel then kills the others.
+pub struct SharedPids {
+    unshare: Child,
+}
+
+impl SharedPids {
+    pub fn start() -> Option<SharedPids> {
+        as_root()?;
+        let mut command = Command::new(program("unshare")?);
+        command.args(["--pid", "--fork", "cat"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut pids = SharedPids { unshare: command.spawn().unwrap() };
+        // The echo proves that pid 1 is there.
+        pids.unshare.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        pids.unshare.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        Some(pids)
+    }
+}
+
+/// A JVM in a container.
 pub struct Pod {
     pub jvm: Jvm,
     /// On the host.
@@ -89,16 +110,37 @@ pub struct Pod {
 }
 
 impl Pod {
-    /// `arguments` are the JVM's options, the fixture's class and its arguments.
+    /// The JVM is pid 1. `arguments` are its options, the fixture's class and its arguments.
     pub fn start(jdk: &Jdk, fixture: &str, image: Image, arguments: &str) -> Option<Pod> {
+        let mut command = Command::new(program("unshare")?);
+        command.args(["--pid", "--fork", "--mount"]);
+        Pod::launch(command, jdk, fixture, image, arguments)
+    }
+
+    /// As [`Pod::start`], but a sidecar outlives the JVM.
+    pub fn start_among(
+        pids: &SharedPids,
+        jdk: &Jdk,
+        fixture: &str,
+        image: Image,
+        arguments: &str,
+    ) -> Option<Pod> {
+        Pod::launch(joining(only_child(&pids.unshare)), jdk, fixture, image, arguments)
+    }
+
+    fn launch(
+        mut command: Command,
+        jdk: &Jdk,
+        fixture: &str,
+        image: Image,
+        arguments: &str,
+    ) -> Option<Pod> {
         as_root().and(program("setpriv")).and(program("nsenter"))?;
         let (prefix, java) = jdk.movable();
         let mut image = image.with(prefix, "jdk", "ro").with(&jdk.compile(fixture), "app", "ro");
         // Only the JVM's own container shows its cgroup.
         image.script += "mkdir -p sys/fs/cgroup; mount --rbind /sys/fs/cgroup sys/fs/cgroup";
         let mount_point = TempDir::new().unwrap();
-        let mut command = Command::new(program("unshare")?);
-        command.args(["--pid", "--fork", "--mount"]);
         enter(&mut command, mount_point.path(), &image, Account::User(USER));
         command
             .arg(Path::new("/jdk").join(java))
@@ -122,7 +164,7 @@ impl Pod {
 
 impl Drop for Pod {
     fn drop(&mut self) {
-        // The pid is ours for as long as `unshare` waits for it.
+        // The pid is ours for as long as `unshare` or `nsenter` waits for it.
         if self.jvm.child.try_wait().unwrap().is_none() {
             let _ = kill_process(Pid::from_raw(self.pid as i32).unwrap(), Signal::KILL);
         }
@@ -138,8 +180,7 @@ pub struct Sidecar {
 
 impl Sidecar {
     pub fn tenure(&self) -> Command {
-        let mut command = Command::new("nsenter");
-        command.args(["--pid", "--target", &self.target.to_string(), "unshare", "--mount"]);
+        let mut command = joining(self.target);
         enter(&mut command, &self.mount_point, &self.image, self.account);
         command.arg("/tenure").env("TENURE_CACHE_DIR", "/out/cache");
         command
@@ -149,6 +190,13 @@ impl Sidecar {
     pub fn stop(&self, running: &Child) {
         kill_process(Pid::from_raw(only_child(running) as i32).unwrap(), Signal::TERM).unwrap();
     }
+}
+
+/// Runs what is added to it among the pids of `target`, with mounts of its own.
+fn joining(target: u32) -> Command {
+    let mut command = Command::new("nsenter");
+    command.args(["--pid", "--target", &target.to_string(), "unshare", "--mount"]);
+    command
 }
 
 fn enter(command: &mut Command, mount_point: &Path, image: &Image, account: Account) {
