@@ -79,7 +79,7 @@ fn tiles_and_rows_of_waste_lead_to_their_objects() {
     for kind in ["duplicate_strings", "duplicate_objects", "empty_collections"] {
         let whole = shop.set(&format!("waste:{kind}"), &[]);
         assert_eq!(whole["count"], waste[kind]["count"], "{kind}");
-        let owner = &waste[kind]["owners"][0];
+        let owner = &waste[kind]["holders"][0];
         assert_eq!(shop.set(owner["set"].as_str().unwrap(), &[])["count"], owner["count"]);
     }
     let holders = shop.groups("text:EUR | where =EUR", &["--by", "holder"]);

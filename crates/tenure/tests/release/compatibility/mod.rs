@@ -26,7 +26,7 @@ use crate::built;
 const FILES: [&str; 4] = ["app.tenure", "early.tenure", "heap.hprof.gz", "gc.log"];
 /// Arguments are apart by spaces; in SQL, by tabs.
 #[cfg(target_os = "linux")]
-const QUESTIONS: [&str; 17] = [
+const QUESTIONS: [&str; 22] = [
     "report heap.hprof.gz --waste --limit 3",
     "histo heap.hprof.gz --limit 5",
     "histo heap.hprof.gz --live --limit 5",
@@ -44,6 +44,11 @@ const QUESTIONS: [&str; 17] = [
     "export app.tenure -o app.collapsed",
     "gc app.tenure",
     "gc gc.log",
+    "objects heap.hprof.gz App$Session --by retained --limit 3",
+    "loaders heap.hprof.gz --limit 3",
+    "roots heap.hprof.gz",
+    "check heap.hprof.gz --max-retained App.SESSIONS=1g",
+    "report watched",
 ];
 
 type Results = Map<String, Value>;
@@ -59,11 +64,23 @@ fn read(path: &Path) -> Results {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
+/// `FILES`, and the series of `watch` without its dumps, for the releases that have one.
+fn copy_files(from: &Path, to: &Path) {
+    for name in FILES {
+        fs::copy(from.join(name), to.join(name)).unwrap();
+    }
+    let watched = fs::read_dir(from.join("watched")).into_iter().flatten();
+    for path in watched.map(|entry| entry.unwrap().path()) {
+        if path.extension().is_some_and(|it| it == "jsonl") {
+            fs::create_dir_all(to.join("watched")).unwrap();
+            fs::copy(&path, to.join("watched").join(path.file_name().unwrap())).unwrap();
+        }
+    }
+}
+
 fn ask<'a>(release: &Path, questions: impl IntoIterator<Item = &'a str>) -> Results {
     let desk = tempfile::tempdir().unwrap();
-    for name in FILES {
-        fs::copy(release.join(name), desk.path().join(name)).unwrap();
-    }
+    copy_files(release, desk.path());
     let mut empty = Writer::new(Vec::new(), IdSize::Eight, 0).unwrap();
     empty.segment(&Segment::new(IdSize::Eight)).unwrap();
     fs::write(desk.path().join("empty.hprof"), empty.finish().unwrap()).unwrap();
@@ -154,9 +171,7 @@ fn store_this_version() {
     }
     let (running, files) = session::run().expect("root, and JDK 25");
     fs::create_dir(&release).unwrap();
-    for name in FILES {
-        fs::copy(files.path().join(name), release.join(name)).unwrap();
-    }
+    copy_files(files.path(), &release);
     for (name, results) in [("running.json", running), ("files.json", ask(&release, QUESTIONS))] {
         fs::write(release.join(name), format!("{:#}\n", Value::from(results))).unwrap();
     }
