@@ -91,6 +91,12 @@ impl<'h> Inspector<'h> {
         !self.settings.hides_values
     }
 
+    /// Refuses a question about values that are left out, or that redaction has blanked.
+    pub(crate) fn require_values(&self) -> Result<(), crate::TargetError> {
+        let has_values = self.shows_values() && !self.heap.census().facts.redacted;
+        has_values.then_some(()).ok_or(crate::TargetError::ValuesHidden)
+    }
+
     pub fn class(&self, object: Object) -> &'h Class {
         &self.heap.classes()[self.heap.class_of(object)]
     }

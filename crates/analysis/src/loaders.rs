@@ -9,6 +9,9 @@ use tenure_heap::{Amount, ClassKind, Id, Object};
 
 use crate::{Brief, Inspector, Question, Role, TargetError, Window};
 
+/// It finds the boot loader's resources and defines no class, so it is no loader of its own.
+const BOOT_LOADER_DELEGATE: &str = "jdk.internal.loader.ClassLoaders$BootClassLoader";
+
 const MAX_NAME_CHARS: usize = 80;
 const MAX_LOADERS_OF_DUPLICATE: usize = 10;
 
@@ -95,10 +98,10 @@ impl Question for LoadersQuestion {
 impl Inspector<'_> {
     /// Each reachable loader with its depth, after its parent. `None` is the boot loader.
     fn loader_tree(&self) -> Vec<(u64, Option<Object>)> {
-        let classes = self.heap.classes().iter().map(|(class, _)| class);
-        let all = self.heap.instances(
-            &classes.filter(|&it| self.of_instances(it).0 == Role::Loader).collect::<Vec<_>>(),
-        );
+        let classes = self.heap.classes().iter().filter(|(index, class)| {
+            self.of_instances(*index).0 == Role::Loader && class.name != BOOT_LOADER_DELEGATE
+        });
+        let all = self.heap.instances(&classes.map(|(index, _)| index).collect::<Vec<_>>());
         let mut children = FxHashMap::<_, Vec<_>>::default();
         for &loader in &all {
             let parent =

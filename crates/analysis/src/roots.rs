@@ -93,6 +93,8 @@ impl Inspector<'_> {
         let (heap, mut by_kind) = (self.heap, BTreeMap::<_, Vec<_>>::new());
         let locals = heap.threads().iter().flat_map(|thread| &thread.locals);
         let locals = locals.filter_map(|&(kind, id, _)| Some((heap.find(id)?, kind)));
+        // Each thread is the `this` of its own first frame, which would count it twice.
+        let locals = locals.filter(|&(object, _)| self.thread(object).is_none());
         heap.roots()
             .chain(locals)
             .for_each(|(object, kind)| by_kind.entry(kind).or_default().push(object));

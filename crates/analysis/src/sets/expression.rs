@@ -11,10 +11,14 @@ A set starts with one of:
   suspect:N   waste:KIND   roots:all   roots:KIND   collections:all   top:all
   references:soft, weak, final or phantom    text:WORDS    sql:SELECT id FROM …
 
+The kinds of waste: duplicate_strings, duplicate_arrays, duplicate_objects, empty_collections,
+sparse_collections, boxed_numbers, direct_buffers. The usual kinds of roots: thread_object, java_frame,
+jni_global, jni_local, sticky_class, monitor_used.
+
 Steps follow, each after a |:
   retained   children   referrers   references   dominators   owners   field a.b   copies
   class a.Class   where a.b=VALUE   size N-M   fill N-M%   holder a.Class.field
-  containing WORDS   below BYTES   weakly-held
+  containing WORDS   below SIZE   weakly-held
 
 Put an argument that has a | in double quotes, as in JSON.";
 

@@ -6,6 +6,7 @@ use tenure_heap::{ClassKind, Object};
 
 use super::expression::then;
 use crate::owner::Owners;
+use crate::target::nearest;
 use crate::{Inspector, Item, Scalar, TargetError};
 
 /// Longer texts that start alike are one group.
@@ -29,16 +30,24 @@ impl Key {
     /// Refuses a key that would silently put everything into one group, or into none.
     pub fn checked(self, inspector: &Inspector, objects: &[Object]) -> Result<Key, TargetError> {
         let Key::Field(path) = &self else { return Ok(self) };
-        if !inspector.shows_values() {
-            return Err(TargetError::ValuesHidden);
-        }
+        inspector.require_values()?;
         let first = path.split('.').next().unwrap_or_default();
         let mut examples = FxHashMap::default();
         objects
             .iter()
             .for_each(|&it| _ = examples.entry(inspector.heap.class_of(it)).or_insert(it));
-        inspector.follow(examples.into_values().collect(), "the set", first)?;
-        Ok(self)
+        let examples: Vec<_> = examples.into_values().collect();
+        let has_field = |&it: &Object| inspector.field_value(it, first).is_some();
+        if first.is_empty() || examples.is_empty() || examples.iter().any(has_field) {
+            return Ok(self);
+        }
+        let classes = examples.iter().map(|&it| inspector.heap.class_of(it));
+        let lineages = classes.flat_map(|class| inspector.heap.classes().lineage(class));
+        let names =
+            lineages.flat_map(|class| &class.fields).map(|it| (it.name.clone(), it.name.clone()));
+        let (close, others) = nearest(first, names);
+        let similar = if close.is_empty() { others } else { close };
+        Err(TargetError::NoFieldInSet { name: first.to_owned(), similar })
     }
 
     /// The set of one group.
@@ -110,7 +119,7 @@ impl Inspector<'_> {
     }
 
     /// The slots that are used, and all of them. A collection without an array has none.
-    fn fill(&self, object: Object) -> Option<(u64, u64)> {
+    pub(super) fn fill(&self, object: Object) -> Option<(u64, u64)> {
         let heap = self.heap;
         let Some(storage) = self.storage(object) else {
             let array = (self.class(object).kind == ClassKind::Array(tenure_heap::Type::Object))

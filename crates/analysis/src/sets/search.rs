@@ -49,9 +49,7 @@ impl Inspector<'_> {
     }
 
     fn strings(&self, words: &str, is_whole: bool) -> Result<Vec<Object>, TargetError> {
-        if !self.shows_values() {
-            return Err(TargetError::ValuesHidden);
-        }
+        self.require_values()?;
         let (heap, units) = (self.heap, words.encode_utf16());
         let latin1: Option<Vec<u8>> = units.clone().map(|unit| unit.try_into().ok()).collect();
         let wide = [u16::to_le_bytes, u16::to_be_bytes]

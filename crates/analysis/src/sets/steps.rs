@@ -1,6 +1,7 @@
 //! Finds the objects that the text of a set stands for.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use itertools::Itertools;
@@ -78,7 +79,7 @@ impl Inspector<'_> {
             }
             ("roots", _) => self.roots_of_kind(argument),
             ("references", _) => self.references_of_kind(argument),
-            ("waste", _) => self.wasted(argument),
+            ("waste", _) => self.wasted(argument).transpose()?,
             ("text", _) => Some(self.strings_with(argument)?),
             _ => {
                 self.settings.outer_sets.and_then(|find| find(self, kind, argument)).transpose()?
@@ -125,22 +126,34 @@ impl Inspector<'_> {
                 found
             }
             ("field", _) => self.follow(objects.to_vec(), before, argument)?,
-            ("copies", "") => self.copies_of(self.object(before)?)?,
+            ("copies", "") => match objects[..] {
+                [string] => self.copies_of(string)?,
+                _ => return Err(TargetError::BadSet("`copies` takes one string".into())),
+            },
             ("weakly-held", "") => only(&|it| !heap.is_strongly_held(it)),
             ("containing", _) => only(&|it| self.mentions(it, &argument.to_lowercase())),
             ("below", _) => {
-                let bytes: u64 = argument
-                    .parse()
-                    .map_err(|_| TargetError::BadSet("`below` takes a number of bytes".into()))?;
+                let bytes = parse_size::Config::new().with_binary().parse_size(argument);
+                let bytes = bytes
+                    .map_err(|_| TargetError::BadSet("`below` takes a size, such as 4k".into()))?;
                 only(&|it| heap.retained(it) < bytes)
             }
-            ("size", _) => return with_key(Key::Size, argument),
-            ("fill", _) => return with_key(Key::Fill, argument),
+            ("size", _) => {
+                let sizes = range(word, argument)?;
+                only(&|it| self.size_of(it).is_some_and(|size| sizes.contains(&size)))
+            }
+            ("fill", _) => {
+                let shares = range(word, argument.trim_end_matches('%'))?;
+                let percent = |(used, slots): (u64, u64)| (100 * used).div_ceil(slots.max(1));
+                only(&|it| self.fill(it).is_some_and(|fill| shares.contains(&percent(fill))))
+            }
             ("holder", _) => return with_key(Key::Holder, argument),
             ("where", _) => {
                 let (field, value) = argument
                     .split_once('=')
                     .ok_or_else(|| TargetError::BadSet("`where` takes FIELD=VALUE".into()))?;
+                // Where spaces stand on both sides of the sign, they are no part of the value.
+                let value = if field.ends_with(' ') { value.trim_start() } else { value };
                 return with_key(Key::Field(field.trim().to_owned()), value);
             }
             _ => {
@@ -192,6 +205,16 @@ impl Inspector<'_> {
                 .map(|it| it.to_string())
                 .or_else(|| self.preview(object))
                 .is_some_and(has)
+    }
+}
+
+/// `N`, `N-M`, or `N-` for at least N.
+fn range(step: &str, text: &str) -> Result<RangeInclusive<u64>, TargetError> {
+    let (least, most) = text.split_once('-').unwrap_or((text, text));
+    let most = if most.is_empty() { Ok(u64::MAX) } else { most.trim().parse() };
+    match (least.trim().parse(), most) {
+        (Ok(least), Ok(most)) => Ok(least..=most),
+        _ => Err(TargetError::BadSet(format!("`{step}` takes a number or a range, such as 1-20"))),
     }
 }
 

@@ -78,7 +78,7 @@ impl Inspector<'_> {
 
 /// Of pairs of a short and a full name: the full names that contain `typed` or are a few typing
 /// mistakes from it, and then the others. The nearest come first in both.
-pub(super) fn nearest(
+pub(crate) fn nearest(
     typed: &str,
     names: impl Iterator<Item = (String, String)>,
 ) -> (Vec<String>, Vec<String>) {

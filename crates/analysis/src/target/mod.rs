@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tenure_heap::{ClassIndex, Id, Object};
 
+pub(crate) use self::classes::nearest;
 use crate::Inspector;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +24,8 @@ pub enum TargetError {
     EmptyField(String),
     #[error("this dump has no reference field named {name}; {}", suggest(similar))]
     NoField { name: String, similar: Vec<String> },
+    #[error("no object of the set has a field named {name}; {}", suggest(similar))]
+    NoFieldInSet { name: String, similar: Vec<String> },
     #[error("{0}; `tenure objects --help` tells how sets are written")]
     BadSet(String),
     #[error("the set {0} is empty")]

@@ -21,6 +21,9 @@ use sweep::{Findings, StringBody, Sweep};
 
 const MAX_CHARS: usize = 60;
 
+/// The kinds that are found by comparing values.
+const DUPLICATES: [&str; 3] = ["duplicate_strings", "duplicate_arrays", "duplicate_objects"];
+
 /// It reads the whole dump.
 #[derive(Deserialize)]
 pub struct WasteQuestion {}
@@ -126,7 +129,12 @@ impl<'h> Inspector<'h> {
     }
 
     /// The objects of one kind of waste, by its name in JSON.
-    pub(crate) fn wasted(&self, kind: &str) -> Option<Vec<Object>> {
+    pub(crate) fn wasted(&self, kind: &str) -> Option<Result<Vec<Object>, TargetError>> {
+        let (is_redacted, needs_values) =
+            (self.heap.census().facts.redacted, DUPLICATES.contains(&kind));
+        if is_redacted && needs_values {
+            return Some(Err(TargetError::ValuesHidden));
+        }
         let pick: fn(Findings, Duplicates) -> Vec<(Object, u64)> = match kind {
             "duplicate_strings" => |_, duplicates| duplicates.strings,
             "duplicate_arrays" => |_, duplicates| duplicates.arrays,
@@ -138,7 +146,7 @@ impl<'h> Inspector<'h> {
             _ => return None,
         };
         let (found, duplicates) = self.find_waste(&Ownership::new(self));
-        Some(pick(found, duplicates).into_iter().map(|(object, _)| object).collect())
+        Some(Ok(pick(found, duplicates).into_iter().map(|(object, _)| object).collect()))
     }
 
     fn find_waste<'a>(&'a self, ownership: &'a Ownership<'a, 'h>) -> (Findings, Duplicates) {

@@ -1,5 +1,7 @@
 //! From a process's list of cgroups and our own mounts to a folder.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::path::{Component, Path, PathBuf};
 
 use super::read;
@@ -64,6 +66,15 @@ impl CgroupPlace {
     fn seen_through(self, pid: Pid) -> CgroupPlace {
         let (folder, mount_point) = (pid.outside(&self.folder), pid.outside(&self.mount_point));
         CgroupPlace { folder, mount_point, ..self }
+    }
+
+    /// Makes the paths lead through an open folder, which the caller must keep.
+    pub(super) fn hold_open(&mut self) -> Option<File> {
+        let mount = File::open(&self.mount_point).ok()?;
+        let way = PathBuf::from(format!("/proc/self/fd/{}", mount.as_raw_fd()));
+        self.folder = way.join(self.folder.strip_prefix(&self.mount_point).ok()?);
+        self.mount_point = way;
+        Some(mount)
     }
 
     /// The folder, then those of its ancestors that we can see.

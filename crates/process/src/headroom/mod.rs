@@ -23,6 +23,8 @@ const NO_LIMIT: u64 = 1 << 62;
 pub struct Headroom {
     meminfo: PathBuf,
     cgroup: Option<CgroupPlace>,
+    /// The paths of `cgroup` may lead through this.
+    _mount: Option<fs::File>,
 }
 
 /// What is left under one limit.
@@ -63,7 +65,13 @@ impl Headroom {
             },
             |place| place.folder.is_dir(),
         );
-        is_known.then(|| Headroom { meminfo: "/proc/meminfo".into(), cgroup })
+        is_known.then(|| Headroom { meminfo: "/proc/meminfo".into(), cgroup, _mount: None })
+    }
+
+    /// The way through a process's own mounts ends with it. An open folder can still be read then.
+    pub fn outlasting_the_process(mut self) -> Headroom {
+        self._mount = self.cgroup.as_mut().and_then(CgroupPlace::hold_open);
+        self
     }
 
     /// The room under the tightest limit. Swap does not count: a JVM that is swapped out is harmed.
@@ -74,7 +82,9 @@ impl Headroom {
     /// Under the cgroup limit that is nearest, if there is one and its group still exists.
     pub fn usage(&self) -> Option<LimitUsage> {
         let room = self.cgroup_rooms().min_by_key(|room| room.before_kill)?;
-        Some(LimitUsage { used: room.occupied, limit: room.occupied + room.before_kill })
+        // A group that was removed meanwhile would read as full.
+        let exists = !read(&self.cgroup.as_ref()?.folder.join("memory.stat")).is_empty();
+        exists.then(|| LimitUsage { used: room.occupied, limit: room.occupied + room.before_kill })
     }
 
     /// How many processes of the cgroup the kernel has killed for lack of memory.

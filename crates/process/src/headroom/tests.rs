@@ -19,7 +19,7 @@ fn with_files<T>(
     }
     let mounts = format!("2 1 0:2 / {} rw - {filesystem}\n", top.path().display());
     let cgroup = CgroupPlace::find(memberships, &mounts, Controller::Memory);
-    look(&Headroom { meminfo: top.path().join("meminfo"), cgroup })
+    look(&Headroom { meminfo: top.path().join("meminfo"), cgroup, _mount: None })
 }
 
 #[test]

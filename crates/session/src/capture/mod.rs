@@ -21,9 +21,9 @@ pub use self::dump::{DumpRequest, WrittenDump};
 use self::linux as platform;
 #[cfg(target_os = "linux")]
 pub(crate) use self::platform::connect_for_recording;
-#[cfg(target_os = "linux")]
-pub(crate) use self::platform::dump_pid;
 pub use self::platform::list_jvms;
+#[cfg(target_os = "linux")]
+pub(crate) use self::platform::{ENDING, dump_pid};
 pub(crate) use self::resolve::resolve;
 pub use self::source::{CaptureOptions, MethodChoice, SourceVersion};
 pub(crate) use self::source::{Resolved, Source, is_pid};

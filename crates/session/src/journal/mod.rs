@@ -28,6 +28,15 @@ pub(crate) struct Header {
     pub pid: u32,
     pub main: String,
     pub started_unix_ms: u64,
+    /// The user asked for a number of dumps, so no later watch may remove them.
+    pub keeps_dumps: bool,
+}
+
+#[cfg(target_os = "linux")]
+impl Header {
+    pub fn new(pid: u32, main: String, started_unix_ms: u64, keeps_dumps: bool) -> Header {
+        Header { tenure_watch: VERSION, pid, main, started_unix_ms, keeps_dumps }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

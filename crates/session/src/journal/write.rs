@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tenure_files::Draft;
 
-use super::{Entry, Header, Line, VERSION, journals_at};
+use super::{Entry, Header, Line, journals_at};
 
 /// Past this, the older half of a journal is thinned out.
 const MAX_BYTES: u64 = 4 << 20;
@@ -23,12 +23,7 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    pub fn create(
-        path: PathBuf,
-        pid: u32,
-        main: String,
-        started_unix_ms: u64,
-    ) -> io::Result<JournalWriter> {
+    pub fn create(path: PathBuf, header: Header) -> io::Result<JournalWriter> {
         let closed: Vec<_> = journals_at(path.parent().unwrap_or(&path))
             .into_iter()
             .filter(|it| !it.is_open)
@@ -36,7 +31,6 @@ impl JournalWriter {
         for old in closed.iter().rev().skip(MAX_JOURNALS - 1) {
             let _ = fs::remove_file(&old.path);
         }
-        let header = Header { tenure_watch: VERSION, pid, main, started_unix_ms };
         let (file, length) =
             publish(&path, |out| writeln!(out, "{}", serde_json::to_string(&header)?))?;
         Ok(JournalWriter { path, file, length, max_bytes: MAX_BYTES })
@@ -107,7 +101,8 @@ fn a_long_series_stays_within_its_bound_and_keeps_both_ends() {
     use super::{Figures, Journal};
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("series");
-    let mut writer = JournalWriter::create(path.clone(), 7, "App".into(), 0).unwrap();
+    let mut writer =
+        JournalWriter::create(path.clone(), Header::new(7, "App".into(), 0, false)).unwrap();
     writer.max_bytes = 20_000;
     (0..2000).for_each(|time| writer.append(time, Entry::Sample(Figures::default())).unwrap());
     assert!(journals_at(folder.path())[0].is_open && fs::metadata(&path).unwrap().len() <= 20_000);

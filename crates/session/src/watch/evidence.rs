@@ -195,6 +195,10 @@ impl Run<'_> {
         self.evidence.comparison.is_some()
     }
 
+    pub(super) fn give_up_comparison(&mut self) {
+        self.evidence.comparison = None;
+    }
+
     pub(super) fn poll_comparison(&mut self) -> Result<()> {
         if self.evidence.comparison.as_ref().is_none_or(Worker::is_done) {
             self.finish_comparison()
@@ -222,7 +226,7 @@ impl Run<'_> {
     /// Takes the evidence that fits the parts that grow, the fastest grower's first.
     pub(super) fn take_incident(&mut self, cgroup: CgroupFigures) -> Result<()> {
         // A comparison can be made later, and needs memory and processors.
-        self.evidence.comparison = None;
+        self.give_up_comparison();
         self.finish_comparison()?;
         self.note(Entry::Incident);
         self.take_account(Some(LimitUsage { used: cgroup.usage, limit: cgroup.limit }));
@@ -250,6 +254,8 @@ impl Run<'_> {
                 Err(failure) => self.miss(what, &failure),
             }
         }
+        // The watch may not outlive the JVM, and the evidence tells little without the series.
+        self.uploads.add_copy(&self.journal.path);
         self.show(WatchEvent::Incident(Incident {
             time: now(),
             pid: self.pid,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::steps::Failure;
 use super::{WatchRequest, now};
-use crate::journal::DumpReason;
+use crate::journal::{DumpReason, Entry, Journal, journals_at};
 
 const PREFIX: &str = "watch-";
 /// So many dumps from incidents stay, and so many others beside those that are needed for a comparison.
@@ -17,7 +17,7 @@ pub struct DumpFolder {
     pub path: PathBuf,
     bound: u64,
     latest_size: u64,
-    /// The dumps that this watch wrote, the oldest first. No other is ever removed.
+    /// The dumps of this watch and of those that it succeeds, the oldest first. No other is ever removed.
     own: Vec<(String, DumpReason)>,
     /// With those that have been removed.
     pub count: u32,
@@ -31,7 +31,13 @@ impl DumpFolder {
             .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
             .with_context(|| format!("cannot keep dumps in {}", path.display()))?;
         let bound = request.max_disk.unwrap_or_else(|| (free + held(&path)) / 2);
-        Ok(DumpFolder { path, bound, latest_size: 0, own: Vec::new(), count: 0 })
+        Ok(DumpFolder {
+            own: left_by_earlier_watches(&path),
+            path,
+            bound,
+            latest_size: 0,
+            count: 0,
+        })
     }
 
     pub fn name(pid: u32, ending: &str) -> String {
@@ -70,6 +76,19 @@ impl DumpFolder {
             self.own.retain(|(other, _)| *other != file);
         }
     }
+}
+
+/// Otherwise a sidecar that restarts often would fill its bound with baselines.
+fn left_by_earlier_watches(folder: &Path) -> Vec<(String, DumpReason)> {
+    let ended = journals_at(folder).into_iter().filter(|it| !it.is_open && !it.header.keeps_dumps);
+    let lines = ended.filter_map(|it| Journal::read(&it.path).ok()).flat_map(|it| it.lines);
+    let dumps = lines.filter_map(|line| match line.entry {
+        Entry::Dump { file, reason } => Some((file, reason)),
+        _ => None,
+    });
+    let is_here =
+        |file: &str| file.starts_with(PREFIX) && !file.contains('/') && folder.join(file).is_file();
+    dumps.filter(|(file, _)| is_here(file)).collect()
 }
 
 /// Earlier watches' files count too, so that one in a restart loop cannot fill the disk.

@@ -15,6 +15,7 @@ mod worker;
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
@@ -27,6 +28,7 @@ use self::run::Run;
 use self::upload::Uploads;
 pub use self::upload::uploader;
 use crate::budget::Verdict;
+use crate::capture::ENDING;
 use crate::heap::{Dump, HeapOptions};
 use crate::journal::timestamp;
 use crate::{Session, UsageError};
@@ -82,9 +84,16 @@ impl WatchRequest {
         let mut folder = DumpFolder::open(self)?;
         let uploads = Uploads::start(session.user, self.on_dump.clone());
         loop {
-            let (pid, gauge) = self.await_jvm(session)?;
-            let ending = Run::start(self, session, watcher, (pid, gauge), &mut folder, &uploads)?
-                .follow()?;
+            let jvm = self.await_jvm(session)?;
+            // A signal waits until the series has its end, and has been handed on.
+            let ending = ENDING.hold_during(|is_stopped| {
+                let run = Run::start(self, session, watcher, jvm, &mut folder, &uploads)?;
+                let ending = run.follow(is_stopped);
+                while is_stopped.load(Ordering::SeqCst) && !uploads.are_done() {
+                    std::thread::sleep(LIVENESS_INTERVAL);
+                }
+                ending
+            })?;
             match (ending, &self.jvm) {
                 (Some(verdict), _) => return Ok(verdict),
                 (None, Watched::Pid(_)) => return Ok(Verdict::Within),

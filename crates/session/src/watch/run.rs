@@ -1,6 +1,7 @@
 //! Follows one JVM from the baseline to its end.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -20,7 +21,7 @@ use super::{
 use crate::Session;
 use crate::budget::Verdict;
 use crate::error::NoConsent;
-use crate::journal::{CgroupFigures, DumpReason, End, Entry, Figures, JournalWriter};
+use crate::journal::{CgroupFigures, DumpReason, End, Entry, Figures, Header, JournalWriter};
 
 /// The series gets a sample early when usage has moved by this fraction of the limit.
 const NOTABLE_FRACTION: u64 = 50;
@@ -58,9 +59,12 @@ impl<'a> Run<'a> {
         let main =
             main_classes().into_iter().find(|&(other, _)| other == pid).unwrap_or_default().1;
         let path = folder.path.join(DumpFolder::name(pid, "jsonl"));
-        let journal = JournalWriter::create(path, pid, main, unix_ms())
-            .with_context(|| format!("cannot keep a series in {}", folder.path.display()))?;
-        let headroom = Headroom::of(Pid(pid));
+        let journal = JournalWriter::create(
+            path,
+            Header::new(pid, main, unix_ms(), request.max_dumps.is_some()),
+        )
+        .with_context(|| format!("cannot keep a series in {}", folder.path.display()))?;
+        let headroom = Headroom::of(Pid(pid)).map(Headroom::outlasting_the_process);
         if headroom.is_none() {
             session.user.warn("the JVM's cgroup is mounted neither here nor in its container, so its limit cannot be watched");
         }
@@ -87,8 +91,11 @@ impl<'a> Run<'a> {
     }
 
     /// Gives a verdict if the watch is to end, and none if only the JVM has.
-    pub fn follow(mut self) -> Result<Option<Verdict>> {
-        let outcome = self.record();
+    pub fn follow(mut self, is_stopped: &AtomicBool) -> Result<Option<Verdict>> {
+        let outcome = self.record(is_stopped);
+        if is_stopped.load(Ordering::SeqCst) {
+            self.give_up_comparison();
+        }
         let has_ended = !self.gauge.is_alive();
         self.note(Entry::End(if has_ended { self.manner_of_end() } else { End::WatchEnded }));
         let compared = self.finish_comparison();
@@ -103,7 +110,7 @@ impl<'a> Run<'a> {
         compared.and(outcome)
     }
 
-    fn record(&mut self) -> Result<Option<Verdict>> {
+    fn record(&mut self, is_stopped: &AtomicBool) -> Result<Option<Verdict>> {
         self.take_account(self.usage());
         if let Err(failure) = self.take_dump(DumpReason::Baseline)? {
             self.bear(failure)?;
@@ -112,6 +119,9 @@ impl<'a> Run<'a> {
         let (mut trigger, mut last_dump) = (Trigger::new(thresholds), Instant::now());
         let (mut next_sample, mut sampled_usage) = (start, 0);
         while self.gauge.is_alive() {
+            if is_stopped.load(Ordering::SeqCst) {
+                return Ok(Some(Verdict::Within));
+            }
             if self.request.max_dumps.is_some_and(|most| self.folder.count >= most) {
                 self.finish_comparison()?;
                 self.session
@@ -226,9 +236,12 @@ impl<'a> Run<'a> {
     }
 
     fn manner_of_end(&self) -> End {
-        match (self.oom_kills[0], self.headroom.as_ref().and_then(Headroom::oom_kills)) {
-            (Some(before), Some(after)) if after > before => End::OomKill,
-            (Some(before), after) if after != Some(before) => End::Vanished,
+        let after = self.headroom.as_ref().and_then(Headroom::oom_kills);
+        // The cgroup may be gone by now, and have counted the kill at an earlier look.
+        let most = self.oom_kills.iter().copied().chain([after]).max().flatten();
+        match self.oom_kills[0] {
+            Some(before) if most > Some(before) => End::OomKill,
+            Some(before) if after != Some(before) => End::Vanished,
             _ => End::Exit,
         }
     }

@@ -18,9 +18,15 @@ pub fn uploader(text: &str) -> Result<Vec<String>, &'static str> {
         .ok_or("expected a program and its arguments, with each quote closed")
 }
 
+enum Upload {
+    Finished(PathBuf),
+    /// It is still being written, so the program gets a copy of the same name, which it may move.
+    CopyOf(PathBuf),
+}
+
 /// Dropping it waits for the files that are still to be handed on.
 pub struct Uploads {
-    queue: Option<(mpsc::Sender<PathBuf>, JoinHandle<()>)>,
+    queue: Option<(mpsc::Sender<Upload>, JoinHandle<()>)>,
     unfinished: Arc<AtomicUsize>,
 }
 
@@ -28,10 +34,14 @@ impl Uploads {
     pub fn start(user: &'static dyn User, command: Option<Vec<String>>) -> Uploads {
         let unfinished = Arc::new(AtomicUsize::new(0));
         let queue = command.map(|words| {
-            let ((sender, files), unfinished) = (mpsc::channel::<PathBuf>(), unfinished.clone());
+            let ((sender, files), unfinished) = (mpsc::channel(), unfinished.clone());
             let work = move || {
-                for file in files {
-                    if let Err(failure) = run(&words, &file) {
+                for upload in files {
+                    let (file, outcome) = match &upload {
+                        Upload::Finished(file) => (file, run(&words, file)),
+                        Upload::CopyOf(file) => (file, run_on_copy(&words, file)),
+                    };
+                    if let Err(failure) = outcome {
                         user.warn(&format!("--on-dump failed for {}: {failure}", file.display()));
                     }
                     unfinished.fetch_sub(1, Ordering::SeqCst);
@@ -43,9 +53,17 @@ impl Uploads {
     }
 
     pub fn add(&self, file: &Path) {
+        self.send(Upload::Finished(file.to_owned()));
+    }
+
+    pub fn add_copy(&self, file: &Path) {
+        self.send(Upload::CopyOf(file.to_owned()));
+    }
+
+    fn send(&self, upload: Upload) {
         if let Some((sender, _)) = &self.queue {
             self.unfinished.fetch_add(1, Ordering::SeqCst);
-            let _ = sender.send(file.to_owned());
+            let _ = sender.send(upload);
         }
     }
 
@@ -61,6 +79,13 @@ impl Drop for Uploads {
             let _ = thread.join();
         }
     }
+}
+
+fn run_on_copy(words: &[String], file: &Path) -> std::io::Result<()> {
+    let folder = tempfile::tempdir_in(file.parent().unwrap_or(file))?;
+    let copy = folder.path().join(file.file_name().unwrap_or_default());
+    std::fs::copy(file, &copy)?;
+    run(words, &copy)
 }
 
 fn run(words: &[String], file: &Path) -> std::io::Result<()> {

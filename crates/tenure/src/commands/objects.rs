@@ -88,7 +88,7 @@ fn text(set: &ObjectSet, is_grouped: bool, mut screen: Screen) -> String {
     let Group { count: total, shallow, retained, .. } = set.whole;
     let members = counted(total, "object", "objects");
     screen.heading(&format!(
-        "{members}, of {}, retain {}",
+        "{members}: {} shallow, {} retained",
         bytes(shallow),
         bytes(retained.unwrap_or(0))
     ));
@@ -99,7 +99,9 @@ fn text(set: &ObjectSet, is_grouped: bool, mut screen: Screen) -> String {
             counted(together.count, "object", "objects")
         ));
     }
-    if is_grouped {
+    if is_grouped && set.groups.is_empty() {
+        screen.line("There is nothing to group them by.");
+    } else if is_grouped {
         screen.add(group_table(&set.groups, "Group"));
         screen.more(2, set.total_groups, set.groups.len());
         set.groups.iter().take(1).for_each(|it| {

@@ -190,6 +190,21 @@ fn a_long_series_keeps_a_few_dumps_and_a_summary_of_each() {
 }
 
 #[test]
+fn a_watch_removes_the_old_dumps_of_earlier_ones_unless_their_number_was_asked_for() {
+    let (Some(jvm), folder) = (tenant(17, "Serial"), folder()) else { return };
+    let baseline_of = |options: &str| {
+        let mut command = tenure(&folder, &format!("watch {} -o dumps --json{options}", jvm.pid()));
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut events = Deserializer::from_reader(child.stdout.as_mut().unwrap()).into_iter();
+        let baseline: Value = events.next().unwrap().unwrap();
+        child.kill().and_then(|()| child.wait()).unwrap();
+        folder.path().join(baseline["path"].as_str().unwrap())
+    };
+    let baselines = [" --max-dumps 2", "", "", ""].map(baseline_of);
+    assert_eq!(baselines.map(|it| it.exists()), [true, false, true, true]);
+}
+
+#[test]
 fn a_main_class_is_followed_across_restarts_and_each_file_is_handed_on() {
     let (Some(jdk), folder) = (Jdk::any(), folder()) else { return };
     let uploader = folder.path().join("upload");

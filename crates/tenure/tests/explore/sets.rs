@@ -63,13 +63,21 @@ fn groups_have_what_the_program_made() {
     assert_eq!(by("Shop$Session | field orders", "size"), json!([["2-3", 5000]]));
     let statuses = shop.groups("Shop$Order", &["--by-field", "status"]);
     assert_eq!(statuses, json!([["OPEN", 5000], ["PAID", 5000]]));
-    assert_eq!(shop.set("Shop$Order | where number=77", &[])["count"], 1);
+    assert_eq!(shop.set("Shop$Order | where number = 77", &[])["count"], 1);
+    for (step, count) in
+        [("size 1-100", 5000), ("size 3-", 0), ("fill 20%", 5000), ("fill 21-99%", 0)]
+    {
+        let found = shop.set(&format!("Shop$Session | field orders | {step}"), &[]);
+        assert_eq!(found["count"], count, "{step}");
+    }
+    let refusal = shop.refusal(&["objects", "after.hprof", "Shop$Order", "--by-field", "numbr"]);
+    assert!(refusal.contains("did you mean number"), "{refusal}");
     assert_eq!(shop.set(&format!("text:{SECRET}-499"), &[])["count"], 11);
 
     let suspect = &shop.json(&["report", "after.hprof"])["suspects"][0];
     assert_eq!(shop.set(suspect["set"].as_str().unwrap(), &[])["retained"], suspect["retained"]);
     let refusal = shop.refusal(&["objects", "after.hprof", "Shop$Order | retaind"]);
-    assert!(refusal.contains("retaind") && refusal.contains("retained"), "{refusal}");
+    assert!(refusal.contains("retaind") && refusal.contains("objects --help"), "{refusal}");
 }
 
 #[test]
@@ -143,6 +151,8 @@ fn the_flame_graph_of_a_heap_adds_up_to_it() {
         lines.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
     };
     assert_eq!(shop.set("top:all", &[])["retained"], under(""));
-    assert_eq!(shop.set("Shop.sessions", &[])["retained"], under("Shop.sessions"));
+    // The bytes are sampled, and a share is right within one percentage point.
+    let sessions = shop.set("Shop.sessions", &[])["retained"].as_u64().unwrap();
+    assert!(sessions.abs_diff(under("Shop.sessions")) < under("") / 100);
     assert!(!folded.contains(SECRET));
 }

@@ -174,8 +174,14 @@ fn the_sidecar_of_the_manifest_follows_a_restart_and_hands_on_its_files() {
     let _second = start_app().unwrap();
     // Files are handed on in turn, so those of the first JVM are whole after this.
     await_upload(2, ".hprof");
+    let ending = || {
+        let mut report = Command::new(built());
+        json_of(report.args(["report", "--json", "--no-cache"]).arg(archive.path()))["ended"]["reason"].take()
+    };
+    assert_eq!(ending(), "exit");
     sidecar.stop(&watch);
     watch.wait().unwrap();
+    assert_eq!(ending(), "watch_ended");
     assert!(!said().contains("limit cannot be watched"), "{}", said());
 
     let mut report = Command::new(built());

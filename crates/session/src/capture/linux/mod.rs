@@ -13,6 +13,7 @@ use tenure_capture::Listed;
 pub use self::agent::connect_for_recording;
 pub use self::method::dump_pid;
 
+pub use self::signals::ENDING;
 pub use self::stacks::{stacks_of_copy, stacks_of_frozen};
 use super::{Jvms, ListedJvm};
 

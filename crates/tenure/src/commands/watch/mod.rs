@@ -46,7 +46,7 @@ pub struct Watch {
     /// Take evidence at this share of the cgroup's limit, or earlier if usage rises fast
     #[arg(long, value_name = "SHARE", default_value = "90%", value_parser = share)]
     near_limit: f64,
-    /// If native memory grows near the limit, load the agent and record who allocates it
+    /// If native memory grows near the limit, record who allocates it, which redirects malloc in the JVM
     #[arg(long)]
     allow_agent: bool,
     /// Run this with the path of each finished file as its last argument; no shell reads it
