@@ -107,8 +107,8 @@ fn loaders_roots_and_properties_are_the_programs() {
     let roots = shop.json(&["roots", "after.hprof"]);
     list(&roots["roots"]).iter().for_each(|group| shop.check_opens(group));
     for strength in list(&roots["references"]) {
-        for part in ["references", "referents", "not_strongly_held"] {
-            shop.check_opens(&strength[part]);
+        for group in [strength, &strength["referents"], &strength["not_strongly_held"]] {
+            shop.check_opens(group);
         }
     }
     let referents =
