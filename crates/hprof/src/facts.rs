@@ -19,7 +19,6 @@ pub struct Facts {
     pub jvm_version: Option<String>,
     pub collector: Option<String>,
     /// The JVM's `-X` options.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub jvm_flags: Option<Vec<String>>,
     /// How the dump was taken, such as `core` or `freeze`.
     pub method: Option<String>,

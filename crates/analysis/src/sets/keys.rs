@@ -1,13 +1,17 @@
 //! What objects are grouped by, apart from their class. A group's step finds the same objects again.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tenure_heap::{ClassKind, Object};
+use twox_hash::XxHash3_128;
 
+use super::Group;
 use super::expression::then;
 use crate::owner::Owners;
 use crate::target::nearest;
-use crate::{Inspector, Item, Scalar, TargetError};
+use crate::{Inspector, Item, Scalar, TargetError, Window};
 
 /// Longer texts that start alike are one group.
 const MAX_CHARS: usize = 1000;
@@ -23,8 +27,8 @@ pub(super) enum Key {
     Field(String),
 }
 
-/// Groups with a number are listed in its order.
-pub(super) type Label = (Option<u64>, String);
+/// Groups are listed in the order of their numbers, and then by what they retain.
+type Label = (u8, String);
 
 impl Key {
     /// Refuses a key that would silently put everything into one group, or into none.
@@ -51,7 +55,7 @@ impl Key {
     }
 
     /// The set of one group.
-    pub fn select(&self, set: &str, label: &str) -> String {
+    fn select(&self, set: &str, label: &str) -> String {
         match self {
             Key::Size => then(set, "size", label),
             Key::Fill => then(set, "fill", label),
@@ -62,23 +66,41 @@ impl Key {
 }
 
 impl Inspector<'_> {
-    /// The objects are sorted, and so is each group. One that has no such key is in none.
-    pub(super) fn by_key(&self, objects: &[Object], key: &Key) -> FxHashMap<Label, Vec<Object>> {
-        let parts = objects.par_chunks(OBJECTS_PER_TASK).map(|part| {
-            let (mut owners, mut groups) = (Owners::new(self), FxHashMap::<_, Vec<_>>::default());
-            for &object in part {
-                self.label_of(object, key, &mut owners)
-                    .into_iter()
-                    .for_each(|it| groups.entry(it).or_default().push(object));
-            }
-            groups
+    /// The groups of the window, and how many there are. An object that has no such key is in none.
+    pub(super) fn key_groups(
+        &self,
+        set: &str,
+        objects: &[Object],
+        key: &Key,
+        window: Window,
+    ) -> (Vec<Group>, u64) {
+        // Millions of values may differ, so only their hashes are kept. At 128 bits, none are the same by chance.
+        let hashed = objects.par_chunks(OBJECTS_PER_TASK).flat_map_iter(|part| {
+            let mut owners = Owners::new(self);
+            part.iter().filter_map(move |&object| {
+                let (order, name) = self.label_of(object, key, &mut owners)?;
+                Some((XxHash3_128::oneshot(name.as_bytes()), object, order))
+            })
         });
-        parts.reduce(FxHashMap::default, |mut earlier, later| {
-            later
-                .into_iter()
-                .for_each(|(label, objects)| earlier.entry(label).or_default().extend(objects));
-            earlier
-        })
+        let mut hashed: Vec<_> = hashed.collect();
+        hashed.par_sort_unstable();
+        let ranked = hashed.par_chunk_by(|one, other| one.0 == other.0).map(|members| {
+            let (_, retained) = self.sizes(members.iter().map(|it| it.1));
+            ((members[0].2, Reverse(retained), members[0].1), members)
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        let total = ranked.len();
+        if window.end() < total {
+            ranked.select_nth_unstable_by_key(window.end(), |(rank, _)| *rank);
+            ranked.truncate(window.end());
+        }
+        ranked.par_sort_unstable_by_key(|(rank, _)| *rank);
+        let groups = window.of(ranked).filter_map(|(_, members)| {
+            let (_, name) = self.label_of(members[0].1, key, &mut Owners::new(self))?;
+            let (set, members) = (key.select(set, &name), members.iter().map(|it| it.1));
+            Some(self.group(name, set, &members.collect::<Vec<_>>()))
+        });
+        (groups.collect(), total as u64)
     }
 
     pub(super) fn with_key(&self, objects: &[Object], key: &Key, wanted: &str) -> Vec<Object> {
@@ -95,17 +117,21 @@ impl Inspector<'_> {
         match key {
             Key::Size => {
                 let size = self.size_of(object)?;
-                let least = size.checked_ilog2().map_or(0, |power| 1 << power);
+                let least = size.checked_ilog2().map_or(0, |power| 1u64 << power);
                 Some((
-                    Some(least),
-                    if size < 2 { size.to_string() } else { format!("{least}-{}", 2 * least - 1) },
+                    size.checked_ilog2().map_or(0, |power| power as u8 + 1),
+                    if size < 2 {
+                        size.to_string()
+                    } else {
+                        format!("{least}-{}", least + (least - 1))
+                    },
                 ))
             }
             Key::Fill => {
                 let (used, slots) = self.fill(object)?;
                 let fifth = (5 * used).div_ceil(slots.max(1)).min(5);
                 Some((
-                    Some(fifth),
+                    fifth as u8,
                     if used == 0 {
                         "0%".to_owned()
                     } else {
@@ -113,8 +139,8 @@ impl Inspector<'_> {
                     },
                 ))
             }
-            Key::Holder => self.heap.is_reachable(object).then(|| (None, owners.of(object).name)),
-            Key::Field(path) => Some((None, self.text_at(object, path)?)),
+            Key::Holder => self.heap.is_reachable(object).then(|| (0, owners.of(object).name)),
+            Key::Field(path) => Some((0, self.text_at(object, path)?)),
         }
     }
 

@@ -8,7 +8,6 @@ mod steps;
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::{Amount, ClassIndex, Object};
@@ -121,14 +120,7 @@ impl Question for SetQuestion {
 impl Inspector<'_> {
     /// The objects are sorted.
     pub(crate) fn group(&self, name: String, set: String, objects: &[Object]) -> Group {
-        let (heap, mut outer) = (self.heap, None);
-        let (mut shallow, mut retained) = (0, 0);
-        for &object in objects {
-            shallow += heap.shallow(object);
-            if outer.is_none_or(|outer| !heap.dominates(outer, object)) {
-                (outer, retained) = (Some(object), retained + heap.retained(object));
-            }
-        }
+        let (shallow, retained) = self.sizes(objects.iter().copied());
         Group {
             name,
             set,
@@ -137,6 +129,19 @@ impl Inspector<'_> {
             retained: Some(retained),
             dominated: None,
         }
+    }
+
+    /// The shallow and the retained bytes of sorted objects.
+    fn sizes(&self, objects: impl Iterator<Item = Object>) -> (u64, u64) {
+        let (heap, mut outer) = (self.heap, None);
+        let (mut shallow, mut retained) = (0, 0);
+        for object in objects {
+            shallow += heap.shallow(object);
+            if outer.is_none_or(|outer| !heap.dominates(outer, object)) {
+                (outer, retained) = (Some(object), retained + heap.retained(object));
+            }
+        }
+        (shallow, retained)
     }
 
     /// Those of the window, and how many there are.
@@ -175,23 +180,7 @@ impl Inspector<'_> {
                 return Ok((window.of(groups).map(|(_, group)| group).collect(), total));
             }
         };
-        let key = key.checked(self, objects)?;
-        let sized = self
-            .by_key(objects, &key)
-            .into_par_iter()
-            .map(|((order, name), members)| (order, self.group(name, String::new(), &members)));
-        let mut groups: Vec<_> = sized.collect();
-        groups.par_sort_unstable_by(|(one, a), (other, b)| {
-            (one, b.retained, &a.name).cmp(&(other, a.retained, &b.name))
-        });
-        let total = groups.len() as u64;
-        Ok((
-            window
-                .of(groups)
-                .map(|(_, group)| Group { set: key.select(set, &group.name), ..group })
-                .collect(),
-            total,
-        ))
+        Ok(self.key_groups(set, objects, &key.checked(self, objects)?, window))
     }
 
     fn class_groups(&self, set: &str, objects: &[Object]) -> Vec<(ClassIndex, Group)> {
@@ -226,11 +215,11 @@ impl Inspector<'_> {
         objects: &[Object],
         skips_collections: bool,
     ) -> Vec<(ClassIndex, Group)> {
-        let mut counts = FxHashMap::<_, u64>::default();
+        let mut counts = vec![0; self.heap.classes().iter().len()];
         self.each_dominator(objects, skips_collections, |it| {
-            *counts.entry(self.heap.class_of(it)).or_default() += 1
+            counts[self.heap.class_of(it).get()] += 1
         });
-        groups.iter_mut().for_each(|(class, group)| group.dominated = counts.get(class).copied());
+        groups.iter_mut().for_each(|(class, group)| group.dominated = Some(counts[class.get()]));
         groups
     }
 }

@@ -18,7 +18,7 @@ const TABS = [
   ["referrers", "Referrers", "Class of what refers to them"],
   ["references", "References", "Class of what they refer to"],
   ["dominators", "Dominators", "Class of their immediate dominators"],
-  ["owners", "Owners", "The same, looking through collections"],
+  ["owners", "Owners", "Class of their dominators, looking through collections"],
   ["holder", "Holders", "Field or root"],
   ["value", "Values", "Value"],
   ["size", "Size", "Entries or elements"],

@@ -12,6 +12,9 @@ use crate::args::{HeapArgs, SOURCE_HELP};
 use crate::output;
 use crate::text::{Screen, Table, bytes, count, counted, objects, shell_word};
 
+/// A value may be a whole page of text. JSON has more of it.
+const MAX_NAME_CHARS: usize = 200;
+
 #[derive(Args)]
 pub struct Objects {
     #[arg(help = SOURCE_HELP)]
@@ -133,7 +136,13 @@ pub fn group_table(groups: &[Group], title: &str) -> Table<5> {
             it.retained.map(bytes).unwrap_or_default(),
             it.dominated.map(count).unwrap_or_default(),
         );
-        table.row([retained, bytes(it.shallow), count(it.count), dominated, it.name.clone()]);
+        table.row([
+            retained,
+            bytes(it.shallow),
+            count(it.count),
+            dominated,
+            it.name.chars().take(MAX_NAME_CHARS).collect(),
+        ]);
     }
     table
 }

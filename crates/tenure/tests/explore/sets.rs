@@ -62,7 +62,11 @@ fn groups_have_what_the_program_made() {
     assert_eq!(by("Shop$Order", "holder"), json!([["Shop$Session.orders", 10_000]]));
     assert_eq!(by("Shop$Session | field orders", "size"), json!([["2-3", 5000]]));
     let statuses = shop.groups("Shop$Order", &["--by-field", "status"]);
-    assert_eq!(statuses, json!([["OPEN", 5000], ["PAID", 5000]]));
+    let both = [json!(["OPEN", 5000]), json!(["PAID", 5000])];
+    assert!(
+        list(&statuses).len() == 2 && both.iter().all(|it| list(&statuses).contains(it)),
+        "{statuses}"
+    );
     assert_eq!(shop.set("Shop$Order | where number = 77", &[])["count"], 1);
     for (step, count) in
         [("size 1-100", 5000), ("size 3-", 0), ("fill 20%", 5000), ("fill 21-99%", 0)]

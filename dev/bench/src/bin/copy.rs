@@ -63,18 +63,25 @@ fn watch(service: &mut Service) -> Result<()> {
     // Its first line tells that the baseline is taken.
     std::io::Read::read_exact(watch.stdout.as_mut().context("no output")?, &mut [0])?;
     service.order("serve");
+    // Its own and its children's, in hundredths of a second.
+    let processor_ticks = || -> Result<f64> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", watch.id()))?;
+        Ok(stat.split(' ').skip(13).take(4).flat_map(str::parse::<f64>).sum())
+    };
+    let ticks_before = processor_ticks()?;
     let mut rates = [Vec::new(), Vec::new()];
     // A stopped watch costs nothing, and taking turns cancels the machine's drift.
-    for turn in 0..12 {
+    for turn in 0..40 {
         std::process::Command::new("kill")
             .args([["-CONT", "-STOP"][turn % 2], &watch.id().to_string()])
             .status()?;
         let wait = |_: &Service| {
-            sleep(Duration::from_secs(2));
+            sleep(Duration::from_secs(1));
             Ok(())
         };
         rates[turn % 2].push(service.feel(wait)?.requests_per_second);
     }
+    let (ticks, seconds) = (processor_ticks()? - ticks_before, rates[0].len() as f64);
     let status = std::fs::read_to_string(format!("/proc/{}/status", watch.id()))?;
     watch.kill().and_then(|()| watch.wait())?;
     let peak = status
@@ -82,6 +89,7 @@ fn watch(service: &mut Service) -> Result<()> {
         .and_then(|it| it.1.split_whitespace().next()?.parse::<f64>().ok());
     let peak = peak.context("no peak")? * 1024.0 / 1e6;
     verdict("  the peak RSS of watch", &format!("{peak:.1} MB"), "30 MB", peak < 30.0);
+    println!("  its share of one processor: {:.2}%", ticks / seconds);
     let [watched, alone] = rates.map(median);
     println!("  requests while watched: {:.1}% of those when left alone", 100.0 * watched / alone);
     Ok(())

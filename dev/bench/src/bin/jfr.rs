@@ -17,7 +17,7 @@ fn main() -> Result<()> {
         );
         let options =
             ["-Xmx512m", "-XX:+UseSerialGC", "-XX:-ResizeTLAB", "-XX:TLABSize=2k", &start];
-        stdout_of(&mut jdk.java("jfr/Callers.java", &options, &["16000000"]));
+        stdout_of(&mut jdk.java("jfr/Callers.java", &options, &["28000000"]));
     }
     let [ours, theirs] = race(
         3,

@@ -40,7 +40,7 @@ pub fn jvm(heap: Contents) -> Duration {
 }
 
 pub fn freeze(heap: Contents, gzip: Option<u32>) -> Duration {
-    by_contents(heap, 1.2 + 2.0 * f64::from(gzip.unwrap_or(0)), 150.0)
+    by_contents(heap, 0.9 + 2.0 * f64::from(gzip.unwrap_or(0)), 80.0)
 }
 
 fn by_contents(heap: Contents, seconds_per_gib: f64, nanoseconds_per_object: f64) -> Duration {
