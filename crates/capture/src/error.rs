@@ -37,6 +37,12 @@ pub enum Error {
          write to a file, or to a faster reader"
     )]
     Stalled(u64),
+    #[error(
+        "the copy was given up after it had stopped the JVM for {:.0} s; give tenure more memory or \
+         processor time, or pass --allow-pause",
+        .0.as_secs_f64()
+    )]
+    SlowCopy(std::time::Duration),
     #[error("it is not safe to attach to JVM {pid}: {reason}")]
     UnsafeToAttach { pid: u32, reason: String },
     /// Nothing is left in the output.

@@ -24,6 +24,8 @@ pub struct Job<'a> {
     /// A copy of the JVM goes to this folder if it does not fit in memory, or in `max_memory`.
     pub scratch: Option<&'a Path>,
     pub max_memory: Option<u64>,
+    /// A copy that stops the JVM for longer is given up.
+    pub max_copy_pause: std::time::Duration,
 }
 
 impl<'a> Job<'a> {
@@ -38,6 +40,7 @@ impl<'a> Job<'a> {
             agent: None,
             scratch: None,
             max_memory: None,
+            max_copy_pause: std::time::Duration::MAX,
         }
     }
 

@@ -94,7 +94,7 @@ fn container(steps: &[OldObjectStep]) -> usize {
 }
 
 fn keeper(object: &OldObject, application: &Application) -> Keeper {
-    let Some(OldObjectPath { root, steps }) = &object.path else {
+    let Some(OldObjectPath { root, steps, .. }) = &object.path else {
         let frame = own_frame(&object.stack, application).map(|it| it.function.clone());
         return frame.map_or_else(|| Keeper::Class(object.class.clone()), Keeper::Allocator);
     };

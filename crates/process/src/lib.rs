@@ -27,7 +27,7 @@ pub use pid::Pid;
 pub use processor::{Machine, Registers};
 #[cfg(target_os = "linux")]
 pub use {
-    copied::{Copied, CopyPlan, CopyStore, HeapRanges, MappedFiles},
+    copied::{Copied, CopyPlan, CopyStore, DiskWrites, HeapRanges, MappedFiles},
     frozen::{Frozen, is_frozen_by_tenure},
     headroom::{CgroupPlace, Controller, Headroom, LimitUsage, Room, Scope, is_in_memory},
     jvm::{ForkPolicy, HugePages, Jvm, KnownThread, Need, ProcessorTimes, Scratch},

@@ -18,7 +18,7 @@ function sampledStep({ class: name, is_class_object: isClass, via, size, skipped
 /** @param {Api.OldObjectPath | null} path */
 function heldBy(path) {
   const steps = path
-    ? h("div", "path", h("div", "origin", `From ${path.root}`), path.steps.map(sampledStep))
+    ? h("div", "path", h("div", "origin", `From ${path.root}${path.description ? `, ${path.description}` : ""}`), path.steps.map(sampledStep))
     : h("p", "faint", "The recording has no path. JFR records paths with path-to-gc-roots=true.");
   return h("div", "", h("h4", "", "Held by"), steps);
 }

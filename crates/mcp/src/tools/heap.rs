@@ -59,17 +59,22 @@ impl Tool for Report {
     fn call(&self, sources: &Sources, task: &Task) -> Result<Page> {
         let Window { offset, limit } = window(self.offset, self.limit, 3);
         if sources.is_recording(&self.source)? {
-            let answer = RecordingReport::read(
+            let mut answer = RecordingReport::read(
                 &sources.session,
                 self.source.as_ref(),
                 &DebugOptions::default(),
                 &[],
             )?;
+            if !sources.permissions.values {
+                answer.result.remove_thread_names();
+            }
             let lists = &[
                 "/suspects",
+                "/alloc/methods",
                 "/alloc/sites",
                 "/alloc/classes",
                 "/alloc/threads",
+                "/native/lines",
                 "/native/leaks",
                 "/jni/global_refs",
                 "/old_objects",

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 pub use self::files::MappedFiles;
 pub use self::plan::{CopyPlan, HeapRanges};
-pub use self::store::CopyStore;
+pub use self::store::{CopyStore, DiskWrites};
 use crate::{Frozen, Image, Live, Mapping, Pid, Result, Thread, Unreadable};
 
 pub struct Copied {

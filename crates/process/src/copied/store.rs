@@ -16,6 +16,7 @@ use crate::{Frozen, Image, Pid, Result};
 
 /// Its pages are fewer than the 1,024 ranges that one system call takes.
 const PIECE_BYTES: usize = 2 << 20;
+const FLUSH_BYTES: u64 = 8 << 20;
 /// More threads than this only wait for the memory bus.
 const MAX_THREADS: usize = 16;
 
@@ -26,7 +27,14 @@ pub struct CopyStore {
 
 enum Place {
     Memory(MmapMut),
-    Disk(File),
+    Disk(File, DiskWrites),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DiskWrites {
+    Cached,
+    /// For where memory is short: under cgroup v1, pages that are not yet written can fill a limit.
+    Flushed,
 }
 
 impl CopyStore {
@@ -44,10 +52,10 @@ impl CopyStore {
     }
 
     /// The file has no name, so nothing is left however this process ends.
-    pub fn on_disk(folder: &Path, capacity: u64) -> Result<CopyStore> {
+    pub fn on_disk(folder: &Path, capacity: u64, writing: DiskWrites) -> Result<CopyStore> {
         let file = tempfile::tempfile_in(folder)
             .doing(|| format!("create a file in {}", folder.display()))?;
-        Ok(CopyStore { place: Place::Disk(file), capacity })
+        Ok(CopyStore { place: Place::Disk(file, writing), capacity })
     }
 
     /// How many threads copy at once.
@@ -69,10 +77,12 @@ impl CopyStore {
                 let pieces = offsets.zip(memory[..plan.bytes() as usize].chunks_mut(PIECE_BYTES));
                 in_parallel(pieces, |(offset, piece), _| copy(offset, piece))
             }
-            Place::Disk(file) => in_parallel(offsets, |offset, buffer| {
+            Place::Disk(file, writing) => in_parallel(offsets, |offset, buffer| {
                 buffer.resize(PIECE_BYTES.min((plan.bytes() - offset) as usize), 0);
                 copy(offset, buffer)?;
-                file.write_all_at(buffer, offset)
+                file.write_all_at(buffer, offset)?;
+                let is_due = *writing == DiskWrites::Flushed && offset.is_multiple_of(FLUSH_BYTES);
+                if is_due { file.sync_data() } else { Ok(()) }
             }),
         };
         filled.doing(|| format!("copy the memory of process {pid}"))
@@ -81,7 +91,7 @@ impl CopyStore {
     pub(super) fn read(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
         match &self.place {
             Place::Memory(memory) => into.copy_from_slice(&memory[offset as usize..][..into.len()]),
-            Place::Disk(file) => file.read_exact_at(into, offset)?,
+            Place::Disk(file, _) => file.read_exact_at(into, offset)?,
         }
         Ok(())
     }
@@ -89,7 +99,7 @@ impl CopyStore {
     pub(super) fn bytes(&self) -> Option<&[u8]> {
         match &self.place {
             Place::Memory(memory) => Some(memory),
-            Place::Disk(_) => None,
+            Place::Disk(..) => None,
         }
     }
 }
@@ -127,6 +137,9 @@ fn gather(
         len: (range.end - range.start) as usize,
     };
     let (sources, wanted): (Vec<_>, _) = (sources.map(remote).collect(), into.len());
+    if frozen.is_released() {
+        return Err(io::ErrorKind::TimedOut.into());
+    }
     let process = nix::unistd::Pid::from_raw(pid.0 as i32);
     if process_vm_readv(process, &mut [IoSliceMut::new(into)], &sources) == Ok(wanted) {
         return Ok(());

@@ -87,6 +87,10 @@ impl Frozen {
         self.since
     }
 
+    pub(crate) fn is_released(&self) -> bool {
+        self.released.load(Ordering::SeqCst)
+    }
+
     /// Lets the process run now. Every read from here on fails.
     pub fn release(&self) {
         self.released.store(true, Ordering::SeqCst);

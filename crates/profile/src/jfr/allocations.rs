@@ -159,7 +159,8 @@ impl Allocations {
             }
         }
         // Both kinds describe the same bytes. There are more TLAB events, and they tell sizes.
-        let has_tlabs = !self.tlabs.is_empty();
+        // But they may have been on for only a part of the time, or only outside TLABs.
+        let has_tlabs = self.tlabs.bytes() > self.samples.bytes() / 2;
         recording.samples = if has_tlabs { self.tlabs } else { self.samples }.finish();
         recording.events.alloc = !recording.samples.is_empty();
         let misses_tlabs = has_tlabs && recording.java() == 8;

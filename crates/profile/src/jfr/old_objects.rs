@@ -32,6 +32,8 @@ pub struct OldObject {
 pub struct OldObjectPath {
     /// In the JVM's words.
     pub root: String,
+    /// More about the root, such as the name of its thread.
+    pub description: Option<String>,
     /// From the root down to the object.
     pub steps: Vec<OldObjectStep>,
 }
@@ -117,9 +119,10 @@ fn path(object: Value, root: Value) -> Option<OldObjectPath> {
     let chain = std::iter::successors(Some(object), |it| it.get("referrer")?.get("object"));
     let mut steps = chain.take(MAX_STEPS).map(step).collect::<Option<Vec<_>>>()?;
     steps.reverse();
-    let parts = ["system", "type", "description"].into_iter().filter_map(|field| root.text(field));
-    let parts: Vec<_> = parts.filter(|part| !part.is_empty() && part != "<unknown>").collect();
-    Some(OldObjectPath { root: parts.join(", "), steps })
+    let text = |field| root.text(field).filter(|part| !part.is_empty() && part != "<unknown>");
+    let parts: Vec<_> = ["system", "type"].into_iter().filter_map(text).collect();
+    let description = text("description").map(|it| it.into_owned());
+    Some(OldObjectPath { root: parts.join(", "), description, steps })
 }
 
 fn step(object: Value) -> Option<OldObjectStep> {

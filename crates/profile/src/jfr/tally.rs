@@ -57,6 +57,10 @@ impl Tally {
         self.sums.is_empty()
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.sums.values().map(|sum| sum.weight.bytes).fold(0, u64::saturating_add)
+    }
+
     /// In order of time.
     pub fn finish(self) -> Vec<Sample> {
         let mut sums: Vec<_> = self.sums.into_iter().collect();

@@ -20,6 +20,9 @@ pub(crate) use self::read::{Journal, journals_at};
 pub(crate) use self::write::JournalWriter;
 
 const VERSION: u32 = 1;
+/// The name of each file that a watch writes starts with this.
+#[cfg(target_os = "linux")]
+pub(crate) const FILE_PREFIX: &str = "watch-";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {

@@ -46,6 +46,23 @@ pub fn journals_at(path: &Path) -> Vec<Found> {
     found
 }
 
+#[cfg(target_os = "linux")]
+impl Found {
+    /// The dumps that it names and that still lie beside it, the oldest first.
+    pub fn dumps(&self) -> Vec<(String, super::DumpReason)> {
+        let lines = Journal::read(&self.path).into_iter().flat_map(|it| it.lines);
+        let dumps = lines.filter_map(|line| match line.entry {
+            super::Entry::Dump { file, reason } => Some((file, reason)),
+            _ => None,
+        });
+        let is_here = |file: &str| {
+            let is_own = file.starts_with(super::FILE_PREFIX) && !file.contains('/');
+            is_own && self.path.with_file_name(file).is_file()
+        };
+        dumps.filter(|(file, _)| is_here(file)).collect()
+    }
+}
+
 impl Journal {
     pub fn read(path: &Path) -> Result<Journal> {
         let (name, mut text) = (path.display(), Vec::new());

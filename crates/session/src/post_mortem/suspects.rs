@@ -100,11 +100,14 @@ impl Search<'_> {
 
     fn has_evidence(&self, report: &PostMortem, part: Part) -> bool {
         let explains = |cause: &Cause| match cause {
-            Cause::InHeap(suspect) => {
-                part.is_held_by_heap()
-                    || suspect.outside_heap > 0
-                    || suspect.kind == Kind::ManyThreads
-            }
+            Cause::InHeap(suspect) => match part {
+                Part::Metaspace => suspect.loaders.is_some(),
+                Part::DirectBuffers => suspect.outside_heap > 0,
+                Part::ThreadStacks => suspect.kind == Kind::ManyThreads,
+                // Without an account, direct buffers and stacks are in this part.
+                Part::Unexplained => suspect.outside_heap > 0 || suspect.kind == Kind::ManyThreads,
+                _ => part.is_held_by_heap(),
+            },
             Cause::Other(_) => true,
         };
         report.suspects.iter().any(explains)

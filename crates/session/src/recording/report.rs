@@ -75,6 +75,13 @@ pub struct PauseTotals {
 }
 
 impl RecordingReport {
+    pub fn remove_thread_names(&mut self) {
+        self.alloc.threads.clear();
+        let paths = self.old_objects.iter_mut().map(|it| &mut it.path);
+        let paths = paths.chain(self.suspects.iter_mut().map(|it| &mut it.path));
+        paths.flatten().for_each(|path| path.description = None);
+    }
+
     pub fn read(
         session: &Session,
         path: &Path,

@@ -49,6 +49,10 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    pub fn comparison_bytes(&self) -> u64 {
+        self.comparison.as_ref().and_then(Worker::private_bytes).unwrap_or(0)
+    }
+
     pub fn latest_parts(&self) -> BTreeMap<Part, u64> {
         self.accounts.last().map(|(_, parts)| parts.bytes.clone()).unwrap_or_default()
     }
@@ -136,11 +140,16 @@ impl Run<'_> {
         accounts.push((unix_ms(), parts));
     }
 
+    fn check_room_to_read(&self) -> Result<(), Failure> {
+        let advice = "tenure shares the JVM's memory limit, under which there is no room for it; run it in a container of its own";
+        let is_short = self.usage().is_some_and(|it| it.limit - it.used < self.reader_bytes());
+        if is_short { Err(Failure::other(advice)) } else { Ok(()) }
+    }
+
     /// Gives the dump's path. The outer error is one of showing it.
     pub(super) fn take_dump(&mut self, reason: DumpReason) -> Result<Result<String, Failure>> {
-        if self.usage().is_some_and(|it| it.limit - it.used < self.reader_bytes()) {
-            let advice = "tenure shares the JVM's memory limit, under which there is no room for it; run it in a container of its own";
-            return Ok(Err(Failure::other(advice)));
+        if let Err(failure) = self.check_room_to_read() {
+            return Ok(Err(failure));
         }
         self.remove_old_dumps();
         let file = DumpFolder::name(
@@ -291,6 +300,7 @@ impl Run<'_> {
     }
 
     fn take_threads(&mut self) -> Result<(), Failure> {
+        self.check_room_to_read()?;
         if let Outcome::Threads(groups) = self.perform(&Step::Threads { pid: self.pid })? {
             self.note(Entry::Threads(groups));
         }

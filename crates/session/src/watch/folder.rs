@@ -6,9 +6,8 @@ use anyhow::{Context, Result};
 
 use super::steps::Failure;
 use super::{WatchRequest, now};
-use crate::journal::{DumpReason, Entry, Journal, journals_at};
+use crate::journal::{DumpReason, FILE_PREFIX, journals_at};
 
-const PREFIX: &str = "watch-";
 /// So many dumps from incidents stay, and so many others beside those that are needed for a comparison.
 const KEPT_INCIDENTS: usize = 3;
 const KEPT_OTHERS: usize = 1;
@@ -18,9 +17,17 @@ pub struct DumpFolder {
     bound: u64,
     latest_size: u64,
     /// The dumps of this watch and of those that it succeeds, the oldest first. No other is ever removed.
-    own: Vec<(String, DumpReason)>,
+    own: Vec<OwnDump>,
+    /// The number of the JVM that is being watched.
+    jvm: usize,
     /// With those that have been removed.
     pub count: u32,
+}
+
+struct OwnDump {
+    file: String,
+    reason: DumpReason,
+    jvm: usize,
 }
 
 impl DumpFolder {
@@ -31,17 +38,17 @@ impl DumpFolder {
             .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
             .with_context(|| format!("cannot keep dumps in {}", path.display()))?;
         let bound = request.max_disk.unwrap_or_else(|| (free + held(&path)) / 2);
-        Ok(DumpFolder {
-            own: left_by_earlier_watches(&path),
-            path,
-            bound,
-            latest_size: 0,
-            count: 0,
-        })
+        let own = left_by_earlier_watches(&path);
+        let jvm = own.last().map_or(0, |it| it.jvm);
+        Ok(DumpFolder { path, bound, latest_size: 0, own, jvm, count: 0 })
+    }
+
+    pub fn start_next_jvm(&mut self) {
+        self.jvm += 1;
     }
 
     pub fn name(pid: u32, ending: &str) -> String {
-        format!("{PREFIX}{pid}-{}.{ending}", now().replace([':', '-'], ""))
+        format!("{FILE_PREFIX}{pid}-{}.{ending}", now().replace([':', '-'], ""))
     }
 
     /// The most that the next dump may take. The JVM is not troubled for one that is all but sure to be thrown away.
@@ -51,44 +58,47 @@ impl DumpFolder {
     }
 
     pub fn add(&mut self, file: String, reason: DumpReason, bytes: u64) {
-        self.own.push((file, reason));
+        self.own.push(OwnDump { file, reason, jvm: self.jvm });
         (self.latest_size, self.count) = (bytes, self.count + 1);
     }
 
     /// Removes the oldest dumps that are not `needed`, and more of them if the next would not fit.
     pub fn remove_old(&mut self, needed: &[&String]) {
         loop {
-            let spare = |is_incident: bool| {
-                let of_kind = move |it: &&(String, DumpReason)| {
-                    (it.1 == DumpReason::Incident) == is_incident && !needed.contains(&&it.0)
-                };
-                self.own.iter().filter(of_kind).map(|(file, _)| file.clone()).collect::<Vec<_>>()
+            let has_room = self.room().is_ok();
+            let pinned = if has_room { self.of_last_post_mortem() } else { Vec::new() };
+            let oldest = |is_incident: bool, kept: usize| {
+                let spare = self.own.iter().filter(|it| {
+                    (it.reason == DumpReason::Incident) == is_incident
+                        && !needed.contains(&&it.file)
+                        && !pinned.contains(&&it.file)
+                });
+                let spare: Vec<_> = spare.collect();
+                (spare.len() > kept).then(|| spare[0].file.clone())
             };
-            let (kept_others, kept_incidents) =
-                if self.room().is_ok() { (KEPT_OTHERS, KEPT_INCIDENTS) } else { (0, 1) };
-            let oldest = |files: Vec<String>, kept| (files.len() > kept).then(|| files[0].clone());
-            let Some(file) =
-                oldest(spare(false), kept_others).or(oldest(spare(true), kept_incidents))
-            else {
-                return;
-            };
+            let (others, incidents) = if has_room { (KEPT_OTHERS, KEPT_INCIDENTS) } else { (0, 1) };
+            let Some(file) = oldest(false, others).or(oldest(true, incidents)) else { return };
             let _ = std::fs::remove_file(self.path.join(&file));
-            self.own.retain(|(other, _)| *other != file);
+            self.own.retain(|it| it.file != file);
         }
+    }
+
+    /// The first and the last dump of the latest JVM that has ended and has more than a baseline.
+    fn of_last_post_mortem(&self) -> Vec<&String> {
+        let is_evidence = |it: &&OwnDump| it.jvm < self.jvm && it.reason != DumpReason::Baseline;
+        let Some(last) = self.own.iter().rfind(is_evidence) else { return Vec::new() };
+        let first = self.own.iter().find(|it| it.jvm == last.jvm);
+        first.into_iter().chain([last]).map(|it| &it.file).collect()
     }
 }
 
 /// Otherwise a sidecar that restarts often would fill its bound with baselines.
-fn left_by_earlier_watches(folder: &Path) -> Vec<(String, DumpReason)> {
+fn left_by_earlier_watches(folder: &Path) -> Vec<OwnDump> {
     let ended = journals_at(folder).into_iter().filter(|it| !it.is_open && !it.header.keeps_dumps);
-    let lines = ended.filter_map(|it| Journal::read(&it.path).ok()).flat_map(|it| it.lines);
-    let dumps = lines.filter_map(|line| match line.entry {
-        Entry::Dump { file, reason } => Some((file, reason)),
-        _ => None,
+    let dumps = ended.enumerate().flat_map(|(jvm, journal)| {
+        journal.dumps().into_iter().map(move |(file, reason)| OwnDump { file, reason, jvm })
     });
-    let is_here =
-        |file: &str| file.starts_with(PREFIX) && !file.contains('/') && folder.join(file).is_file();
-    dumps.filter(|(file, _)| is_here(file)).collect()
+    dumps.collect()
 }
 
 /// Earlier watches' files count too, so that one in a restart loop cannot fill the disk.
@@ -96,7 +106,30 @@ fn held(folder: &Path) -> u64 {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let dumps = entries.filter(|entry| {
         let name = entry.file_name().to_string_lossy().into_owned();
-        name.starts_with(PREFIX) && (name.contains(".hprof") || name.ends_with(".tenure"))
+        name.starts_with(FILE_PREFIX) && (name.contains(".hprof") || name.ends_with(".tenure"))
     });
     dumps.filter_map(|dump| Some(dump.metadata().ok()?.len())).sum()
+}
+
+#[test]
+fn restarts_do_not_push_out_the_evidence_of_the_jvm_that_leaked() {
+    let place = tempfile::tempdir().unwrap();
+    let (path, own) = (place.path().to_owned(), Vec::new());
+    let mut folder = DumpFolder { path, bound: 100, latest_size: 0, own, jvm: 0, count: 0 };
+    for (number, file) in
+        ["baseline", "growth 1", "growth 2", "second", "third", "fourth"].into_iter().enumerate()
+    {
+        let is_growth = (1..3).contains(&number);
+        if !is_growth {
+            folder.start_next_jvm();
+            folder.remove_old(&[]);
+        }
+        folder.add(
+            file.into(),
+            if is_growth { DumpReason::Growth } else { DumpReason::Baseline },
+            0,
+        );
+    }
+    let left: Vec<_> = folder.own.iter().map(|it| &it.file).collect();
+    assert_eq!(left, ["baseline", "growth 2", "third", "fourth"]);
 }

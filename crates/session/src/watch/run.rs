@@ -58,6 +58,7 @@ impl<'a> Run<'a> {
     ) -> Result<Run<'a>> {
         let main =
             main_classes().into_iter().find(|&(other, _)| other == pid).unwrap_or_default().1;
+        folder.start_next_jvm();
         let path = folder.path.join(DumpFolder::name(pid, "jsonl"));
         let journal = JournalWriter::create(
             path,
@@ -195,7 +196,10 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn usage(&self) -> Option<LimitUsage> {
-        self.headroom.as_ref()?.usage()
+        let usage = self.headroom.as_ref()?.usage()?;
+        // A comparison gives way when memory runs out, so what it takes is no reason for an incident.
+        let own = if self.shares_limit { self.evidence.comparison_bytes() } else { 0 };
+        Some(LimitUsage { used: usage.used.saturating_sub(own), ..usage })
     }
 
     /// `None` once the JVM has ended.

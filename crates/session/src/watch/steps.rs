@@ -194,6 +194,7 @@ fn dump(
 }
 
 fn threads(session: &Session, pid: u32) -> Result<Vec<LikeThreads>> {
+    session.enforce_memory_bound(None);
     let stacks = capture::stacks(
         session,
         pid.to_string().as_ref(),

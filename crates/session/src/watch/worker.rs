@@ -30,6 +30,14 @@ impl Worker {
         Ok(Worker { reply: child.stdout.take().map(read), child })
     }
 
+    /// What is resident and belongs to no file.
+    pub fn private_bytes(&self) -> Option<u64> {
+        let figures = std::fs::read_to_string(format!("/proc/{}/statm", self.child.id())).ok()?;
+        let mut pages = figures.split(' ').skip(1).flat_map(str::parse::<u64>);
+        let (resident, shared) = (pages.next()?, pages.next()?);
+        Some(resident.saturating_sub(shared) * rustix::param::page_size() as u64)
+    }
+
     pub fn is_done(&self) -> bool {
         self.reply.as_ref().is_none_or(JoinHandle::is_finished)
     }

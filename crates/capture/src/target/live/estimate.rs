@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenure_process::CopyStore;
+use tenure_process::{CopyStore, DiskWrites};
 
 use super::copy::Room;
 
@@ -19,7 +19,7 @@ pub struct Contents {
 pub fn snapshot(private_bytes: u64, huge_page_bytes: u64) -> Duration {
     let small = private_bytes.saturating_sub(huge_page_bytes);
     Duration::from_secs_f64(
-        0.003 + 0.025 * small as f64 / GIB + 0.002 * huge_page_bytes as f64 / GIB,
+        0.003 + 0.021 * small as f64 / GIB + 0.002 * huge_page_bytes as f64 / GIB,
     )
 }
 
@@ -29,14 +29,16 @@ pub fn copy(bytes: u64, room: Room) -> Duration {
     let seconds_per_gib = match room {
         Room::Memory { .. } => 0.36 / CopyStore::threads().min(USEFUL_THREADS) as f64,
         // Writes to one file take turns.
-        Room::Disk { .. } => 0.8,
+        Room::Disk { writing: DiskWrites::Cached, .. } => 0.8,
+        // This is the speed of a common network volume.
+        Room::Disk { writing: DiskWrites::Flushed, .. } => 4.0,
     };
     Duration::from_secs_f64(0.01 + seconds_per_gib * bytes as f64 / GIB)
 }
 
 /// The JVM's dumper collects first, and then writes each object.
 pub fn jvm(heap: Contents) -> Duration {
-    by_contents(heap, 1.0, 130.0)
+    by_contents(heap, 0.6, 180.0)
 }
 
 pub fn freeze(heap: Contents, gzip: Option<u32>) -> Duration {

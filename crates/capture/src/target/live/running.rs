@@ -254,9 +254,13 @@ impl Running {
 
     /// A file on tmpfs is charged to us, and we may share the JVM's limit.
     fn keep_within_room(&self, method: Method, job: &Job, out: &mut Output) -> Result<()> {
+        let copy = match method {
+            Method::Copy => copy::memory_for(self.copy_size()?, job),
+            _ => 0,
+        };
         let spare = out.bound_in_memory(|| {
             let room = Headroom::of(Pid::own())?.now();
-            Some(room.bytes.saturating_sub(snapshot::reserve(self.private_bytes)))
+            Some(room.bytes.saturating_sub(snapshot::reserve(self.private_bytes) + copy))
         });
         // The JVM is not stopped for long for a dump that is likely to be given up.
         let is_costly = matches!(method, Method::Jvm | Method::Freeze) && job.gzip.is_none();

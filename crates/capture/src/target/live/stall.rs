@@ -1,4 +1,4 @@
-//! Notices an output that has stopped taking the dump.
+//! Lets a stopped JVM go when an output has stopped taking the dump, or when work takes too long.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -61,4 +61,31 @@ pub fn watching<T>(
         write(&mut Watched { out, steps, stalled })
     });
     (!stalled.load(Ordering::SeqCst)).then_some(value)
+}
+
+/// `None` if `work` took longer than `most`, at which time `release` was called.
+pub fn within<T>(
+    most: Duration,
+    release: &(dyn Fn() + Sync),
+    work: impl FnOnce() -> T,
+) -> Option<T> {
+    let (working, done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let watchdog = scope.spawn(move || {
+            let is_late = done.recv_timeout(most) == Err(RecvTimeoutError::Timeout);
+            is_late.then(release).is_some()
+        });
+        let value = work();
+        drop(working);
+        matches!(watchdog.join(), Ok(false)).then_some(value)
+    })
+}
+
+#[test]
+fn late_work_is_released_while_it_runs_and_gives_nothing() {
+    let (sender, released) = mpsc::channel();
+    let release = || sender.send(()).unwrap();
+    assert_eq!(within(Duration::from_secs(600), &release, || 7), Some(7));
+    assert!(released.try_recv().is_err());
+    assert_eq!(within(Duration::ZERO, &release, || released.recv()), None);
 }

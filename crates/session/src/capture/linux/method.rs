@@ -28,6 +28,9 @@ pub fn find_running(session: &Session, pid: u32) -> Result<Running> {
     Ok(Running::find(pid)?)
 }
 
+/// An estimate can be far off, as under a small CPU quota. A copy may overrun the allowed pause by this factor.
+const OVERRUN_FACTOR: u32 = 3;
+
 pub fn dump_pid(
     session: &Session,
     pid: u32,
@@ -134,6 +137,7 @@ impl Attempts<'_> {
             ask_for_pause(self.user, self.pid, self.jvm.heap_used(), pause)?;
             self.allowed_pause = pause;
         }
+        self.job.max_copy_pause = self.allowed_pause.saturating_mul(OVERRUN_FACTOR);
         Ok(guarded(self.jvm, method, &self.job, out).map(|outcome| (outcome, pause)))
     }
 

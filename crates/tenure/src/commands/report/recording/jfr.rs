@@ -26,7 +26,8 @@ pub fn old_objects(report: &RecordingReport) -> String {
 }
 
 /// From the last class on the path, whose own way from a root says nothing.
-fn route(OldObjectPath { root, steps }: &OldObjectPath) -> String {
+fn route(OldObjectPath { root, description, steps }: &OldObjectPath) -> String {
+    let root = &description.as_ref().map_or_else(|| root.clone(), |it| format!("{root}, {it}"));
     let class = steps.iter().rposition(|step| step.is_class_object);
     let start = class.map_or(root.clone(), |class| simple(&steps[class].class));
     let rest = steps.iter().skip(class.map_or(0, |class| class + 1));
