@@ -60,7 +60,6 @@ impl Profile {
     /// Takes samples of a heap: the fields that retain each from the top down, its class, and its bytes.
     pub fn of_retained(samples: Vec<(Vec<String>, String, u64)>, interval: u64) -> Profile {
         let (mut frames, mut weights) = (Frames::default(), BTreeMap::<_, Weight>::new());
-        let count = samples.len();
         for (fields, class, bytes) in samples {
             *weights.entry((fields, class)).or_default() +=
                 Weight { bytes, samples: 1, ..Weight::default() };
@@ -77,9 +76,7 @@ impl Profile {
             }
         });
         Profile {
-            subtitle: format!(
-                "by the fields that retain it; the shares are estimated from {count} samples"
-            ),
+            subtitle: "by the fields that retain it; the shares are estimates".to_owned(),
             warnings: Vec::new(),
             live: true,
             started: SystemTime::UNIX_EPOCH,

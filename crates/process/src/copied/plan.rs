@@ -11,6 +11,8 @@ use crate::{Mapping, Pid, Result};
 const PRESENT: u64 = 1 << 63;
 const SWAPPED: u64 = 1 << 62;
 const OF_FILE: u64 = 1 << 61;
+/// Such a page counts as swapped, and cannot be read. glibc 2.42 puts one under each stack.
+const GUARD: u64 = 1 << 58;
 const ENTRIES_PER_READ: u64 = 1 << 14;
 
 /// What the collector knows better than the kernel.
@@ -109,7 +111,7 @@ fn add_written_pages(
         pagemap.read_exact_at(&mut entries, 8 * first)?;
         for (entry, page) in entries.as_chunks().0.iter().zip(first..) {
             let entry = u64::from_le_bytes(*entry);
-            if entry & (PRESENT | SWAPPED) == 0 || entry & OF_FILE != 0 {
+            if entry & (PRESENT | SWAPPED) == 0 || entry & (OF_FILE | GUARD) != 0 {
                 continue;
             }
             match ranges.last_mut().filter(|last| last.end == page * size) {

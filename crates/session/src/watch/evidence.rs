@@ -129,9 +129,9 @@ impl Run<'_> {
             _ => return,
         };
         // The usage was read together with the RSS, and before our own process could add to it.
-        parts
-            .bytes
-            .extend(usage.map(|it| (Part::RestOfCgroup, it.used.saturating_sub(sample.rss))));
+        // Before Linux 6.2 the RSS lags by up to 64 pages for each thread, and the parts do not.
+        let resident = sample.rss.max(parts.bytes.values().sum());
+        parts.bytes.extend(usage.map(|it| (Part::RestOfCgroup, it.used.saturating_sub(resident))));
         self.note(Entry::Account(parts.clone()));
         let accounts = &mut self.evidence.accounts;
         if accounts.len() >= MAX_ACCOUNTS {

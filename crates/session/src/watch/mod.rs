@@ -81,6 +81,10 @@ impl WatchRequest {
         if let Some(step) = worker::requested_step()? {
             return worker::reply(&step.perform(self, session, watcher)).map(|()| Verdict::Within);
         }
+        // A wrong pid leaves no folder, and a wrong folder is noticed before the wait for a main class.
+        if let Watched::Pid(_) = self.jvm {
+            self.await_jvm(session)?;
+        }
         let mut folder = DumpFolder::open(self)?;
         let uploads = Uploads::start(session.user, self.on_dump.clone());
         loop {

@@ -81,13 +81,12 @@ fn every_command_has_examples_that_parse() {
         let name = command.get_name();
         let (_, examples) = EXAMPLES.iter().find(|(of, _)| *of == name).expect(name);
         for example in examples {
-            // Every second part is inside double quotes.
-            let parts = example.split('"').enumerate();
-            let words = parts.flat_map(|(place, part)| match place % 2 {
-                0 => part.split_whitespace().map(|word| word.trim_matches('\'')).collect(),
-                _ => vec![part],
-            });
-            let arguments = ["tenure", name].into_iter().chain(words).map(Into::into).collect();
+            let words = shlex::split(example).unwrap();
+            let arguments = ["tenure", name]
+                .into_iter()
+                .chain(words.iter().map(String::as_str))
+                .map(Into::into)
+                .collect();
             assert_eq!(super::Cli::parse_all(arguments).err().map(|it| it.to_string()), None);
         }
     }

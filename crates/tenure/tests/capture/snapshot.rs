@@ -169,7 +169,7 @@ fn a_killed_copy_cuts_a_stream_and_sends_a_file_to_the_next_method() {
     until("a part is written", || written("wchar: ") > 50_000);
     signal(children(jvm.pid())[0], Signal::KILL);
     let output = dump.wait_with_output().unwrap();
-    assert_says(String::from_utf8_lossy(&output.stdout), &["\"jvm\"", "signal 9"]);
+    assert_says(String::from_utf8_lossy(&output.stdout), &["\"copy\"", "signal 9"]);
     assert_eq!(desk.count("out", "Ballast"), 1_000_000);
 }
 

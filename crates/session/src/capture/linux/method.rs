@@ -28,7 +28,8 @@ pub fn find_running(session: &Session, pid: u32) -> Result<Running> {
     Ok(Running::find(pid)?)
 }
 
-/// An estimate can be far off, as under a small CPU quota. A copy may overrun the allowed pause by this factor.
+/// An estimate can be far off, as under a small CPU quota. Without consent, a copy may
+/// overrun the short pause by this factor.
 const OVERRUN_FACTOR: u32 = 3;
 
 pub fn dump_pid(
@@ -44,6 +45,7 @@ pub fn dump_pid(
     (job.scratch, job.max_memory) = (Some(scratch.as_path()), options.max_memory);
     let is_named = !matches!(options.method, MethodChoice::Auto | MethodChoice::WithoutFork);
     let allowed_pause = if options.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
+    job.max_copy_pause = allowed_pause.saturating_mul(OVERRUN_FACTOR);
     let mut attempts = Attempts {
         user: session.user,
         pid,
@@ -101,6 +103,12 @@ impl Attempts<'_> {
             let next = match method {
                 _ if !error.another_may_work() => return Err(error.into()),
                 Method::Freeze => return Err(error.into()),
+                // The advice must be of a method that can work.
+                Method::Snapshot
+                    if self.is_named && self.may_ask_jvm && !self.jvm.is_readable() =>
+                {
+                    Method::Jvm
+                }
                 Method::Snapshot => Method::Copy,
                 Method::Copy if self.may_ask_jvm => Method::Jvm,
                 Method::Copy | Method::Jvm => Method::Freeze,
@@ -135,9 +143,8 @@ impl Attempts<'_> {
         if pause > self.allowed_pause {
             self.tell_fallback();
             ask_for_pause(self.user, self.pid, self.jvm.heap_used(), pause)?;
-            self.allowed_pause = pause;
+            (self.allowed_pause, self.job.max_copy_pause) = (pause, Duration::MAX);
         }
-        self.job.max_copy_pause = self.allowed_pause.saturating_mul(OVERRUN_FACTOR);
         Ok(guarded(self.jvm, method, &self.job, out).map(|outcome| (outcome, pause)))
     }
 
