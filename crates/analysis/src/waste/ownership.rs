@@ -1,5 +1,6 @@
 //! The owning field of millions of objects at once, without reading any of them twice.
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use rayon::prelude::*;
@@ -54,13 +55,13 @@ impl<'a, 'h> Ownership<'a, 'h> {
                     }
                     _ => Key::Object(outermost),
                 };
-                by_key.entry(key).or_insert((object, Amount::default())).1 += Amount::one(bytes);
+                add(by_key.entry(key), object, Amount::one(bytes));
             }
             let mut merged = FxHashMap::default();
             for (key, (example, amount)) in by_key {
                 let key =
                     if let Key::Object(shared) = key { self.key_from_dump(shared) } else { key };
-                merged.entry(key).or_insert((example, Amount::default())).1 += amount;
+                add(merged.entry(key), example, amount);
             }
             merged
         };
@@ -70,8 +71,7 @@ impl<'a, 'h> Ownership<'a, 'h> {
         let mut owners = Owners::new(self.inspector);
         let mut by_name = FxHashMap::default();
         parts.into_iter().flat_map(FxHashMap::into_values).for_each(|(example, amount)| {
-            by_name.entry(owners.of(example).name).or_insert((example, Amount::default())).1 +=
-                amount
+            add(by_name.entry(owners.of(example).name), example, amount)
         });
         by_name
     }
@@ -85,4 +85,11 @@ impl<'a, 'h> Ownership<'a, 'h> {
         });
         in_field.unwrap_or(Key::Object(object))
     }
+}
+
+/// The first object in the tree's order is the example, so that it is the same in every run.
+fn add<K>(entry: Entry<K, (Object, Amount)>, object: Object, amount: Amount) {
+    let (example, sum) = entry.or_insert((object, Amount::default()));
+    *example = object.min(*example);
+    *sum += amount;
 }

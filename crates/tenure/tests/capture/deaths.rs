@@ -16,11 +16,11 @@ const DOOMED: &str = "capture/Doomed.java";
 
 /// What is leaked, the part that grows, and what the first suspect must name.
 const DEATHS: [(&str, &str, &str); 5] = [
+    ("threads", "thread_stacks", "Doomed.awaitReply"),
+    ("metaspace", "metaspace", "Doomed.SCRIPTS"),
     ("heap", "java_heap", "Doomed.SESSIONS"),
     ("direct", "direct_buffers", "Doomed.FRAMES"),
     ("malloc", "malloc_in_use", "Doomed.decodeImage"),
-    ("threads", "thread_stacks", "Doomed.awaitReply"),
-    ("metaspace", "metaspace", "Doomed.SCRIPTS"),
 ];
 
 fn java(jdk: &Jdk, kind: &str, mib_per_second: f64) -> Command {
