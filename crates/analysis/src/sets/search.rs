@@ -51,7 +51,7 @@ impl Inspector<'_> {
     fn strings(&self, words: &str, is_whole: bool) -> Result<Vec<Object>, TargetError> {
         self.require_values()?;
         let (heap, units) = (self.heap, words.encode_utf16());
-        let latin1: Option<Vec<u8>> = units.clone().map(|unit| unit.try_into().ok()).collect();
+        let latin1: Option<Vec<u8>> = units.clone().map(|unit| u8::try_from(unit).ok()).collect();
         let wide = [u16::to_le_bytes, u16::to_be_bytes]
             .map(|bytes| units.clone().flat_map(bytes).collect::<Vec<_>>());
         let encodings: Vec<_> = latin1.iter().chain(&wide).map(Finder::new).collect();

@@ -161,7 +161,7 @@ fn a_cut_or_damaged_recording_gives_what_it_has() {
     assert!(noticed > 100, "{noticed}");
 
     std::fs::write(&path, "JAVA PROFILE 1.0.2").unwrap();
-    assert!(desk.fails("export b.tenure -o b.svg", 1).contains("not a recording"));
+    assert!(desk.fails("export b.tenure -o b.svg", 1).contains("inside its header"));
 }
 
 /// Stored recordings must open in every later release, so these bytes never change.
