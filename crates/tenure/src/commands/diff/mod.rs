@@ -17,7 +17,9 @@ use tenure_session::output::destination;
 use tenure_session::recording::RecordingDiff;
 use tenure_session::{UsageError, units};
 
-pub use self::heaps::{HOLDERS, steady_holders, text as growth_text};
+#[cfg(target_os = "linux")]
+pub use self::heaps::text as growth_text;
+pub use self::heaps::{HOLDERS, steady_holders};
 use super::Global;
 use super::file::{self, FileArgs, Form};
 use crate::args::HeapArgs;
