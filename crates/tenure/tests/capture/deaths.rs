@@ -16,8 +16,8 @@ const DOOMED: &str = "capture/Doomed.java";
 
 /// What is leaked, the part that grows, and what the first suspect must name.
 const DEATHS: [(&str, &str, &str); 5] = [
-    ("threads", "thread_stacks", "Doomed.awaitReply"),
     ("metaspace", "metaspace", "Doomed.SCRIPTS"),
+    ("threads", "thread_stacks", "Doomed.awaitReply"),
     ("heap", "java_heap", "Doomed.SESSIONS"),
     ("direct", "direct_buffers", "Doomed.FRAMES"),
     ("malloc", "malloc_in_use", "Doomed.decodeImage"),
@@ -50,14 +50,14 @@ fn die(
         (Desk::new(), started(jdk, cage.inside(&java(jdk, kind, mib_per_second))));
     cage.leave(room);
     let out = desk.path("out");
+    // In an emulated guest, a short copy takes seconds.
     let watch = desk.tenure(&format!(
-        "watch {} -o {} --json --allow-agent --no-cache",
+        "watch {} -o {} --json --allow-agent --allow-pause --no-cache",
         jvm.pid(),
         out.display()
     ));
     let (mut watch, events) = watching(beside.map(|cage| cage.inside(&watch)).unwrap_or(watch));
     jvm.send("go");
-    until("the JVM is killed", || jvm.child.try_wait().unwrap().is_some());
     assert_eq!(jvm.child.wait().unwrap().signal(), Some(9));
     watch.wait().unwrap();
     (desk, events.join().unwrap())

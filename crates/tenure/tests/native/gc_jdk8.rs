@@ -1,7 +1,7 @@
 //! `gc` on the logs of JDK 8 and older, where one option prints into the middle of another's output.
 
 use serde_json::json;
-use tenure_testkit::{Jdk, fixture, stdout_of};
+use tenure_testkit::{Jdk, fixture};
 
 use crate::gc_forms::{LEGACY, pauses, read};
 use crate::gc_jvms::{count_of, printed};
@@ -58,7 +58,11 @@ fn check(jdk: &Jdk, (name, collector): (&str, &str), flags: &[&str]) {
     let scratch = Scratch::new();
     let mut java =
         jdk.java("symbols/Promoting.java", &options.split(' ').collect::<Vec<_>>(), &["40"]);
-    let output = stdout_of(java.current_dir(scratch.path("")));
+    let ran = java.current_dir(scratch.path("")).output().unwrap();
+    // The CMS thread outlives the log, so the JVM can crash at its exit, after all is written.
+    let may_crash = name == "CMS" && flags.contains("+PrintCMSInitiationStatistics");
+    assert!(ran.status.success() || may_crash, "{options}: {ran:?}");
+    let output = String::from_utf8_lossy(&ran.stdout).into_owned();
     let result = scratch.json("gc gc.log");
     let what = format!("{options}\n{}", result["unknown_lines"]);
     assert!(result["unknown_lines"]["count"] == 0 && result["partial"] == false, "{what}");
