@@ -20,10 +20,8 @@ pub struct Saveable<'a, 'h> {
 impl<'h> Inspector<'h> {
     pub fn saveable(&self, target: &str) -> Result<Saveable<'_, 'h>, TargetError> {
         let object = self.object(target)?;
+        self.require_values()?;
         let is_text = match self.class(object).kind {
-            _ if !self.shows_values() || self.heap.census().facts.redacted => {
-                return Err(TargetError::ValuesHidden);
-            }
             ClassKind::Array(element) if element != Type::Object => element == Type::Char,
             _ if is_string(&self.class(object).name) => true,
             _ => return Err(TargetError::NoContents(self.label(object))),

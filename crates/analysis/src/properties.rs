@@ -30,9 +30,7 @@ impl Question for PropertiesQuestion {
 
     fn answer(&self, inspector: &Inspector, _: Window) -> Result<Properties, TargetError> {
         let (heap, facts) = (inspector.heap, &inspector.heap.census().facts);
-        if !inspector.shows_values() || facts.redacted {
-            return Err(TargetError::ValuesHidden);
-        }
+        inspector.require_values()?;
         let text = |item: Item| inspector.text(item.object()?, MAX_CHARS);
         let entries = inspector
             .system_static("java.lang.System", "props")
