@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use tenure_hprof::read::{self, Record, Records, read_id, read_value};
+use tenure_hprof::read::{self, Record, read_id, read_value};
 use tenure_hprof::{Id, Type, Value};
 
 use crate::field_table::{FieldSlot, FieldTable};
 use crate::graph::Node;
-use crate::{ClassIndex, Error, Field, Heap, Object, interrupt};
-
-/// The offset of every so many objects is kept; the others are found by reading on from there.
-pub(crate) const ANCHOR_STRIDE: usize = 32;
+use crate::{ClassIndex, Field, Heap, Object, interrupt};
 
 pub enum Contents<'a> {
     Class(ClassIndex),
@@ -33,6 +30,8 @@ pub struct Array<'a> {
     pub length: u32,
     pub(crate) heap: &'a Heap,
     pub(crate) data: Range<u64>,
+    /// The start of `data`, as far as it was read with the record.
+    pub(crate) first_bytes: Vec<u8>,
 }
 
 impl<'a> Instance<'a> {
@@ -132,9 +131,13 @@ impl<'a> Array<'a> {
                 .saturating_add((element as u64).saturating_mul(width))
                 .min(self.data.end)
         };
-        let mut bytes =
-            vec![0; offset(elements.end).saturating_sub(offset(elements.start)) as usize];
-        or_interrupt(self.heap.input.read_exact_at(offset(elements.start), &mut bytes));
+        let (start, end) = (offset(elements.start), offset(elements.end));
+        let place = |offset: u64| (offset - self.data.start) as usize;
+        if let Some(bytes) = self.first_bytes.get(place(start)..place(end)) {
+            return bytes.to_vec();
+        }
+        let mut bytes = vec![0; end.saturating_sub(start) as usize];
+        or_interrupt(self.heap.input.read_exact_at(start, &mut bytes));
         bytes
     }
 
@@ -176,45 +179,23 @@ impl Heap {
         }
         self.check_cancel();
         let node = self.node(object);
-        let chunks_before = self.meta.chunks.partition_point(|&(first, _)| first <= node);
-        let (first, chunk) =
-            &self.meta.chunks[chunks_before.checked_sub(1).expect("Object::ROOT has no contents")];
-        let anchored = node.get() - node.get() % ANCHOR_STRIDE;
-        let (mut skip, start) = match anchored >= first.get() {
-            true => (node.get() - anchored, self.columns.anchors.get(anchored / ANCHOR_STRIDE)),
-            false => (node.get() - first.get(), chunk.start),
-        };
-        let mut records = Records::new(&self.input, self.census().id_size);
-        records.enter(start..chunk.end);
-        loop {
-            let (id, element, length) = match or_interrupt(records.next_record()) {
-                None => interrupt::with(Error::Changed),
-                Some(Record::Root(_) | Record::Class(_) | Record::Other) => continue,
-                Some(record) if self.is_own(&record) => continue,
-                Some(_) if skip > 0 => {
-                    skip -= 1;
-                    continue;
-                }
-                Some(Record::Instance { id, fields, .. }) => {
-                    return Contents::Instance(Instance {
-                        id,
-                        class: self.class_of(object),
-                        node,
-                        heap: self,
-                        data: fields.to_vec().into(),
-                    });
-                }
-                Some(Record::ObjectArray { id, length, .. }) => (id, Type::Object, length),
-                Some(Record::PrimitiveArray { id, element, length }) => (id, element, length),
-            };
-            return Contents::Array(Array {
-                id,
-                element,
-                length,
+        self.with_record(node, |record, bytes| match &record.array {
+            None => Contents::Instance(Instance {
+                id: record.id,
+                class: self.class_of(object),
+                node,
                 heap: self,
-                data: records.elements_range(),
-            });
-        }
+                data: bytes.to_vec().into(),
+            }),
+            Some(array) => Contents::Array(Array {
+                id: record.id,
+                element: array.element,
+                length: array.length,
+                heap: self,
+                data: array.elements.clone(),
+                first_bytes: bytes.to_vec(),
+            }),
+        })
     }
 
     pub fn instance(&self, object: Object) -> Option<Instance<'_>> {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -114,6 +115,8 @@ pub struct Heap {
 
 /// What the clones of a [`Heap`] share.
 pub struct Indexed {
+    /// No other heap that this process opens has the same.
+    pub(crate) serial: u64,
     pub(crate) meta: Meta,
     pub(crate) columns: Columns,
     pub(crate) input: Input,
@@ -205,9 +208,11 @@ impl Heap {
     }
 
     fn assemble(file: &File, meta: Meta, input: Input, memory: Memory) -> io::Result<Heap> {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let serial = OPENED.fetch_add(1, Ordering::Relaxed);
         let columns = Columns::map(file, &meta.sections, &memory)?;
         let field_tables = meta.census.classes.iter().map(|_| OnceLock::new()).collect();
-        let indexed = Arc::new(Indexed { meta, columns, input, field_tables, memory });
+        let indexed = Arc::new(Indexed { serial, meta, columns, input, field_tables, memory });
         Ok(Heap { indexed, cancel: Cancel::default(), other_holders: None })
     }
 

@@ -31,6 +31,24 @@ impl Heap {
         parts.flat_map(move |part| self.instances_among(part, &wanted))
     }
 
+    /// The objects of these classes that any of the holders retains. Class objects count as `java.lang.Class`.
+    ///
+    /// The holders are sorted, and none of them dominates another.
+    pub fn retained_of_classes(&self, holders: &[Object], is_wanted: &[bool]) -> Vec<Object> {
+        let wanted: Vec<_> = self.meta.shapes.iter().map(|it| is_wanted[it.class.get()]).collect();
+        let (mut found, mut tree) = (Vec::new(), self.tree_reader());
+        for &holder in holders {
+            let subtree = holder.get()..tree.subtree_end(holder);
+            if subtree.len() > MIN_SHARE {
+                found.append(&mut self.instances_among(subtree, &wanted));
+            } else {
+                let objects = subtree.map(|place| Object(place as u32));
+                found.extend(objects.filter(|&it| is_wanted[tree.class_of(it).get()]));
+            }
+        }
+        found
+    }
+
     fn instances_among(&self, objects: Range<usize>, wanted_shapes: &[bool]) -> Vec<Object> {
         let parts = self.shares(objects).map(|share| {
             let objects = (share.start as u32..).zip(self.columns.shapes.slice(share));
@@ -119,8 +137,8 @@ impl Heap {
 
     /// Those of the objects that retain most, the largest first.
     pub fn largest(&self, objects: impl Iterator<Item = Object>, limit: usize) -> Vec<Object> {
-        let mut largest = Largest::new(limit);
-        objects.for_each(|object| largest.offer(self.retained(object), object));
+        let (mut largest, mut tree) = (Largest::new(limit), self.tree_reader());
+        objects.for_each(|object| largest.offer(tree.retained(object), object));
         largest.finish()
     }
 

@@ -17,10 +17,12 @@ mod layout;
 mod lookup;
 mod processor;
 mod rank;
+mod read_ahead;
 mod scan;
 mod sets;
 mod store;
 mod tree;
+mod tree_reader;
 mod visit;
 mod what_if;
 
@@ -48,6 +50,7 @@ use tenure_hprof::read::Spool;
 pub use tenure_hprof::{Id, IdSize, RootKind, Type, Value, facts};
 pub use tenure_recording::StackId;
 pub use tree::{ClassUse, Object, Reach};
+pub use tree_reader::{SetSizes, TreeReader};
 pub use visit::{Pieces, Visit};
 
 /// Objects and classes are numbered in 32 bits, less a few markers.

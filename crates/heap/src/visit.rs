@@ -94,7 +94,8 @@ impl Heap {
                 Record::PrimitiveArray { id, element, length } => (id, element, length),
             };
             let Some((_, object)) = next_if_reachable() else { continue };
-            let array = Array { id, element, length, heap: self, data: records.elements_range() };
+            let data = records.elements_range();
+            let array = Array { id, element, length, heap: self, data, first_bytes: Vec::new() };
             visitor.array(object, &array, &mut Pieces(records));
         }
     }

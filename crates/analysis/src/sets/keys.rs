@@ -3,18 +3,19 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use tenure_heap::{ClassKind, Object};
+use tenure_heap::{ClassKind, Object, SetSizes};
 use twox_hash::XxHash3_128;
 
 use super::Group;
 use super::expression::then;
 use crate::owner::Owners;
-use crate::target::nearest;
+use crate::target::nearest_or_any;
 use crate::{Inspector, Item, Scalar, TargetError, Window};
 
-/// Longer texts that start alike are one group.
+/// A longer text is named by its start and a hash of all of it.
 const MAX_CHARS: usize = 1000;
+/// A text that is longer still is not read to its end, and is a group of its own.
+const MAX_HASHED_CHARS: usize = 1 << 26;
 const OBJECTS_PER_TASK: usize = 1 << 13;
 
 pub(super) enum Key {
@@ -30,27 +31,54 @@ pub(super) enum Key {
 /// Groups are listed in the order of their numbers, and then by what they retain.
 type Label = (u8, String);
 
+/// An object with its group, as one number, which sorts quickly.
+///
+/// From the top it has the group's order, 88 bits of the hash of its name, and the object. Millions of
+/// names may differ, so they are not kept. No two of a billion hashes of that length are likely to agree.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member(u128);
+
+impl Member {
+    fn new((order, name): &Label, object: Object) -> Member {
+        let hash = XxHash3_128::oneshot(name.as_bytes()) >> 40;
+        Member(u128::from(*order) << 120 | hash << 32 | object.get() as u128)
+    }
+
+    fn order(self) -> u8 {
+        (self.0 >> 120) as u8
+    }
+
+    fn group(self) -> u128 {
+        self.0 >> 32
+    }
+
+    fn object(self) -> Object {
+        bytemuck::cast(self.0 as u32)
+    }
+}
+
 impl Key {
     /// Refuses a key that would silently put everything into one group, or into none.
     pub fn checked(self, inspector: &Inspector, objects: &[Object]) -> Result<Key, TargetError> {
         let Key::Field(path) = &self else { return Ok(self) };
         inspector.require_values()?;
         let first = path.split('.').next().unwrap_or_default();
-        let mut examples = FxHashMap::default();
-        objects
-            .iter()
-            .for_each(|&it| _ = examples.entry(inspector.heap.class_of(it)).or_insert(it));
-        let examples: Vec<_> = examples.into_values().collect();
-        let has_field = |&it: &Object| inspector.field_value(it, first).is_some();
-        if first.is_empty() || examples.is_empty() || examples.iter().any(has_field) {
+        if first.is_empty() || objects.is_empty() {
             return Ok(self);
         }
-        let classes = examples.iter().map(|&it| inspector.heap.class_of(it));
-        let lineages = classes.flat_map(|class| inspector.heap.classes().lineage(class));
-        let names =
-            lineages.flat_map(|class| &class.fields).map(|it| (it.name.clone(), it.name.clone()));
-        let (close, others) = nearest(first, names);
-        let similar = if close.is_empty() { others } else { close };
+        let (heap, mut tree) = (inspector.heap, inspector.heap.tree_reader());
+        let mut is_seen = vec![false; heap.classes().iter().len()];
+        let is_new = |&it: &Object| !std::mem::replace(&mut is_seen[tree.class_of(it).get()], true);
+        let mut classes = Vec::new();
+        for example in objects.iter().copied().filter(is_new) {
+            if inspector.field_value(example, first).is_some() {
+                return Ok(self);
+            }
+            classes.push(heap.class_of(example));
+        }
+        let fields = classes.into_iter().flat_map(|class| heap.classes().fields(class));
+        let similar =
+            nearest_or_any(first, fields.map(|(_, it)| (it.name.clone(), it.name.clone())));
         Err(TargetError::NoFieldInSet { name: first.to_owned(), similar })
     }
 
@@ -74,43 +102,53 @@ impl Inspector<'_> {
         key: &Key,
         window: Window,
     ) -> (Vec<Group>, u64) {
-        // Millions of values may differ, so only their hashes are kept. At 128 bits, none are the same by chance.
-        let hashed = objects.par_chunks(OBJECTS_PER_TASK).flat_map_iter(|part| {
-            let mut owners = Owners::new(self);
-            part.iter().filter_map(move |&object| {
-                let (order, name) = self.label_of(object, key, &mut owners)?;
-                Some((XxHash3_128::oneshot(name.as_bytes()), object, order))
-            })
+        let mut members = self.labelled(objects, key, |label, it| Some(Member::new(&label, it)));
+        members.par_sort_unstable();
+        let groups = members.par_chunk_by(|one, other| one.group() == other.group());
+        let sized = groups.map_init(
+            || self.heap.tree_reader(),
+            |tree, members| (members[0], SetSizes::of(tree, members.iter().map(|it| it.object()))),
+        );
+        let first = |mut groups: Vec<(Member, SetSizes)>| {
+            groups.sort_unstable_by_key(|(it, sizes)| {
+                (it.order(), Reverse(sizes.retained), it.object())
+            });
+            groups.truncate(window.end());
+            groups
+        };
+        // Only the groups that can still be in the window are kept.
+        let most = window.end().saturating_mul(2).max(OBJECTS_PER_TASK);
+        let parts = sized.fold(<(Vec<_>, u64)>::default, |(mut kept, count), group| {
+            kept.push(group);
+            (if kept.len() > most { first(kept) } else { kept }, count + 1)
         });
-        let mut hashed: Vec<_> = hashed.collect();
-        hashed.par_sort_unstable();
-        let ranked = hashed.par_chunk_by(|one, other| one.0 == other.0).map(|members| {
-            let (_, retained) = self.sizes(members.iter().map(|it| it.1));
-            ((members[0].2, Reverse(retained), members[0].1), members)
+        let (kept, counts): (Vec<_>, Vec<_>) = parts.unzip();
+        let groups = window.of(first(kept.concat())).filter_map(|(example, sizes)| {
+            let (_, name) = self.label_of(example.object(), key, &mut Owners::new(self))?;
+            Some(Group::new(name.clone(), key.select(set, &name), sizes))
         });
-        let mut ranked: Vec<_> = ranked.collect();
-        let total = ranked.len();
-        if window.end() < total {
-            ranked.select_nth_unstable_by_key(window.end(), |(rank, _)| *rank);
-            ranked.truncate(window.end());
-        }
-        ranked.par_sort_unstable_by_key(|(rank, _)| *rank);
-        let groups = window.of(ranked).filter_map(|(_, members)| {
-            let (_, name) = self.label_of(members[0].1, key, &mut Owners::new(self))?;
-            let (set, members) = (key.select(set, &name), members.iter().map(|it| it.1));
-            Some(self.group(name, set, &members.collect::<Vec<_>>()))
-        });
-        (groups.collect(), total as u64)
+        (groups.collect(), counts.into_iter().sum())
     }
 
+    /// A long text may be given whole, or as its group is named.
     pub(super) fn with_key(&self, objects: &[Object], key: &Key, wanted: &str) -> Vec<Object> {
-        let parts = objects.par_chunks(OBJECTS_PER_TASK).flat_map_iter(|part| {
-            let mut owners = Owners::new(self);
-            part.iter().copied().filter(move |&it| {
-                self.label_of(it, key, &mut owners).is_some_and(|(_, label)| label == wanted)
-            })
-        });
-        parts.collect()
+        let short = shortened(wanted);
+        self.labelled(objects, key, |(_, name), it| (name == wanted || name == short).then_some(it))
+    }
+
+    /// What `keep` makes of each object that has a label, in no order.
+    fn labelled<T: Send>(
+        &self,
+        objects: &[Object],
+        key: &Key,
+        keep: impl Fn(Label, Object) -> Option<T> + Sync,
+    ) -> Vec<T> {
+        let objects = self.heap.in_file_order(objects).into_par_iter();
+        let kept = objects.with_min_len(OBJECTS_PER_TASK).map_init(
+            || Owners::new(self),
+            |owners, object| keep(self.label_of(object, key, owners)?, object),
+        );
+        kept.flatten().collect()
     }
 
     fn label_of(&self, object: Object, key: &Key, owners: &mut Owners) -> Option<Label> {
@@ -171,13 +209,36 @@ impl Inspector<'_> {
                 .object()
                 .map_or(Some(Item::Null), |it| Some(self.item(self.field_value(it, field)?)))?;
         }
-        let plain = |value| if let Scalar::Text(text) = value { text } else { value.to_string() };
         Some(match item {
             Item::Null => "null".to_owned(),
             Item::Primitive(value) => plain(self.primitive_value(value)?),
             Item::Object(it) => self
-                .value_of(it, MAX_CHARS)
-                .map_or_else(|| format!("{} {}", self.label(it), self.heap.id(it)), plain),
+                .own_text(it)
+                .unwrap_or_else(|| format!("{} {}", self.label(it), self.heap.id(it))),
         })
+    }
+
+    /// A text that no object with another value has.
+    fn own_text(&self, object: Object) -> Option<String> {
+        let start = plain(self.value_of(object, MAX_CHARS)?);
+        if !start.ends_with('…') {
+            return Some(start);
+        }
+        let whole = plain(self.value_of(object, MAX_HASHED_CHARS)?);
+        let is_cut = whole.len() > MAX_HASHED_CHARS && whole.ends_with('…');
+        Some(if is_cut { format!("{start} {}", self.heap.id(object)) } else { shortened(&whole) })
+    }
+}
+
+fn plain(value: Scalar) -> String {
+    if let Scalar::Text(text) = value { text } else { value.to_string() }
+}
+
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => {
+            format!("{}… #{:032x}", &text[..end], XxHash3_128::oneshot(text.as_bytes()))
+        }
+        None => text.to_owned(),
     }
 }

@@ -1,7 +1,9 @@
 //! A set of objects: its size, its members, and its groups, each of which is a set again.
 
+mod dominators;
 mod expression;
 mod keys;
+mod remembered;
 mod search;
 mod steps;
 
@@ -10,13 +12,13 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tenure_heap::{Amount, ClassIndex, Object};
+use tenure_heap::{Amount, ClassIndex, Object, SetSizes};
 
 pub use self::expression::REFERENCE;
 pub(crate) use self::expression::{exact_name, then};
 use self::keys::Key;
+pub(crate) use self::remembered::Remembered;
 pub use self::steps::OuterSets;
-pub(crate) use self::steps::Remembered;
 use crate::{Brief, Inspector, Question, TargetError, Window};
 
 const OBJECTS_PER_TASK: usize = 1 << 16;
@@ -82,6 +84,13 @@ pub struct Group {
     pub dominated: Option<u64>,
 }
 
+impl Group {
+    fn new(name: String, set: String, sizes: SetSizes) -> Group {
+        let SetSizes { count, shallow, retained, .. } = sizes;
+        Group { name, set, count, shallow, retained: Some(retained), dominated: None }
+    }
+}
+
 impl Question for SetQuestion {
     type Answer = ObjectSet;
 
@@ -120,28 +129,7 @@ impl Question for SetQuestion {
 impl Inspector<'_> {
     /// The objects are sorted.
     pub(crate) fn group(&self, name: String, set: String, objects: &[Object]) -> Group {
-        let (shallow, retained) = self.sizes(objects.iter().copied());
-        Group {
-            name,
-            set,
-            count: objects.len() as u64,
-            shallow,
-            retained: Some(retained),
-            dominated: None,
-        }
-    }
-
-    /// The shallow and the retained bytes of sorted objects.
-    fn sizes(&self, objects: impl Iterator<Item = Object>) -> (u64, u64) {
-        let (heap, mut outer) = (self.heap, None);
-        let (mut shallow, mut retained) = (0, 0);
-        for object in objects {
-            shallow += heap.shallow(object);
-            if outer.is_none_or(|outer| !heap.dominates(outer, object)) {
-                (outer, retained) = (Some(object), retained + heap.retained(object));
-            }
-        }
-        (shallow, retained)
+        Group::new(name, set, SetSizes::of(&mut self.heap.tree_reader(), objects.iter().copied()))
     }
 
     /// Those of the window, and how many there are.
@@ -167,10 +155,8 @@ impl Inspector<'_> {
                     By::Retained => self.retained_groups(set, objects),
                     By::Referrers => neighbours("referrers")?,
                     By::References => neighbours("references")?,
-                    By::Dominators => {
-                        self.with_dominated(neighbours("dominators")?, objects, false)
-                    }
-                    By::Owners => self.with_dominated(neighbours("owners")?, objects, true),
+                    By::Dominators => self.dominator_groups(set, objects, false),
+                    By::Owners => self.dominator_groups(set, objects, true),
                     _ => self.class_groups(set, objects),
                 };
                 groups.sort_by_key(|(class, it)| {
@@ -184,16 +170,12 @@ impl Inspector<'_> {
     }
 
     fn class_groups(&self, set: &str, objects: &[Object]) -> Vec<(ClassIndex, Group)> {
-        let (classes, mut members) =
-            (self.heap.classes(), vec![Vec::new(); self.heap.classes().iter().len()]);
-        objects.iter().for_each(|&object| members[self.heap.class_of(object).get()].push(object));
-        let present: Vec<_> =
-            classes.iter().zip(members).filter(|(_, members)| !members.is_empty()).collect();
-        let groups = present.par_iter().map(|((index, class), members)| {
-            (
-                *index,
-                self.group(class.name.clone(), then(set, "class", &exact_name(class)), members),
-            )
+        let (classes, mut tree) = (self.heap.classes(), self.heap.tree_reader());
+        let mut sizes = vec![SetSizes::default(); classes.iter().len()];
+        objects.iter().for_each(|&it| sizes[tree.class_of(it).get()].add(&mut tree, it));
+        let present = classes.iter().zip(sizes).filter(|(_, sizes)| sizes.count > 0);
+        let groups = present.map(|((index, class), sizes)| {
+            (index, Group::new(class.name.clone(), then(set, "class", &exact_name(class)), sizes))
         });
         groups.collect()
     }
@@ -209,17 +191,18 @@ impl Inspector<'_> {
         amounts.map(group).collect()
     }
 
-    fn with_dominated(
+    fn dominator_groups(
         &self,
-        mut groups: Vec<(ClassIndex, Group)>,
+        set: &str,
         objects: &[Object],
         skips_collections: bool,
     ) -> Vec<(ClassIndex, Group)> {
-        let mut counts = vec![0; self.heap.classes().iter().len()];
-        self.each_dominator(objects, skips_collections, |it| {
-            counts[self.heap.class_of(it).get()] += 1
-        });
-        groups.iter_mut().for_each(|(class, group)| group.dominated = Some(counts[class.get()]));
+        let found = self.dominators(objects, skips_collections);
+        let set = then(set, if skips_collections { "owners" } else { "dominators" }, "");
+        let mut groups = self.class_groups(&set, &self.heap.sorted(found.objects));
+        for (class, group) in &mut groups {
+            group.dominated = Some(found.dominated[class.get()]);
+        }
         groups
     }
 }

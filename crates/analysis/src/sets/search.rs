@@ -77,6 +77,10 @@ impl Inspector<'_> {
                 }
             }
         };
-        Ok(heap.referrers_of_set(&arrays).into_par_iter().filter(is_wanted).collect())
+        Ok(heap
+            .in_file_order(&heap.referrers_of_set(&arrays))
+            .into_par_iter()
+            .filter(is_wanted)
+            .collect())
     }
 }

@@ -1,8 +1,6 @@
 //! Finds the objects that the text of a set stands for.
 
-use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -13,20 +11,12 @@ use super::keys::Key;
 use crate::target::Named;
 use crate::{Inspector, TargetError};
 
-/// So many sets are remembered, so that the next page or step starts from the last.
-const MAX_REMEMBERED: usize = 8;
 /// Each step is a call within a call.
 const MAX_STEPS: usize = 64;
 
 /// Finds a set that only a layer above this one can, such as `suspect:1`. `None` is a kind that it does not know.
 pub type OuterSets =
     fn(&Inspector, kind: &str, argument: &str) -> Option<Result<Vec<Object>, TargetError>>;
-
-type Found = (String, Arc<[Object]>);
-
-/// The most recently used come first.
-#[derive(Clone, Default)]
-pub(crate) struct Remembered(Arc<Mutex<VecDeque<Found>>>);
 
 impl Inspector<'_> {
     /// `None` for a plain target.
@@ -38,11 +28,6 @@ impl Inspector<'_> {
         if start.is_none() && last_step.is_none() {
             return None;
         }
-        let remembered = || self.settings.sets.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = remembered()
-            .iter()
-            .find(|(known, _)| known == text)
-            .map(|(_, objects)| objects.clone());
         let find = || match (last_step, start) {
             _ if std::iter::successors(Some(text), |it| Some(split_last(it)?.0)).count()
                 > MAX_STEPS =>
@@ -55,14 +40,8 @@ impl Inspector<'_> {
             (None, Some((kind, argument))) => self.start(kind, &unquoted(argument)?),
             (None, None) => unreachable!("a plain target has returned"),
         };
-        let objects = known.map_or_else(|| find().map(|objects| sorted(objects).into()), Ok);
-        Some(objects.map(|objects| {
-            let mut remembered = remembered();
-            remembered.retain(|(known, _)| known != text);
-            remembered.push_front((text.to_owned(), objects.clone()));
-            remembered.truncate(MAX_REMEMBERED);
-            Named::Objects(objects)
-        }))
+        let objects = self.settings.sets.find_once(text, || Ok(self.heap.sorted(find()?)));
+        Some(objects.map(Named::Objects))
     }
 
     fn start(&self, kind: &str, argument: &str) -> Result<Vec<Object>, TargetError> {
@@ -102,6 +81,9 @@ impl Inspector<'_> {
         let only = |is_wanted: &(dyn Fn(Object) -> bool + Sync)| {
             objects.par_iter().copied().filter(|&it| is_wanted(it)).collect()
         };
+        let only_by_contents = |is_wanted: &(dyn Fn(Object) -> bool + Sync)| {
+            heap.in_file_order(&objects).into_par_iter().filter(|&it| is_wanted(it)).collect()
+        };
         let with_key = |key: Key, wanted: &str| {
             Ok(self.with_key(&objects, &key.checked(self, &objects)?, wanted))
         };
@@ -118,20 +100,17 @@ impl Inspector<'_> {
                 let links = objects.par_iter().flat_map_iter(|&it| heap.references(it));
                 links.filter(|link| !is_own_class(link.from, link.to)).map(|link| link.to).collect()
             }
-            ("dominators" | "owners", "") => {
-                let mut found = Vec::new();
-                self.each_dominator(&objects, word == "owners", |it| {
-                    found.extend((found.last() != Some(&it)).then_some(it))
-                });
-                found
-            }
+            ("dominators" | "owners", "") => self.dominators(&objects, word == "owners").objects,
             ("field", _) => self.follow(objects.to_vec(), before, argument)?,
             ("copies", "") => match objects[..] {
                 [string] => self.copies_of(string)?,
                 _ => return Err(TargetError::BadSet("`copies` takes one string".into())),
             },
             ("weakly-held", "") => only(&|it| !heap.is_strongly_held(it)),
-            ("containing", _) => only(&|it| self.mentions(it, &argument.to_lowercase())),
+            ("containing", _) => {
+                let words = argument.to_lowercase();
+                only_by_contents(&|it| self.mentions(it, &words))
+            }
             ("below", _) => {
                 let bytes = parse_size::Config::new().with_binary().parse_size(argument);
                 let bytes = bytes
@@ -140,12 +119,14 @@ impl Inspector<'_> {
             }
             ("size", _) => {
                 let sizes = range(word, argument)?;
-                only(&|it| self.size_of(it).is_some_and(|size| sizes.contains(&size)))
+                only_by_contents(&|it| self.size_of(it).is_some_and(|size| sizes.contains(&size)))
             }
             ("fill", _) => {
                 let shares = range(word, argument.trim_end_matches('%'))?;
                 let percent = |(used, slots): (u64, u64)| (100 * used).div_ceil(slots.max(1));
-                only(&|it| self.fill(it).is_some_and(|fill| shares.contains(&percent(fill))))
+                only_by_contents(&|it| {
+                    self.fill(it).is_some_and(|fill| shares.contains(&percent(fill)))
+                })
             }
             ("holder", _) => return with_key(Key::Holder, argument),
             ("where", _) => {
@@ -169,30 +150,14 @@ impl Inspector<'_> {
     fn of_class(&self, before: &str, name: &str) -> Result<Vec<Object>, TargetError> {
         let (heap, mut is_wanted) = (self.heap, vec![false; self.heap.classes().iter().len()]);
         self.classes(name)?.iter().for_each(|class| is_wanted[class.get()] = true);
-        let is_wanted = |object: &Object| is_wanted[heap.class_of(*object).get()];
         Ok(match split_last(before) {
-            Some((holders, "retained", "")) => {
-                let holders = self.outermost(self.objects(holders)?.to_vec());
-                holders
-                    .par_iter()
-                    .flat_map_iter(|&it| heap.retained_objects(it).filter(is_wanted))
-                    .collect()
+            Some((holders, "retained", "")) => heap
+                .retained_of_classes(&self.outermost(self.objects(holders)?.to_vec()), &is_wanted),
+            _ => {
+                let is_wanted = |object: &Object| is_wanted[heap.class_of(*object).get()];
+                self.objects(before)?.par_iter().copied().filter(is_wanted).collect()
             }
-            _ => self.objects(before)?.par_iter().copied().filter(is_wanted).collect(),
         })
-    }
-
-    /// Shows the immediate dominator of each object that has one, or with `skips_collections` the nearest that is no part of one.
-    pub(super) fn each_dominator(
-        &self,
-        objects: &[Object],
-        skips_collections: bool,
-        mut visit: impl FnMut(Object),
-    ) {
-        let is_kept = |_: &[Object], above| !(skips_collections && self.is_plumbing(above));
-        self.heap.each_with_dominators(objects, is_kept, |_, above| {
-            above.last().into_iter().for_each(|&it| visit(it))
-        });
     }
 
     /// Whether its class, its value or its first fields have these words, which are in lower case.
@@ -216,10 +181,4 @@ fn range(step: &str, text: &str) -> Result<RangeInclusive<u64>, TargetError> {
         (Ok(least), Ok(most)) => Ok(least..=most),
         _ => Err(TargetError::BadSet(format!("`{step}` takes a number or a range, such as 1-20"))),
     }
-}
-
-fn sorted(mut objects: Vec<Object>) -> Vec<Object> {
-    objects.par_sort_unstable();
-    objects.dedup();
-    objects
 }

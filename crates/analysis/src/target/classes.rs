@@ -96,3 +96,12 @@ pub(crate) fn nearest(
     };
     (first(close), first(far))
 }
+
+/// The names that are close to what was typed, or else some of the others.
+pub(crate) fn nearest_or_any(
+    typed: &str,
+    names: impl Iterator<Item = (String, String)>,
+) -> Vec<String> {
+    let (close, others) = nearest(typed, names);
+    if close.is_empty() { others } else { close }
+}

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use tenure_heap::{Class, ClassIndex, Id, Object, Type};
 
-use super::classes::nearest;
+use super::classes::nearest_or_any;
 use crate::{Inspector, TargetError};
 
 /// The names of a class's own fields that can hold an object, static or not.
@@ -55,16 +55,15 @@ impl Inspector<'_> {
     ) -> Result<Vec<Object>, TargetError> {
         let (heap, mut so_far) = (self.heap, start.to_owned());
         for field in path.split('.').filter(|field| !field.is_empty()) {
-            let values: Vec<_> =
-                objects.par_iter().filter_map(|&it| self.field_value(it, field)).collect();
+            let holders = heap.in_file_order(&objects).into_par_iter();
+            let values: Vec<_> = holders.filter_map(|it| self.field_value(it, field)).collect();
             if let (Some(&example), []) = (objects.first(), &values[..]) {
                 let class = heap.as_class(example).unwrap_or(heap.class_of(example));
                 let similar = self.similar_fields(&[class], &so_far, field);
                 return Err(TargetError::NoField { name: format!("{so_far}.{field}"), similar });
             }
-            objects = values.par_iter().filter_map(|it| heap.find(it.as_id()?)).collect();
-            objects.par_sort_unstable();
-            objects.dedup();
+            objects =
+                heap.sorted(values.par_iter().filter_map(|it| heap.find(it.as_id()?)).collect());
             so_far = format!("{so_far}.{field}");
         }
         Ok(objects)
@@ -92,8 +91,7 @@ impl Inspector<'_> {
         let lineages = classes.iter().flat_map(|&class| self.heap.classes().lineage(class));
         let names =
             lineages.flat_map(reference_fields).map(|it| (it.clone(), format!("{holder}.{it}")));
-        let (close, others) = nearest(typed, names);
-        if close.is_empty() { others } else { close }
+        nearest_or_any(typed, names)
     }
 
     pub(crate) fn with_subclasses(&self, ancestors: &[ClassIndex]) -> Vec<ClassIndex> {

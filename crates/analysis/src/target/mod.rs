@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tenure_heap::{ClassIndex, Id, Object};
 
-pub(crate) use self::classes::nearest;
+pub(crate) use self::classes::nearest_or_any;
 use crate::Inspector;
 
 #[derive(Debug, thiserror::Error)]
@@ -48,18 +48,18 @@ pub(crate) enum Target {
     /// The reachable instances of these classes, of which there are some.
     Instances(Vec<ClassIndex>),
     /// Several, sorted.
-    Objects(Arc<[Object]>),
+    Objects(Arc<Vec<Object>>),
 }
 
 /// A target before it is known to be more than nothing.
 pub(crate) enum Named {
     Instances(Vec<ClassIndex>),
-    Objects(Arc<[Object]>),
+    Objects(Arc<Vec<Object>>),
 }
 
 impl Inspector<'_> {
     fn named(&self, text: &str) -> Result<Named, TargetError> {
-        let (text, one) = (text.trim(), |object| Named::Objects([object].into()));
+        let (text, one) = (text.trim(), |object| Named::Objects(vec![object].into()));
         if let Some(set) = self.set(text) {
             return set;
         } else if text.starts_with("0x") || text.starts_with("0X") {
@@ -88,7 +88,7 @@ impl Inspector<'_> {
             Named::Instances(all) => {
                 Target::Object(heap.unreachable_instance(&all).unwrap_or(heap.class_object(all[0])))
             }
-            Named::Objects(objects) => match *objects {
+            Named::Objects(objects) => match objects[..] {
                 [] if text.contains(['|', ':']) => {
                     return Err(TargetError::EmptySet(text.to_owned()));
                 }
@@ -109,10 +109,12 @@ impl Inspector<'_> {
     }
 
     /// All that the user means, sorted. There may be none.
-    pub fn objects(&self, text: &str) -> Result<Arc<[Object]>, TargetError> {
-        Ok(match self.named(text)? {
-            Named::Instances(classes) => self.heap.instances(&classes).into(),
-            Named::Objects(objects) => objects,
-        })
+    pub fn objects(&self, text: &str) -> Result<Arc<Vec<Object>>, TargetError> {
+        match self.named(text)? {
+            Named::Instances(classes) => {
+                self.settings.sets.find_once(text, || Ok(self.heap.instances(&classes)))
+            }
+            Named::Objects(objects) => Ok(objects),
+        }
     }
 }

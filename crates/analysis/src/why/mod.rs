@@ -107,7 +107,7 @@ impl Inspector<'_> {
                 self.why_many(&sample::of_instances(heap, classes), largest[0], window)
             }
             (Target::Objects(objects), [_, _]) => {
-                self.why_many(&sample::of_objects(self, objects), largest[0], window)
+                self.why_many(&sample::of_objects(heap, objects), largest[0], window)
             }
             (Target::Objects(garbage), []) => self.why_object(garbage[0], window, is_allowed),
             _ => self.why_object(largest[0], window, is_allowed),

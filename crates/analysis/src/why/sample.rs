@@ -2,9 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 use rayon::prelude::*;
-use tenure_heap::{Amount, ClassIndex, Heap, Object};
-
-use crate::Inspector;
+use tenure_heap::{Amount, ClassIndex, Heap, Object, SetSizes};
 
 /// Up to so many instances are all followed. Naming a path's fields reads the dump at random.
 const MAX_EXACT: u64 = 10_000;
@@ -38,10 +36,9 @@ pub(super) fn of_instances(heap: &Heap, classes: &[ClassIndex]) -> Vec<Sample> {
 }
 
 /// The objects are sorted, so any garbage among them comes last. It is left out.
-pub(super) fn of_objects(inspector: &Inspector, objects: &[Object]) -> Vec<Sample> {
-    let heap = inspector.heap;
+pub(super) fn of_objects(heap: &Heap, objects: &[Object]) -> Vec<Sample> {
     let objects = &objects[..objects.partition_point(|&object| heap.is_reachable(object))];
-    let bytes = inspector.retained_by(&inspector.outermost(objects.to_vec()));
+    let bytes = SetSizes::of(&mut heap.tree_reader(), objects.iter().copied()).retained;
     let mut members = FixedBitSet::with_capacity(heap.object_limit());
     members.extend(objects.iter().map(|object| object.get()));
     let parts = objects.par_chunks(OBJECTS_PER_PART).map(|part| part.iter().copied());
@@ -81,10 +78,13 @@ fn strata(
         let mut instances = instances.peekable();
         // A pick by chance cannot fall in step with a pattern in the heap. The seed makes it repeat.
         let mut random = fastrand::Rng::with_seed(instances.peek().map_or(0, |it| it.get() as u64));
-        let (mut strata, mut open) = (Vec::new(), Stratum::default());
+        let (mut strata, mut open, mut tree) = (Vec::new(), Stratum::default(), heap.tree_reader());
         for object in instances {
-            let nested = heap.outermost_under(object, &is_member);
-            let bytes = heap.retained(object) - nested.map(|it| heap.retained(it)).sum::<u64>();
+            let mut bytes = tree.retained(object);
+            if tree.subtree_end(object) > object.get() + 1 {
+                let nested = heap.outermost_under(object, &is_member);
+                bytes -= nested.map(|it| heap.retained(it)).sum::<u64>();
+            }
             let weight = per_object + per_byte * bytes as f64;
             let picked = Some((object, bytes, weight));
             if weight >= full_weight {

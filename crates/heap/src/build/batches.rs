@@ -5,10 +5,10 @@ use std::io;
 use std::sync::{Mutex, PoisonError, TryLockError};
 
 use super::referrers::{Counter, Referrers};
-use crate::contents::ANCHOR_STRIDE;
 use crate::graph::{Node, Wraps};
 use crate::heap::Sections;
 use crate::lock;
+use crate::read_ahead::ANCHOR_STRIDE;
 use crate::store::{IndexWriter, Section, SectionWriter};
 use crate::tree::{Shape, ShapeIndex};
 

@@ -10,10 +10,10 @@ use tenure_hprof::{Id, Type};
 
 use super::batches::{Batch, BatchWriter, Written};
 use super::plan::{ClassPlan, Plan};
-use crate::contents::ANCHOR_STRIDE;
 use crate::graph::Node;
 use crate::id_table::IdTable;
 use crate::lookup::Lookup;
+use crate::read_ahead::ANCHOR_STRIDE;
 use crate::tree::{Shape, ShapeIndex};
 use crate::{ClassIndex, Error, Options, Strength, lock};
 

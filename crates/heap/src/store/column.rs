@@ -64,6 +64,10 @@ impl<T: Pod> Column<T> {
         &self.items()[range]
     }
 
+    pub fn reader(&self) -> ColumnReader<'_, T> {
+        ColumnReader { column: self, first: 0, block: &[] }
+    }
+
     pub fn all(&self) -> &[T] {
         self.slice(0..self.len())
     }
@@ -98,5 +102,31 @@ impl<T: Pod> Column<T> {
             interrupt::with(Error::DamagedIndex);
         }
         self.checked[block].store(true, Ordering::Relaxed);
+    }
+}
+
+/// Remembers the block that it read last, which then needs no check.
+pub(crate) struct ColumnReader<'a, T> {
+    column: &'a Column<T>,
+    /// The index of the block's first item.
+    first: usize,
+    block: &'a [T],
+}
+
+impl<T: Pod> ColumnReader<'_, T> {
+    #[inline]
+    pub fn get(&mut self, index: usize) -> T {
+        match self.block.get(index.wrapping_sub(self.first)) {
+            Some(&item) => item,
+            None => self.get_from_other_block(index),
+        }
+    }
+
+    #[inline(never)]
+    fn get_from_other_block(&mut self, index: usize) -> T {
+        let items = BLOCK / size_of::<T>();
+        self.first = index - index % items;
+        self.block = self.column.slice(self.first..(self.first + items).min(self.column.len()));
+        self.block[index - self.first]
     }
 }
