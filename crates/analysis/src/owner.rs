@@ -1,12 +1,18 @@
 //! Names the field that holds an object, looking through collections and their nodes.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
-use tenure_heap::Object;
+use tenure_heap::{ClassIndex, Object};
 
 use crate::Inspector;
 use crate::path::Via;
 
 const MEMO_STRIDE: usize = 8;
+const CLASS_VALUE_ENTRY: &str = "java.lang.ClassValue$Entry";
+
+/// A class, and the number of a field among those of its instances that refer to objects.
+pub(crate) type FieldNumber = (ClassIndex, usize);
 
 /// A field such as `com.example.Cache.entries`, or else a root in words.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,19 +25,27 @@ pub(crate) struct Owners<'a, 'h> {
     inspector: &'a Inspector<'h>,
     /// Remembered, since the nodes of a long list share most of their way up.
     outermost: FxHashMap<Object, Object>,
+    names: FxHashMap<FieldNumber, String>,
 }
 
 impl<'a, 'h> Owners<'a, 'h> {
     pub fn new(inspector: &'a Inspector<'h>) -> Self {
-        Owners { inspector, outermost: FxHashMap::default() }
+        Owners { inspector, outermost: FxHashMap::default(), names: FxHashMap::default() }
     }
 
     /// The owner on the shortest path.
     pub fn of(&mut self, object: Object) -> Owner {
-        let outermost = self.outermost(object);
-        match self.inspector.heap.holder(outermost) {
-            Some(holder) => self.inspector.owner(holder, self.inspector.via(holder, outermost)),
-            None => self.inspector.root_owner(outermost),
+        let (outermost, holder) = self.outermost_with_holder(object);
+        self.inspector.direct_owner(outermost, holder)
+    }
+
+    /// The name of that owner, for millions of objects. Each field's name is made once.
+    pub fn name_of(&mut self, object: Object) -> Cow<'_, str> {
+        let (inspector, (outermost, holder)) = (self.inspector, self.outermost_with_holder(object));
+        let name = || inspector.direct_owner(outermost, holder).name;
+        match holder.and_then(|holder| inspector.owning_field(holder, outermost)) {
+            Some(field) => Cow::Borrowed(self.names.entry(field).or_insert_with(name)),
+            None => Cow::Owned(name()),
         }
     }
 
@@ -85,6 +99,24 @@ impl Inspector<'_> {
         self.is_plumbing(holder) || self.is_same_kind(holder, object)
     }
 
+    fn direct_owner(&self, object: Object, holder: Option<Object>) -> Owner {
+        match holder {
+            Some(holder) => self.owner(holder, self.via(holder, object)),
+            None => self.root_owner(object),
+        }
+    }
+
+    /// The instance field in which `holder` has the object, if that alone decides the owner's name.
+    pub(crate) fn owning_field(&self, holder: Object, object: Object) -> Option<FieldNumber> {
+        let instance = self.heap.instance(holder).filter(|it| self.is_named_by_field(it.class))?;
+        Some((instance.class, instance.field_number_of(object)?))
+    }
+
+    /// The entries of all `ClassValue`s are of one class, and each is named after its own.
+    pub(crate) fn is_named_by_field(&self, holder: ClassIndex) -> bool {
+        self.heap.classes()[holder].name != CLASS_VALUE_ENTRY
+    }
+
     pub(crate) fn owner(&self, holder: Object, via: Via) -> Owner {
         let class = self
             .heap
@@ -111,7 +143,7 @@ impl Inspector<'_> {
 
     /// For a value that a `ClassValue` has computed, the static field that holds that `ClassValue`.
     pub fn class_value_field(&self, entry: Object, via: Via) -> Option<String> {
-        if via != Via::Field("value") || self.class(entry).name != "java.lang.ClassValue$Entry" {
+        if via != Via::Field("value") || self.class(entry).name != CLASS_VALUE_ENTRY {
             return None;
         }
         let class_value = self.field(self.field(entry, "referent")?, "classValue")?;

@@ -9,13 +9,16 @@ use tenure_heap::{Amount, Object, Reach, RootKind};
 use crate::sets::{Group, then};
 use crate::{Inspector, Question, TargetError, Window};
 
-/// Each kind's name, its class, and what only such references hold.
-type ReferenceKind = (&'static str, &'static str, fn(&Reach) -> Amount);
+/// Each kind's name, its classes, and what only such references hold.
+type ReferenceKind = (&'static str, &'static [&'static str], fn(&Reach) -> Amount);
 const REFERENCE_KINDS: [ReferenceKind; 4] = [
-    ("soft", "java.lang.ref.SoftReference", |reach| reach.soft),
-    ("weak", "java.lang.ref.WeakReference", |reach| reach.weak),
-    ("final", "java.lang.ref.FinalReference", |reach| reach.finalizer),
-    ("phantom", "java.lang.ref.PhantomReference", |reach| reach.phantom),
+    ("soft", &["java.lang.ref.SoftReference"], |reach| reach.soft),
+    ("weak", &["java.lang.ref.WeakReference"], |reach| reach.weak),
+    // The second is Android's.
+    ("final", &["java.lang.ref.FinalReference", "java.lang.ref.FinalizerReference"], |reach| {
+        reach.finalizer
+    }),
+    ("phantom", &["java.lang.ref.PhantomReference"], |reach| reach.phantom),
 ];
 
 #[derive(Deserialize)]
@@ -116,9 +119,8 @@ impl Inspector<'_> {
     }
 
     pub(crate) fn references_of_kind(&self, name: &str) -> Option<Vec<Object>> {
-        let (_, class, _) = REFERENCE_KINDS.into_iter().find(|&(kind, ..)| kind == name)?;
-        Some(self.heap.instances(
-            &self.with_subclasses(&self.heap.classes().named(class).collect::<Vec<_>>()),
-        ))
+        let (_, names, _) = REFERENCE_KINDS.into_iter().find(|&(kind, ..)| kind == name)?;
+        let classes: Vec<_> = names.iter().flat_map(|it| self.heap.classes().named(it)).collect();
+        Some(self.heap.instances(&self.with_subclasses(&classes)))
     }
 }

@@ -1,5 +1,6 @@
 //! The dominator tree, from the top or under a target.
 
+use fixedbitset::FixedBitSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tenure_heap::{Amount, Object};
@@ -104,11 +105,11 @@ impl Inspector<'_> {
     fn top(&self, question: &TopQuestion, window: Window) -> Result<Top, TargetError> {
         let (under, depth) = (question.under.as_deref(), question.depth);
         let heap = self.heap;
-        let (targets, classes) = match under.map(|text| self.target(text)).transpose()? {
-            None => (vec![Object::ROOT], Vec::new()),
-            Some(Target::Object(object)) => (vec![object], Vec::new()),
-            Some(Target::Instances(classes)) => (heap.instances(&classes), classes),
-            Some(Target::Objects(objects)) => (objects.to_vec(), Vec::new()),
+        let targets = match under.map(|text| self.target(text)).transpose()? {
+            None => vec![Object::ROOT],
+            Some(Target::Object(object)) => vec![object],
+            Some(Target::Instances(classes)) => heap.instances(&classes),
+            Some(Target::Objects(objects)) => objects.to_vec(),
         };
         let fields = &question.if_cleared;
         let cleared = (!fields.is_empty()).then(|| ClearedFields::new(self, fields)).transpose()?;
@@ -116,9 +117,11 @@ impl Inspector<'_> {
         let target_count = targets.len() as u64;
         let retained_set =
             (question.retained_set && under.is_some()).then(|| heap.retained_set(&targets));
-        let (outermost, classes) = (self.outermost(targets), heap.class_set(&classes));
-        // Where instances nest, as in a linked list, look through them to what they hold.
-        let is_other = |object| !heap.is_instance(object, &classes);
+        let mut is_target = FixedBitSet::with_capacity(heap.object_limit());
+        is_target.extend(targets.iter().map(|object| object.get()));
+        let outermost = self.outermost(targets);
+        // Where they nest, as in a linked list, look through them to what they hold.
+        let is_other = |object: Object| !is_target[object.get()];
         let children = || outermost.iter().flat_map(|&it| heap.outermost_under(it, is_other));
         let by_class = || {
             let mut rows = vec![(Amount::default(), 0); heap.classes().iter().len()];

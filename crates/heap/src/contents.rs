@@ -71,15 +71,8 @@ impl<'a> Instance<'a> {
                 held(number, node.get());
             }
         };
-        // Where the edges are just the fields that are not null, they spare the search for each id.
-        let edges = heap.columns.edges.slice(heap.edge_range(self.node));
-        let class_edge = edges.first() == Some(&Node::of_class(self.class));
-        let edges = &edges[class_edge.into()..];
-        if table.has_only_field_edges && edges.len() == self.references().count() {
-            return self
-                .references()
-                .zip(edges)
-                .for_each(|((number, _), &node)| tell(number, node));
+        if let Some(fields) = self.references_by_edges() {
+            return fields.for_each(|(number, node)| tell(number, node));
         }
         for (number, id) in self.references().filter(|it| !table.references[it.0].is_weak) {
             heap.find_node(id).into_iter().for_each(|node| tell(number, node));
@@ -88,7 +81,22 @@ impl<'a> Instance<'a> {
 
     /// The first field that refers to an object, numbered as in [`Instance::each_held_alone`].
     pub fn field_number_of(&self, held: Object) -> Option<usize> {
-        Some(self.references().find(|&(_, id)| self.heap.find(id) == Some(held))?.0)
+        let node = self.heap.node(held);
+        match self.references_by_edges() {
+            Some(mut fields) => Some(fields.find(|it| it.1 == node)?.0),
+            None => Some(self.references().find(|it| self.heap.find_node(it.1) == Some(node))?.0),
+        }
+    }
+
+    /// Where the edges are just the fields that are not null, they spare the search for each id.
+    #[inline]
+    fn references_by_edges(&self) -> Option<impl Iterator<Item = (usize, Node)>> {
+        let edges = self.heap.columns.edges.slice(self.heap.edge_range(self.node));
+        let class_edge = edges.first() == Some(&Node::of_class(self.class));
+        let edges = &edges[class_edge.into()..];
+        let are_fields =
+            self.table().has_only_field_edges && edges.len() == self.references().count();
+        are_fields.then(|| self.references().zip(edges).map(|((number, _), &node)| (number, node)))
     }
 
     /// The fields that refer to an object and are not null, each with its number.

@@ -1,5 +1,6 @@
 //! Live memory whose roots a dump does not list.
 
+use fixedbitset::FixedBitSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,25 @@ impl Heap {
         let roots = &self.meta.inferred_roots;
         let place = roots.binary_search_by_key(&self.node(object), |&(node, _)| node).ok()?;
         Some(roots[place].1)
+    }
+
+    /// Those of the objects that no strong path reaches, from a recorded root or from an inferred one.
+    pub fn weakly_held(&self, objects: &[Object]) -> Vec<Object> {
+        let mut held = FixedBitSet::with_capacity(self.object_limit());
+        // Only a root has no holder, and only an inferred or a guessed one is not strongly held.
+        let mut next: Vec<_> =
+            self.children(Object::ROOT).filter(|&it| self.holder(it).is_none()).collect();
+        while let Some(object) = next.pop() {
+            if !self.is_strongly_held(object) && !held.put(object.get()) {
+                let links = self.references(object).filter(|link| !link.strength.is_weak());
+                next.extend(links.map(|link| link.to));
+            }
+        }
+        objects
+            .iter()
+            .copied()
+            .filter(|&it| !held[it.get()] && !self.is_strongly_held(it))
+            .collect()
     }
 
     /// The largest family of unreachable structures, with the head of its largest, if a root seems

@@ -29,7 +29,9 @@ pub use processor::{Machine, Registers};
 pub use {
     copied::{Copied, CopyPlan, CopyStore, DiskWrites, HeapRanges, MappedFiles},
     frozen::{Frozen, is_frozen_by_tenure},
-    headroom::{CgroupPlace, Controller, Headroom, LimitUsage, Room, Scope, is_in_memory},
+    headroom::{
+        CgroupPlace, Controller, Headroom, LimitUsage, Room, Scope, is_in_memory, own_cpu_quota,
+    },
     jvm::{ForkPolicy, HugePages, Jvm, KnownThread, Need, ProcessorTimes, Scratch},
     live::Live,
     procfs::{is_signal_ignored, mappings},

@@ -1,5 +1,6 @@
 //! What objects are grouped by, apart from their class. A group's step finds the same objects again.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
@@ -16,6 +17,7 @@ use crate::{Inspector, Item, Scalar, TargetError, Window};
 const MAX_CHARS: usize = 1000;
 /// A text that is longer still is not read to its end, and is a group of its own.
 const MAX_HASHED_CHARS: usize = 1 << 26;
+const FILLS: [&str; 6] = ["0%", "1-20%", "21-40%", "41-60%", "61-80%", "81-100%"];
 const OBJECTS_PER_TASK: usize = 1 << 13;
 
 pub(super) enum Key {
@@ -29,7 +31,7 @@ pub(super) enum Key {
 }
 
 /// Groups are listed in the order of their numbers, and then by what they retain.
-type Label = (u8, String);
+type Label<'a> = (u8, Cow<'a, str>);
 
 /// An object with its group, as one number, which sorts quickly.
 ///
@@ -123,9 +125,10 @@ impl Inspector<'_> {
             (if kept.len() > most { first(kept) } else { kept }, count + 1)
         });
         let (kept, counts): (Vec<_>, Vec<_>) = parts.unzip();
+        let mut owners = Owners::new(self);
         let groups = window.of(first(kept.concat())).filter_map(|(example, sizes)| {
-            let (_, name) = self.label_of(example.object(), key, &mut Owners::new(self))?;
-            Some(Group::new(name.clone(), key.select(set, &name), sizes))
+            let (_, name) = self.label_of(example.object(), key, &mut owners)?;
+            Some(Group::new(name.to_string(), key.select(set, &name), sizes))
         });
         (groups.collect(), counts.into_iter().sum())
     }
@@ -151,34 +154,23 @@ impl Inspector<'_> {
         kept.flatten().collect()
     }
 
-    fn label_of(&self, object: Object, key: &Key, owners: &mut Owners) -> Option<Label> {
+    fn label_of<'o>(&self, object: Object, key: &Key, owners: &'o mut Owners) -> Option<Label<'o>> {
         match key {
-            Key::Size => {
-                let size = self.size_of(object)?;
-                let least = size.checked_ilog2().map_or(0, |power| 1u64 << power);
-                Some((
-                    size.checked_ilog2().map_or(0, |power| power as u8 + 1),
-                    if size < 2 {
-                        size.to_string()
-                    } else {
-                        format!("{least}-{}", least + (least - 1))
-                    },
-                ))
-            }
+            Key::Size => Some(match self.size_of(object)?.checked_ilog2() {
+                None => (0, "0".into()),
+                Some(0) => (1, "1".into()),
+                Some(power) => {
+                    let least = 1u64 << power;
+                    (power as u8 + 1, format!("{least}-{}", least + (least - 1)).into())
+                }
+            }),
             Key::Fill => {
                 let (used, slots) = self.fill(object)?;
-                let fifth = (5 * used).div_ceil(slots.max(1)).min(5);
-                Some((
-                    fifth as u8,
-                    if used == 0 {
-                        "0%".to_owned()
-                    } else {
-                        format!("{}-{}%", 20 * fifth - 19, 20 * fifth)
-                    },
-                ))
+                let fifth = (5 * used).div_ceil(slots.max(1)).min(5) as u8;
+                Some((fifth, FILLS[usize::from(fifth)].into()))
             }
-            Key::Holder => self.heap.is_reachable(object).then(|| (0, owners.of(object).name)),
-            Key::Field(path) => Some((0, self.text_at(object, path)?)),
+            Key::Holder => self.heap.is_reachable(object).then(|| (0, owners.name_of(object))),
+            Key::Field(path) => Some((0, self.text_at(object, path)?.into())),
         }
     }
 

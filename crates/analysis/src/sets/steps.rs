@@ -78,9 +78,6 @@ impl Inspector<'_> {
             return self.of_class(before, argument);
         }
         let objects = self.objects(before)?;
-        let only = |is_wanted: &(dyn Fn(Object) -> bool + Sync)| {
-            objects.par_iter().copied().filter(|&it| is_wanted(it)).collect()
-        };
         let only_by_contents = |is_wanted: &(dyn Fn(Object) -> bool + Sync)| {
             heap.in_file_order(&objects).into_par_iter().filter(|&it| is_wanted(it)).collect()
         };
@@ -106,7 +103,7 @@ impl Inspector<'_> {
                 [string] => self.copies_of(string)?,
                 _ => return Err(TargetError::BadSet("`copies` takes one string".into())),
             },
-            ("weakly-held", "") => only(&|it| !heap.is_strongly_held(it)),
+            ("weakly-held", "") => heap.weakly_held(&objects),
             ("containing", _) => {
                 let words = argument.to_lowercase();
                 only_by_contents(&|it| self.mentions(it, &words))
@@ -115,7 +112,7 @@ impl Inspector<'_> {
                 let bytes = parse_size::Config::new().with_binary().parse_size(argument);
                 let bytes = bytes
                     .map_err(|_| TargetError::BadSet("`below` takes a size, such as 4k".into()))?;
-                only(&|it| heap.retained(it) < bytes)
+                objects.par_iter().copied().filter(|&it| heap.retained(it) < bytes).collect()
             }
             ("size", _) => {
                 let sizes = range(word, argument)?;

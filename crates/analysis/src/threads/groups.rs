@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_heap::facts::ThreadState;
-use tenure_heap::{Frame, Id, Link, Object, Strength};
+use tenure_heap::{Frame, Id, Object};
 
 use super::Thread;
+use super::shared::SharedLocals;
 use crate::{HeapText, Inspector, Window};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -106,21 +107,6 @@ impl Inspector<'_> {
         self.heap.threads().par_iter().filter_map(named).collect()
     }
 
-    /// Paths prefer fields, so an object whose path comes from a stack is held by stacks alone.
-    fn shared_by_stacks(&self, threads: impl Iterator<Item = Object>) -> u64 {
-        let heap = self.heap;
-        let is_shared = |link: &Link| {
-            let is_from_stack =
-                heap.holder(link.to).is_some_and(|holder| self.thread(holder).is_some());
-            link.strength == Strength::Local
-                && is_from_stack
-                && !heap.dominates(link.from, link.to)
-                && self.thread(link.to).is_none()
-        };
-        let locals = threads.flat_map(|thread| heap.references(thread)).filter(is_shared);
-        self.retained_by(&self.outermost(locals.map(|link| link.to).collect()))
-    }
-
     /// Those that retain and share most first, and their number.
     pub(super) fn thread_groups(&self, window: Window) -> (Vec<ThreadGroup>, u64) {
         let (heap, patterns) = (self.heap, self.name_patterns());
@@ -133,13 +119,10 @@ impl Inspector<'_> {
             Some(((pattern, state, live.and_then(|it| blocker(it)), frames), (*object, pattern)))
         });
         let groups = grouped(keyed.collect::<Vec<_>>().into_iter()).into_iter();
+        let shared = SharedLocals::new(self, patterns.iter().map(|&(thread, _)| thread).collect());
         let sized = groups.map(|group| {
             let threads = || group.iter().map(|&(thread, _)| thread);
-            (
-                threads().map(|it| heap.retained(it)).sum::<u64>(),
-                self.shared_by_stacks(threads()),
-                group,
-            )
+            (threads().map(|it| heap.retained(it)).sum::<u64>(), shared.bytes_of(threads()), group)
         });
         let mut groups: Vec<_> = sized.collect();
         groups.sort_by_key(|(retained, shared, _)| Reverse(retained + shared));

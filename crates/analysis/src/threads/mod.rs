@@ -1,6 +1,7 @@
 //! Threads, their stacks, and what each frame holds.
 
 mod groups;
+mod shared;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -183,7 +183,9 @@ fn utf8(array: &Array, most_chars: usize) -> Option<String> {
         (is_whole && !chunk.valid().contains(is_binary)).then(|| (chunk.valid().to_owned(), is_cut))
     };
     // Most large arrays are binary, which their start shows without reading the rest.
-    printable(FIRST_LOOK)?;
+    if array.length as usize > FIRST_LOOK {
+        printable(FIRST_LOOK)?;
+    }
     let (text, is_cut) = printable(most_chars.saturating_mul(4).max(FIRST_LOOK))?;
     Some(match text.char_indices().nth(most_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),

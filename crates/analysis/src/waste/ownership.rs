@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use tenure_heap::{Amount, ClassIndex, Instance, Object};
+use tenure_heap::{Amount, Instance, Object};
 
-use crate::owner::Owners;
+use crate::owner::{FieldNumber, Owners};
 use crate::{Inspector, Role};
 
 const MIN_PART: usize = 1 << 14;
@@ -20,7 +20,7 @@ pub(super) struct Ownership<'a, 'h> {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    Field(ClassIndex, usize),
+    Field(FieldNumber),
     /// Held by a static field or a root, which are few enough to look up.
     Object(Object),
 }
@@ -32,7 +32,8 @@ impl<'a, 'h> Ownership<'a, 'h> {
 
     #[inline]
     pub fn note_fields(&self, instance: &Instance) {
-        if self.inspector.of_instances(instance.class).0 != Role::Plumbing {
+        let (inspector, class) = (self.inspector, instance.class);
+        if inspector.of_instances(class).0 != Role::Plumbing && inspector.is_named_by_field(class) {
             instance.each_held_alone(|number, held| {
                 self.fields[held].store(u16::try_from(number + 1).unwrap_or(0), Ordering::Relaxed)
             });
@@ -51,7 +52,7 @@ impl<'a, 'h> Ownership<'a, 'h> {
                     self.fields[heap.place_in_file(outermost)].load(Ordering::Relaxed),
                 ) {
                     (Some(holder), field @ 1..) => {
-                        Key::Field(heap.class_of(holder), usize::from(field) - 1)
+                        Key::Field((heap.class_of(holder), usize::from(field) - 1))
                     }
                     _ => Key::Object(outermost),
                 };
@@ -78,12 +79,9 @@ impl<'a, 'h> Ownership<'a, 'h> {
 
     /// The sweep notes no field for an object with several referrers.
     fn key_from_dump(&self, object: Object) -> Key {
-        let heap = self.inspector.heap;
-        let in_field = heap.holder(object).and_then(|holder| {
-            let instance = heap.instance(holder)?;
-            Some(Key::Field(instance.class, instance.field_number_of(object)?))
-        });
-        in_field.unwrap_or(Key::Object(object))
+        let holder = self.inspector.heap.holder(object);
+        let field = holder.and_then(|holder| self.inspector.owning_field(holder, object));
+        field.map_or(Key::Object(object), Key::Field)
     }
 }
 

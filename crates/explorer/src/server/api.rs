@@ -238,7 +238,7 @@ async fn flame_graph(State(site): Shared, Path(file): Path<usize>, request: Requ
     }
     site.run(request, move |site, question, task| {
         let dump = site.heap(file)?;
-        Ok(site.memo.answer(question, || dump.flame_page(task)).map(|page| framed(&page)))
+        Ok(Ok(framed_or_refusal(site.memo.answer(question, || dump.flame_page(task)))))
     })
     .await
 }
@@ -251,10 +251,8 @@ async fn growth(
 ) -> Reply {
     site.run(request, move |site, question, _| {
         let (old, new) = (site.recording(old)?, site.recording(new)?);
-        Ok(site
-            .memo
-            .answer(question, || site.session.flame_graph_of_growth(old, new))
-            .map(|page| framed(&page)))
+        let page = site.memo.answer(question, || site.session.flame_graph_of_growth(old, new));
+        Ok(Ok(framed_or_refusal(page)))
     })
     .await
 }
@@ -297,6 +295,15 @@ fn framed(page: &str) -> Response {
     let (style, script) = (assets::FRAMED_STYLE, assets::FRAMED_SCRIPT);
     let page = Html(format!("{page}<style>{style}</style><script type=module>{script}</script>"));
     ([(CONTENT_SECURITY_POLICY, FRAMED_POLICY)], page).into_response()
+}
+
+/// Under the usual policy, the browser would show a blocked frame in place of the reason.
+fn framed_or_refusal(page: Result<String>) -> Response {
+    let policy = [(CONTENT_SECURITY_POLICY, FRAMED_POLICY)];
+    match page {
+        Ok(page) => framed(&page),
+        Err(error) => (StatusCode::BAD_REQUEST, policy, format!("{error:#}")).into_response(),
+    }
 }
 
 fn encode(result: impl Serialize) -> String {

@@ -51,7 +51,7 @@ unsafe impl GlobalAlloc for SpillingAllocator {
             // SAFETY: it came from `spill`, and the caller is done with it.
             return unsafe { spill::free(block) };
         }
-        bound::unreserve(weight(block, layout.size()).unwrap_or(0));
+        uncount(block, layout.size());
         // SAFETY: it came from `System`, with this layout.
         unsafe { System.dealloc(block, layout) }
     }
@@ -70,7 +70,7 @@ unsafe impl GlobalAlloc for SpillingAllocator {
             // SAFETY: it came from `System`, with this layout.
             let resized = unsafe { System.realloc(block, layout, new_size) };
             if !resized.is_null() {
-                bound::unreserve(weight(block, layout.size()).unwrap_or(0));
+                uncount(block, layout.size());
             }
             return counted(resized, new_size);
         };
@@ -114,10 +114,17 @@ fn on_disk_if_needed(layout: Layout, growth: usize) -> Option<*mut u8> {
 fn counted(block: *mut u8, size: usize) -> *mut u8 {
     if block.is_null() {
         bound::report_out_of_memory(OutOfMemory::Refused { bytes: size });
-    } else {
-        bound::reserve(weight(block, size).unwrap_or(0));
+    } else if let Some(bytes) = weight(block, size) {
+        bound::reserve(bytes);
     }
     block
+}
+
+#[inline]
+fn uncount(block: *mut u8, size: usize) {
+    if let Some(bytes) = weight(block, size) {
+        bound::unreserve(bytes);
+    }
 }
 
 /// The bytes that a block stands for. Its address chooses the sample, so freeing it takes off as many.

@@ -10,6 +10,7 @@ use crate::Pid;
 /// What a cgroup limits. Under version 1, each controller has a hierarchy of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Controller {
+    Cpu,
     Memory,
     Pids,
 }
@@ -18,6 +19,7 @@ impl Controller {
     /// Whether a comma-separated list of controllers or of mount options names this one.
     fn is_in(self, list: &str) -> bool {
         let own_name = match self {
+            Controller::Cpu => "cpu",
             Controller::Memory => "memory",
             Controller::Pids => "pids",
         };

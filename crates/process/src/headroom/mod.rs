@@ -1,6 +1,7 @@
 //! How much more memory a process can take before the kernel steps in.
 
 mod cgroup;
+mod cpu_quota;
 mod own;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub use self::cgroup::{CgroupPlace, Controller};
+pub use self::cpu_quota::own_cpu_quota;
 use crate::Pid;
 
 /// The kernel gives it a fixed number.

@@ -57,6 +57,30 @@ fn version_1_goes_by_the_limit_that_it_inherits() {
 }
 
 #[test]
+fn the_cpu_quota_is_the_smallest_above() {
+    let quota = |memberships, filesystem, files: &[_]| {
+        with_files(memberships, filesystem, files, |it| {
+            cpu_quota::smallest_quota(it.cgroup.as_ref()?)
+        })
+    };
+    let second = |pod, app| {
+        quota(
+            "0::/pod/app\n",
+            "cgroup2 cgroup2 rw",
+            &[("pod/cpu.max", pod), ("pod/app/cpu.max", app)],
+        )
+    };
+    assert_eq!(second("max 100000\n", "max 100000\n"), None);
+    assert_eq!(second("25000 100000\n", "max 100000\n"), Some(0.25));
+    assert_eq!(second("200000 100000\n", "5000 50000\n"), Some(0.1));
+    let first = |micros| {
+        let files = [("app/cpu.cfs_quota_us", micros), ("app/cpu.cfs_period_us", "100000\n")];
+        quota("4:cpu,memory:/app\n", "cgroup cgroup rw,cpu,memory", &files)
+    };
+    assert_eq!((first("-1\n"), first("50000\n")), (None, Some(0.5)));
+}
+
+#[test]
 fn the_budget_leaves_a_neighbour_room_to_grow() {
     let budget = |limit: u64, occupied: u64| {
         let (limit, usage) = ((limit << 20).to_string(), (occupied << 20).to_string());

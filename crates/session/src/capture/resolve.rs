@@ -34,7 +34,7 @@ pub fn resolve(
     };
     let (mut resolved, taken) = from_pid(pid, options, session)?;
     if needs_thread_states && taken.outcome.facts.threads.is_empty() {
-        match stacks_of_frozen(session, pid) {
+        match stacks_of_frozen(session, pid, options) {
             Ok(stacks) => {
                 let reason = "its dump lacks the states of threads";
                 session

@@ -25,7 +25,7 @@ pub fn stacks(
         (Source::Pid(_), MethodChoice::Jvm) => bail!(UsageError(
             "the JVM's dumper cannot take stacks alone; use --method freeze or snapshot".into()
         )),
-        (Source::Pid(pid), _) => stacks_of_frozen(session, pid)?,
+        (Source::Pid(pid), _) => stacks_of_frozen(session, pid, options)?,
         (Source::Core(path), _) => open_core(path, options, &session.work_folder()?)?.stacks()?,
         (Source::Other(_), _) => bail!(UsageError("--stacks-only takes a pid or a core".into())),
     };

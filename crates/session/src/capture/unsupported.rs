@@ -25,12 +25,12 @@ pub fn dump_pid(
     )
 }
 
-pub fn stacks_of_frozen(_: &Session, pid: u32) -> Result<Stacks> {
+pub fn stacks_of_frozen(_: &Session, pid: u32, _: &CaptureOptions) -> Result<Stacks> {
     bail!("{ONLY_LINUX}; `jcmd {pid} Thread.print` shows this one's stacks")
 }
 
-pub fn stacks_of_copy(session: &Session, pid: u32, _: &CaptureOptions) -> Result<Stacks> {
-    stacks_of_frozen(session, pid)
+pub fn stacks_of_copy(session: &Session, pid: u32, options: &CaptureOptions) -> Result<Stacks> {
+    stacks_of_frozen(session, pid, options)
 }
 
 pub fn list_jvms(_: Window) -> Result<Jvms> {

@@ -25,6 +25,8 @@ pub struct GrownPart {
     /// It did not only warm up, as a heap does while the JVM first touches its pages.
     pub still_growing: bool,
     #[serde(skip)]
+    pub(crate) since_unix_ms: u64,
+    #[serde(skip)]
     recent: u64,
 }
 
@@ -55,6 +57,7 @@ pub fn grown_parts(accounts: &[(u64, &Parts)]) -> Vec<GrownPart> {
             bytes,
             resident,
             since: timestamp(*since),
+            since_unix_ms: *since,
             still_growing,
             recent: recent(part),
         })

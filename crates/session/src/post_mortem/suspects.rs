@@ -49,6 +49,33 @@ pub(super) struct Search<'a> {
     pub caveats: &'a mut Caveats,
 }
 
+/// Whether a suspect in the heap can be why this part grew.
+fn explains(suspect: &Suspect, part: Part) -> bool {
+    let (is_buffers, is_threads) = (suspect.outside_heap > 0, suspect.kind == Kind::ManyThreads);
+    match part {
+        Part::Metaspace => suspect.loaders.is_some(),
+        Part::DirectBuffers => is_buffers,
+        Part::ThreadStacks => is_threads,
+        // Without an account, direct buffers and stacks are in this part.
+        Part::Unexplained => is_buffers || is_threads,
+        _ => part.is_held_by_heap(),
+    }
+}
+
+/// A dump from before the part began to grow cannot show why it did.
+fn has_recent_dump(report: &PostMortem, part: Part) -> bool {
+    let dump = report.evidence.iter().find(|it| it.path.is_some() && it.path == report.dump);
+    let grown = report.grew.iter().find(|it| it.part == part);
+    dump.zip(grown).is_some_and(|(dump, grown)| dump.unix_ms >= grown.since_unix_ms)
+}
+
+fn has_evidence(report: &PostMortem, part: Part) -> bool {
+    report.suspects.iter().any(|cause| match cause {
+        Cause::InHeap(suspect) => has_recent_dump(report, part) && explains(suspect, part),
+        Cause::Other(_) => true,
+    })
+}
+
 impl Search<'_> {
     /// Evidence that cannot be read costs only its own part of the report.
     pub fn complete(mut self, report: &mut PostMortem) {
@@ -90,27 +117,10 @@ impl Search<'_> {
                 }
             }
         }
-        if let Some(part) =
-            first.filter(|&part| report.suspects.is_empty() || !self.has_evidence(report, part))
-        {
+        if let Some(part) = first.filter(|&part| !has_evidence(report, part)) {
             report.suspects.insert(0, self.account_alone(report, part));
         }
         report.suspects.truncate(self.limit);
-    }
-
-    fn has_evidence(&self, report: &PostMortem, part: Part) -> bool {
-        let explains = |cause: &Cause| match cause {
-            Cause::InHeap(suspect) => match part {
-                Part::Metaspace => suspect.loaders.is_some(),
-                Part::DirectBuffers => suspect.outside_heap > 0,
-                Part::ThreadStacks => suspect.kind == Kind::ManyThreads,
-                // Without an account, direct buffers and stacks are in this part.
-                Part::Unexplained => suspect.outside_heap > 0 || suspect.kind == Kind::ManyThreads,
-                _ => part.is_held_by_heap(),
-            },
-            Cause::Other(_) => true,
-        };
-        report.suspects.iter().any(explains)
     }
 
     fn in_heap(&mut self, report: &mut PostMortem, part: Part) -> Result<Vec<Cause>> {
@@ -144,16 +154,11 @@ impl Search<'_> {
         let mut suspects = answer.result.report.suspects;
         // A large cache that has not grown comes after the holder that has.
         suspects.sort_by_key(|suspect| {
-            let fits = match part {
-                Part::Metaspace => suspect.loaders.is_some(),
-                Part::DirectBuffers => suspect.outside_heap > 0,
-                _ => true,
-            };
             let grown = report
                 .holders
                 .iter()
                 .position(|it| it.field == suspect.holder || suspect.held_by.contains(&it.field));
-            (!fits, grown.unwrap_or(usize::MAX))
+            (!explains(suspect, part), grown.unwrap_or(usize::MAX))
         });
         Ok(suspects.into_iter().map(|suspect| Cause::InHeap(Box::new(suspect))).collect())
     }
@@ -243,7 +248,7 @@ impl Search<'_> {
             ),
             Part::MallocFree => ("This memory was freed, and malloc did not give it back to the system.".to_owned(), "Try MALLOC_ARENA_MAX=2, or -XX:TrimNativeHeapInterval."),
             Part::RestOfCgroup => ("This memory is outside the JVM's own process.".to_owned(), "`tenure rss PID` lists the cgroup's other processes and its tmpfs."),
-            Part::JavaHeap if report.dump.is_some() => ("No holder stands out in the dump, so the heap may only have grown towards its maximum.".to_owned(), "Leave room for native memory under the limit: lower -Xmx or -XX:MaxRAMPercentage."),
+            Part::JavaHeap if has_recent_dump(report, part) => ("No holder stands out in the dump, so the heap may only have grown towards its maximum.".to_owned(), "Leave room for native memory under the limit: lower -Xmx or -XX:MaxRAMPercentage."),
             _ => ("No evidence here tells who holds it.".to_owned(), "While the JVM runs, `tenure report PID` and `tenure rss PID` tell more."),
         };
         let grown = report.grew.iter().find(|it| it.part == part).map_or(0, |it| it.bytes);

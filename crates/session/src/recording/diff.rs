@@ -50,18 +50,8 @@ impl RecordingDiff {
     ) -> Result<Answer<RecordingDiff>> {
         let open = |path| session.open_recording(path, &DebugOptions::default());
         let recordings = [open(old)?, open(new)?];
-        let live = recordings[0].is_live();
-        if live != recordings[1].is_live() {
-            bail!(UsageError(
-                "only one of the recordings was made with --live; record both alike".into()
-            ));
-        }
-        let events =
-            |it: &Recording| [View::Alloc, View::Native, View::References].map(|view| it.has(view));
-        let recorded = events(&recordings[0]);
-        if recorded != events(&recordings[1]) {
-            bail!(UsageError("the recordings have different events; give both the same -e".into()));
-        }
+        check_alike(&recordings[0], &recordings[1])?;
+        let (live, recorded) = (recordings[0].is_live(), events(&recordings[0]));
         if budgets.is_any() && recorded[..2] == [false; 2] {
             bail!(UsageError("a budget needs recordings with -e alloc or -e nativemem".into()));
         }
@@ -108,12 +98,30 @@ impl RecordingDiff {
     }
 }
 
+fn events(recording: &Recording) -> [bool; 3] {
+    [View::Alloc, View::Native, View::References].map(|view| recording.has(view))
+}
+
+/// What only one of two recordings measures would pass for growth.
+fn check_alike(old: &Recording, new: &Recording) -> Result<()> {
+    if old.is_live() != new.is_live() {
+        bail!(UsageError(
+            "only one of the recordings was made with --live; record both alike".into()
+        ));
+    }
+    if events(old) != events(new) {
+        bail!(UsageError("the recordings have different events; give both the same -e".into()));
+    }
+    Ok(())
+}
+
 impl Session {
     /// A whole HTML document.
     pub fn flame_graph_of_growth(&self, old: &Path, new: &Path) -> Result<String> {
         let [old, new] = [old, new].map(|path| self.open_recording(path, &DebugOptions::default()));
-        let mut page = Vec::new();
-        new?.profile_of_growth(&old?).write(Format::Html, &mut page)?;
+        let (old, new, mut page) = (old?, new?, Vec::new());
+        check_alike(&old, &new)?;
+        new.profile_of_growth(&old).write(Format::Html, &mut page)?;
         Ok(String::from_utf8(page)?)
     }
 }

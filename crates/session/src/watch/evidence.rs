@@ -182,7 +182,8 @@ impl Run<'_> {
             && self.evidence.to_upload.is_empty()
         {
             let needed = [&self.evidence.baseline, &self.evidence.previous];
-            self.folder.remove_old(&needed.into_iter().flatten().collect::<Vec<_>>());
+            let needed: Vec<_> = needed.into_iter().flatten().collect();
+            self.folder.remove_old(&needed, &self.uploads.failed());
         }
     }
 

@@ -63,7 +63,9 @@ impl DumpFolder {
     }
 
     /// Removes the oldest dumps that are not `needed`, and more of them if the next would not fit.
-    pub fn remove_old(&mut self, needed: &[&String]) {
+    ///
+    /// A dump whose upload has `failed` is removed only to make that room.
+    pub fn remove_old(&mut self, needed: &[&String], failed: &[PathBuf]) {
         loop {
             let has_room = self.room().is_ok();
             let pinned = if has_room { self.of_last_post_mortem() } else { Vec::new() };
@@ -72,6 +74,7 @@ impl DumpFolder {
                     (it.reason == DumpReason::Incident) == is_incident
                         && !needed.contains(&&it.file)
                         && !pinned.contains(&&it.file)
+                        && !(has_room && failed.contains(&self.path.join(&it.file)))
                 });
                 let spare: Vec<_> = spare.collect();
                 (spare.len() > kept).then(|| spare[0].file.clone())
@@ -122,7 +125,7 @@ fn restarts_do_not_push_out_the_evidence_of_the_jvm_that_leaked() {
         let is_growth = (1..3).contains(&number);
         if !is_growth {
             folder.start_next_jvm();
-            folder.remove_old(&[]);
+            folder.remove_old(&[], &[]);
         }
         folder.add(
             file.into(),
@@ -132,4 +135,23 @@ fn restarts_do_not_push_out_the_evidence_of_the_jvm_that_leaked() {
     }
     let left: Vec<_> = folder.own.iter().map(|it| &it.file).collect();
     assert_eq!(left, ["baseline", "growth 2", "third", "fourth"]);
+}
+
+#[test]
+fn a_dump_whose_upload_failed_stays_until_its_room_is_needed() {
+    let place = tempfile::tempdir().unwrap();
+    let (path, own) = (place.path().to_owned(), Vec::new());
+    let mut folder = DumpFolder { path, bound: 100, latest_size: 0, own, jvm: 0, count: 0 };
+    let files = [1, 2, 3].map(|number| format!("{FILE_PREFIX}{number}.hprof"));
+    for file in &files {
+        std::fs::write(place.path().join(file), [0; 10]).unwrap();
+        folder.add(file.clone(), DumpReason::Growth, 10);
+    }
+    let left = || files.clone().map(|file| place.path().join(file).exists());
+    let failed = [place.path().join(&files[0])];
+    folder.remove_old(&[], &failed);
+    assert_eq!(left(), [true, false, true]);
+    folder.bound = 25;
+    folder.remove_old(&[], &failed);
+    assert_eq!(left(), [false, false, true]);
 }

@@ -90,7 +90,7 @@ impl Step {
             Step::Dump { pid, reason, file, max_bytes } => {
                 dump(request, session, *pid, *reason, &path(file), *max_bytes).map(Outcome::Dump)
             }
-            Step::Threads { pid } => threads(session, *pid).map(Outcome::Threads),
+            Step::Threads { pid } => threads(request, session, *pid).map(Outcome::Threads),
             Step::NativeStacks { pid, file, duration } => record(request, &path(file), *duration)
                 .attach(session, *pid)
                 .map(|_| Outcome::NativeStacks),
@@ -193,14 +193,14 @@ fn dump(
     })
 }
 
-fn threads(session: &Session, pid: u32) -> Result<Vec<LikeThreads>> {
+fn threads(request: &WatchRequest, session: &Session, pid: u32) -> Result<Vec<LikeThreads>> {
+    let options = CaptureOptions {
+        allow_pause: request.heap.capture.allow_pause,
+        ..CaptureOptions::default()
+    };
     session.enforce_memory_bound(None);
-    let stacks = capture::stacks(
-        session,
-        pid.to_string().as_ref(),
-        &CaptureOptions::default(),
-        Window::first(MAX_GROUPS),
-    )?;
+    let stacks =
+        capture::stacks(session, pid.to_string().as_ref(), &options, Window::first(MAX_GROUPS))?;
     let like = stacks.result.threads.groups.into_iter().map(|mut group| {
         if group.frames.len() > MAX_FRAMES {
             group.frames.drain(MAX_FRAMES / 2..group.frames.len() - MAX_FRAMES / 2);

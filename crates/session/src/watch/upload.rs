@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
 use crate::User;
@@ -28,13 +28,16 @@ enum Upload {
 pub struct Uploads {
     queue: Option<(mpsc::Sender<Upload>, JoinHandle<()>)>,
     unfinished: Arc<AtomicUsize>,
+    failed: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl Uploads {
     pub fn start(user: &'static dyn User, command: Option<Vec<String>>) -> Uploads {
         let unfinished = Arc::new(AtomicUsize::new(0));
+        let failed = Arc::new(Mutex::new(Vec::new()));
         let queue = command.map(|words| {
-            let ((sender, files), unfinished) = (mpsc::channel(), unfinished.clone());
+            let (sender, files) = mpsc::channel();
+            let (unfinished, failed) = (unfinished.clone(), failed.clone());
             let work = move || {
                 for upload in files {
                     let (file, outcome) = match &upload {
@@ -43,13 +46,14 @@ impl Uploads {
                     };
                     if let Err(failure) = outcome {
                         user.warn(&format!("--on-dump failed for {}: {failure}", file.display()));
+                        failed.lock().unwrap_or_else(PoisonError::into_inner).push(file.clone());
                     }
                     unfinished.fetch_sub(1, Ordering::SeqCst);
                 }
             };
             (sender, std::thread::spawn(work))
         });
-        Uploads { queue, unfinished }
+        Uploads { queue, unfinished, failed }
     }
 
     pub fn add(&self, file: &Path) {
@@ -65,6 +69,11 @@ impl Uploads {
             self.unfinished.fetch_add(1, Ordering::SeqCst);
             let _ = sender.send(upload);
         }
+    }
+
+    /// The files for which the program failed, and of which there may be no other copy.
+    pub fn failed(&self) -> Vec<PathBuf> {
+        self.failed.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn are_done(&self) -> bool {

@@ -86,7 +86,7 @@ fn text(top: &top::Top, under: Option<&str>, mut screen: Screen) -> String {
         }
         (Some(target), Some(targets)) => {
             let targets = count(targets);
-            format!("{targets} × {target} retain {retained}, and directly dominate {dominated}")
+            format!("The {targets} objects of {target} retain {retained}, and directly dominate {dominated}")
         }
         _ => format!("{reachable} are reachable, under {dominated}"),
     });

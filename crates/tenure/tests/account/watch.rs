@@ -59,7 +59,11 @@ fn finds_the_leak(version: u32, setup: &str) {
     let mut watch = Watch::start(&jvm, "--growth 16m --pause 1h --max-dumps 2");
     order(&mut jvm, "leak 32, gc 0");
     let dump = watch.next_dump();
-    let method = if setup.contains('Z') { "copy" } else { "snapshot" };
+    let method = match (version, setup.contains('Z')) {
+        (11, true) => "jvm",
+        (_, true) => "copy",
+        (_, false) => "snapshot",
+    };
     assert_eq!(
         (&dump["reason"], &dump["method"]),
         (&"growth".into(), &method.into()),
@@ -74,6 +78,7 @@ fn finds_the_leak(version: u32, setup: &str) {
 #[test]
 fn growth_brings_a_dump_and_its_diff() {
     finds_the_leak(21, "G1");
+    finds_the_leak(17, "Z");
 }
 
 #[test]

@@ -49,6 +49,17 @@ fn compare_seasons(shop: &Shop) -> Option<()> {
     Some(())
 }
 
+/// Writes earlier.tenure and later.tenure. Only the later program allocates in the class Workshop.
+fn record_two_programs(shop: &Shop) -> Option<()> {
+    fs::copy(shop.folder.join("shop.tenure"), shop.folder.join("earlier.tenure")).unwrap();
+    let (java, folder) =
+        (Jdk::get(17)?.java("explorer/Workshop.java", &[], &[]), tempfile::tempdir().unwrap());
+    let mut record = shop.tenure(&["record", "-i", "32k", "-o"]);
+    record.arg(shop.folder.join("later.tenure")).current_dir(&folder);
+    stdout_of(record.arg("--").arg(java.get_program()).args(java.get_args()));
+    Some(())
+}
+
 /// With `TENURE_SCREENSHOTS=DIR`, the tour leaves a picture of each view there.
 #[test]
 fn chromium_tours_every_view() {
@@ -71,7 +82,10 @@ fn chromium_tours_every_view() {
         "offline.html",
     ]));
     let Some(pantry) = pantry() else { return };
-    let (Some(()), Some(())) = (record_store(shop), compare_seasons(shop)) else { return };
+    let Some(()) = record_store(shop).and(compare_seasons(shop)).and(record_two_programs(shop))
+    else {
+        return;
+    };
     fs::copy(pantry.desk.path("pantry.html"), shop.folder.join("pantry.html")).unwrap();
     fs::create_dir_all(shop.folder.join("long")).unwrap();
     let long_log = shop.folder.join("long/gc.log");
@@ -81,8 +95,8 @@ fn chromium_tours_every_view() {
     // The later heap comes first, so that Diff must go by the times of the dumps.
     let files =
         ["after.hprof", "before.hprof", "shop.tenure", "gc.log", "long/gc.log", "store.jfr"];
-    let served =
-        shop.serve(&[&files[..], &native.each_ref().map(|it| it.to_str().unwrap())].concat());
+    let native = native.each_ref().map(|it| it.to_str().unwrap());
+    let served = shop.serve(&[&files[..], &native, &["earlier.tenure", "later.tenure"]].concat());
     let mut tour = Command::new(node);
     tour.arg(fixture("explorer/tour.js")).arg(modules).arg(chromium).arg(&served.url);
     assert_eq!(stdout_of(tour.arg(&shop.folder)), "toured\n");

@@ -14,3 +14,4 @@ mod server;
 mod sets;
 mod sql;
 mod support;
+mod workshop;

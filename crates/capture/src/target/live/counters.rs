@@ -59,7 +59,9 @@ impl Counters {
 
     /// Such as `G1`.
     pub fn collector(&self) -> Option<&'static str> {
-        let name = self.text("sun.gc.collector.0.name")?;
+        // ZGC with one generation has only the third part.
+        let name =
+            [0, 2].iter().find_map(|part| self.text(&format!("sun.gc.collector.{part}.name")))?;
         COLLECTORS.iter().find(|(start, _)| name.starts_with(start)).map(|it| it.1)
     }
 

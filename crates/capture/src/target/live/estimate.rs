@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenure_process::{CopyStore, DiskWrites};
+use tenure_process::{CopyStore, DiskWrites, own_cpu_quota};
 
 use super::copy::Room;
 
@@ -33,7 +33,12 @@ pub fn copy(bytes: u64, room: Room) -> Duration {
         // This is the speed of a common network volume.
         Room::Disk { writing: DiskWrites::Flushed, .. } => 4.0,
     };
-    Duration::from_secs_f64(0.01 + seconds_per_gib * bytes as f64 / GIB)
+    under_own_quota(Duration::from_secs_f64(0.01 + seconds_per_gib * bytes as f64 / GIB))
+}
+
+/// For work that tenure does while the JVM waits. The rates assume at least one whole processor.
+fn under_own_quota(work: Duration) -> Duration {
+    work.div_f64(own_cpu_quota().map_or(1.0, |quota| quota.min(1.0)))
 }
 
 /// The JVM's dumper collects first, and then writes each object.
@@ -42,7 +47,7 @@ pub fn jvm(heap: Contents) -> Duration {
 }
 
 pub fn freeze(heap: Contents, gzip: Option<u32>) -> Duration {
-    by_contents(heap, 0.9 + 2.0 * f64::from(gzip.unwrap_or(0)), 80.0)
+    under_own_quota(by_contents(heap, 0.9 + 2.0 * f64::from(gzip.unwrap_or(0)), 80.0))
 }
 
 fn by_contents(heap: Contents, seconds_per_gib: f64, nanoseconds_per_object: f64) -> Duration {

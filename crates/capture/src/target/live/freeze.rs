@@ -7,7 +7,7 @@ use tenure_process::{Frozen, Jvm, Live};
 
 use super::memory::JvmMemory;
 use super::reading::{self, Circumstances};
-use super::stall::watching;
+use super::stall::{watching, within};
 use super::{Method, Stacks};
 use crate::{Error, Job, Outcome, Output, Result};
 
@@ -31,8 +31,11 @@ pub fn dump(jvm: &Jvm, job: &Job, out: &mut Output) -> Result<Outcome> {
     Ok(outcome)
 }
 
-pub fn stacks(jvm: &Jvm) -> Result<Stacks> {
-    let read = |_: &Frozen, vm: &Vm| reading::stacks(vm, Circumstances::of(Method::Freeze.name()));
+pub fn stacks(jvm: &Jvm, max_pause: Duration) -> Result<Stacks> {
+    let read = |frozen: &Frozen, vm: &Vm| {
+        let read = || reading::stacks(vm, Circumstances::of(Method::Freeze.name()));
+        within(max_pause, &|| frozen.release(), read).ok_or(Error::SlowStacks(max_pause))?
+    };
     while_frozen(jvm, read).map(|(stacks, pause)| Stacks { pause, ..stacks })
 }
 

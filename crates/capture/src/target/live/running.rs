@@ -271,10 +271,10 @@ impl Running {
         }
     }
 
-    /// Freezes the JVM for as long as it takes to read its threads.
-    pub fn stacks(&self) -> Result<Stacks> {
+    /// Freezes the JVM for as long as it takes to read its threads, and gives up after `max_pause`.
+    pub fn stacks(&self, max_pause: Duration) -> Result<Stacks> {
         self.check_layout(Error::Unreadable)?;
-        freeze::stacks(&self.jvm)
+        freeze::stacks(&self.jvm, max_pause)
     }
 
     /// Reads the threads from a snapshot.

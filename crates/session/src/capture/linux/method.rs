@@ -28,9 +28,22 @@ pub fn find_running(session: &Session, pid: u32) -> Result<Running> {
     Ok(Running::find(pid)?)
 }
 
-/// An estimate can be far off, as under a small CPU quota. Without consent, a copy may
-/// overrun the short pause by this factor.
+/// An estimate can be far off, as on a slow disk, and stacks have none. Without consent, a JVM that
+/// tenure has stopped is let go after the short pause times this factor.
 const OVERRUN_FACTOR: u32 = 3;
+
+/// The user named the method, and so accepts its costs and the risks that we cannot see.
+fn names_method(options: &CaptureOptions) -> bool {
+    !matches!(options.method, MethodChoice::Auto | MethodChoice::WithoutFork)
+}
+
+fn allowed_pause(options: &CaptureOptions) -> Duration {
+    if options.allow_pause || names_method(options) { Duration::MAX } else { SHORT_PAUSE }
+}
+
+pub(super) fn max_pause(options: &CaptureOptions) -> Duration {
+    allowed_pause(options).saturating_mul(OVERRUN_FACTOR)
+}
 
 pub fn dump_pid(
     session: &Session,
@@ -43,17 +56,15 @@ pub fn dump_pid(
     let (mut job, scratch) = (*job, session.scratch_folder());
     job.agent = Some(&link);
     (job.scratch, job.max_memory) = (Some(scratch.as_path()), options.max_memory);
-    let is_named = !matches!(options.method, MethodChoice::Auto | MethodChoice::WithoutFork);
-    let allowed_pause = if options.allow_pause || is_named { Duration::MAX } else { SHORT_PAUSE };
-    job.max_copy_pause = allowed_pause.saturating_mul(OVERRUN_FACTOR);
+    job.max_copy_pause = max_pause(options);
     let mut attempts = Attempts {
         user: session.user,
         pid,
         jvm: &jvm,
         link: &link,
         job,
-        is_named,
-        allowed_pause,
+        is_named: names_method(options),
+        allowed_pause: allowed_pause(options),
         may_ask_jvm: true,
         untold: None,
     };
@@ -72,7 +83,6 @@ struct Attempts<'a> {
     jvm: &'a Running,
     link: &'a Link,
     job: Job<'a>,
-    /// The user named the method, and so accepts its costs and the risks that we cannot see.
     is_named: bool,
     allowed_pause: Duration,
     /// Nothing so far has ruled out the JVM's own dumper.

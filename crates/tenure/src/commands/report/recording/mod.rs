@@ -33,7 +33,7 @@ fn sites(report: &RecordingReport) -> String {
     if alloc.samples == 0 {
         return text;
     }
-    text += &shares("Method", &alloc.methods, alloc.bytes);
+    text += &shares("Method", "Objects", &alloc.methods, alloc.bytes);
     let _ = writeln!(text, "\n{STRONG}Sites{STRONG:#}");
     for (number, site) in (1..).zip(&alloc.sites) {
         let outside = match site.outside_tlab_bytes {
@@ -51,13 +51,14 @@ fn sites(report: &RecordingReport) -> String {
             stack_text(&site.stack, site.origin.as_ref()),
         );
     }
-    text + &shares("Class", &alloc.classes, alloc.bytes)
-        + &shares("Thread", &alloc.threads, alloc.bytes)
+    text + &shares("Class", "Objects", &alloc.classes, alloc.bytes)
+        + &shares("Thread", "Objects", &alloc.threads, alloc.bytes)
 }
 
-/// After an empty line.
-fn shares(title: &str, shares: &[Share], whole: u64) -> String {
-    let objects = if shares.iter().any(|it| it.objects.is_some()) { ">Objects" } else { "" };
+/// After an empty line. `counted` heads the column of what was allocated.
+fn shares(title: &str, counted: &str, shares: &[Share], whole: u64) -> String {
+    let is_counted = shares.iter().any(|it| it.objects.is_some());
+    let objects = &*if is_counted { format!(">{counted}") } else { String::new() };
     let mut table = Table::new([">Bytes", ">Share", objects, ">Samples", title]).indented(2);
     for share in shares {
         let objects = share.objects.map(count).unwrap_or_default();

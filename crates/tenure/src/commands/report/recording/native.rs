@@ -23,8 +23,8 @@ pub fn text(native: &NativeMemory, interval: Option<u64>) -> String {
     if native.leaks.is_empty() {
         return text;
     }
-    text += &shares("Allocated at", &native.lines, native.unfreed_bytes);
-    text += &(shares("Called from", &native.callers, native.unfreed_bytes) + "\n");
+    text += &shares("Allocated at", "Blocks", &native.lines, native.unfreed_bytes);
+    text += &(shares("Called from", "Blocks", &native.callers, native.unfreed_bytes) + "\n");
     for (number, leak) in (1..).zip(&native.leaks) {
         let _ = write!(
             text,
