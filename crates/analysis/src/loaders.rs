@@ -34,7 +34,7 @@ pub struct Loader {
     pub depth: u64,
     pub object: Option<Brief>,
     pub name: Option<String>,
-    /// Those that it defines, without array classes.
+    /// Those that it defines, with their array classes.
     pub classes: u64,
     /// The reachable instances of those, and their shallow size.
     pub instances: Amount,
@@ -56,13 +56,12 @@ impl Question for LoadersQuestion {
         let heap = inspector.heap;
         let (mut defined, mut by_name) =
             (FxHashMap::<_, (u64, Amount)>::default(), FxHashMap::<&str, Vec<Id>>::default());
-        let classes =
-            heap.classes().iter().filter(|&(index, _)| heap.is_reachable(heap.class_object(index)));
-        for (index, class) in classes {
+        for (index, class) in heap.classes().iter() {
             let (count, instances) = defined.entry(heap.find(class.loader)).or_default();
             *instances += heap.class_use(index).live;
-            if class.kind == ClassKind::Instance && class.recorded {
-                *count += 1;
+            *count += 1;
+            let is_loaded = class.recorded && heap.is_reachable(heap.class_object(index));
+            if is_loaded && class.kind == ClassKind::Instance {
                 by_name.entry(&class.name).or_default().push(class.loader);
             }
         }

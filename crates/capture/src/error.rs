@@ -44,11 +44,11 @@ pub enum Error {
     )]
     SlowCopy(std::time::Duration),
     #[error(
-        "reading the stacks was given up after it had stopped the JVM for {:.0} s; pass --allow-pause if \
+        "reading the JVM was given up after it had stood still for {:.0} s; pass --allow-pause if \
          it can bear more",
         .0.as_secs_f64()
     )]
-    SlowStacks(std::time::Duration),
+    SlowRead(std::time::Duration),
     #[error("it is not safe to attach to JVM {pid}: {reason}")]
     UnsafeToAttach { pid: u32, reason: String },
     /// Nothing is left in the output.

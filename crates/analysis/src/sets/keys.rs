@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use tenure_heap::{ClassKind, Object, SetSizes};
+use tenure_heap::{ClassKind, Object, SetSizes, Type};
 use twox_hash::XxHash3_128;
 
 use super::Group;
@@ -13,10 +13,10 @@ use crate::owner::Owners;
 use crate::target::nearest_or_any;
 use crate::{Inspector, Item, Scalar, TargetError, Window};
 
-/// A longer text is named by its start and a hash of all of it.
-const MAX_CHARS: usize = 1000;
-/// A text that is longer still is not read to its end, and is a group of its own.
-const MAX_HASHED_CHARS: usize = 1 << 26;
+/// A longer text is named by its start and a hash of all of it, which together fit a line.
+const MAX_CHARS: usize = 160;
+/// A text or an array that is longer still is not read to its end, and is a group of its own.
+const MAX_HASHED_LENGTH: usize = 1 << 26;
 const FILLS: [&str; 6] = ["0%", "1-20%", "21-40%", "41-60%", "61-80%", "81-100%"];
 const OBJECTS_PER_TASK: usize = 1 << 13;
 
@@ -178,7 +178,7 @@ impl Inspector<'_> {
     pub(super) fn fill(&self, object: Object) -> Option<(u64, u64)> {
         let heap = self.heap;
         let Some(storage) = self.storage(object) else {
-            let array = (self.class(object).kind == ClassKind::Array(tenure_heap::Type::Object))
+            let array = (self.class(object).kind == ClassKind::Array(Type::Object))
                 .then(|| heap.array(object))??;
             return Some((heap.elements(object).count() as u64, array.length.into()));
         };
@@ -206,6 +206,7 @@ impl Inspector<'_> {
             Item::Primitive(value) => plain(self.primitive_value(value)?),
             Item::Object(it) => self
                 .own_text(it)
+                .or_else(|| self.hashed_array(it))
                 .unwrap_or_else(|| format!("{} {}", self.label(it), self.heap.id(it))),
         })
     }
@@ -216,9 +217,18 @@ impl Inspector<'_> {
         if !start.ends_with('…') {
             return Some(start);
         }
-        let whole = plain(self.value_of(object, MAX_HASHED_CHARS)?);
-        let is_cut = whole.len() > MAX_HASHED_CHARS && whole.ends_with('…');
+        let whole = plain(self.value_of(object, MAX_HASHED_LENGTH)?);
+        let is_cut = whole.len() > MAX_HASHED_LENGTH && whole.ends_with('…');
         Some(if is_cut { format!("{start} {}", self.heap.id(object)) } else { shortened(&whole) })
+    }
+
+    /// For an array of primitives that is no text.
+    fn hashed_array(&self, object: Object) -> Option<String> {
+        let array = self.heap.array(object).filter(|it| it.element != Type::Object)?;
+        let length = Some(array.length as usize).filter(|&it| it <= MAX_HASHED_LENGTH / 8)?;
+        // Android may leave the elements out.
+        let bytes = Some(array.bytes(0..length)).filter(|it| it.len() >= length)?;
+        Some(format!("{} #{:032x}", self.label(object), XxHash3_128::oneshot(&bytes)))
     }
 }
 

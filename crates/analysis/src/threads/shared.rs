@@ -10,7 +10,6 @@ use crate::Inspector;
 /// A local that fields also lead to is looked into only if it retains this fraction of the heap.
 const MIN_FRACTION: u64 = 100;
 /// Each step back from a local reads the whole graph, so these bound the search.
-const MAX_SEARCHES: usize = 4;
 const MAX_STEPS_BACK: usize = 4;
 const MAX_HOLDERS: usize = 10_000;
 
@@ -31,10 +30,8 @@ impl<'a, 'h> SharedLocals<'a, 'h> {
                 && holders.take(2 * MAX_STEPS_BACK).any(|it| inspector.thread(it).is_some())
         };
         let large = shared.not_retained(threads.iter().copied()).filter(may_be_captured);
-        let large = heap.largest(heap.sorted(large.collect()).into_iter(), MAX_SEARCHES);
-        let threads = inspector.outermost(threads);
-        shared.captured =
-            large.into_iter().filter(|&it| shared.is_held_only_under(&threads, it)).collect();
+        let large = heap.sorted(large.collect());
+        shared.captured = shared.held_only_under(&inspector.outermost(threads), large);
         shared
     }
 
@@ -61,25 +58,39 @@ impl<'a, 'h> SharedLocals<'a, 'h> {
         self.inspector.heap.holder(local).is_some_and(|it| self.inspector.thread(it).is_some())
     }
 
-    /// Whether every strong path back from the local soon reaches what one of the threads retains.
-    fn is_held_only_under(&self, threads: &[Object], local: Object) -> bool {
+    /// The locals from which every strong path back soon reaches what one of the threads retains.
+    fn held_only_under(&self, threads: &[Object], locals: Vec<Object>) -> Vec<Object> {
         let heap = self.inspector.heap;
-        let (mut seen, mut holders) = (FxHashSet::from_iter([local]), vec![local]);
+        let is_lasting =
+            |&it: &Object| heap.as_class(it).is_some() || heap.root_kinds(it).next().is_some();
+        let start =
+            |local| Search { local, seen: FxHashSet::from_iter([local]), holders: vec![local] };
+        let mut searches: Vec<_> = locals.into_iter().map(start).collect();
         for _ in 0..MAX_STEPS_BACK {
-            let is_lasting =
-                |&it: &Object| heap.as_class(it).is_some() || heap.root_kinds(it).next().is_some();
-            if holders.is_empty() || holders.len() > MAX_HOLDERS || holders.iter().any(is_lasting) {
-                break;
+            searches
+                .retain(|it| it.holders.len() <= MAX_HOLDERS && !it.holders.iter().any(is_lasting));
+            let asked: Vec<_> = searches.iter().flat_map(|it| &it.holders).copied().collect();
+            let referrers = self.inspector.referrers_of(&asked);
+            for Search { local, seen, holders } in &mut searches {
+                let links = holders.iter().filter_map(|it| referrers.get(it)).flatten();
+                let is_new_holder = |link: &&Link| {
+                    !link.strength.is_weak()
+                        && heap.is_strongly_held(link.from)
+                        && !heap.dominates(*local, link.from)
+                        && !self.inspector.is_under(threads, link.from)
+                        && seen.insert(link.from)
+                };
+                *holders = links.filter(is_new_holder).map(|link| link.from).collect();
             }
-            let links = heap.referrers(&holders).into_iter().filter(|it| !it.strength.is_weak());
-            let is_new_holder = |&from: &Object| {
-                heap.is_strongly_held(from)
-                    && !heap.dominates(local, from)
-                    && !self.inspector.is_under(threads, from)
-                    && seen.insert(from)
-            };
-            holders = links.map(|link| link.from).filter(is_new_holder).collect();
         }
-        holders.is_empty()
+        searches.into_iter().filter(|it| it.holders.is_empty()).map(|it| it.local).collect()
     }
+}
+
+/// The way back from one local.
+struct Search {
+    local: Object,
+    seen: FxHashSet<Object>,
+    /// Those that the last step found, and that no thread retains.
+    holders: Vec<Object>,
 }

@@ -74,7 +74,7 @@ function textForm(id, label, value, urlFor) {
 /** @param {Query} query */
 export async function objectsView(query) {
   const { set = "", by, field, offset, filter, together } = query;
-  const target = filter && !by ? `${set} | containing ${JSON.stringify(filter)}` : set;
+  const target = filter ? `${set} | containing ${JSON.stringify(filter)}` : set;
   const listed = by === "paths" ? { limit: "0" } : { by, field, offset };
   const [found, whole] = await Promise.all([ask("objects", { target, retained_set: together, ...listed }), heapBytes()]);
   const retained = found.retained ?? 0;
@@ -83,14 +83,14 @@ export async function objectsView(query) {
     heading("Objects", "A set, which the box below spells out. The command tenure objects takes the same text."),
     textForm("set", "A set of objects", set, (text) => urlOf("objects", { set: text })),
     figureStrip([
-      ["Objects", count(found.count), filter && !by && "pass the filter"],
+      ["Objects", count(found.count), filter && "pass the filter"],
       ["Shallow", bytes(found.shallow)],
       ["Retained one by one", bytes(retained), `${percent(retained, whole)} of the heap`],
       found.retained_set ? ["Retained together", bytes(found.retained_set.bytes), counted(found.retained_set.count, "object")] : ["Retained together", "–", workOut],
     ]),
     choices("by", TABS.map(([name, label]) => [name, label])),
     by === "value" && textForm("field", "A field, such as status or customer.country; then Enter", field ?? "", (text) => urlWith({ field: text || undefined })),
-    !by && h("div", "controls", filterBox("Filter by class or value", query)),
-    by === "paths" ? found.count > 0 && (await pathsPanel(set, query)) : (by ? groupsTable : objectsTable)(found, query),
+    h("div", "controls", filterBox("Filter by class or value", query)),
+    by === "paths" ? found.count > 0 && (await pathsPanel(target, query)) : (by ? groupsTable : objectsTable)(found, query),
   ];
 }

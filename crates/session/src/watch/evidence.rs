@@ -182,8 +182,7 @@ impl Run<'_> {
             && self.evidence.to_upload.is_empty()
         {
             let needed = [&self.evidence.baseline, &self.evidence.previous];
-            let needed: Vec<_> = needed.into_iter().flatten().collect();
-            self.folder.remove_old(&needed, &self.uploads.failed());
+            self.folder.remove_old(&needed.into_iter().flatten().collect::<Vec<_>>());
         }
     }
 
@@ -223,13 +222,13 @@ impl Run<'_> {
             Some(Ok(Outcome::Compared { text, growth })) => {
                 self.note(Entry::Growth(growth));
                 self.watcher.show_comparison(&text)?;
-                self.evidence.to_upload.drain(..).for_each(|file| self.uploads.add(&file));
+                self.evidence.to_upload.drain(..).for_each(|file| self.uploads.add_dump(&file));
                 self.remove_old_dumps();
             }
             Some(Err(failure)) => self.miss("The dumps were not compared", &failure),
             _ => {}
         }
-        self.evidence.to_upload.drain(..).for_each(|file| self.uploads.add(&file));
+        self.evidence.to_upload.drain(..).for_each(|file| self.uploads.add_dump(&file));
         self.evidence.held.drain(..).try_for_each(|event| self.watcher.event(event))
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::steps::Failure;
+use super::upload::failed_upload_mark;
 use super::{WatchRequest, now};
 use crate::journal::{DumpReason, FILE_PREFIX, journals_at};
 
@@ -64,8 +65,8 @@ impl DumpFolder {
 
     /// Removes the oldest dumps that are not `needed`, and more of them if the next would not fit.
     ///
-    /// A dump whose upload has `failed` is removed only to make that room.
-    pub fn remove_old(&mut self, needed: &[&String], failed: &[PathBuf]) {
+    /// A dump whose upload failed is removed last, and only to make that room.
+    pub fn remove_old(&mut self, needed: &[&String]) {
         loop {
             let has_room = self.room().is_ok();
             let pinned = if has_room { self.of_last_post_mortem() } else { Vec::new() };
@@ -74,14 +75,17 @@ impl DumpFolder {
                     (it.reason == DumpReason::Incident) == is_incident
                         && !needed.contains(&&it.file)
                         && !pinned.contains(&&it.file)
-                        && !(has_room && failed.contains(&self.path.join(&it.file)))
                 });
-                let spare: Vec<_> = spare.collect();
-                (spare.len() > kept).then(|| spare[0].file.clone())
+                spare.rev().skip(kept).map(|it| &it.file).collect::<Vec<_>>().into_iter().rev()
             };
             let (others, incidents) = if has_room { (KEPT_OTHERS, KEPT_INCIDENTS) } else { (0, 1) };
-            let Some(file) = oldest(false, others).or(oldest(true, incidents)) else { return };
+            let mark = |file: &String| failed_upload_mark(&self.path.join(file));
+            let spare = oldest(false, others).chain(oldest(true, incidents));
+            let (only_copies, uploaded): (Vec<_>, Vec<_>) = spare.partition(|it| mark(it).exists());
+            let next = uploaded.first().or(only_copies.first().filter(|_| !has_room));
+            let Some(file) = next.map(|&file| file.clone()) else { return };
             let _ = std::fs::remove_file(self.path.join(&file));
+            let _ = std::fs::remove_file(mark(&file));
             self.own.retain(|it| it.file != file);
         }
     }
@@ -125,7 +129,7 @@ fn restarts_do_not_push_out_the_evidence_of_the_jvm_that_leaked() {
         let is_growth = (1..3).contains(&number);
         if !is_growth {
             folder.start_next_jvm();
-            folder.remove_old(&[], &[]);
+            folder.remove_old(&[]);
         }
         folder.add(
             file.into(),
@@ -148,10 +152,13 @@ fn a_dump_whose_upload_failed_stays_until_its_room_is_needed() {
         folder.add(file.clone(), DumpReason::Growth, 10);
     }
     let left = || files.clone().map(|file| place.path().join(file).exists());
-    let failed = [place.path().join(&files[0])];
-    folder.remove_old(&[], &failed);
-    assert_eq!(left(), [true, false, true]);
-    folder.bound = 25;
-    folder.remove_old(&[], &failed);
-    assert_eq!(left(), [false, false, true]);
+    std::fs::write(failed_upload_mark(&place.path().join(&files[0])), "").unwrap();
+    for (bound, expected) in
+        [(100, [true, false, true]), (25, [true, false, false]), (15, [false; 3])]
+    {
+        folder.bound = bound;
+        folder.remove_old(&[]);
+        assert_eq!(left(), expected, "{bound}");
+    }
+    assert_eq!(place.path().read_dir().unwrap().count(), 0);
 }

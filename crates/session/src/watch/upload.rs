@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use crate::User;
@@ -18,7 +18,15 @@ pub fn uploader(text: &str) -> Result<Vec<String>, &'static str> {
         .ok_or("expected a program and its arguments, with each quote closed")
 }
 
+/// An empty file beside a dump of which there may be no other copy. A later watch sees it too.
+pub fn failed_upload_mark(dump: &Path) -> PathBuf {
+    let mut name = dump.as_os_str().to_owned();
+    name.push(".upload-failed");
+    name.into()
+}
+
 enum Upload {
+    Dump(PathBuf),
     Finished(PathBuf),
     /// It is still being written, so the program gets a copy of the same name, which it may move.
     CopyOf(PathBuf),
@@ -28,36 +36,39 @@ enum Upload {
 pub struct Uploads {
     queue: Option<(mpsc::Sender<Upload>, JoinHandle<()>)>,
     unfinished: Arc<AtomicUsize>,
-    failed: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl Uploads {
     pub fn start(user: &'static dyn User, command: Option<Vec<String>>) -> Uploads {
         let unfinished = Arc::new(AtomicUsize::new(0));
-        let failed = Arc::new(Mutex::new(Vec::new()));
         let queue = command.map(|words| {
-            let (sender, files) = mpsc::channel();
-            let (unfinished, failed) = (unfinished.clone(), failed.clone());
+            let ((sender, files), unfinished) = (mpsc::channel(), unfinished.clone());
             let work = move || {
                 for upload in files {
                     let (file, outcome) = match &upload {
-                        Upload::Finished(file) => (file, run(&words, file)),
+                        Upload::Dump(file) | Upload::Finished(file) => (file, run(&words, file)),
                         Upload::CopyOf(file) => (file, run_on_copy(&words, file)),
                     };
                     if let Err(failure) = outcome {
                         user.warn(&format!("--on-dump failed for {}: {failure}", file.display()));
-                        failed.lock().unwrap_or_else(PoisonError::into_inner).push(file.clone());
+                        if let Upload::Dump(dump) = &upload {
+                            let _ = std::fs::File::create(failed_upload_mark(dump));
+                        }
                     }
                     unfinished.fetch_sub(1, Ordering::SeqCst);
                 }
             };
             (sender, std::thread::spawn(work))
         });
-        Uploads { queue, unfinished, failed }
+        Uploads { queue, unfinished }
     }
 
     pub fn add(&self, file: &Path) {
         self.send(Upload::Finished(file.to_owned()));
+    }
+
+    pub fn add_dump(&self, file: &Path) {
+        self.send(Upload::Dump(file.to_owned()));
     }
 
     pub fn add_copy(&self, file: &Path) {
@@ -69,11 +80,6 @@ impl Uploads {
             self.unfinished.fetch_add(1, Ordering::SeqCst);
             let _ = sender.send(upload);
         }
-    }
-
-    /// The files for which the program failed, and of which there may be no other copy.
-    pub fn failed(&self) -> Vec<PathBuf> {
-        self.failed.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn are_done(&self) -> bool {

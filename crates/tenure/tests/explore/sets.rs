@@ -105,6 +105,8 @@ fn loaders_roots_and_properties_are_the_programs() {
     let is_plugins = |it: &&Value| it["object"]["class"] == "Shop$PluginLoader";
     let plugins = list(&loaders["loaders"]).iter().find(is_plugins).unwrap();
     assert_eq!((&plugins["classes"], &plugins["instances"]["count"]), (&json!(1), &json!(1)));
+    let listed = shop.serve(&["after.hprof"]).json("api/0/histo?loader=0x0");
+    assert_eq!(loaders["loaders"][0]["classes"], listed["total_rows"]);
     let own = format!("{MARKUP}@{}", plugins["object"]["id"].as_str().unwrap());
     assert_eq!((&plugins["depth"], &shop.set(&own, &[])["count"]), (&json!(3), &json!(1)));
 

@@ -10,12 +10,13 @@ fn column(rows: &Value, key: &str) -> Vec<Value> {
 }
 
 fn threads_share_what_only_they_hold(shop: &Shop) {
-    let threads = shop.json(&["threads", "workshop.hprof"]);
+    let threads = shop.json(&["threads", "workshop.hprof", "--limit", "0"]);
     let shared_mib = |name| {
         let group = threads["groups"].as_array().unwrap().iter().find(|it| it["name"] == name);
         group.unwrap()["shared"].as_u64().unwrap() >> 20
     };
     assert_eq!(["captures-#", "takes-#", "stock-#"].map(shared_mib), [4, 2, 0], "{threads:#}");
+    assert_eq!(["a-#", "b-#", "c-#", "d-#", "e-#"].map(shared_mib), [1; 5]);
     assert_eq!(threads["groups"][0]["name"], "captures-#");
 }
 
@@ -35,6 +36,8 @@ fn long_texts_that_end_differently_are_two_values(shop: &Shop) {
     let count = |set: &str| shop.json(&["objects", "workshop.hprof", set])["count"].take();
     let groups = &shop.json(&["objects", "workshop.hprof", letters, "--by", "value"])["groups"];
     assert_eq!(column(groups, "count"), [2, 1]);
+    let moulds = ["objects", "workshop.hprof", "Workshop.MOULDS | children", "--by", "value"];
+    assert_eq!(column(&shop.json(&moulds)["groups"], "count"), [2, 1]);
     assert_eq!(count(groups[1]["set"].as_str().unwrap()), 1);
     assert_eq!(count(&format!("{letters} | where ={}Ann", "Dear customer, ".repeat(100))), 2);
 }

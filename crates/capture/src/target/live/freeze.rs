@@ -19,7 +19,7 @@ const STALL_SECONDS: u64 = 10;
 
 pub fn dump(jvm: &Jvm, job: &Job, out: &mut Output) -> Result<Outcome> {
     let (mut outcome, pause) = out.fill(job.gzip, |out| {
-        while_frozen(jvm, |frozen, vm| {
+        while_frozen(jvm, Duration::MAX, |frozen, vm| {
             let circumstances = Circumstances::of(Method::Freeze.name());
             watching(STALL_SECONDS, &|| frozen.release(), out, |out| {
                 reading::hprof(vm, circumstances, job, out)
@@ -32,21 +32,22 @@ pub fn dump(jvm: &Jvm, job: &Job, out: &mut Output) -> Result<Outcome> {
 }
 
 pub fn stacks(jvm: &Jvm, max_pause: Duration) -> Result<Stacks> {
-    let read = |frozen: &Frozen, vm: &Vm| {
-        let read = || reading::stacks(vm, Circumstances::of(Method::Freeze.name()));
-        within(max_pause, &|| frozen.release(), read).ok_or(Error::SlowStacks(max_pause))?
-    };
-    while_frozen(jvm, read).map(|(stacks, pause)| Stacks { pause, ..stacks })
+    let read = |_: &Frozen, vm: &Vm| reading::stacks(vm, Circumstances::of(Method::Freeze.name()));
+    while_frozen(jvm, max_pause, read).map(|(stacks, pause)| Stacks { pause, ..stacks })
 }
 
 /// Gives the result of `read`, and how long the JVM stood still for it.
 fn while_frozen<T>(
     jvm: &Jvm,
+    max_pause: Duration,
     read: impl FnOnce(&Frozen, &Vm) -> Result<T>,
 ) -> Result<(T, Duration)> {
     let frozen = stop_between_collections(jvm)?;
-    let memory = JvmMemory::find(&frozen)?;
-    let value = read(&frozen, &Vm::open(&memory).map_err(reading::refusal)?);
+    let work = || {
+        let memory = JvmMemory::find(&frozen)?;
+        read(&frozen, &Vm::open(&memory).map_err(reading::refusal)?)
+    };
+    let value = within(max_pause, &|| frozen.release(), work).ok_or(Error::SlowRead(max_pause))?;
     // Reads of a process that was killed meanwhile fail, which would pass for damage.
     if !jvm.is_alive() {
         return Err(tenure_process::Error::Ended(jvm.pid()).into());
