@@ -86,7 +86,10 @@ fn check(jdk: &Jdk, (name, collector): (&str, &str), flags: &[&str]) {
             let kinds = ["Initial Mark", "Remark", "Initial Mark or Remark"];
             assert_eq!(found(&kinds), marks, "{what}");
             let all = operations(&["GenCollectForAllocation", "GenCollectFull"]);
-            assert_eq!(found(&["Young", "Full"]), all, "{what}");
+            // Without details, the JVM logs such a pair as two collections. It happens when CMS falls behind.
+            let unasked_full = found(&["Full"]) - operations(&["GenCollectFull"]);
+            let pairs = if has_details { 0.0 } else { unasked_full };
+            assert!((all..=all + pairs).contains(&found(&["Young", "Full"])), "{all}: {what}");
         }
         _ => {
             assert_eq!([found(&["Young", "Mixed"]), found(&["Full"])], [young, old], "{what}");
