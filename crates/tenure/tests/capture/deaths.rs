@@ -135,6 +135,11 @@ fn each_of_five_deaths_is_explained_where_the_kernel_kills_a_group_whole() {
     let Some(jdk) = Jdk::get(17) else { return };
     jdk.compile(DOOMED);
     in_guest(|| {
+        // Read from here, the JVM's code is cached outside its cgroup. Otherwise the kernel would drop
+        // and reread that code at the limit for a long time, and not kill.
+        for file in fs::read_dir(jdk.home.join("lib/server")).unwrap() {
+            let _ = fs::read(file.unwrap().path());
+        }
         let pod = Cage::at("pod");
         pod.set("cgroup.subtree_control", "+memory");
         let sidecar = Cage::at("pod/sidecar");
@@ -144,7 +149,7 @@ fn each_of_five_deaths_is_explained_where_the_kernel_kills_a_group_whole() {
             container.set("memory.oom.group", 1);
             // The guest is emulated, and all in it is many times slower.
             assert_names(
-                &die(&jdk, &container, Some(&sidecar), death.0, 1.0, 70 * MIB).0,
+                &die(&jdk, &container, Some(&sidecar), death.0, 1.0, 90 * MIB).0,
                 "oom_kill",
                 death,
             );

@@ -50,7 +50,7 @@ impl Pacer {
 
     fn regulate(&self, jvm: &Jvm, done: &mpsc::Receiver<()>) -> Duration {
         let (mut last, mut interval) = (Sample::take(jvm), MIN_INTERVAL);
-        let (mut credit, mut waited, mut closed) = (FREE_SECONDS, Duration::ZERO, None);
+        let (mut credit, mut waited, mut closed) = (Credit(FREE_SECONDS), Duration::ZERO, None);
         loop {
             let is_done = done.recv_timeout(interval) != Err(RecvTimeoutError::Timeout);
             let now = Sample::take(jvm);
@@ -62,14 +62,29 @@ impl Pacer {
             let passed = (now.at - last.at).as_secs_f64();
             let tolerated =
                 TOLERATED_SHARES.0 * passed + TOLERATED_SHARES.1 * running.as_secs_f64();
-            if waiting.as_secs_f64() > tolerated {
-                credit -= now.own.saturating_sub(last.own).as_secs_f64();
-            }
-            credit = FREE_SECONDS.min(credit + MIN_PROCESSORS * passed);
-            closed = if credit < 0.0 { closed.or_else(|| self.gate.write().ok()) } else { None };
+            let is_held_up = waiting.as_secs_f64() > tolerated;
+            let used = now.own.saturating_sub(last.own).as_secs_f64();
+            credit.update(passed, if is_held_up { used } else { 0.0 });
+            closed =
+                if credit.is_spent() { closed.or_else(|| self.gate.write().ok()) } else { None };
             interval = MIN_INTERVAL.max(now.at.elapsed() * POLLING_SHARE_DIVISOR);
             last = now;
         }
+    }
+}
+
+/// The seconds of processor time that the reader may still take from a JVM that is held up.
+struct Credit(f64);
+
+impl Credit {
+    fn is_spent(&self) -> bool {
+        self.0 < 0.0
+    }
+
+    fn update(&mut self, passed: f64, used: f64) {
+        // While the reader waits, the time is that of our other threads. Charging it could stop the reader for good.
+        let charged = if self.is_spent() { 0.0 } else { used };
+        self.0 = FREE_SECONDS.min(self.0 - charged + MIN_PROCESSORS * passed);
     }
 }
 
@@ -85,4 +100,15 @@ impl Sample {
         let own = clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default();
         Sample { at: Instant::now(), own, jvm: jvm.processor_times() }
     }
+}
+
+#[test]
+fn the_reader_keeps_a_share_beside_busy_threads_of_our_own() {
+    let (mut credit, mut turns) = (Credit(0.0), 0);
+    for _ in 0..1000 {
+        let reader = if credit.is_spent() { 0.0 } else { 0.5 };
+        turns += u32::from(reader > 0.0);
+        credit.update(0.02, 0.02 * (reader + 0.5));
+    }
+    assert!((190..=210).contains(&turns), "{turns}");
 }
