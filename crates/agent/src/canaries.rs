@@ -5,12 +5,14 @@
 
 use tenure_recording::SampleId;
 
+use crate::Result;
 use crate::context::Context;
 use crate::heap_room::HeapRoom;
 use crate::jvm::{Jni, Weak};
 
 /// If more than this wait for a collection, every other one goes.
 const MAX_WAITING: usize = 256;
+const MAX_REQUESTS: usize = 3;
 /// At most, with any header.
 const OBJECT_BYTES: u64 = 16;
 
@@ -40,6 +42,20 @@ impl Canaries {
             let thinned = self.waiting.extract_if(.., |_| goes.next() == Some(true));
             thinned.for_each(|(canary, _)| jni.delete_weak(canary));
         }
+    }
+
+    /// Generational Shenandoah can answer a request when the cycle that was under way ends, and that
+    /// cycle has not seen the latest garbage. So the request is repeated until a new canary is gone.
+    pub fn collect_garbage(&mut self, context: &Context, jni: Jni) -> Result<()> {
+        let canary = self.allocate(context, jni);
+        let mut outcome = context.vm.jvmti.collect_garbage();
+        for _ in 1..MAX_REQUESTS {
+            if canary.as_ref().is_some_and(|it| !jni.is_cleared(it)) {
+                outcome = outcome.and_then(|()| context.vm.jvmti.collect_garbage());
+            }
+        }
+        canary.into_iter().for_each(|it| jni.delete_weak(it));
+        outcome
     }
 
     pub fn release(self, jni: Jni) {

@@ -22,6 +22,7 @@ pub struct Pauses {
     count: AtomicU64,
     judged: AtomicU64,
     earliest: Mutex<Option<SampleId>>,
+    latest: Mutex<Option<Duration>>,
 }
 
 struct Begun {
@@ -41,12 +42,14 @@ impl Pauses {
             count: AtomicU64::new(0),
             judged: AtomicU64::new(0),
             earliest: Mutex::default(),
+            latest: Mutex::default(),
         }
     }
 
     pub fn begin(&self, at: Duration, last_sample: SampleId) {
         self.count.fetch_add(1, SeqCst);
         lock(&self.earliest).get_or_insert(last_sample);
+        *lock(&self.latest) = Some(at);
         let (cause, collections) = (self.counters.cause(), self.counters.collections());
         *lock(&self.current) = Some(Begun { at, last_sample, cause, collections });
     }
@@ -80,6 +83,11 @@ impl Pauses {
     /// The last sample before the first pause since the previous call.
     pub fn take_earliest(&self) -> Option<SampleId> {
         lock(&self.earliest).take()
+    }
+
+    /// When the latest pause began.
+    pub fn latest(&self) -> Option<Duration> {
+        *lock(&self.latest)
     }
 
     /// How many pauses have begun. No class is unloaded without one.

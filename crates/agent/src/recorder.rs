@@ -10,6 +10,7 @@ use tenure_recording::{End, Failure, Settings};
 
 use crate::active::Active;
 use crate::alloc::{self, Sampling};
+use crate::canaries::Canaries;
 use crate::context::Context;
 use crate::join::{Join, Sources};
 use crate::jvm::{self, Event, Jni, Vm};
@@ -85,7 +86,11 @@ pub fn record(settings: Settings, client: &mut dyn Client, started: impl FnOnce(
     malloc::stop_sampling();
     if ending == Ending::Asked && session.settings.final_gc {
         let before = session.last_sample();
-        if session.vm.jvmti.collect_garbage().is_ok() {
+        let collected = match session.vm.collects_concurrently() {
+            true => Canaries::default().collect_garbage(session, thread.jni()),
+            false => session.vm.jvmti.collect_garbage(),
+        };
+        if collected.is_ok() {
             session.pauses.mark_judged(before);
         }
     }

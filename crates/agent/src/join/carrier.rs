@@ -18,6 +18,8 @@ use crate::survivors::{Followed, Survivors};
 
 /// Most objects die young. A sample is carried once it has this age, or has survived a collection.
 const RIPE: Duration = Duration::from_millis(250);
+/// A concurrent collector may still be marking for this long after a pause.
+const MARKING_TIME: Duration = Duration::from_secs(5);
 /// After copying the ledger we rest, some 50 times as long as a reference and a byte take. A clock
 /// would count the JVM's pauses too.
 const REST_PER_REFERENCE: Duration = Duration::from_micros(5);
@@ -109,8 +111,14 @@ impl Carrier {
             // A spare is old, and would hold a young object through the young collections.
             let age_counts = !waiting.is_empty()
                 && (sources.vm.collects_concurrently() || !self.room.is_tight(jni));
+            // Carrying reads the object, so a concurrent marking would keep it, and it would pass for a survivor.
+            let marking_since = sources
+                .pauses
+                .latest()
+                .filter(|&pause| sources.vm.collects_concurrently() && now < pause + MARKING_TIME);
             let is_due = |sample: &&Followed| {
-                at_once || sample.id <= judged || age_counts && sample.at + RIPE <= now
+                let is_ripe = sample.at + RIPE <= now && marking_since < Some(sample.at);
+                at_once || sample.id <= judged || age_counts && is_ripe
             };
             let due = waiting.iter().take_while(is_due).count();
             let ripe = waiting.iter().take_while(|sample| sample.at + RIPE <= now).count();

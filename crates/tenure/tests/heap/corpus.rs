@@ -124,7 +124,7 @@ fn instance_sizes_are_those_of_jmap() {
 #[test]
 fn an_android_leak_shows_both_of_its_holders() {
     let (desk, Some(file)) = (Desk::new(), dump("android19_leak_service_binder")) else { return };
-    let finals = &desk.json("roots", file, &[])["references"][2];
+    let finals = &desk.json("roots", &file, &[])["references"][2];
     assert!(finals["count"] != 0 && finals["only_held"]["bytes"] != 0, "{finals}");
     let why = desk.json("why", file, &["0xb0fa7cb0"]);
     assert!(why["target"]["class"].as_str().unwrap().ends_with("LeakyService"));

@@ -135,8 +135,10 @@ fn every_heap_is_as_large_as_its_histogram() {
         for (collector, _) in collectors.into_iter().filter(|&(_, since)| jdk.version >= since) {
             for (program, arguments) in programs {
                 // The histogram of JDK 17 and older cannot tell filler from the program's arrays.
+                // G1 also fills the rest of a humongous array's region, so its regions are large.
                 let flag = format!("-XX:+Use{collector}GC");
-                let options = ["-Xmx256m", "-XX:MarkSweepDeadRatio=0", &flag];
+                let options =
+                    ["-Xmx256m", "-XX:MarkSweepDeadRatio=0", "-XX:G1HeapRegionSize=8m", &flag];
                 let jvm = jdk.start(program, &options, arguments);
                 let label = format!("JDK {} {collector} {program}", jdk.version);
                 wrong.extend(compare_with_histogram(&Desk::new(), &jvm, &label).1);

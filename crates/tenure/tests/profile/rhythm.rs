@@ -50,6 +50,9 @@ fn every_collector_is_sampled_evenly() {
     for jdk in Jdk::all() {
         for mut options in collectors(&jdk) {
             options.extend((jdk.version == 8).then_some("-XX:-FastTLABRefill"));
+            // Until JDK 15, ZGC cannot compress class pointers, so each array has a longer header.
+            let has_long_headers = jdk.version < 15 && options.contains(&"-XX:+UseZGC");
+            options.extend(has_long_headers.then_some("-Dheader=24"));
             for (threads, sizes) in [(1, TIGHT), (1, MIXED), (1, HUGE), (3200, MIXED)] {
                 check(&jdk, &options, 512, threads, sizes);
             }

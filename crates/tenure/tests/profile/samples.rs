@@ -90,6 +90,22 @@ fn live_keeps_only_what_survives() {
 }
 
 #[test]
+fn garbage_that_gets_old_during_a_concurrent_marking_is_no_survivor() {
+    let Some(jdk) = Jdk::get(17) else { return };
+    for collector in ["-XX:+UseShenandoahGC", "-XX:+UseZGC"] {
+        let (desk, options) = (Desk::new(), ["-Xms1500m", "-Xmx1500m", collector]);
+        let mut target = Target(jdk.start("agent/SlowMarking.java", &options, &[]));
+        let recorder = desk.attach(target.pid(), "--live -i 32k -o a.tenure");
+        target.0.send("");
+        target.0.wait_for("DONE");
+        recorder.stop();
+        // Of 40 MiB, a few samples may be carried in the instant at which the marking begins.
+        let survived = desk.stacks("a.tenure").bytes(&["SlowMarking.garbage"]);
+        assert!(survived < 2.0 * MIB, "{collector}: {survived}");
+    }
+}
+
+#[test]
 fn live_leaves_out_what_no_collection_has_seen() {
     let Some(jdk) = Jdk::any() else { return };
     let desk = Desk::new();
