@@ -1,8 +1,13 @@
 //! The dominator tree, for loops over millions of objects.
 
+use rayon::prelude::*;
+
 use crate::store::ColumnReader;
 use crate::tree::{SUM_STRIDE, Shape, ShapeIndex};
 use crate::{ClassIndex, Heap, Object};
+
+/// So many objects are worth a task of their own.
+const MIN_SHARE: usize = 1 << 12;
 
 /// Gives the answers that [`Heap`] does, and is quicker where each object lies near the last.
 pub struct TreeReader<'h> {
@@ -22,6 +27,36 @@ impl Heap {
             counts: self.columns.counts.reader(),
             reachable: self.columns.counts.len(),
         }
+    }
+
+    /// The sizes of those of the objects that are of each class, by class. The objects are sorted.
+    pub fn sizes_by_class(&self, objects: &[Object]) -> Vec<SetSizes> {
+        let share = objects.len().div_ceil(rayon::current_num_threads()).max(MIN_SHARE);
+        let none = || vec![SetSizes::default(); self.classes().iter().len()];
+        let parts = objects.par_chunks(share).map(|part| {
+            let (mut sizes, mut tree) = (none(), self.tree_reader());
+            part.iter().for_each(|&it| sizes[tree.class_of(it).get()].add(&mut tree, it));
+            (part, sizes)
+        });
+        let (mut whole, mut tree) = (none(), self.tree_reader());
+        for (part, sizes) in parts.collect::<Vec<_>>() {
+            // The part has also counted the objects that an earlier one of their class dominates.
+            let furthest = whole.iter().map(|it| it.end).max().unwrap_or(0);
+            let mut nested = none();
+            for &object in part.iter().take_while(|it| it.get() < furthest) {
+                let class = tree.class_of(object).get();
+                if object.get() < whole[class].end {
+                    nested[class].add(&mut tree, object);
+                }
+            }
+            for ((whole, part), nested) in whole.iter_mut().zip(sizes).zip(nested) {
+                whole.count += part.count;
+                whole.shallow += part.shallow;
+                whole.retained += part.retained - nested.retained;
+                whole.end = whole.end.max(part.end);
+            }
+        }
+        whole
     }
 }
 

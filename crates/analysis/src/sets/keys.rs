@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 use tenure_heap::{ClassKind, Object, SetSizes, Type};
@@ -146,12 +147,17 @@ impl Inspector<'_> {
         key: &Key,
         keep: impl Fn(Label, Object) -> Option<T> + Sync,
     ) -> Vec<T> {
-        let objects = self.heap.in_file_order(objects).into_par_iter();
-        let kept = objects.with_min_len(OBJECTS_PER_TASK).map_init(
+        let (objects, done) = (self.heap.in_file_order(objects), AtomicU64::new(0));
+        let parts = objects.par_chunks(OBJECTS_PER_TASK).map_init(
             || Owners::new(self),
-            |owners, object| keep(self.label_of(object, key, owners)?, object),
+            |owners, part| {
+                let before = done.fetch_add(part.len() as u64, Ordering::Relaxed);
+                (self.progress)("Reading the objects", before, objects.len() as u64);
+                let kept = part.iter().filter_map(|&it| keep(self.label_of(it, key, owners)?, it));
+                kept.collect::<Vec<_>>()
+            },
         );
-        kept.flatten().collect()
+        parts.flatten_iter().collect()
     }
 
     fn label_of<'o>(&self, object: Object, key: &Key, owners: &'o mut Owners) -> Option<Label<'o>> {

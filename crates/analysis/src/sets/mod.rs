@@ -170,10 +170,8 @@ impl Inspector<'_> {
     }
 
     fn class_groups(&self, set: &str, objects: &[Object]) -> Vec<(ClassIndex, Group)> {
-        let (classes, mut tree) = (self.heap.classes(), self.heap.tree_reader());
-        let mut sizes = vec![SetSizes::default(); classes.iter().len()];
-        objects.iter().for_each(|&it| sizes[tree.class_of(it).get()].add(&mut tree, it));
-        let present = classes.iter().zip(sizes).filter(|(_, sizes)| sizes.count > 0);
+        let sizes = self.heap.classes().iter().zip(self.heap.sizes_by_class(objects));
+        let present = sizes.filter(|(_, sizes)| sizes.count > 0);
         let groups = present.map(|((index, class), sizes)| {
             (index, Group::new(class.name.clone(), then(set, "class", &exact_name(class)), sizes))
         });

@@ -1,5 +1,7 @@
 //! Sets of objects, and the views that MAT's users ask for, against what Shop.java planted.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::{MARKUP, SECRET, Shop, shop};
@@ -51,6 +53,21 @@ fn every_group_opens_exactly_the_objects_that_it_counted() {
         assert_ne!(found["total_groups"], 0, "{set} by {key}");
         list(&found["groups"]).iter().for_each(|group| shop.check_opens(group));
     }
+}
+
+#[test]
+fn the_whole_heap_by_class_has_the_sizes_of_the_histogram() {
+    let Some(shop) = shop() else { return };
+    let classes = shop.json(&["histo", "after.hprof", "--live", "--limit", "0"]);
+    let groups = shop.set("top:all | retained", &["--by", "class", "--limit", "0"]);
+    // The histogram has no class objects.
+    let is_comparable = |it: &&Value| it["name"] != "java.lang.Class";
+    let sizes = |rows: &Value| -> BTreeSet<_> {
+        let rows = list(rows).iter().filter(is_comparable);
+        rows.map(|it| json!([it["name"], it["count"], it["retained"]]).to_string()).collect()
+    };
+    assert_eq!(sizes(&groups["groups"]), sizes(&classes["classes"]));
+    assert!(list(&groups["groups"]).len() > 100);
 }
 
 #[test]
