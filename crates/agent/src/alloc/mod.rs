@@ -2,6 +2,7 @@
 
 mod detour;
 mod jdk11;
+mod jdk25;
 mod jdk8;
 mod points;
 mod refill;
@@ -74,13 +75,15 @@ fn start_sampler(sampling: &Sampling) -> Result<()> {
     let vm = sampling.vm;
     // This comes first, since it fails if the sampler is another profiler's.
     vm.jvmti.start_sampling(sampling.settings.interval)?;
-    let corrected = if vm.java < 25 { jdk11::start(vm) } else { Ok(()) };
+    let (corrected, fault) = match vm.java {
+        ..25 => (jdk11::start(vm), "can be off by half for a site"),
+        _ => (jdk25::start(vm), "repeats its choices in short-lived threads"),
+    };
     let mut journal = sampling.journal();
     journal.write(Sampler { is_unbiased: corrected.is_ok() });
     if let Err(error) = corrected {
         let message = format!(
-            "sizes are approximate: the sampler of JDK {} can be off by half for a site, and \
-             could not be corrected: {error}",
+            "sizes are approximate: the sampler of JDK {} {fault}, and could not be corrected: {error}",
             vm.java
         );
         journal.write(Note { message });
@@ -102,6 +105,7 @@ pub fn stop(vm: &Vm) {
         8..=10 => jdk8::stop(vm),
         _ => {
             jdk11::stop();
+            jdk25::stop();
             vm.jvmti.stop_sampling();
         }
     }

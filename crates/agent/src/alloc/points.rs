@@ -49,9 +49,13 @@ pub fn weight(size: u64, interval: u32) -> u64 {
     (size as f64 / chance).round() as u64
 }
 
-fn random_distance(interval: u32) -> u64 {
+pub fn random_bits() -> u64 {
     // Each RandomState has keys of its own.
-    let bits = RandomState::new().hash_one(()) >> 11;
+    RandomState::new().hash_one(())
+}
+
+fn random_distance(interval: u32) -> u64 {
+    let bits = random_bits() >> 11;
     let uniform = (bits + 1) as f64 / (1u64 << 53) as f64;
     (-uniform.ln() * f64::from(interval)) as u64
 }

@@ -1,4 +1,4 @@
-//! Finds functions that libjvm does not export, in its ELF symbol table or that of its debug file.
+//! Finds symbols that libjvm does not export, in its ELF symbol table or that of its debug file.
 
 use std::fs::File;
 use std::ops::Range;
@@ -55,8 +55,15 @@ impl Libjvm {
 
     /// Where a function is loaded, by its mangled name.
     pub fn function(&self, name: &str) -> Option<usize> {
-        let address = self.table.address(name)?.wrapping_add(self.bias);
+        let address = self.table.find(name)?.address.wrapping_add(self.bias);
         self.code.contains(&address).then_some(address as usize)
+    }
+
+    /// Where a static variable of eight bytes is, by its mangled name.
+    pub fn word(&self, name: &str) -> Option<usize> {
+        let symbol =
+            self.table.find(name).filter(|it| it.size == 8 && it.address.is_multiple_of(8))?;
+        Some(symbol.address.wrapping_add(self.bias) as usize)
     }
 
     pub fn code(&self) -> Range<usize> {
@@ -78,6 +85,11 @@ struct Table {
     names: Vec<u8>,
 }
 
+struct Symbol {
+    address: u64,
+    size: u64,
+}
+
 impl Table {
     fn read(file: &File) -> Option<Table> {
         let header = bytes(file, 0, 64)?;
@@ -90,10 +102,11 @@ impl Table {
         Some(Table { symbols: content(symbols)?, names: content(names)? })
     }
 
-    fn address(&self, name: &str) -> Option<u64> {
+    fn find(&self, name: &str) -> Option<Symbol> {
         self.symbols.chunks_exact(SYMBOL).find_map(|symbol| {
             let text = self.names.get(number(symbol, 0, 4)? as usize..)?;
-            text.strip_prefix(name.as_bytes())?.starts_with(&[0]).then(|| number(symbol, 8, 8))?
+            text.strip_prefix(name.as_bytes())?.starts_with(&[0]).then_some(())?;
+            Some(Symbol { address: number(symbol, 8, 8)?, size: number(symbol, 16, 8)? })
         })
     }
 }

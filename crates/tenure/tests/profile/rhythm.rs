@@ -45,6 +45,12 @@ fn jdk_8_samples_tight_loops_and_short_lived_threads_evenly() {
 }
 
 #[test]
+fn jdk_25_samples_short_lived_threads_evenly() {
+    let Some(jdk) = Jdk::get(25) else { return };
+    check(&jdk, &["-XX:+UseSerialGC"], 512, 3200, MIXED);
+}
+
+#[test]
 #[ignore = "soak"]
 fn every_collector_is_sampled_evenly() {
     for jdk in Jdk::all() {
