@@ -220,7 +220,8 @@ impl Inspector<'_> {
     /// A text that no object with another value has.
     fn own_text(&self, object: Object) -> Option<String> {
         let start = plain(self.value_of(object, MAX_CHARS)?);
-        if !start.ends_with('…') {
+        // A value of several parts, such as a URL, may be cut in the middle.
+        if !start.contains('…') {
             return Some(start);
         }
         let whole = plain(self.value_of(object, MAX_HASHED_LENGTH)?);
