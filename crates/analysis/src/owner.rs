@@ -1,7 +1,5 @@
 //! Names the field that holds an object, looking through collections and their nodes.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
 use tenure_heap::{ClassIndex, Object};
 
@@ -11,8 +9,14 @@ use crate::path::Via;
 const MEMO_STRIDE: usize = 8;
 const CLASS_VALUE_ENTRY: &str = "java.lang.ClassValue$Entry";
 
-/// A class, and the number of a field among those of its instances that refer to objects.
-pub(crate) type FieldNumber = (ClassIndex, usize);
+/// Objects with the same key have the same owner, and a key is quicker to find than a name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum OwnerKey {
+    /// A class, and the number of a field among those of its instances that refer to objects.
+    Field(ClassIndex, usize),
+    /// What a static field or a root holds directly. Those are few.
+    Object(Object),
+}
 
 /// A field such as `com.example.Cache.entries`, or else a root in words.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,7 +29,7 @@ pub(crate) struct Owners<'a, 'h> {
     inspector: &'a Inspector<'h>,
     /// Remembered, since the nodes of a long list share most of their way up.
     outermost: FxHashMap<Object, Object>,
-    names: FxHashMap<FieldNumber, String>,
+    names: FxHashMap<OwnerKey, String>,
 }
 
 impl<'a, 'h> Owners<'a, 'h> {
@@ -39,14 +43,11 @@ impl<'a, 'h> Owners<'a, 'h> {
         self.inspector.direct_owner(outermost, holder)
     }
 
-    /// The name of that owner, for millions of objects. Each field's name is made once.
-    pub fn name_of(&mut self, object: Object) -> Cow<'_, str> {
+    /// The name of that owner, for millions of objects. Each name is made once.
+    pub fn name_of(&mut self, object: Object) -> &str {
         let (inspector, (outermost, holder)) = (self.inspector, self.outermost_with_holder(object));
         let name = || inspector.direct_owner(outermost, holder).name;
-        match holder.and_then(|holder| inspector.owning_field(holder, outermost)) {
-            Some(field) => Cow::Borrowed(self.names.entry(field).or_insert_with(name)),
-            None => Cow::Owned(name()),
-        }
+        self.names.entry(inspector.owner_key(outermost, holder)).or_insert_with(name)
     }
 
     /// The owners on the paths that end with this reference.
@@ -106,10 +107,14 @@ impl Inspector<'_> {
         }
     }
 
-    /// The instance field in which `holder` has the object, if that alone decides the owner's name.
-    pub(crate) fn owning_field(&self, holder: Object, object: Object) -> Option<FieldNumber> {
-        let instance = self.heap.instance(holder).filter(|it| self.is_named_by_field(it.class))?;
-        Some((instance.class, instance.field_number_of(object)?))
+    /// For an object that is no part of a collection, and its holder.
+    pub(crate) fn owner_key(&self, object: Object, holder: Option<Object>) -> OwnerKey {
+        let field = || {
+            let instance =
+                self.heap.instance(holder?).filter(|it| self.is_named_by_field(it.class))?;
+            Some(OwnerKey::Field(instance.class, instance.field_number_of(object)?))
+        };
+        field().unwrap_or(OwnerKey::Object(object))
     }
 
     /// The entries of all `ClassValue`s are of one class, and each is named after its own.

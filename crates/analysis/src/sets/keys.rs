@@ -175,7 +175,9 @@ impl Inspector<'_> {
                 let fifth = (5 * used).div_ceil(slots.max(1)).min(5) as u8;
                 Some((fifth, FILLS[usize::from(fifth)].into()))
             }
-            Key::Holder => self.heap.is_reachable(object).then(|| (0, owners.name_of(object))),
+            Key::Holder => {
+                self.heap.is_reachable(object).then(|| (0, owners.name_of(object).into()))
+            }
             Key::Field(path) => Some((0, self.text_at(object, path)?.into())),
         }
     }

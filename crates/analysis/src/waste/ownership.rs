@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tenure_heap::{Amount, Instance, Object};
 
-use crate::owner::{FieldNumber, Owners};
+use crate::owner::{OwnerKey, Owners};
 use crate::{Inspector, Role};
 
 const MIN_PART: usize = 1 << 14;
@@ -16,13 +16,6 @@ pub(super) struct Ownership<'a, 'h> {
     inspector: &'a Inspector<'h>,
     /// By place in the file: one more than the number of the field in which its only holder has it, or else 0.
     fields: Vec<AtomicU16>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum Key {
-    Field(FieldNumber),
-    /// Held by a static field or a root, which are few enough to look up.
-    Object(Object),
 }
 
 impl<'a, 'h> Ownership<'a, 'h> {
@@ -52,16 +45,21 @@ impl<'a, 'h> Ownership<'a, 'h> {
                     self.fields[heap.place_in_file(outermost)].load(Ordering::Relaxed),
                 ) {
                     (Some(holder), field @ 1..) => {
-                        Key::Field((heap.class_of(holder), usize::from(field) - 1))
+                        OwnerKey::Field(heap.class_of(holder), usize::from(field) - 1)
                     }
-                    _ => Key::Object(outermost),
+                    _ => OwnerKey::Object(outermost),
                 };
                 add(by_key.entry(key), object, Amount::one(bytes));
             }
             let mut merged = FxHashMap::default();
             for (key, (example, amount)) in by_key {
-                let key =
-                    if let Key::Object(shared) = key { self.key_from_dump(shared) } else { key };
+                let key = match key {
+                    // The sweep notes no field for an object with several referrers.
+                    OwnerKey::Object(shared) => {
+                        self.inspector.owner_key(shared, heap.holder(shared))
+                    }
+                    key => key,
+                };
                 add(merged.entry(key), example, amount);
             }
             merged
@@ -75,13 +73,6 @@ impl<'a, 'h> Ownership<'a, 'h> {
             add(by_name.entry(owners.of(example).name), example, amount)
         });
         by_name
-    }
-
-    /// The sweep notes no field for an object with several referrers.
-    fn key_from_dump(&self, object: Object) -> Key {
-        let holder = self.inspector.heap.holder(object);
-        let field = holder.and_then(|holder| self.inspector.owning_field(holder, object));
-        field.map_or(Key::Object(object), Key::Field)
     }
 }
 
