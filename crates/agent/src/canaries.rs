@@ -12,6 +12,7 @@ use crate::jvm::{Jni, Weak};
 
 /// If more than this wait for a collection, every other one goes.
 const MAX_WAITING: usize = 256;
+/// A forced collection is requested at most so many times.
 const MAX_REQUESTS: usize = 3;
 /// At most, with any header.
 const OBJECT_BYTES: u64 = 16;

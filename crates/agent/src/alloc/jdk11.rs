@@ -4,9 +4,8 @@
 //! We hook the function in which it decides, and decide in its place. It still reports the samples.
 #![allow(unsafe_code, reason = "redirects a call inside libjvm, and sets the sampler's countdown")]
 
-use std::sync::OnceLock;
-
 use super::detour::Detour;
+use super::hooks::Hooks;
 use super::points::{self, Decision};
 use super::symbol_table::Libjvm;
 use crate::Result;
@@ -19,50 +18,38 @@ const CHECK: &str = "_ZN17ThreadHeapSampler18check_for_samplingEP7oopDescmm";
 /// The first field of the sampler is its countdown, in bytes.
 type Check = extern "C" fn(countdown: *mut u64, object: u64, size: u64, bytes_before: u64);
 
-struct Hook {
-    original: Check,
-    detour: Detour,
-}
-
-/// Set before the call is redirected.
-static HOOK: OnceLock<Hook> = OnceLock::new();
+/// It has the original function.
+static HOOK: Hooks<Check> = Hooks::new();
 
 pub fn start(vm: &Vm) -> Result<()> {
-    let hook = match HOOK.get() {
-        Some(hook) => hook,
-        None => prepare(vm).map(|hook| HOOK.get_or_init(|| hook))?,
-    };
-    super::switch_on(&hook.detour)
+    HOOK.prepare_once(|| prepare(vm))?;
+    HOOK.switch_on()
 }
 
 pub fn stop() {
-    if let Some(hook) = HOOK.get() {
-        let _ = hook.detour.switch(false);
-    }
+    HOOK.switch_off();
 }
 
-fn prepare(vm: &Vm) -> Result<Hook> {
+fn prepare(vm: &Vm) -> Result<(Check, Vec<Detour>)> {
     let libjvm = Libjvm::open(vm)?;
     let function = libjvm.function(CHECK).ok_or("this JVM's sampler is of an unknown kind")?;
     // SAFETY: libjvm is never unloaded, and the mangled name spells out this signature.
     unsafe {
-        Ok(Hook {
-            detour: Detour::prepare(libjvm.code(), function, check as Check as usize)?,
-            original: std::mem::transmute::<usize, Check>(function),
-        })
+        let detour = Detour::prepare(libjvm.code(), function, check as Check as usize)?;
+        Ok((std::mem::transmute::<usize, Check>(function), vec![detour]))
     }
 }
 
 extern "C" fn check(countdown: *mut u64, object: u64, size: u64, bytes_before: u64) {
-    let Some(hook) = HOOK.get() else { return };
+    let Some(original) = HOOK.get() else { return };
     let Some(decision) = decide(size) else {
-        return (hook.original)(countdown, object, size, bytes_before);
+        return original(countdown, object, size, bytes_before);
     };
     // SAFETY: the sampler is the current thread's, and any countdown is valid.
     let set_countdown = |bytes| unsafe { countdown.write(bytes) };
     if decision.is_sampled {
         set_countdown(0);
-        (hook.original)(countdown, object, size, 0);
+        original(countdown, object, size, 0);
     }
     set_countdown(decision.to_next_point);
 }

@@ -1,13 +1,13 @@
 //! The JVM's sampler has one generator of random numbers, which each new thread seeds with its own address.
 //! Addresses are reused, so short-lived threads are sampled at the same few points again and again.
 //!
-//! We hook the function in which it draws the next point, and seed the generator just before.
+//! We hook the function in which a new thread draws its first point, and seed the generator just before.
 #![allow(unsafe_code, reason = "redirects a call inside libjvm, and sets the sampler's seed")]
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::detour::Detour;
+use super::hooks::Hooks;
 use super::points::random_bits;
 use super::symbol_table::Libjvm;
 use crate::Result;
@@ -20,30 +20,23 @@ const SEED: &str = "_ZN17ThreadHeapSampler4_rndE";
 
 type Pick = extern "C" fn(sampler: u64);
 
-struct Hook {
-    original: Pick,
+struct JvmSampler {
+    pick: Pick,
     seed: &'static AtomicU64,
-    detour: Detour,
 }
 
-/// Set before the call is redirected.
-static HOOK: OnceLock<Hook> = OnceLock::new();
+static HOOK: Hooks<JvmSampler> = Hooks::new();
 
 pub fn start(vm: &Vm) -> Result<()> {
-    let hook = match HOOK.get() {
-        Some(hook) => hook,
-        None => prepare(vm).map(|hook| HOOK.get_or_init(|| hook))?,
-    };
-    super::switch_on(&hook.detour)
+    HOOK.prepare_once(|| prepare(vm))?;
+    HOOK.switch_on()
 }
 
 pub fn stop() {
-    if let Some(hook) = HOOK.get() {
-        let _ = hook.detour.switch(false);
-    }
+    HOOK.switch_off();
 }
 
-fn prepare(vm: &Vm) -> Result<Hook> {
+fn prepare(vm: &Vm) -> Result<(JvmSampler, Vec<Detour>)> {
     let libjvm = Libjvm::open(vm)?;
     let (function, seed) = libjvm
         .function(PICK)
@@ -52,16 +45,17 @@ fn prepare(vm: &Vm) -> Result<Hook> {
     // SAFETY: libjvm is never unloaded, and the mangled name spells out this signature. The seed is an
     // aligned word, which the JVM's own threads write without a lock, and for which any value will do.
     unsafe {
-        Ok(Hook {
-            detour: Detour::prepare(libjvm.code(), function, pick as Pick as usize)?,
-            original: std::mem::transmute::<usize, Pick>(function),
+        let detour = Detour::prepare(libjvm.code(), function, pick as Pick as usize)?;
+        let original = JvmSampler {
+            pick: std::mem::transmute::<usize, Pick>(function),
             seed: AtomicU64::from_ptr(seed as *mut u64),
-        })
+        };
+        Ok((original, vec![detour]))
     }
 }
 
 extern "C" fn pick(sampler: u64) {
-    let Some(hook) = HOOK.get() else { return };
-    hook.seed.store(random_bits(), Ordering::Relaxed);
-    (hook.original)(sampler);
+    let Some(original) = HOOK.get() else { return };
+    original.seed.store(random_bits(), Ordering::Relaxed);
+    (original.pick)(sampler);
 }

@@ -6,12 +6,12 @@
 #![allow(unsafe_code, reason = "redirects calls inside libjvm")]
 
 use std::cell::Cell;
-use std::sync::OnceLock;
 
 use tenure_recording::{Note, Sampler};
 use tenure_vmstructs::Address;
 
 use super::detour::Detour;
+use super::hooks::Hooks;
 use super::refill::{Refill, RefillRules};
 use super::symbol_table::Libjvm;
 use super::{ACTIVE, Sample, Sampling, points, record, threads};
@@ -33,15 +33,13 @@ const UNSEEN: &str = "this JVM hides most of what code allocates until it is ful
 type TlabOverflow = extern "C" fn(klass: u64, thread: u64, words: u64) -> u64;
 type OutsideTlab = extern "C" fn(klass: u64, object: u64, size: u64, thread: u64);
 
-struct Hooks {
+struct HookState {
     tlab_overflow: TlabOverflow,
     outside_tlab: OutsideTlab,
-    detours: [Detour; 2],
     rules: RefillRules,
 }
 
-/// Set before the first call is redirected.
-static HOOKS: OnceLock<Hooks> = OnceLock::new();
+static HOOKS: Hooks<HookState> = Hooks::new();
 
 thread_local! {
     /// Whether the object that is on its way outside the TLAB is sampled, if that is decided.
@@ -61,20 +59,15 @@ pub fn start(sampling: &Sampling, jni: Jni) -> Result<()> {
         sampling.journal().write(Note { message: UNSEEN.into() });
     }
     sampling.journal().write(Sampler { is_unbiased: !c1_refills_unseen(vm) });
-    let hooks = match HOOKS.get() {
-        Some(hooks) => hooks,
-        None => prepare(vm).map(|hooks| HOOKS.get_or_init(|| hooks))?,
-    };
+    HOOKS.prepare_once(|| prepare(vm))?;
     vm.jvmti.notify(Event::ThreadStart, true)?;
     vm.jvmti.notify(Event::ThreadEnd, true)?;
     sampling.thread_names.add_running(vm, jni);
-    hooks.detours.iter().try_for_each(super::switch_on)
+    HOOKS.switch_on()
 }
 
 pub fn stop(vm: &Vm) {
-    for detour in HOOKS.get().iter().flat_map(|hooks| &hooks.detours) {
-        let _ = detour.switch(false);
-    }
+    HOOKS.switch_off();
     for event in [Event::ThreadStart, Event::ThreadEnd] {
         let _ = vm.jvmti.notify(event, false);
     }
@@ -88,7 +81,7 @@ fn c1_refills_unseen(vm: &Vm) -> bool {
     vm.is_on(FAST_REFILL) && vm.is_on("TieredCompilation")
 }
 
-fn prepare(vm: &Vm) -> Result<Hooks> {
+fn prepare(vm: &Vm) -> Result<(HookState, Vec<Detour>)> {
     let libjvm = Libjvm::open(vm)
         .map_err(|error| format!("JDK 8 is recorded through its symbols: {error}"))?;
     let (Some(overflow), Some(outside)) =
@@ -98,15 +91,16 @@ fn prepare(vm: &Vm) -> Result<Hooks> {
     };
     // SAFETY: libjvm is never unloaded, and the mangled names spell out these signatures.
     unsafe {
-        Ok(Hooks {
+        let state = HookState {
             rules: RefillRules::read(vm, c1_refills_unseen(vm))?,
-            detours: [
-                Detour::prepare(libjvm.code(), outside, outside_tlab as OutsideTlab as usize)?,
-                Detour::prepare(libjvm.code(), overflow, tlab_overflow as TlabOverflow as usize)?,
-            ],
             tlab_overflow: std::mem::transmute::<usize, TlabOverflow>(overflow),
             outside_tlab: std::mem::transmute::<usize, OutsideTlab>(outside),
-        })
+        };
+        let detours = vec![
+            Detour::prepare(libjvm.code(), outside, outside_tlab as OutsideTlab as usize)?,
+            Detour::prepare(libjvm.code(), overflow, tlab_overflow as TlabOverflow as usize)?,
+        ];
+        Ok((state, detours))
     }
 }
 

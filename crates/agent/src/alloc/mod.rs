@@ -1,6 +1,7 @@
 //! Samples of allocations on the Java heap.
 
 mod detour;
+mod hooks;
 mod jdk11;
 mod jdk25;
 mod jdk8;
@@ -15,7 +16,6 @@ use std::time::Duration;
 
 use tenure_recording::{Allocation, Note, Sampler, StackId, ThreadId};
 
-use detour::Detour;
 pub use jdk8::thread_started;
 use threads::ThreadNames;
 
@@ -89,14 +89,6 @@ fn start_sampler(sampling: &Sampling) -> Result<()> {
         journal.write(Note { message });
     }
     Ok(())
-}
-
-fn switch_on(detour: &Detour) -> Result<()> {
-    Ok(detour.switch(true).map_err(|error| {
-        format!(
-            "cannot hook libjvm.so ({error}); a security policy such as SELinux must allow execmod"
-        )
-    })?)
 }
 
 /// Does nothing when sampling is not on.

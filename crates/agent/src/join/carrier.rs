@@ -117,7 +117,8 @@ impl Carrier {
                 .latest()
                 .filter(|&pause| sources.vm.collects_concurrently() && now < pause + MARKING_TIME);
             let is_due = |sample: &&Followed| {
-                let is_ripe = sample.at + RIPE <= now && marking_since < Some(sample.at);
+                let is_newer_than_marking = marking_since.is_none_or(|pause| pause < sample.at);
+                let is_ripe = sample.at + RIPE <= now && is_newer_than_marking;
                 at_once || sample.id <= judged || age_counts && is_ripe
             };
             let due = waiting.iter().take_while(is_due).count();
